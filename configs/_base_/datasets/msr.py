@@ -1,0 +1,35 @@
+# MSR-Action3D as published: every window of 24 frames. Batch sizes are totals over all ranks.
+train_dataloader = dict(
+    batch_size=14,
+    num_workers=4,
+    persistent_workers=True,
+    dataset=dict(
+        type='MSRAction3D',
+        split='train',
+        pipeline=[
+            dict(type='WindowFrames', num_frames=24, short_videos='drop'),
+            dict(type='SamplePoints', num_points=2048),
+            dict(type='NormalizePoints', unit=300, center=False),
+            dict(type='RandomScale', low=0.9, high=1.1),
+            dict(type='PackClip'),
+        ],
+    ),
+)
+test_dataloader = dict(
+    batch_size=16,
+    num_workers=4,
+    dataset=dict(
+        type='MSRAction3D',
+        split='test',
+        test_mode=True,
+        pipeline=[
+            # The 10 videos that are too short get one clip each, so that all 297 are scored.
+            dict(type='WindowFrames', num_frames=24, short_videos='stretch'),
+            dict(type='SamplePoints', num_points=2048),
+            dict(type='NormalizePoints', unit=300, center=False),
+            dict(type='PackClip'),
+        ],
+    ),
+)
+test_evaluator = dict(type='VideoAccuracy')
+test_cfg = dict()

@@ -1,0 +1,35 @@
+# MSR-Action3D for CPUs: 24 frames spread over the whole video, few points, the clip centred.
+train_dataloader = dict(
+    batch_size=16,
+    num_workers=0,
+    dataset=dict(
+        type='MSRAction3D',
+        split='train',
+        pipeline=[
+            dict(type='SpreadFrames', num_frames=24, num_clips=4, trim=0.15),
+            dict(type='SamplePoints', num_points=512),
+            dict(type='NormalizePoints', unit=300, center=True),
+            dict(type='RandomScale', low=0.85, high=1.15),
+            dict(type='RandomRotate', degrees=[0, 10, 0]),
+            dict(type='RandomShift', distance=0.05),
+            dict(type='PackClip'),
+        ],
+    ),
+)
+test_dataloader = dict(
+    batch_size=16,
+    num_workers=0,
+    dataset=dict(
+        type='MSRAction3D',
+        split='test',
+        test_mode=True,
+        pipeline=[
+            dict(type='SpreadFrames', num_frames=24, num_clips=5),
+            dict(type='SamplePoints', num_points=512),
+            dict(type='NormalizePoints', unit=300, center=True),
+            dict(type='PackClip'),
+        ],
+    ),
+)
+test_evaluator = dict(type='VideoAccuracy')
+test_cfg = dict()

@@ -1,0 +1,10 @@
+# The CPU recipes' schedule: a short warm-up, then a cosine to the last step.
+train_cfg = dict(by_epoch=True, max_epochs=30, val_interval=10)
+optim_wrapper = dict(
+    optimizer=dict(type='AdamW', lr=2e-3, weight_decay=0.05, fused=True),
+    paramwise_cfg=dict(bias_decay_mult=0.0, norm_decay_mult=0.0, flat_decay_mult=0.0),
+)
+param_scheduler = [
+    dict(type='LinearLR', start_factor=0.04, end=3, convert_to_iter_based=True),
+    dict(type='CosineAnnealingLR', begin=3, eta_min=1e-6, convert_to_iter_based=True),
+]

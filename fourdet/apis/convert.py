@@ -1,0 +1,122 @@
+"""Turns the classifiers that the methods' authors saved into fourdet checkpoints."""
+
+import argparse
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fourdet.checkpoint import atomic_path, describe, mismatches, read_data
+from fourdet.errors import FourdetError
+from fourdet.registry import MODELS, build_part
+
+_LAYER = r'(?:encoder_)?transformer\.layers\.(\d+)\.'
+_BLOCK = r'backbone.transformer.blocks.\1.'
+_ENCODER_NAMES = {
+    r'tube_embedding\.conv_d\.0\.': 'embedder.offset.',
+    r'(?:pos_embedding|encoder_pos_embed)\.': 'embedder.position.',
+    _LAYER + r'0\.(?:fn\.)?norm\.': _BLOCK + 'attention_norm.',
+    _LAYER + r'0\.(?:fn\.)*to_qkv\.': _BLOCK + 'attention.qkv.',
+    _LAYER + r'0\.(?:fn\.)*to_out\.0\.': _BLOCK + 'attention.out.',
+    _LAYER + r'1\.(?:fn\.)?norm\.': _BLOCK + 'mlp_norm.',
+    _LAYER + r'1\.(?:fn\.)*net\.': _BLOCK + 'mlp.',
+    r'encoder_norm\.': 'backbone.transformer.norm.',
+}
+_HEAD_NAMES = {
+    'MaxPoolHead': {
+        r'mlp_head\.0\.': 'head.norm.',
+        r'mlp_head\.1\.': 'head.hidden.0.',
+        r'mlp_head\.[34]\.': 'head.logits.',
+    },
+    'ClassTokenHead': {
+        r'cls_token(?:_ft)?$': 'head.class_token',
+        r'cls_pos(?:_ft)?$': 'head.class_position',
+        r'mlp_head\.8\.': 'head.logits.',
+        r'mlp_head\.(?=[0145]\.)': 'head.hidden.',
+    },
+}
+
+
+def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str, Any]:
+    """Convert a classifier that was saved with ``model`` and ``args``.
+
+    Returns:
+        The config of the model, which ``destination`` also holds.
+    """
+    stored = read_data(source)
+    if not (isinstance(stored, dict) and isinstance(stored.get('model'), Mapping)):
+        raise FourdetError(f"{source} has no 'model' entry, as the authors' scripts save.")
+    if Path(destination).exists() and Path(destination).samefile(source):
+        raise FourdetError(f'{destination} is the source itself. Choose another name.')
+    args = stored.get('args', {})
+    args = vars(args) if isinstance(args, argparse.Namespace) else args
+    theirs = {key.removeprefix('module.'): value for key, value in stored['model'].items()}
+    head = 'ClassTokenHead' if theirs.keys() & {'cls_token', 'cls_token_ft'} else 'MaxPoolHead'
+    weights = _rename(theirs, _ENCODER_NAMES | _HEAD_NAMES[head], source)
+    try:
+        cfg = _model_config(weights, args, head)
+    except KeyError as error:
+        raise FourdetError(f'{source} has an unknown layout: it lacks {error}.') from error
+    with torch.device('meta'):
+        faults = mismatches(build_part(MODELS, cfg), weights)
+    if faults:
+        raise FourdetError(f'{source} has an unknown layout: {"; ".join(faults)}.')
+    with atomic_path(destination) as temporary:
+        torch.save({'meta': describe(cfg, None, None), 'state_dict': weights}, temporary)
+    return cfg
+
+
+def _rename(
+    theirs: Mapping[str, Tensor], names: Mapping[str, str], source: str | Path
+) -> dict[str, Tensor]:
+    weights, unknown = {}, []
+    for key, value in theirs.items():
+        pattern = next((pattern for pattern in names if re.match(pattern, key)), None)
+        ours = re.sub(pattern, names[pattern], key, count=1) if pattern else None
+        if ours is None or ours in weights:
+            unknown.append(key)
+        elif ours.startswith('head.class_'):
+            weights[ours] = value.flatten()
+        else:  # Their 1 × 1 convolutions are our linear layers.
+            weights[ours] = value.flatten(1) if value.ndim > 2 else value
+    if unknown:
+        raise FourdetError(f'{source} has an unknown layout. These keys do not fit: {unknown}')
+    return weights
+
+
+def _model_config(
+    weights: Mapping[str, Tensor], args: Mapping[str, Any], head: str
+) -> dict[str, Any]:
+    """Sizes come from the weights, and what they cannot show from the stored arguments."""
+    num_heads = args['en_heads' if 'en_heads' in args else 'heads']
+    first_block = 'backbone.transformer.blocks.0.'
+    return {
+        'type': 'Classifier',
+        'embedder': {
+            'type': 'Point4DEmbedder',
+            'channels': len(weights['embedder.offset.weight']),
+            'radius': args['radius'],
+            'num_neighbors': args['nsamples'],
+            'spatial_stride': args['spatial_stride'],
+            'temporal_kernel': args['temporal_kernel_size'],
+            'temporal_stride': args['temporal_stride'],
+            'relu': bool(args.get('emb_relu', False)),
+        },
+        'backbone': {
+            'type': 'P4Transformer',
+            'depth': sum(key.endswith('qkv.weight') for key in weights),
+            'num_heads': num_heads,
+            'head_channels': len(weights[first_block + 'attention.qkv.weight']) // (3 * num_heads),
+            'mlp_channels': len(weights[first_block + 'mlp.0.weight']),
+            'out_gelu': True,
+            'final_norm': 'backbone.transformer.norm.weight' in weights,
+        },
+        'head': {
+            'type': head,
+            'num_classes': len(weights['head.logits.weight']),
+            'hidden_channels': len(weights['head.hidden.0.weight']),
+        },
+    }

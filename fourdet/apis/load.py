@@ -1,0 +1,43 @@
+"""A model from its checkpoint alone."""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from fourdet.checkpoint import (
+    check_stored_config,
+    load_weights,
+    mismatches,
+    read_checkpoint,
+    require_fit,
+)
+from fourdet.errors import FourdetError
+from fourdet.models import ClipModel
+from fourdet.registry import MODELS, build_part
+
+
+def init_model(
+    checkpoint: str | Path, device: str | torch.device = 'cpu', imports: Sequence[str] = ()
+) -> ClipModel:
+    """Build the checkpoint's model in eval mode, with its class names in ``model.classes``.
+
+    Args:
+        checkpoint: A file from training or from :func:`convert_checkpoint`.
+        device: Where to put the model.
+        imports: The modules of any plugins that the model uses. A checkpoint imports nothing.
+    """
+    for module in [imports] if isinstance(imports, str) else imports:
+        importlib.import_module(module)
+    stored = read_checkpoint(checkpoint)
+    cfg, weights = stored['meta'].get('model'), stored['state_dict']
+    if not isinstance(cfg, dict):
+        raise FourdetError(f'{checkpoint} does not describe its model. Load it with a config.')
+    check_stored_config(cfg, checkpoint)
+    with torch.device('meta'):  # So that a false description allocates nothing.
+        require_fit(mismatches(build_part(MODELS, cfg), weights), checkpoint)
+    model = build_part(MODELS, cfg)
+    load_weights(model, weights, checkpoint)
+    model.classes = stored['meta'].get('classes')
+    return model.to(device).eval()

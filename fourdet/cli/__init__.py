@@ -1,0 +1,30 @@
+"""``fourdet <command>``. A command's module imports torch only when the command runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from fourdet import __version__
+from fourdet.errors import FourdetError
+
+from . import convert_checkpoint, test, train
+
+_COMMANDS = {'train': train, 'test': test, 'convert-checkpoint': convert_checkpoint}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    parser = argparse.ArgumentParser('fourdet', description='Learn from point cloud videos.')
+    parser.add_argument('--version', action='version', version=f'fourdet {__version__}')
+    commands = parser.add_subparsers(dest='command', required=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    args = parser.parse_args(argv)
+    try:
+        _COMMANDS[args.command].run(args)
+    except FourdetError as error:
+        print(f'error: {error}', file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,44 @@
+"""Score a checkpoint on the test split."""
+
+import argparse
+import contextlib
+import json
+
+from fourdet.errors import FourdetError
+
+from .common import add_config_arguments, config_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument('checkpoint')
+    parser.add_argument('--out', metavar='FILE.json', help='write the metrics to this file')
+    parser.add_argument('--dump', metavar='FILE.pkl', help="write every clip's prediction")
+    parser.add_argument(
+        '--out-item',
+        choices=['metrics', 'pred'],
+        default='metrics',
+        help="what --out gets; 'pred' makes it the same as --dump",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmengine.evaluator import DumpResults
+
+    from fourdet.checkpoint import atomic_path, require_file
+    from fourdet.engine import Runner
+    from fourdet.engine.precision import bf16_autocast
+
+    out, dump = (None, args.out) if args.out_item == 'pred' else (args.out, args.dump)
+    if dump and not dump.endswith(('.pkl', '.pickle')):
+        raise FourdetError(f'Predictions are written as a pickle: end {dump} with .pkl.')
+    cfg = config_from(args)
+    cfg.resume, cfg.load_from = False, str(require_file(args.checkpoint))
+    runner = Runner.from_cfg(cfg)
+    if dump:
+        runner.test_evaluator.metrics.append(DumpResults(dump))
+    with bf16_autocast() if args.amp else contextlib.nullcontext():
+        metrics = runner.test()
+    if out and runner.rank == 0:
+        with atomic_path(out) as temporary:
+            temporary.write_text(json.dumps(metrics, indent=2) + '\n')

@@ -1,0 +1,71 @@
+"""Train or pre-train a model."""
+
+import argparse
+from typing import Any
+
+from .common import LOADERS, add_config_arguments, config_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument('--load-from', metavar='CHECKPOINT', help='start from pre-trained weights')
+    parser.add_argument(
+        '--resume',
+        nargs='?',
+        const='auto',
+        metavar='CHECKPOINT',
+        help="go on from this checkpoint, or from the work directory's latest",
+    )
+    parser.add_argument('--seed', type=int, help="replace the config's seed")
+    switches = {
+        '--no-validate': 'skip validation and probes',
+        '--auto-scale-lr': "scale the learning rate by the batch over the config file's batch",
+        '--deterministic': 'use only deterministic algorithms',
+        '--diff-rank-seed': 'changes nothing: ranks always draw different numbers',
+        '--no-pin-memory': 'switch pin_memory off in all loaders',
+        '--no-persistent-workers': 'switch persistent_workers off in all loaders',
+    }
+    for flag, meaning in switches.items():
+        parser.add_argument(flag, action='store_true', help=meaning)
+
+
+def run(args: argparse.Namespace) -> None:
+    from fourdet.checkpoint import require_file
+    from fourdet.engine import Runner
+
+    cfg = config_from(args)
+    if args.resume:  # The run's own weights replace those that it started from.
+        cfg.resume, cfg.load_from = True, None if args.resume == 'auto' else args.resume
+    elif args.load_from:
+        cfg.resume, cfg.load_from = False, args.load_from
+    if cfg.get('load_from'):
+        require_file(cfg.load_from)
+    if args.amp:
+        cfg.optim_wrapper.type = 'Bf16OptimWrapper'
+    if args.no_validate:
+        cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
+        if cfg.get('validation'):
+            cfg.train_cfg.val_begin = cfg.train_cfg.max_epochs + 1
+    if args.auto_scale_lr:
+        _enable_lr_scaling(cfg, args.config)
+    if args.seed is not None:
+        cfg.merge_from_dict({'randomness.seed': args.seed})
+    if args.deterministic:
+        cfg.merge_from_dict({'randomness.deterministic': True})
+    for loader in filter(None, map(cfg.get, LOADERS)):
+        if args.no_pin_memory:
+            loader.pin_memory = False
+        if args.no_persistent_workers:
+            loader.persistent_workers = False
+    Runner.from_cfg(cfg).train()
+
+
+def _enable_lr_scaling(cfg: Any, config: str) -> None:
+    from fourdet.engine import load_config
+
+    recipe = load_config(config)
+    base = recipe.train_dataloader.batch_size * recipe.optim_wrapper.get('accumulative_counts', 1)
+    base = (cfg.get('auto_scale_lr') or {}).get('base_batch_size', base)
+    # MMEngine compares this with one batch, which under accumulation is part of a step.
+    base /= cfg.optim_wrapper.get('accumulative_counts', 1)
+    cfg.auto_scale_lr = {'enable': True, 'base_batch_size': base}

@@ -1,0 +1,17 @@
+"""Running a config: MMEngine's Runner, with what it needs on current PyTorch and on CPUs."""
+
+from . import hooks
+from .config import load_config
+from .precision import Bf16OptimWrapper
+from .pretrained import StrictPretrainedInit
+from .runner import Runner
+from .sampler import SeededSampler
+
+__all__ = [
+    'Bf16OptimWrapper',
+    'Runner',
+    'SeededSampler',
+    'StrictPretrainedInit',
+    'hooks',
+    'load_config',
+]

@@ -1,0 +1,127 @@
+"""Tells a CPU user what a run will cost, before it starts."""
+
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from mmengine.device import get_device
+from mmengine.hooks import Hook
+from torch import Tensor
+
+from fourdet.errors import FourdetError
+from fourdet.registry import HOOKS
+
+from ..config import shipped_configs
+
+_TRIAL_CLIPS = 2
+# The peak of a step over what its forward pass saves: gradients in flight and allocator slack.
+_PEAK_OVER_SAVED = 1.4
+# A gradient and Adam's two moments.
+_COPIES_OF_WEIGHTS = 3
+_CONTAINER_LIMITS = ('/sys/fs/cgroup/memory.max', '/sys/fs/cgroup/memory/memory.limit_in_bytes')
+
+
+def free_memory() -> float:
+    """The bytes that this process can still take, sharing with the machine's other ranks."""
+    free = psutil.virtual_memory().available
+    for path in map(Path, _CONTAINER_LIMITS):
+        if path.is_file() and (limit := path.read_text().strip()).isdigit():
+            free = min(free, int(limit) - psutil.Process().memory_info().rss)
+    return free / int(os.environ.get('LOCAL_WORLD_SIZE', 1))
+
+
+def accumulation_advice(runner: Any, clips_that_fit: int) -> str:
+    """The options that keep the step's total batch with at most so many clips on a rank."""
+    step = runner.train_dataloader.batch_size * runner.accumulation
+    # BatchNorm needs two clips.
+    sizes = [size for size in range(2, clips_that_fit + 1) if step % size == 0]
+    if not sizes:
+        return 'Use fewer points or frames, or a -tiny recipe.'
+    return (
+        'Accumulate gradients over smaller batches, which keeps the recipe: --cfg-options '
+        f'train_dataloader.batch_size={sizes[-1] * runner.world_size} '
+        f'optim_wrapper.accumulative_counts={step // sizes[-1]}'
+    )
+
+
+@HOOKS.register_module()
+class PreflightHook(Hook):
+    """On a CPU, tries a step on a few clips. Logs the run's duration, and checks its memory.
+
+    Linux kills a process that takes too much memory without a word, so this must come first.
+    """
+
+    priority = 'VERY_LOW'
+
+    def before_train(self, runner: Any) -> None:
+        if get_device() != 'cpu':
+            return
+        batch_size = runner.train_dataloader.batch_size
+        clips = min(_TRIAL_CLIPS, batch_size)
+        _, saved = self._try_step(runner, clips)  # This one also compiles the kernels.
+        self._check_memory(runner, saved / clips)
+        seconds, _ = self._try_step(runner, clips)
+        if seconds * batch_size / clips < 2:  # Overheads would swamp so short a trial.
+            clips = batch_size
+            seconds, _ = self._try_step(runner, clips)
+        self._log_duration(runner, seconds * batch_size / clips)
+
+    @staticmethod
+    def _try_step(runner: Any, clips: int) -> tuple[float, int]:
+        """The seconds of a step that changes no state, and the bytes it saves for backward."""
+        model, loader = runner.bare_model, runner.train_dataloader
+        saved: dict[int, int] = {}
+
+        def record(tensor: Tensor) -> Tensor:
+            saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+            return tensor.detach()
+
+        start = time.perf_counter()
+        batch = loader.collate_fn([loader.dataset[index] for index in range(clips)])
+        model.eval()
+        with (
+            torch.autograd.graph.saved_tensors_hooks(record, lambda tensor: tensor),
+            runner.optim_wrapper.optim_context(model),
+        ):
+            loss, _ = model.parse_losses(model(**model.data_preprocessor(batch, True), mode='loss'))
+        torch.autograd.grad(loss, _trainable(model), allow_unused=True)
+        model.train()
+        for tensor in model.state_dict().values():
+            saved.pop(tensor.untyped_storage().data_ptr(), None)
+        return time.perf_counter() - start, sum(saved.values())
+
+    @staticmethod
+    def _check_memory(runner: Any, saved_per_clip: float) -> None:
+        fixed = _COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in _trainable(runner.model))
+        per_clip, free = _PEAK_OVER_SAVED * saved_per_clip, free_memory()
+        needed = fixed + per_clip * runner.train_dataloader.batch_size
+        runner.logger.info(f'A step needs about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free.')
+        if needed > free:
+            raise FourdetError(
+                f'The batch needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB '
+                f'are free. {accumulation_advice(runner, int((free - fixed) / per_clip))}'
+            )
+
+    @staticmethod
+    def _log_duration(runner: Any, seconds_per_iteration: float) -> None:
+        iterations = runner.max_iters - runner.iter
+        minutes = iterations * seconds_per_iteration / 60
+        unit, size = next(
+            unit for unit in (('days', 1440), ('hours', 60), ('minutes', 0)) if minutes >= 2 * unit[1]
+        )
+        runner.logger.info(
+            f'Expected duration on this CPU: about {minutes / (size or 1):.1f} {unit} '
+            f'({iterations:,} iterations of {seconds_per_iteration:.2f} s).'
+        )
+        tiny = re.sub('_', '-tiny_', Path(runner.cfg.filename or '').stem, count=1)
+        for name in shipped_configs():
+            if name.endswith(f'/{tiny}'):
+                runner.logger.warning(f'This recipe is sized for GPUs. On a CPU, use {name}.')
+
+
+def _trainable(model: torch.nn.Module) -> list[Tensor]:
+    return [weight for weight in model.parameters() if weight.requires_grad]

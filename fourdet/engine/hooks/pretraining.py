@@ -1,0 +1,77 @@
+"""Hooks that move a pre-training model's state along."""
+
+import math
+from typing import Any, Literal
+
+import torch
+from mmengine.dist import all_gather
+from mmengine.hooks import Hook
+
+from fourdet.errors import FourdetError
+from fourdet.models.layers import NegativeQueue
+from fourdet.registry import HOOKS
+
+
+def _progress(runner: Any, start: float, end: float | None, curve: str) -> float:
+    """A value that goes from ``start`` at the first iteration to ``end`` at the last."""
+    share = runner.iter / max(runner.max_iters - 1, 1)
+    if curve == 'cosine':
+        share = (1 - math.cos(math.pi * share)) / 2
+    return start if end is None else start + share * (end - start)
+
+
+@HOOKS.register_module()
+class MomentumHook(Hook):
+    """Moves the momentum encoder towards the backbone, once for each optimiser step.
+
+    Args:
+        momentum: The share of its own weights that the momentum encoder keeps.
+        end_momentum: If given, the momentum reaches this value at the last step.
+        curve: How it gets there.
+    """
+
+    def __init__(
+        self,
+        momentum: float = 0.999,
+        end_momentum: float | None = None,
+        curve: Literal['cosine', 'linear'] = 'cosine',
+    ) -> None:
+        if not (0 <= momentum <= 1 and 0 <= (end_momentum or 0) <= 1):
+            raise FourdetError(f'A momentum must be from 0 to 1, got {momentum}, {end_momentum}.')
+        if curve not in ('cosine', 'linear'):
+            raise FourdetError(f"MomentumHook's curve must be 'cosine' or 'linear', not {curve!r}.")
+        self.momentum, self.end_momentum, self.curve = momentum, end_momentum, curve
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if runner.optim_wrapper.should_update():
+            momentum = _progress(runner, self.momentum, self.end_momentum, self.curve)
+            runner.bare_model.update_momentum_encoder(momentum)
+
+
+@HOOKS.register_module()
+class QueueHook(Hook):
+    """Puts the keys of all ranks into every rank's queues, which thus stay equal."""
+
+    def before_train(self, runner: Any) -> None:
+        self._queues = [m for m in runner.model.modules() if isinstance(m, NegativeQueue)]
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        for queue in self._queues:
+            if queue.pending is not None:
+                queue.push(torch.cat(all_gather(queue.pending.float())))
+                queue.pending = None
+
+
+@HOOKS.register_module()
+class ValidateFirstHook(Hook):
+    """Validates before the first step too, so that the probes have a starting point."""
+
+    priority = 'LOWEST'
+
+    def before_train(self, runner: Any) -> None:
+        if runner.iter == 0 and runner.val_loop is not None:
+            runner.val_loop.run()

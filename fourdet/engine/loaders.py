@@ -1,0 +1,61 @@
+"""Turns the data loaders of a config into those of one rank."""
+
+import copy
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from mmengine.dist import get_world_size
+
+from fourdet.errors import FourdetError
+
+
+def innermost_dataset(loader: dict[str, Any]) -> dict[str, Any]:
+    """A loader's dataset config, inside any wrappers."""
+    return innermost_dataset(loader['dataset']) if 'dataset' in loader else loader
+
+
+def for_training(loader: dict[str, Any], accumulation: int) -> dict[str, Any]:
+    """This rank's exact share of the total batch, with seeded clips."""
+    total, ranks = loader['batch_size'], get_world_size()
+    if total % ranks:
+        raise FourdetError(
+            f'train_dataloader.batch_size={total} is the total of all {ranks} processes, and '
+            f'must divide among them. Set it to {math.ceil(total / ranks) * ranks}, or use '
+            'another number of processes.'
+        )
+    return _for_rank(loader, {'type': 'SeededSampler', 'clips_per_step': total * accumulation})
+
+
+def for_evaluation(loader: dict[str, Any]) -> dict[str, Any]:
+    """This rank's share of the total batch, rounded up, with the clips in order."""
+    return _for_rank(loader, {'type': 'DefaultSampler', 'shuffle': False})
+
+
+def _for_rank(loader: dict[str, Any], sampler: dict[str, Any]) -> dict[str, Any]:
+    loader = {'sampler': sampler, 'collate_fn': {'type': 'default_collate'}, **loader}
+    loader['batch_size'] = math.ceil(loader.get('batch_size', 1) / get_world_size())
+    loader['num_workers'] = min(loader.get('num_workers', 0), os.cpu_count() or 1)
+    if not loader['num_workers']:
+        loader.pop('persistent_workers', None)
+    return loader
+
+
+def hold_out(
+    groups: Sequence[int | str], train: dict[str, Any], test: dict[str, Any], evaluator: Any
+) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    """Train without some groups of the training split, and score those instead of the test split.
+
+    Returns:
+        The training loader, the evaluation loader and its evaluator.
+    """
+    train, test, evaluator = copy.deepcopy((train, test, evaluator))
+    source, scored = innermost_dataset(train), innermost_dataset(test)
+    source['exclude_groups'] = [*source.get('exclude_groups', ()), *groups]
+    scored['split'] = source.get('split', 'train')
+    if 'query_groups' in evaluator:  # A probe also needs the other groups, to be fitted to.
+        evaluator['query_groups'] = list(groups)
+    else:
+        scored['groups'] = list(groups)
+    return train, test, evaluator

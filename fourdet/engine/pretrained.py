@@ -1,0 +1,59 @@
+"""Starts a run from trained weights. Where MMEngine would warn of a mismatch, this stops."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mmengine.logging import print_log
+from torch import nn
+
+from fourdet.checkpoint import load_weights, mismatches, plain, read_checkpoint, require_fit
+from fourdet.registry import WEIGHT_INITIALIZERS
+
+
+def changed_backbone(stored: Any, wanted: Any) -> list[str]:
+    """The backbone settings in which two model configs differ, though the shapes may agree."""
+    old, new = (plain(cfg or {}).get('backbone', {}) for cfg in (stored, wanted))
+    return [
+        f'backbone.{key} is {old[key]!r} in the file and {new[key]!r} in the config'
+        for key in sorted(old.keys() & new.keys())
+        if old[key] != new[key] and 'drop' not in key
+    ]
+
+
+def load_pretrained(model: nn.Module, checkpoint: Mapping[str, Any], path: str) -> None:
+    """Load the whole encoder, and each other part that fits as a whole. Log what was loaded."""
+    weights = checkpoint['state_dict']
+    parts = {name: part for name, part in model.named_children() if part.state_dict()}
+    faults = {name: mismatches(part, weights, f'{name}.') for name, part in parts.items()}
+    required = getattr(model, 'encoder_parts', parts)
+    require_fit([fault for name in required for fault in faults.get(name, ())], path)
+
+    loaded = {name: part for name, part in parts.items() if not faults[name]}
+    for name, part in loaded.items():
+        load_weights(part, weights, path, f'{name}.')
+    if 'momentum_encoder' in parts.keys() - loaded.keys():
+        model.get_submodule('momentum_encoder').update(model.backbone, 0.0)  # type: ignore[operator]
+
+    counts = [f'{name} (all {len(part.state_dict())} tensors)' for name, part in loaded.items()]
+    fresh = [name for name in parts if name not in loaded]
+    unused = sorted({key.split('.')[0] for key in weights} - loaded.keys())
+    print_log(
+        f'Loaded from {path}: {", ".join(counts)}. Not loaded: {", ".join(fresh) or "nothing"}. '
+        f'Unused in the file: {", ".join(unused) or "nothing"}.',
+        'current',
+    )
+
+
+@WEIGHT_INITIALIZERS.register_module(name='Pretrained')
+class StrictPretrainedInit:
+    """``init_cfg=dict(type='Pretrained', checkpoint=..., prefix='backbone.')`` for one part."""
+
+    def __init__(self, checkpoint: str, prefix: str | None = None) -> None:
+        self.checkpoint = checkpoint
+        self.prefix = prefix.rstrip('.') + '.' if prefix else ''
+
+    def __call__(self, module: nn.Module) -> None:
+        weights = read_checkpoint(self.checkpoint)['state_dict']
+        load_weights(module, weights, self.checkpoint, self.prefix)
+        count = len(module.state_dict())
+        print_log(f'Loaded from {self.checkpoint}: {self.prefix}* (all {count} tensors)', 'current')

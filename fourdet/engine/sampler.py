@@ -1,0 +1,47 @@
+"""The order of training clips, and their seeds."""
+
+from collections.abc import Iterator, Sized
+
+import numpy as np
+from mmengine.dist import get_dist_info
+from torch.utils.data import Sampler
+
+from fourdet.datasets import SeededIndex
+from fourdet.errors import FourdetError
+from fourdet.registry import DATA_SAMPLERS
+
+
+@DATA_SAMPLERS.register_module()
+class SeededSampler(Sampler):
+    """Shuffles, and seeds each clip by (seed, epoch, index).
+
+    A step thus sees the same clips, augmented alike, whatever the workers and ranks, and
+    whether or not the run was resumed.
+
+    Args:
+        clips_per_step: An epoch is cut to a multiple of this, so that it ends on an optimiser
+            step and no batch is short. The Runner sets it.
+    """
+
+    def __init__(self, dataset: Sized, seed: int, clips_per_step: int = 1) -> None:
+        self.rank, self.world_size = get_dist_info()
+        self.num_clips, self.seed, self.epoch = len(dataset), seed, 0
+        self.clips_per_epoch = self.num_clips // clips_per_step * clips_per_step
+        if not self.clips_per_epoch:
+            raise FourdetError(
+                f'An optimiser step takes {clips_per_step} clips, and the training set has '
+                f'{self.num_clips}. Lower train_dataloader.batch_size.'
+            )
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.clips_per_epoch // self.world_size
+
+    def __iter__(self) -> Iterator[SeededIndex]:
+        order = np.random.default_rng([self.seed, self.epoch]).permutation(self.num_clips)
+        for clip in order[self.rank : self.clips_per_epoch : self.world_size].tolist():
+            index = SeededIndex(clip)
+            index.seed = (self.seed, self.epoch, clip + 1)  # A last 0 would be the order's seed.
+            yield index

@@ -1,0 +1,6 @@
+"""Metrics and probes."""
+
+from .accuracy import VideoAccuracy
+from .probes import FeatureProbe
+
+__all__ = ['FeatureProbe', 'VideoAccuracy']

@@ -1,0 +1,16 @@
+"""From files to frames."""
+
+from .cache import FrameCache
+from .depth import Intrinsics, depth_to_points
+from .formats import read_mat_depth, read_npz_frames, read_sdepth
+from .video import Video
+
+__all__ = [
+    'FrameCache',
+    'Intrinsics',
+    'Video',
+    'depth_to_points',
+    'read_mat_depth',
+    'read_npz_frames',
+    'read_sdepth',
+]

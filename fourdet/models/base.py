@@ -1,0 +1,71 @@
+"""What all task models share: an encoder, and MMEngine's three modes."""
+
+from abc import abstractmethod
+from typing import Any
+
+from mmengine.model import BaseModel
+from torch import Tensor
+
+from fourdet.registry import BACKBONES, EMBEDDERS, build_part
+from fourdet.structures import Clip, ClipSample
+
+
+class ClipModel(BaseModel):
+    """An embedder and a backbone, to which a task adds its own parts."""
+
+    encoder_parts = ('embedder', 'backbone')
+    """The children that carry over from one task to another."""
+    classes: list[str] | None = None
+    """The class names, on a model that was built from a checkpoint."""
+
+    def __init__(
+        self,
+        embedder: dict,
+        backbone: dict,
+        data_preprocessor: dict | None = None,
+        init_cfg: dict | list[dict] | None = None,
+    ) -> None:
+        super().__init__(data_preprocessor, init_cfg)
+        self.embedder = build_part(EMBEDDERS, embedder)
+        self.channels: int = self.embedder.channels
+        self.backbone = build_part(BACKBONES, backbone, channels=self.channels)
+
+    def forward(
+        self,
+        points: Tensor,
+        timestamps: Tensor | None = None,
+        features: Tensor | None = None,
+        data_samples: list[ClipSample] | None = None,
+        mode: str = 'tensor',
+    ) -> Any:
+        """Run the model on clips that are already sampled and normalised.
+
+        Args:
+            points: ``[B, T, N, 3]``.
+            timestamps: ``[B, T]`` seconds, in float64 if they are Unix times.
+            features: ``[B, T, N, F]``.
+            data_samples: One for each clip.
+            mode: ``'tensor'`` for the raw output, ``'loss'`` for a dict of losses, or
+                ``'predict'`` for the data samples with predictions added.
+        """
+        clip = Clip.from_tensors(points, timestamps, features)
+        if mode == 'tensor':
+            return self.output(clip)
+        samples = data_samples or [ClipSample() for _ in range(len(points))]
+        if mode == 'loss':
+            return self.loss(clip, samples)
+        if mode == 'predict':
+            return self.predict(clip, samples)
+        raise ValueError(f"mode must be 'tensor', 'loss' or 'predict', got {mode!r}")
+
+    @abstractmethod
+    def output(self, clip: Clip) -> Tensor:
+        """The task's raw output."""
+
+    @abstractmethod
+    def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
+        """Scalars to log. Those with ``loss`` in their name are summed and minimised."""
+
+    @abstractmethod
+    def predict(self, clip: Clip, samples: list[ClipSample]) -> list[ClipSample]:
+        """The samples, with the task's predictions added."""

@@ -1,0 +1,111 @@
+"""P4Transformer's point 4D convolution."""
+
+from typing import Literal
+
+import torch
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from fourdet.errors import FourdetError
+from fourdet.ops import build_tubes, farthest_point_sample, tube_embedding
+from fourdet.registry import EMBEDDERS
+from fourdet.structures import Clip, Tokens, Tubes
+
+
+@EMBEDDERS.register_module()
+class Point4DEmbedder(BaseModule):
+    """A token for each anchor: the maximum of a linear map over its tube's offsets.
+
+    Args:
+        channels: The width C of the tokens, and so of the backbone.
+        radius: Of a tube, in the unit of the normalised points.
+        num_neighbors: K, for each frame of a tube.
+        spatial_stride: A frame of N points gets ``N // spatial_stride`` anchors.
+        temporal_kernel: The frames of a tube, an odd number.
+        temporal_stride: The step between anchor frames.
+        point_features: The number of channels F that each point has beside xyz.
+        position: Add a linear map of each anchor's (x, y, z, t).
+        relu: End with a ReLU.
+        empty_ball: See :func:`fourdet.ops.ball_query`.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        radius: float,
+        num_neighbors: int = 32,
+        spatial_stride: int = 32,
+        temporal_kernel: int = 3,
+        temporal_stride: int = 2,
+        point_features: int = 0,
+        position: bool = True,
+        relu: bool = False,
+        empty_ball: Literal['first', 'nearest'] = 'first',
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        if temporal_kernel % 2 == 0:
+            raise FourdetError(f'temporal_kernel must be odd, got {temporal_kernel}.')
+        self.channels, self.radius, self.empty_ball = channels, radius, empty_ball
+        self.tube_shape = (temporal_kernel, num_neighbors)
+        self.spatial_stride, self.temporal_stride = spatial_stride, temporal_stride
+        self.point_features = point_features
+        self.offset = nn.Linear(4 + point_features, channels, bias=False)
+        self.position = nn.Linear(4, channels) if position else None
+        self.activation = nn.ReLU() if relu else nn.Identity()
+
+    def forward(self, clip: Clip) -> Tokens:
+        """L × M tokens, frame by frame, with their tubes."""
+        anchors = self.sample_anchors(clip)
+        tubes = self.tubes(clip, anchors, *self.windows(clip), self.radius)
+        features = tube_embedding(tubes.offsets.flatten(2, 3), self.offset.weight)
+        tokens = Tokens.from_grid(features.unflatten(1, anchors.shape[1:3]), anchors)
+        return self.finish(tokens.replace(tubes=tubes))
+
+    def sample_anchors(self, clip: Clip) -> Tensor:
+        """``[B, L, M, 3]`` well-spread points of every anchor frame."""
+        frames = clip.points[:, :: self.temporal_stride]
+        count = frames.shape[2] // self.spatial_stride
+        if count < 1:
+            raise FourdetError(
+                f'Frames of {frames.shape[2]} points get no anchor at '
+                f'model.embedder.spatial_stride={self.spatial_stride}. Lower the stride.'
+            )
+        indices = farthest_point_sample(frames.flatten(0, 1), count)
+        return frames.take_along_dim(indices.unflatten(0, frames.shape[:2])[..., None], dim=2)
+
+    def windows(self, clip: Clip) -> tuple[Tensor, Tensor]:
+        """The ``[B, L, W]`` frames around each anchor frame, and their dt in frames."""
+        batch, length = clip.points.shape[:2]
+        reach, device = self.tube_shape[0] // 2, clip.points.device
+        steps = torch.arange(-reach, reach + 1, device=device)
+        frames = torch.arange(0, length, self.temporal_stride, device=device)[:, None] + steps
+        frames = frames.clamp(0, length - 1).expand(batch, -1, -1)
+        return frames, steps.expand_as(frames)
+
+    def tubes(
+        self, clip: Clip, anchors: Tensor, frames: Tensor, time_offsets: Tensor, radius: float
+    ) -> Tubes:
+        """The tubes of ``[B, L, M, 3]`` anchors over ``[B, L, W]`` windows."""
+        given = 0 if clip.features is None else clip.features.shape[-1]
+        if given != self.point_features:
+            raise FourdetError(
+                f'The points have {given} channels beside xyz, and '
+                f'model.embedder.point_features is {self.point_features}. Make them agree.'
+            )
+        points = clip.points
+        if clip.features is not None:
+            points = torch.cat([points, clip.features], dim=-1)
+        offsets, counts = build_tubes(
+            points, anchors, frames, time_offsets, radius, self.tube_shape[1], empty=self.empty_ball
+        )
+        return Tubes(offsets.flatten(1, 2), counts.flatten(1, 2))
+
+    def finish(self, tokens: Tokens) -> Tokens:
+        """Add the position and apply the activation."""
+        features = tokens.features
+        if self.position is not None:
+            # bf16 would round coordinates to three digits.
+            with torch.autocast(features.device.type, enabled=False):
+                features = features + self.position(tokens.xyzt)
+        return tokens.replace(features=self.activation(features))

@@ -1,0 +1,81 @@
+"""Heads that give ``[B, classes]`` logits."""
+
+import torch
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from fourdet.registry import HEADS, LOSSES, build_part
+from fourdet.structures import Tokens
+
+
+class ClassificationHead(BaseModule):
+    """Its ``forward`` maps tokens to logits, which ``loss`` compares with the labels."""
+
+    def __init__(self, loss: dict | None = None, init_cfg: dict | None = None) -> None:
+        super().__init__(init_cfg)
+        self.loss = build_part(LOSSES, {'type': 'CrossEntropyLoss', **(loss or {})})
+
+    def prepare(self, tokens: Tokens) -> Tokens:
+        """Add what the head needs to the tokens, before the backbone sees them."""
+        return tokens
+
+
+@HEADS.register_module()
+class MaxPoolHead(ClassificationHead):
+    """P4Transformer's head: the maximum over the tokens, LayerNorm, then an MLP.
+
+    Args:
+        hidden_channels: The MLP's width. None leaves one linear layer, for a linear probe.
+        dropout: Before the last layer.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_classes: int,
+        hidden_channels: int | None = None,
+        dropout: float = 0.0,
+        loss: dict | None = None,
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(loss, init_cfg)
+        self.norm = nn.LayerNorm(in_channels)
+        self.hidden = nn.Sequential()
+        if hidden_channels:
+            self.hidden.extend([nn.Linear(in_channels, hidden_channels), nn.GELU()])
+        self.dropout = nn.Dropout(dropout)
+        self.logits = nn.Linear(hidden_channels or in_channels, num_classes)
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        return self.logits(self.dropout(self.hidden(self.norm(tokens.pool()))))
+
+
+@HEADS.register_module()
+class ClassTokenHead(ClassificationHead):
+    """Uni4D's fine-tuning head: an MLP on a class token and the maximum over the others."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_classes: int,
+        hidden_channels: int = 256,
+        dropout: float = 0.0,
+        loss: dict | None = None,
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(loss, init_cfg)
+        self.class_token = nn.Parameter(0.02 * torch.randn(in_channels))
+        self.class_position = nn.Parameter(0.02 * torch.randn(in_channels))
+        self.hidden = nn.Sequential()
+        for width in (2 * in_channels, hidden_channels):
+            linear, norm = nn.Linear(width, hidden_channels), nn.BatchNorm1d(hidden_channels)
+            self.hidden.extend([linear, norm, nn.ReLU(), nn.Dropout(dropout)])
+        self.logits = nn.Linear(hidden_channels, num_classes)
+
+    def prepare(self, tokens: Tokens) -> Tokens:
+        class_token = self.class_token + self.class_position
+        return tokens.replace(class_token=class_token.expand(len(tokens.features), -1))
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        assert tokens.class_token is not None
+        return self.logits(self.hidden(torch.cat([tokens.class_token, tokens.pool()], dim=1)))

@@ -1,0 +1,29 @@
+"""What a pre-training head is."""
+
+from mmengine.model import BaseModule
+
+from fourdet.registry import LOSSES, build_part
+
+
+class PretextHead(BaseModule):
+    """Its ``forward`` maps a :class:`~fourdet.structures.PretextBatch` to a scalar loss.
+
+    A subclass's constructor is handed those of these that it names: ``in_channels`` (the
+    neck's width), ``encoder_channels``, and ``tube_shape`` (a tube's frames and neighbours).
+
+    Args:
+        loss: The config of ``self.loss``. Its ``type`` defaults to :attr:`default_loss`.
+        query: The decoder query that the head reads, if any. Heads may share one.
+    """
+
+    default_loss: str | None = None
+    needs_target = False
+    """Whether the head reads the momentum encoder's output."""
+
+    def __init__(
+        self, loss: dict | None = None, query: str | None = None, init_cfg: dict | None = None
+    ) -> None:
+        super().__init__(init_cfg)
+        self.query = query
+        if loss or self.default_loss:
+            self.loss = build_part(LOSSES, {'type': self.default_loss, **(loss or {})})

@@ -1,0 +1,121 @@
+"""Uni4D's four pretext tasks."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from fourdet.errors import FourdetError
+from fourdet.registry import HEADS
+from fourdet.structures import PretextBatch
+
+from ..layers import NegativeQueue
+from .pretext import PretextHead
+
+
+@HEADS.register_module()
+class GeometryHead(PretextHead):
+    """Reconstruct the points in each frame of every masked tube.
+
+    Args:
+        relative: Predict offsets from the anchor instead of absolute coordinates.
+    """
+
+    default_loss = 'ChamferLoss'
+
+    def __init__(
+        self,
+        in_channels: int,
+        tube_shape: tuple[int, int] | None,
+        relative: bool = False,
+        query: str = 'geometry',
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(query=query, **kwargs)
+        if tube_shape is None:
+            raise FourdetError('GeometryHead needs an embedder that has tubes and a tube_shape.')
+        self.relative = relative
+        self.points = nn.Linear(in_channels, tube_shape[0] * tube_shape[1] * 3)
+
+    def forward(self, batch: PretextBatch) -> Tensor:
+        assert batch.masked.tubes is not None and self.query is not None
+        target = batch.masked.tubes.offsets[..., :3]
+        if not self.relative:
+            target = target + batch.masked.xyz[:, :, None, None]
+        return self.loss(self.points(batch.decoded.queries[self.query]).view(target.shape), target)
+
+
+@HEADS.register_module()
+class LatentHead(PretextHead):
+    """Predict the momentum encoder's feature of every masked token."""
+
+    default_loss = 'CosineLoss'
+    needs_target = True
+
+    def __init__(
+        self, in_channels: int, encoder_channels: int, query: str = 'latent', **kwargs: Any
+    ) -> None:
+        super().__init__(query=query, **kwargs)
+        self.projection = nn.Linear(in_channels, encoder_channels)
+
+    def forward(self, batch: PretextBatch) -> Tensor:
+        assert batch.target is not None and self.query is not None
+        target = batch.target.features.take_along_dim(batch.masked.index[..., None], dim=1)
+        return self.loss(self.projection(batch.decoded.queries[self.query]), target)
+
+
+@HEADS.register_module()
+class MotionHead(PretextHead):
+    """From each frame's visible tokens, pick out the next frame, and the previous one."""
+
+    default_loss = 'FrameContrastLoss'
+    needs_target = True
+
+    def __init__(self, in_channels: int, encoder_channels: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.to_next, self.to_previous = (
+            nn.Sequential(
+                nn.Linear(in_channels, 4 * in_channels),
+                nn.BatchNorm1d(4 * in_channels),
+                nn.ReLU(),
+                nn.Linear(4 * in_channels, encoder_channels),
+            )
+            for _ in range(2)
+        )
+
+    def forward(self, batch: PretextBatch) -> Tensor:
+        assert batch.target is not None
+        online, present = batch.decoded.visible.per_frame()
+        target, _ = batch.target.per_frame()
+        if online.shape[1] < 2:
+            raise FourdetError('MotionHead needs at least two anchor frames: use longer clips.')
+
+        def direction(predictor: nn.Module, source: slice, goal: slice) -> Tensor:
+            predicted = predictor(online[:, source].flatten(0, 1)).unflatten(0, (len(online), -1))
+            return self.loss(predicted, target[:, goal], present[:, source])
+
+        earlier, later = slice(None, -1), slice(1, None)
+        forwards = direction(self.to_next, earlier, later)
+        return (forwards + direction(self.to_previous, later, earlier)) / 2
+
+
+@HEADS.register_module()
+class GlobalHead(PretextHead):
+    """From the visible tokens, pick out the whole clip among a queue of earlier clips."""
+
+    default_loss = 'InfoNCELoss'
+    needs_target = True
+
+    def __init__(
+        self, in_channels: int, encoder_channels: int, queue_size: int = 12288, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.projection = nn.Linear(in_channels, encoder_channels)
+        self.queue = NegativeQueue(queue_size, encoder_channels)
+
+    def forward(self, batch: PretextBatch) -> Tensor:
+        assert batch.target is not None
+        queries = self.projection(batch.decoded.visible.features).max(dim=1).values
+        keys = batch.target.features.amax(dim=1)
+        if self.training:
+            self.queue.pending = keys
+        return self.loss(queries, keys, self.queue.keys)

@@ -1,0 +1,35 @@
+"""The slowly moving copy of a backbone that gives pre-training its targets."""
+
+import copy
+
+import torch
+from torch import nn
+
+from fourdet.structures import Tokens
+
+
+class MomentumEncoder(nn.Module):
+    """A copy of a backbone that gets no gradient and stays in eval mode."""
+
+    required_hook = 'MomentumHook'
+
+    def __init__(self, backbone: nn.Module) -> None:
+        super().__init__()
+        self.backbone = copy.deepcopy(backbone).requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> 'MomentumEncoder':
+        return super().train(False)
+
+    @torch.no_grad()
+    def forward(self, tokens: Tokens) -> Tokens:
+        encoded = self.backbone(tokens)
+        # A backbone may hand its input through, which still carries the embedder's graph.
+        return encoded.replace(features=encoded.features.detach())
+
+    @torch.no_grad()
+    def update(self, online: nn.Module, momentum: float) -> None:
+        """Set each weight to ``momentum * own + (1 - momentum) * online``, and copy buffers."""
+        for own, source in zip(self.backbone.parameters(), online.parameters(), strict=True):
+            own.lerp_(source, 1 - momentum)
+        for buffer, latest in zip(self.backbone.buffers(), online.buffers(), strict=True):
+            buffer.copy_(latest)

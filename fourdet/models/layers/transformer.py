@@ -1,0 +1,88 @@
+"""The pre-norm transformer that all backbones and the decoder are made of."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Attention(nn.Module):
+    """Multi-head self-attention. A variant overrides :meth:`attend`."""
+
+    def __init__(self, channels: int, num_heads: int, head_channels: int, out_gelu: bool) -> None:
+        super().__init__()
+        self.num_heads = num_heads
+        inner = num_heads * head_channels
+        self.qkv = nn.Linear(channels, 3 * inner, bias=False)
+        projects = num_heads > 1 or head_channels != channels
+        self.out = nn.Linear(inner, channels) if projects else nn.Identity()
+        self.activation = nn.GELU() if projects and out_gelu else nn.Identity()
+
+    def forward(self, x: Tensor, context: Any = None) -> Tensor:
+        """``[B, S, C]`` to ``[B, S, C]``."""
+        q, k, v = self.qkv(x).unflatten(-1, (3, self.num_heads, -1)).unbind(2)
+        mixed = self.attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), context)
+        return self.activation(self.out(mixed.transpose(1, 2).flatten(2)))
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Any) -> Tensor:
+        """Mix ``[B, heads, S, head_channels]`` values. ``context`` is an optional mask here."""
+        return F.scaled_dot_product_attention(q, k, v, attn_mask=context)
+
+
+class _Block(nn.Module):
+    def __init__(self, channels: int, attention: Attention, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(channels)
+        self.attention = attention
+        self.mlp_norm = nn.LayerNorm(channels)
+        self.mlp = nn.Sequential(
+            nn.Linear(channels, hidden),
+            nn.GELU(),
+            nn.Dropout(dropout),
+            nn.Linear(hidden, channels),
+            nn.Dropout(dropout),
+        )
+
+    def forward(self, x: Tensor, context: Any) -> Tensor:
+        x = x + self.attention(self.attention_norm(x), context)
+        return x + self.mlp(self.mlp_norm(x))
+
+
+class Transformer(nn.Module):
+    """A stack of blocks: ``x += attention(LN(x))``, then ``x += MLP(LN(x))``.
+
+    Args:
+        channels: The width C.
+        depth: The number of blocks.
+        num_heads, head_channels: Their product need not be C.
+        mlp_channels: The MLP's hidden width.
+        dropout: After the MLP's GELU and after its second layer.
+        out_gelu: A GELU after attention's output layer, as in all released models.
+        final_norm: A LayerNorm after the last block.
+        attention: Makes each block's attention, from :class:`Attention`'s arguments.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        depth: int,
+        num_heads: int,
+        head_channels: int,
+        mlp_channels: int,
+        dropout: float = 0.0,
+        out_gelu: bool = True,
+        final_norm: bool = False,
+        *,
+        attention: Callable[[int, int, int, bool], Attention] = Attention,
+    ) -> None:
+        super().__init__()
+        attentions = (attention(channels, num_heads, head_channels, out_gelu) for _ in range(depth))
+        self.blocks = nn.ModuleList(_Block(channels, a, mlp_channels, dropout) for a in attentions)
+        self.norm = nn.LayerNorm(channels) if final_norm else nn.Identity()
+
+    def forward(self, x: Tensor, context: Any = None) -> Tensor:
+        """``[B, S, C]`` to ``[B, S, C]``. Every block's attention gets ``context``."""
+        for block in self.blocks:
+            x = block(x, context)
+        return self.norm(x)

@@ -1,0 +1,6 @@
+"""Losses. Each returns a float32 scalar, times its ``weight``."""
+
+from .contrastive import FrameContrastLoss, InfoNCELoss
+from .pointwise import ChamferLoss, CosineLoss, CrossEntropyLoss
+
+__all__ = ['ChamferLoss', 'CosineLoss', 'CrossEntropyLoss', 'FrameContrastLoss', 'InfoNCELoss']

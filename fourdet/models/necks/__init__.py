@@ -1,0 +1,5 @@
+"""Between the backbone and the heads."""
+
+from .masked_decoder import MaskedDecoder
+
+__all__ = ['MaskedDecoder']

@@ -1,0 +1,58 @@
+"""The decoder of masked pre-training."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from fourdet.registry import NECKS
+from fourdet.structures import Decoded, Tokens
+
+from ..layers import Transformer
+
+
+@NECKS.register_module()
+class MaskedDecoder(BaseModule):
+    """Decodes each query, a learned token put at every masked place, as a sequence of its own.
+
+    Uni4D has two queries, geometry and latent, which pass through the same blocks.
+
+    Args:
+        in_channels: The encoder's width.
+        channels: The decoder's width D.
+        queries: The names that the heads ask for. Without any, only the projection is built.
+        transformer: The arguments of :class:`~fourdet.models.layers.Transformer`.
+    """
+
+    forwards_to = Transformer
+
+    def __init__(
+        self,
+        in_channels: int,
+        channels: int,
+        queries: Sequence[str],
+        init_cfg: dict | None = None,
+        **transformer: Any,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.projection = nn.Linear(in_channels, channels)
+        self.queries = nn.ParameterDict({name: 0.02 * torch.randn(channels) for name in queries})
+        if queries:
+            self.position = nn.Linear(4, channels)
+            self.transformer = Transformer(channels, **{'final_norm': True, **transformer})
+
+    def forward(self, encoded: Tokens, masked_xyzt: Tensor) -> Decoded:
+        """Decode at the ``[B, masked, 4]`` places, from the encoded visible tokens."""
+        visible = encoded.replace(features=self.projection(encoded.features))
+        if not self.queries:
+            return Decoded(visible, {})
+        with torch.autocast(masked_xyzt.device.type, enabled=False):
+            context = visible.features + self.position(visible.xyzt)
+            places = self.position(masked_xyzt)
+        decoded = {}
+        for name, query in self.queries.items():
+            sequence = torch.cat([context, places + query], dim=1)
+            decoded[name] = self.transformer(sequence)[:, context.shape[1] :]
+        return Decoded(visible, decoded)

@@ -1,0 +1,77 @@
+"""The CPU backend: hands tensors to the Numba kernels. Shapes are as in ``reference``."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import numba_kernels as kernels
+from .threads import run_split
+
+_TOKENS_PER_PARTIAL_SUM = 256
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
+    indices = np.empty((len(points), num_samples), np.int64)
+    run_split(kernels.farthest_point_sample, len(points), _array(points), indices)
+    return torch.from_numpy(indices)
+
+
+def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
+    indices = np.empty(queries.shape[:2], np.int64)
+    run_split(kernels.nearest_point, len(points), _array(points), _array(queries), indices)
+    return torch.from_numpy(indices)
+
+
+def ball_query(
+    points: Tensor, centers: Tensor, radius: float, num_neighbors: int, nearest: bool
+) -> tuple[Tensor, Tensor]:
+    counts = np.empty(centers.shape[:2], np.int64)
+    indices = np.empty((*counts.shape, num_neighbors), np.int64)
+    inputs = _array(points), _array(centers), np.float32(radius * radius), nearest
+    run_split(kernels.ball_query, len(points), *inputs, indices, counts)
+    return torch.from_numpy(indices), torch.from_numpy(counts)
+
+
+def build_tubes(
+    points: Tensor,
+    anchors: Tensor,
+    frames: Tensor,
+    time_offsets: Tensor,
+    radius: float,
+    num_neighbors: int,
+    nearest: bool,
+) -> tuple[Tensor, Tensor]:
+    counts = np.empty((*anchors.shape[:3], frames.shape[2]), np.int64)
+    offsets = np.empty((*counts.shape, num_neighbors, points.shape[3] + 1), np.float32)
+    inputs = map(_array, (points, anchors, frames, time_offsets))
+    ball = np.float32(radius * radius), nearest
+    run_split(kernels.build_tubes, math.prod(anchors.shape[:2]), *inputs, *ball, offsets, counts)
+    return torch.from_numpy(offsets), torch.from_numpy(counts)
+
+
+def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    features = np.empty((len(offsets), len(weight)), np.float32)
+    winners = np.empty(features.shape, np.int16)
+    inputs = _array(offsets), _array(weight.T), _columns(offsets)
+    run_split(kernels.tube_max, len(offsets), *inputs, features, winners)
+    return torch.from_numpy(features), torch.from_numpy(winners)
+
+
+def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tensor:
+    # Chunks of a fixed size, so that the thread count changes no bit of the sum.
+    chunks = math.ceil(len(offsets) / _TOKENS_PER_PARTIAL_SUM)
+    partial = np.zeros((chunks, grad.shape[1], offsets.shape[2]), np.float32)
+    inputs = _array(grad), _array(offsets), _array(winners), _columns(offsets)
+    run_split(kernels.tube_max_weight_grad, chunks, *inputs, _TOKENS_PER_PARTIAL_SUM, partial)
+    return torch.from_numpy(partial.sum(axis=0))
+
+
+def _columns(offsets: Tensor) -> tuple[int, ...]:
+    """A tuple's length is part of its Numba type, so a loop over it is unrolled."""
+    return (0,) * offsets.shape[-1]

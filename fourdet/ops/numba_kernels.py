@@ -1,0 +1,220 @@
+"""Serial Numba kernels. Each fills its last arguments for the items ``start`` to ``stop``.
+
+They share one file because Numba's cache misses changes to helpers in other files. Those that
+choose indices use no ``fastmath``: other rounding would choose other points.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numpy import ndarray
+
+_SCAN_BLOCK = 64
+
+
+def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    try:
+        return numba.njit(nogil=True, cache=True)(function)
+    except RuntimeError:  # Numba found no writable folder for its cache.
+        return numba.njit(nogil=True)(function)
+
+
+@_kernel
+def _split_axes(points: ndarray, axes: ndarray) -> None:
+    """``[N, 3+]`` to ``[3, N]``, the layout in which distance loops vectorise."""
+    for i in range(len(points)):
+        axes[0, i], axes[1, i], axes[2, i] = points[i, 0], points[i, 1], points[i, 2]
+
+
+@_kernel
+def farthest_point_sample(start: int, stop: int, points: ndarray, indices: ndarray) -> None:
+    num_points = points.shape[1]
+    axes = np.empty((3, num_points), np.float32)
+    xs, ys, zs = axes[0], axes[1], axes[2]
+    to_taken = np.empty(num_points, np.float32)
+    # Non-negative floats sort like their bits, and only the integer maximum vectorises.
+    bits = to_taken.view(np.int32)
+    for cloud in range(start, stop):
+        _split_axes(points[cloud], axes)
+        to_taken[:] = np.inf
+        latest = 0
+        for sample in range(indices.shape[1]):
+            indices[cloud, sample] = latest
+            x, y, z = xs[latest], ys[latest], zs[latest]
+            for i in range(num_points):
+                dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z
+                distance = dx * dx + dy * dy + dz * dz
+                to_taken[i] = distance if distance < to_taken[i] else to_taken[i]
+            farthest = bits[0]
+            for i in range(num_points):
+                farthest = max(farthest, bits[i])
+            latest = 0
+            while bits[latest] != farthest:
+                latest += 1
+
+
+@_kernel
+def _nearest(points: ndarray, x: float, y: float, z: float) -> int:
+    nearest, least = 0, np.float32(np.inf)
+    for i in range(len(points)):
+        dx, dy, dz = points[i, 0] - x, points[i, 1] - y, points[i, 2] - z
+        distance = dx * dx + dy * dy + dz * dz
+        nearest = i if distance < least else nearest
+        least = distance if distance < least else least
+    return nearest
+
+
+@_kernel
+def nearest_point(
+    start: int, stop: int, points: ndarray, queries: ndarray, indices: ndarray
+) -> None:
+    for cloud in range(start, stop):
+        candidates, query = points[cloud], queries[cloud]
+        for m in range(len(query)):
+            indices[cloud, m] = _nearest(candidates, query[m, 0], query[m, 1], query[m, 2])
+
+
+@_kernel
+def _query_cloud(
+    points: ndarray,
+    centers: ndarray,
+    squared_radius: float,
+    nearest: bool,
+    indices: ndarray,
+    counts: ndarray,
+) -> None:
+    """Fill ``[M, K]`` indices and ``[M]`` counts for one ``[N, 3+]`` cloud."""
+    wanted = indices.shape[1]
+    blocks = -(-len(points) // _SCAN_BLOCK)
+    axes = np.full((3, blocks * _SCAN_BLOCK), np.nan, np.float32)
+    _split_axes(points, axes)
+    xs, ys, zs = axes[0], axes[1], axes[2]
+    inside = np.empty(_SCAN_BLOCK, np.uint8)
+    eights = inside.view(np.uint64)
+    hits = np.empty(wanted + _SCAN_BLOCK, np.int64)
+    for m in range(len(centers)):
+        x, y, z = centers[m, 0], centers[m, 1], centers[m, 2]
+        found = 0
+        for block in range(blocks):
+            first = block * _SCAN_BLOCK
+            for i in range(_SCAN_BLOCK):
+                at = np.uint64(first + i)  # Unsigned, or the wrap-around test stops vectorising.
+                dx, dy, dz = xs[at] - x, ys[at] - y, zs[at] - z
+                inside[i] = dx * dx + dy * dy + dz * dz < squared_radius
+            for eight in range(len(eights)):
+                if eights[eight]:
+                    for i in range(8 * eight, 8 * eight + 8):
+                        hits[found] = first + i
+                        found += inside[i]
+            if found >= wanted:
+                break
+        if found == 0:
+            hits[0] = _nearest(points, x, y, z) if nearest else 0
+        counts[m] = min(found, wanted)
+        for k in range(wanted):
+            indices[m, k] = hits[k if k < found else 0]
+
+
+@_kernel
+def ball_query(
+    start: int,
+    stop: int,
+    points: ndarray,
+    centers: ndarray,
+    squared_radius: float,
+    nearest: bool,
+    indices: ndarray,
+    counts: ndarray,
+) -> None:
+    for i in range(start, stop):
+        _query_cloud(points[i], centers[i], squared_radius, nearest, indices[i], counts[i])
+
+
+@_kernel
+def build_tubes(
+    start: int,
+    stop: int,
+    points: ndarray,
+    anchors: ndarray,
+    frames: ndarray,
+    time_offsets: ndarray,
+    squared_radius: float,
+    nearest: bool,
+    offsets: ndarray,
+    counts: ndarray,
+) -> None:
+    _, num_frames, num_anchors, window, num_neighbors, _ = offsets.shape
+    indices = np.empty((num_anchors, num_neighbors), np.int64)
+    found = np.empty(num_anchors, np.int64)
+    for item in range(start, stop):
+        clip, frame = divmod(item, num_frames)
+        centers, tubes = anchors[clip, frame], offsets[clip, frame]
+        for slot in range(window):
+            cloud = points[clip, frames[clip, frame, slot]]
+            dt = time_offsets[clip, frame, slot]
+            _query_cloud(cloud, centers, squared_radius, nearest, indices, found)
+            for m in range(num_anchors):
+                counts[clip, frame, m, slot] = found[m]
+                for k in range(num_neighbors):
+                    neighbor = indices[m, k]
+                    for axis in range(3):
+                        tubes[m, slot, k, axis] = cloud[neighbor, axis] - centers[m, axis]
+                    tubes[m, slot, k, 3] = dt
+                    for column in range(3, cloud.shape[1]):
+                        tubes[m, slot, k, column + 1] = cloud[neighbor, column]
+
+
+@_kernel
+def tube_max(
+    start: int,
+    stop: int,
+    offsets: ndarray,
+    weight: ndarray,
+    columns: tuple[int, ...],
+    features: ndarray,
+    winners: ndarray,
+) -> None:
+    """``weight`` is ``[D, C]`` here, so that the channel loop vectorises."""
+    channels = weight.shape[1]
+    best = np.empty(channels, np.float32)
+    position = np.empty(channels, np.int32)
+    offset = np.empty(len(columns), np.float32)
+    for token in range(start, stop):
+        best[:] = -np.inf
+        position[:] = 0
+        for neighbor in range(offsets.shape[1]):
+            for d in range(len(columns)):
+                offset[d] = offsets[token, neighbor, d]
+            here = np.int32(neighbor)
+            for c in range(channels):
+                value = offset[0] * weight[0, c]
+                for d in range(1, len(columns)):
+                    value += offset[d] * weight[d, c]
+                old_best, old_position = best[c], position[c]
+                position[c] = here if value > old_best else old_position
+                # Written so that a NaN wins and stays, as it does in PyTorch.
+                best[c] = value if (value > old_best) | (value != value) else old_best
+        for c in range(channels):
+            features[token, c], winners[token, c] = best[c], position[c]
+
+
+@_kernel
+def tube_max_weight_grad(
+    start: int,
+    stop: int,
+    grad: ndarray,
+    offsets: ndarray,
+    winners: ndarray,
+    columns: tuple[int, ...],
+    chunk_size: int,
+    partial: ndarray,
+) -> None:
+    for chunk in range(start, stop):
+        total = partial[chunk]
+        for token in range(chunk * chunk_size, min((chunk + 1) * chunk_size, len(grad))):
+            for c in range(grad.shape[1]):
+                winner, scale = np.uint64(winners[token, c]), grad[token, c]
+                for d in range(len(columns)):
+                    total[c, d] += scale * offsets[token, winner, d]

@@ -1,0 +1,91 @@
+"""The operators in plain PyTorch, for any device. They define what the kernels must return."""
+
+import torch
+from torch import Tensor
+
+_NEIGHBORS_AT_ONCE = 4
+
+
+def _squared_distances(points: Tensor, centers: Tensor) -> Tensor:
+    """``[B, M, N]``, summed in the kernels' order, since rounding decides the indices."""
+    dx, dy, dz = (points[:, None, :, axis] - centers[:, :, None, axis] for axis in range(3))
+    return dx * dx + dy * dy + dz * dz
+
+
+def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
+    """``[B, N, 3]`` to ``[B, M]`` indices."""
+    taken = [points.new_zeros(len(points), 1, dtype=torch.int64)]
+    to_taken = torch.full_like(points[..., 0], torch.inf)
+    for _ in range(num_samples - 1):
+        latest = points.gather(1, taken[-1][..., None].expand(-1, -1, 3))
+        to_latest = _squared_distances(points, latest)[:, 0]
+        to_taken = torch.where(to_latest < to_taken, to_latest, to_taken)
+        taken.append(to_taken.argmax(dim=1, keepdim=True))
+    return torch.cat(taken, dim=1)
+
+
+def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
+    """``[B, M]`` index of the ``[B, N, 3]`` point nearest to each ``[B, M, 3]`` query."""
+    return _squared_distances(points, queries).argmin(dim=-1)
+
+
+def ball_query(
+    points: Tensor, centers: Tensor, radius: float, num_neighbors: int, nearest: bool
+) -> tuple[Tensor, Tensor]:
+    """``[B, M, K]`` indices and ``[B, M]`` counts."""
+    num_points = points.shape[1]
+    inside = _squared_distances(points, centers) < radius * radius
+    order = torch.arange(num_points, device=points.device, dtype=torch.int32)
+    order = torch.where(inside, order, num_points)
+    hits = order.topk(min(num_neighbors, num_points), largest=False).values.long()
+    hits = torch.nn.functional.pad(hits, (0, num_neighbors - hits.shape[-1]), value=num_points)
+    found = hits < num_points
+    fallback = nearest_point(points, centers)[..., None] if nearest else 0
+    padding = torch.where(found[..., :1], hits[..., :1], fallback)
+    return torch.where(found, hits, padding), found.sum(dim=-1)
+
+
+def build_tubes(
+    points: Tensor,
+    anchors: Tensor,
+    frames: Tensor,
+    time_offsets: Tensor,
+    radius: float,
+    num_neighbors: int,
+    nearest: bool,
+) -> tuple[Tensor, Tensor]:
+    """``[B, L, M, W, K, 4 + F]`` offsets and ``[B, L, M, W]`` counts."""
+    clips = torch.arange(len(points), device=points.device)[:, None]
+    centers = anchors.flatten(0, 1)
+    rows = torch.arange(len(centers), device=points.device)[:, None, None]
+    offsets, counts = [], []
+    for slot in range(frames.shape[2]):
+        cloud = points[clips, frames[:, :, slot]].flatten(0, 1)
+        indices, count = ball_query(
+            cloud[..., :3].detach(), centers.detach(), radius, num_neighbors, nearest
+        )
+        neighbors = cloud[rows, indices]
+        dt = time_offsets[:, :, slot].reshape(-1, 1, 1, 1).expand_as(neighbors[..., :1])
+        dxyz = neighbors[..., :3] - centers[:, :, None]
+        offsets.append(torch.cat([dxyz, dt, neighbors[..., 3:]], dim=-1))
+        counts.append(count)
+    grid = anchors.shape[:2]
+    return torch.stack(offsets, 2).unflatten(0, grid), torch.stack(counts, 2).unflatten(0, grid)
+
+
+def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """``[S, J, D]`` and ``[C, D]`` to the ``[S, C]`` maxima and their positions."""
+    best = offsets.new_full((len(offsets), len(weight)), -torch.inf)
+    winners = torch.zeros_like(best, dtype=torch.int16)
+    with torch.autocast(offsets.device.type, enabled=False):
+        for start in range(0, offsets.shape[1], _NEIGHBORS_AT_ONCE):
+            value, position = (offsets[:, start : start + _NEIGHBORS_AT_ONCE] @ weight.T).max(dim=1)
+            winners = torch.where(value > best, (position + start).short(), winners)
+            best = torch.maximum(value, best)
+    return best, winners
+
+
+def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tensor:
+    """``[C, D]`` from the ``[S, C]`` output gradient and the winning offsets."""
+    winning = offsets.gather(1, winners.long()[..., None].expand(-1, -1, offsets.shape[2]))
+    return (grad[..., None] * winning).sum(dim=0)

@@ -1,0 +1,72 @@
+"""The registries that config ``type`` names are looked up in."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from mmengine import registry as root
+from mmengine.registry import Registry, build_model_from_cfg
+
+from fourdet.errors import FourdetError
+
+
+def _child_of(parent: Registry, *locations: str) -> Registry:
+    return Registry(parent.name, parent=parent, scope='fourdet', locations=list(locations))
+
+
+def _model_part(name: str) -> Registry:
+    # No parent: MMEngine allows one child a scope, and that child is MODELS.
+    return Registry(name, build_model_from_cfg, scope='fourdet', locations=['fourdet.models'])
+
+
+DATASETS = _child_of(root.DATASETS, 'fourdet.datasets')
+TRANSFORMS = _child_of(root.TRANSFORMS, 'fourdet.transforms')
+MODELS = _child_of(root.MODELS, 'fourdet.models')
+EMBEDDERS = _model_part('embedder')
+BACKBONES = _model_part('backbone')
+NECKS = _model_part('neck')
+HEADS = _model_part('head')
+LOSSES = _model_part('loss')
+METRICS = _child_of(root.METRICS, 'fourdet.evaluation')
+HOOKS = _child_of(root.HOOKS, 'fourdet.engine')
+DATA_SAMPLERS = _child_of(root.DATA_SAMPLERS, 'fourdet.engine')
+OPTIM_WRAPPERS = _child_of(root.OPTIM_WRAPPERS, 'fourdet.engine')
+WEIGHT_INITIALIZERS = _child_of(root.WEIGHT_INITIALIZERS, 'fourdet.engine')
+
+# MMEngine warns whenever it uses a registry that has no child in the current scope.
+EVALUATOR = _child_of(root.EVALUATOR)
+FUNCTIONS = _child_of(root.FUNCTIONS)
+LOG_PROCESSORS = _child_of(root.LOG_PROCESSORS)
+LOOPS = _child_of(root.LOOPS)
+MODEL_WRAPPERS = _child_of(root.MODEL_WRAPPERS)
+OPTIMIZERS = _child_of(root.OPTIMIZERS)
+OPTIM_WRAPPER_CONSTRUCTORS = _child_of(root.OPTIM_WRAPPER_CONSTRUCTORS)
+PARAM_SCHEDULERS = _child_of(root.PARAM_SCHEDULERS)
+VISBACKENDS = _child_of(root.VISBACKENDS)
+VISUALIZERS = _child_of(root.VISUALIZERS)
+
+
+def registered_types(registry: Registry) -> dict[str, Any]:
+    """The registry's own table. Unlike ``Registry.get``, it never imports a dotted name."""
+    registry.import_from_location()
+    return registry.module_dict
+
+
+def build_part(registry: Registry, cfg: Mapping[str, Any], **offered: Any) -> Any:
+    """Build a part, handing it those ``offered`` values that its constructor names.
+
+    A config thus states a width once, and a part asks only for what it needs. The config
+    wins over an offered value.
+    """
+    part = cfg.get('type')
+    if not callable(part):
+        known = registered_types(registry)
+        if part not in known:
+            raise FourdetError(
+                f'{part!r} is not a registered {registry.name}. Choose one of '
+                f'{", ".join(sorted(known))}, or import the plugin that defines it.'
+            )
+        part = known[part]
+    wanted = inspect.signature(part).parameters
+    defaults = {name: value for name, value in offered.items() if name in wanted}
+    return registry.build({**defaults, **cfg})

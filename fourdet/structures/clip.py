@@ -1,0 +1,40 @@
+"""A batch of point cloud videos."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Clip:
+    """What an embedder takes.
+
+    Attributes:
+        points: ``[B, T, N, 3]`` float32, each frame's points in random order.
+        timestamps: ``[B, T]`` float32 seconds from the clip's first frame. None stands for
+            evenly spaced frames at the rate that the model was trained on.
+        features: ``[B, T, N, F]`` further channels of each point, if any.
+    """
+
+    points: Tensor
+    timestamps: Tensor | None = None
+    features: Tensor | None = None
+
+    @classmethod
+    def from_tensors(
+        cls, points: Tensor, timestamps: Tensor | None = None, features: Tensor | None = None
+    ) -> 'Clip':
+        """Check the shapes, convert to float32, and count time from the first frame."""
+        shape = list(points.shape)
+        if len(shape) != 4 or shape[-1] != 3 or 0 in shape:
+            raise ValueError(f'points must be [B, T, N, 3] and not empty, got {shape}')
+        if timestamps is not None:
+            if list(timestamps.shape) != shape[:2]:
+                raise ValueError(f'timestamps must be {shape[:2]}, got {list(timestamps.shape)}')
+            # Subtract before rounding: Unix time in float32 moves in steps of two minutes.
+            timestamps = (timestamps - timestamps[:, :1]).float()
+        if features is not None:
+            if list(features.shape[:-1]) != shape[:3]:
+                raise ValueError(f'features must be {[*shape[:3], "F"]}, got {features.shape}')
+            features = features.float()
+        return cls(points.float(), timestamps, features)

@@ -1,0 +1,38 @@
+"""What a masked pre-training step hands to its heads."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from .tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What a pre-training neck returns.
+
+    Attributes:
+        visible: The encoded visible tokens, projected to the neck's width D.
+        queries: For each query that a head asked for, ``[B, masked, D]`` features decoded at
+            the masked places.
+    """
+
+    visible: Tokens
+    queries: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class PretextBatch:
+    """Everything that a pretext head may make a loss from.
+
+    Attributes:
+        encoded: The online encoder's output for the visible tokens.
+        decoded: The neck's output.
+        masked: The embedder's tokens at the masked places, with their tubes.
+        target: The momentum encoder's output for all tokens, if any head needs it.
+    """
+
+    encoded: Tokens
+    decoded: Decoded
+    masked: Tokens
+    target: Tokens | None = None

@@ -1,0 +1,115 @@
+"""Tokens that know where and when they are."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def _take(values: Tensor, indices: Tensor) -> Tensor:
+    """``[B, S, ...]`` values at ``[B, V]`` indices, as ``[B, V, ...]``."""
+    batch, length = values.shape[:2]
+    rows = indices + length * torch.arange(batch, device=indices.device)[:, None]
+    return values.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, indices.shape)
+
+
+@dataclass(frozen=True)
+class Tubes:
+    """Each token's neighbours: K points in each of the W frames around its anchor.
+
+    Attributes:
+        offsets: ``[B, S, W, K, 4 + F]``: dx, dy, dz, dt, then the point's features.
+        counts: ``[B, S, W]`` how many of the K are true neighbours. The rest is padding.
+    """
+
+    offsets: Tensor
+    counts: Tensor
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """What every model part takes and returns.
+
+    Attributes:
+        features: ``[B, S, C]``.
+        xyz: ``[B, S, 3]`` each token's anchor point.
+        time: ``[B, S]`` each token's time, in anchor frames, starting at 1.
+        index: ``[B, S]`` each token's place in the grid, as ``frame * M + anchor``.
+        grid: (L, M): the anchor frames and the anchors a frame, before any selection.
+        tubes: The points that each token was made from.
+        class_token: ``[B, C]`` a token that stands for the whole clip and has no anchor.
+    """
+
+    features: Tensor
+    xyz: Tensor
+    time: Tensor
+    index: Tensor
+    grid: tuple[int, int]
+    tubes: Tubes | None = None
+    class_token: Tensor | None = None
+
+    @classmethod
+    def from_grid(cls, features: Tensor, xyz: Tensor, time: Tensor | None = None) -> 'Tokens':
+        """Flatten ``[B, L, M, C]`` features at ``[B, L, M, 3]`` anchors and ``[B, L]`` times."""
+        batch, frames, anchors = features.shape[:3]
+        index = torch.arange(frames * anchors, device=xyz.device).expand(batch, -1)
+        time = (index // anchors + 1).to(xyz) if time is None else time.gather(1, index // anchors)
+        return cls(features.flatten(1, 2), xyz.flatten(1, 2), time, index, (frames, anchors))
+
+    @property
+    def frame(self) -> Tensor:
+        """``[B, S]`` each token's anchor frame, from 0 to L - 1."""
+        return self.index // self.grid[1]
+
+    @property
+    def xyzt(self) -> Tensor:
+        """``[B, S, 4]`` each token's place and time."""
+        return torch.cat([self.xyz, self.time[..., None]], dim=-1)
+
+    @property
+    def sequence(self) -> Tensor:
+        """``[B, S, C]`` features, or ``[B, 1 + S, C]`` with the class token in front."""
+        if self.class_token is None:
+            return self.features
+        return torch.cat([self.class_token[:, None], self.features], dim=1)
+
+    def with_sequence(self, sequence: Tensor) -> 'Tokens':
+        """These tokens with new features, laid out like :attr:`sequence`."""
+        if self.class_token is None:
+            return self.replace(features=sequence)
+        return self.replace(features=sequence[:, 1:], class_token=sequence[:, 0])
+
+    def replace(self, **changes: Any) -> 'Tokens':
+        """A copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+    def select(self, indices: Tensor) -> 'Tokens':
+        """The tokens at ``[B, V]`` positions of the sequence, every field kept aligned."""
+        tubes = self.tubes
+        if tubes is not None:
+            tubes = Tubes(_take(tubes.offsets, indices), _take(tubes.counts, indices))
+        fields = ('features', 'xyz', 'time', 'index')
+        return self.replace(
+            tubes=tubes, **{name: _take(getattr(self, name), indices) for name in fields}
+        )
+
+    def pool(self) -> Tensor:
+        """``[B, C]`` maximum over the tokens, without the class token."""
+        return self.features.max(dim=1).values
+
+    def per_frame(self) -> tuple[Tensor, Tensor]:
+        """The maximum over each frame's tokens.
+
+        Returns:
+            ``[B, L, C]`` features, zero where a frame has no token, and a ``[B, L]`` mask of
+            the frames that have one.
+        """
+        batch, _, channels = self.features.shape
+        frames = self.grid[0]
+        slots = self.frame[..., None].expand_as(self.features)
+        pooled = self.features.new_zeros(batch, frames, channels)
+        pooled = pooled.scatter_reduce(1, slots, self.features, 'amax', include_self=False)
+        present = self.index.new_zeros(batch, frames).scatter(1, self.frame, 1).bool()
+        return pooled, present

@@ -1,0 +1,10 @@
+"""``fourdet train``, from a checkout."""
+
+import sys
+from pathlib import Path
+
+if __name__ == '__main__':
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+    from fourdet.cli import main
+
+    sys.exit(main(['train', *sys.argv[1:]]))

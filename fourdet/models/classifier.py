@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fourdet.errors import FourdetError
-from fourdet.registry import HEADS, MODELS, NECKS, build_part
+from fourdet.registry import HEADS, MODELS, NECKS, TRANSFORMS, build_part
 from fourdet.structures import Clip, ClipSample
 
 from .base import ClipModel
@@ -18,12 +18,19 @@ class Classifier(ClipModel):
 
     Args:
         freeze_encoder: Keep the embedder and the backbone as loaded, for a linear probe.
+        mask: Drops tokens in training, which regularises and saves time.
     """
 
     def __init__(
-        self, head: dict, neck: dict | None = None, freeze_encoder: bool = False, **kwargs: Any
+        self,
+        head: dict,
+        neck: dict | None = None,
+        freeze_encoder: bool = False,
+        mask: dict | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        self.mask = build_part(TRANSFORMS, mask) if mask else None
         self.neck = build_part(NECKS, neck, in_channels=self.channels) if neck else nn.Identity()
         width = getattr(self.neck, 'channels', self.channels)
         self.head = build_part(HEADS, head, in_channels=width)
@@ -39,8 +46,10 @@ class Classifier(ClipModel):
 
     def output(self, clip: Clip) -> Tensor:
         """``[B, classes]`` logits."""
-        tokens = self.head.prepare(self.embedder(clip))
-        return self.head(self.neck(self.backbone(tokens)))
+        tokens = self.embedder(clip)
+        if self.training and self.mask is not None:
+            tokens = tokens.select(self.mask(tokens)[0])
+        return self.head(self.neck(self.backbone(self.head.prepare(tokens))))
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
         logits = self.output(clip)

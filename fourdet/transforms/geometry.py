@@ -10,6 +10,11 @@ from fourdet.errors import FourdetError
 from fourdet.registry import TRANSFORMS
 
 
+def _along_rows(vector: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """A ``[3]`` vector as ``[N, 3]``. NumPy broadcasts slowly along so short an axis."""
+    return np.tile(vector.astype(np.float32), (points.shape[1], 1))
+
+
 @TRANSFORMS.register_module()
 class NormalizePoints:
     """Bring coordinates to the scale that the model's radius is meant for.
@@ -28,7 +33,7 @@ class NormalizePoints:
         points = results['points']
         if self.center:
             centroid = [points[..., axis].mean(dtype=np.float64) for axis in range(3)]
-            points = points - np.array(centroid, np.float32)
+            points = points - _along_rows(np.array(centroid), points)
         unit = self.unit or np.linalg.norm(points, axis=-1).max() or 1.0
         results['points'] = points / np.float32(unit)
         return results
@@ -43,7 +48,7 @@ class RandomScale:
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         factors = results['rng'].uniform(self.low, self.high, 3 if self.per_axis else 1)
-        results['points'] = results['points'] * factors.astype(np.float32)
+        results['points'] = results['points'] * _along_rows(factors, results['points'])
         return results
 
 
@@ -72,5 +77,5 @@ class RandomShift:
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         shift = results['rng'].uniform(-self.distance, self.distance)
-        results['points'] = results['points'] + shift.astype(np.float32)
+        results['points'] = results['points'] + _along_rows(shift, results['points'])
         return results

@@ -1,0 +1,35 @@
+# Uni4D pre-training on MSR-Action3D's training subjects, in minutes on a CPU.
+_base_ = [
+    '../_base_/models/p4t_tiny.py',
+    '../_base_/datasets/msr_tiny.py',
+    '../_base_/schedules/adamw_tiny.py',
+    '../_base_/default_runtime.py',
+]
+
+_base_.model.pop('head')
+model = dict(
+    type='MaskedPretrainer',
+    mask=dict(type='FrameMask', ratio=0.75),
+    neck=dict(
+        type='MaskedDecoder', channels=32, depth=1, num_heads=1, head_channels=32, mlp_channels=64
+    ),
+    heads=dict(
+        geometry=dict(type='GeometryHead', relative=True),
+        latent=dict(type='LatentHead'),
+        motion=dict(type='MotionHead', loss=dict(temperature=0.1)),
+        clip=dict(type='GlobalHead', queue_size=256, loss=dict(temperature=0.1)),
+    ),
+)
+custom_hooks = [
+    dict(type='MomentumHook', momentum=0.99),
+    dict(type='QueueHook'),
+    dict(type='ValidateFirstHook'),
+]
+
+_base_.test_dataloader.dataset.pipeline[0].num_clips = 2
+val_dataloader = _base_.test_dataloader.to_dict()
+val_dataloader['dataset']['split'] = 'train'
+val_evaluator = dict(type='FeatureProbe')
+val_cfg = dict()
+test_dataloader = dict(dataset=dict(split='all'))
+test_evaluator = dict(type='FeatureProbe', query_groups=[6, 7, 8, 9, 10])

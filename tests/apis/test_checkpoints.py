@@ -1,0 +1,88 @@
+import argparse
+
+import numpy as np
+import pytest
+import torch
+
+from fourdet.apis import convert_checkpoint, init_model
+from fourdet.checkpoint import describe, read_data
+from fourdet.cli import main
+from fourdet.engine import load_config
+from fourdet.errors import FourdetError
+from fourdet.registry import MODELS
+from tests.helpers import FINETUNE, Marker, small_config, train
+
+
+@pytest.mark.parametrize('name', ['p4transformer_cls', 'uni4d_finetuned_cls'])
+def test_authors_outputs_and_gradient(shared, tmp_path, name):
+    converted = str(tmp_path / 'converted.pth')
+    assert main(['convert-checkpoint', str(shared / f'reference/{name}.pth'), converted]) == 0
+    model, expected = init_model(converted), np.load(shared / f'reference/{name}.npz')
+    output = model(torch.from_numpy(expected['points']))
+    output.square().sum().backward()
+    assert np.abs(output.detach().numpy() - expected['output']).max() < 1e-5
+    error = model.embedder.offset.weight.grad.numpy() - expected['offset_weight_grad']
+    assert np.abs(error).max() < 1e-5 * np.abs(expected['offset_weight_grad']).max()
+
+
+@pytest.mark.parametrize(
+    ('name', 'old', 'new'),
+    [
+        ('p4transformer_cls', 'mlp_head.3', 'mlp_head.4'),
+        ('uni4d_finetuned_cls', '_ft', ''),  # MaST-Pre's names.
+    ],
+)
+def test_variations_of_real_checkpoints(shared, tmp_path, name, old, new):
+    stored = read_data(shared / f'reference/{name}.pth')
+    stored['model'] = {f'module.{k.replace(old, new)}': v for k, v in stored['model'].items()}
+    del stored['args'].clip_len, stored['args'].num_points
+    torch.save(stored, tmp_path / 'theirs.pth')
+    convert_checkpoint(tmp_path / 'theirs.pth', tmp_path / 'ours.pth')
+    expected = np.load(shared / f'reference/{name}.npz')
+    output = init_model(tmp_path / 'ours.pth')(torch.from_numpy(expected['points']))
+    assert np.abs(output.detach().numpy() - expected['output']).max() < 1e-5
+
+
+def test_unknown_layout(tmp_path):
+    weights = {'conv1.weight': torch.ones(2), 'mlp_head.0.bias': torch.ones(2)}
+    torch.save({'model': weights, 'args': argparse.Namespace()}, tmp_path / 'theirs.pth')
+    with pytest.raises(FourdetError, match=r"do not fit: \['conv1.weight'\]"):
+        convert_checkpoint(tmp_path / 'theirs.pth', tmp_path / 'ours.pth')
+    with pytest.raises(FourdetError, match='fourdet convert-checkpoint'):
+        init_model(tmp_path / 'theirs.pth')
+    assert not (tmp_path / 'ours.pth').exists()
+
+
+def test_trained_checkpoint_stands_alone(tmp_path):
+    trained = train(small_config(FINETUNE, tmp_path)).model.cpu().eval()
+    stored = torch.load(tmp_path / 'epoch_2.pth', weights_only=True)
+    assert stored['meta']['test_pipeline'][1] == {'type': 'SamplePoints', 'num_points': 64}
+    model, points = init_model(tmp_path / 'epoch_2.pth'), torch.randn(2, 6, 64, 3)
+    assert torch.equal(model(points), trained(points))
+    assert model.classes[0] == 'right arm clockwise'
+
+
+@pytest.mark.parametrize(
+    ('change', 'cause'),
+    [
+        (lambda meta: meta.update(format_version=99), 'version 99'),
+        (lambda meta: meta['model']['head'].update(type='torch.nn.Linear'), 'not registered'),
+        (lambda meta: meta['model'].update(_scope_='json'), '_scope_'),
+        (lambda meta: meta['model']['backbone'].update(init_cfg={}), 'init_cfg'),
+        (lambda meta: meta['model']['head'].update(num_classes=10**12), 'does not fit'),
+    ],
+)
+def test_false_descriptions_are_refused(tmp_path, change, cause):
+    cfg = load_config(FINETUNE).model
+    checkpoint = {'meta': describe(cfg, None, None), 'state_dict': MODELS.build(cfg).state_dict()}
+    change(checkpoint['meta'])
+    torch.save(checkpoint, tmp_path / 'a.pth')
+    with pytest.raises(FourdetError, match=cause):
+        init_model(tmp_path / 'a.pth')
+
+
+def test_checkpoint_runs_no_code(tmp_path):
+    torch.save({'meta': Marker(tmp_path / 'ran')}, tmp_path / 'a.pth')
+    with pytest.raises(FourdetError, match='only tensors and plain values'):
+        init_model(tmp_path / 'a.pth')
+    assert not (tmp_path / 'ran').exists()

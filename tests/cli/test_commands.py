@@ -1,0 +1,68 @@
+import json
+import pickle
+import sys
+
+import numpy as np
+import pytest
+
+from fourdet.checkpoint import read_checkpoint
+from fourdet.cli import main
+from tests.helpers import FINETUNE, PRETRAIN, ROOT, config_file, run, write_sdepth
+
+MSR = 'p4transformer/p4t-tiny_msr'
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_pretrain_finetune_resume_and_test(tmp_path):
+    run(ROOT / 'tools/train.py', config_file(PRETRAIN, tmp_path), '--work-dir', 'pre', '--no-validate')
+    config = config_file(FINETUNE, tmp_path)
+    options = ['--load-from', 'pre/epoch_2.pth', '--seed', '7', '--auto-scale-lr']
+    options += ['--cfg-options', 'train_dataloader.batch_size=2', 'optim_wrapper.optimizer.lr=0.01']
+    assert main(['train', config, *options]) == 0
+    assert main(['train', config, *options, '--resume', 'run/epoch_1.pth']) == 0
+    checkpoint = read_checkpoint('run/epoch_2.pth')
+    assert checkpoint['meta']['seed'] == 7
+    assert checkpoint['optimizer']['param_groups'][0]['initial_lr'] == 0.005
+
+    run(ROOT / 'tools/test.py', config, 'run/epoch_2.pth', '--out', 'a/b.json', '--dump', 'c.pkl')
+    assert json.loads((tmp_path / 'a/b.json').read_text())['accuracy/videos'] == 72
+    assert len(pickle.loads((tmp_path / 'c.pkl').read_bytes())) == 72
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        (['train', MSR], 'data/msr_action3d does not exist. Point --data-root'),
+        (['train', MSR, '--data-root', 'empty'], 'empty holds no videos. Point --data-root'),
+        (['train', MSR, '--data-root', 'cut'], 'a01_s01_e01_sdepth.bin: it is truncated'),
+        (['train', MSR, '--cfg-options', 'train_cfg.max_epoch=1'], 'Did you mean max_epochs?'),
+        (['train', MSR, '--cfg-options', 'model.backbone.type=P4T'], 'not a registered backbone'),
+        (['train', MSR, '--cfg-options', 'custom_imports.imports=nowhere'], "named 'nowhere'"),
+        (['train', MSR, '--load-from', 'a.pth'], 'There is no checkpoint file a.pth'),
+        (['train', MSR, '--resume'], 'no checkpoint to resume from'),
+        (['test', MSR, 'cut/a.pth'], 'no checkpoint file cut/a.pth. cut holds b.pth'),
+        (['test', FINETUNE, 'cut/b.pth'], 'b.pth is damaged'),
+        (['train', 'p4t-tiny_msr'], f'Did you mean {MSR}'),
+    ],
+)
+def test_short_errors(tmp_path, capsys, arguments, message):
+    (tmp_path / 'empty').mkdir()
+    (tmp_path / 'cut').mkdir()
+    (tmp_path / 'cut/b.pth').touch()
+    video = tmp_path / 'cut/a01_s01_e01_sdepth.bin'
+    write_sdepth(video, np.ones((3, 4, 5)))
+    video.write_bytes(video.read_bytes()[:-9])
+    assert main(arguments) == 1
+    error = capsys.readouterr().err.splitlines()[-1]
+    assert error.startswith('error: ') and message in error and len(error) < 400
+
+
+def test_help_does_not_import_torch():
+    command = 'import sys, atexit; atexit.register(lambda: print("torch" in sys.modules))\n'
+    command += 'from fourdet.cli import main; main(["train", "--help"])'
+    output = run(sys.executable, '-c', command, cwd=ROOT)
+    assert '--load-from' in output and output.endswith('False\n')

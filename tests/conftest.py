@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+
+@pytest.fixture(scope='session', autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('FOURDET_CACHE', str(tmp_path_factory.mktemp('cache')))
+        patch.delenv('FOURDET_DATA', raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope='session')
+def shared():
+    """The folder of real data and reference outputs, which is not part of the project."""
+    if not os.environ.get('FOURDET_SHARED'):
+        pytest.skip('FOURDET_SHARED is not set')
+    return Path(os.environ['FOURDET_SHARED']).resolve()

@@ -1,0 +1,48 @@
+import pytest
+import torch
+
+from fourdet.structures import Clip, Tokens, Tubes
+
+
+@pytest.fixture
+def tokens():
+    grid = Tokens.from_grid(torch.randn(2, 3, 4, 5), torch.randn(2, 3, 4, 3))
+    return grid.replace(tubes=Tubes(torch.randn(2, 12, 3, 2, 4), torch.randint(3, (2, 12, 3))))
+
+
+def test_select_keeps_fields_aligned(tokens):
+    chosen = tokens.select(torch.tensor([[9, 0], [5, 11]]))
+    assert chosen.index.tolist() == [[9, 0], [5, 11]]
+    assert chosen.time.tolist() == [[3, 1], [2, 3]]
+    assert torch.equal(chosen.features[1, 0], tokens.features[1, 5])
+    assert torch.equal(chosen.xyz[0, 0], tokens.xyz[0, 9])
+    assert torch.equal(chosen.tubes.offsets[1, 1], tokens.tubes.offsets[1, 11])
+    assert torch.equal(chosen.tubes.counts[1, 1], tokens.tubes.counts[1, 11])
+
+
+def test_per_frame_marks_frames_without_tokens(tokens):
+    pooled, present = tokens.select(torch.tensor([[0, 1, 9], [4, 5, 6]])).per_frame()
+    assert present.tolist() == [[True, False, True], [False, True, False]]
+    assert torch.equal(pooled[0, 0], tokens.features[0, :2].amax(dim=0))
+    assert torch.equal(pooled[1, 1], tokens.features[1, 4:7].amax(dim=0))
+    assert not pooled[0, 1].any()
+
+
+def test_class_token_leads_the_sequence_and_is_not_pooled(tokens):
+    led = tokens.replace(class_token=torch.full((2, 5), 99.0))
+    doubled = led.with_sequence(2 * led.sequence)
+    assert doubled.class_token.unique().tolist() == [198]
+    assert torch.equal(doubled.pool(), 2 * tokens.features.amax(dim=1))
+
+
+def test_unix_time_keeps_its_precision():
+    unix = 1.56e9 + torch.tensor([[0, 0.033, 0.1]], dtype=torch.float64)
+    clip = Clip.from_tensors(torch.zeros(1, 3, 2, 3), unix)
+    torch.testing.assert_close(clip.timestamps, torch.tensor([[0, 0.033, 0.1]]))
+
+
+def test_clip_names_the_wrong_shape():
+    with pytest.raises(ValueError, match=r'points must be \[B, T, N, 3\]'):
+        Clip.from_tensors(torch.zeros(3, 2, 3))
+    with pytest.raises(ValueError, match='timestamps'):
+        Clip.from_tensors(torch.zeros(1, 3, 2, 3), torch.zeros(1, 4))

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from fourdet import transforms
+
+RNG = np.random.default_rng(0)
+
+
+def apply(step, seed=0, **results):
+    return step({'rng': np.random.default_rng(seed), **results})
+
+
+def test_windows():
+    sampler = transforms.WindowFrames(3, stride=2, step=3)
+    assert [sampler.count_clips(length) for length in (2, 5, 7, 8)] == [1, 1, 1, 2]
+    assert sampler.choose(8, 1, RNG).tolist() == [3, 5, 7]
+    assert sampler.choose(3, 0, RNG).tolist() == [0, 1, 2]
+    assert transforms.WindowFrames(3, short_videos='drop').count_clips(2) == 0
+
+
+def test_spread():
+    sampler = transforms.SpreadFrames(4, num_clips=2)
+    assert sampler.choose(16, 0, RNG).tolist() == [1, 5, 9, 13]
+    assert sampler.choose(16, 1, RNG).tolist() == [3, 7, 11, 15]
+    assert sampler.choose(2, 1, RNG).tolist() == [0, 0, 1, 1]
+    trimmed = np.array([transforms.SpreadFrames(50, trim=0.2).choose(100, 0, RNG) for _ in range(99)])
+    assert trimmed[:, 0].min() < 5 < 15 < trimmed[:, 0].max() <= 20
+    assert trimmed.max() < 100
+
+
+def test_temporal_stride_keeps_true_times():
+    out = apply(transforms.TemporalStride(2), frames=list('abcde'), timestamps=np.arange(5) / 10)
+    assert out['frames'] == ['a', 'c', 'e']
+    assert out['timestamps'].tolist() == [0, 0.2, 0.4]
+
+
+def test_point_sampling():
+    rows = np.arange(100.0)[:, None].repeat(4, axis=1)
+    out = apply(transforms.SamplePoints(10), frames=[rows, rows[:4], rows[:0]])
+    many, few, empty = out['points'][..., 0].astype(int)
+    assert len(set(many)) == 10 and many.tolist() != sorted(many)
+    assert sorted(np.bincount(few)) == sorted(np.bincount(empty)) == [2, 2, 3, 3]
+    assert np.array_equal(out['features'][..., 0], out['points'][..., 0])
+
+
+def test_normalising_keeps_motion():
+    points = np.array([[[10, 0, 0]], [[14, 0, 0]]], np.float32)
+    assert apply(transforms.NormalizePoints(), points=points)['points'][:, 0, 0].tolist() == [-1, 1]
+    uncentred = apply(transforms.NormalizePoints(2, center=False), points=points)
+    assert uncentred['points'][:, 0, 0].tolist() == [5, 7]
+
+
+def draws(step):
+    """``[draws, 3]`` images of the point (1, 1, 1), which every frame must share."""
+    points = np.ones((2, 1, 3), np.float32)
+    moved = np.array([apply(step, seed, points=points)['points'] for seed in range(200)])
+    assert moved.dtype == np.float32 and np.array_equal(moved[:, 0], moved[:, 1])
+    return moved[:, 0, 0]
+
+
+def test_random_scale():
+    per_axis = draws(transforms.RandomScale(0.5, 2))
+    assert (per_axis.min(), per_axis.max()) == pytest.approx((0.5, 2), abs=0.03)
+    assert np.ptp(per_axis, axis=1).all()
+    assert not np.ptp(draws(transforms.RandomScale(per_axis=False)), axis=1).any()
+
+
+def test_random_rotate():
+    x, y, z = draws(transforms.RandomRotate([0, 30, 0])).T
+    assert y == pytest.approx(1) and np.hypot(x, z) == pytest.approx(2**0.5)
+    assert np.abs(np.degrees(np.arctan2(x, z)) - 45).max() == pytest.approx(30, abs=1)
+
+
+def test_random_shift():
+    reach = np.abs(draws(transforms.RandomShift([0.5, 0, 2])) - 1).max(axis=0)
+    assert reach == pytest.approx([0.5, 0, 2], abs=0.05)

@@ -109,8 +109,8 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
 
 def check_stored_config(cfg: Any, path: str | Path) -> None:
     """Refuse a stored model config that names anything but registered parts."""
-    parts = (registry.MODELS, registry.EMBEDDERS, registry.BACKBONES, registry.NECKS)
-    parts += (registry.HEADS, registry.LOSSES, registry.TRANSFORMS)
+    parts = [registry.MODELS, registry.EMBEDDERS, registry.BACKBONES, registry.NECKS]
+    parts += [registry.HEADS, registry.LOSSES, registry.TRANSFORMS]
     known = [name for part in parts for name in registry.registered_types(part)]
     pending = [cfg]
     while pending:

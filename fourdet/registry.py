@@ -69,4 +69,11 @@ def build_part(registry: Registry, cfg: Mapping[str, Any], **offered: Any) -> An
         part = known[part]
     wanted = inspect.signature(part).parameters
     defaults = {name: value for name, value in offered.items() if name in wanted}
-    return registry.build({**defaults, **cfg})
+    try:
+        return registry.build({**defaults, **cfg})
+    except TypeError as error:
+        if '__init__() ' not in str(error):  # Only a wrong or a missing argument is the config's.
+            raise
+        raise FourdetError(
+            f'Check the config of the {registry.name} {dict(cfg)}: {error}'
+        ) from error

@@ -13,8 +13,9 @@ MAY_IMPORT = {
     'datasets': ['registry', 'io'],
     'models': ['registry', 'structures', 'ops'],
     'evaluation': ['registry', 'structures'],
+    'visualization': ['registry', 'structures'],
     'engine': [*LOWER, 'evaluation'],
-    'apis': [*LOWER, 'evaluation', 'engine'],
+    'apis': [*LOWER, 'evaluation', 'visualization', 'engine'],
 }
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 
@@ -33,5 +34,9 @@ def test_plugin_page_shows_the_tested_code():
 
 
 def test_pages_link_to_files_that_exist():
-    links = [(page, link) for page in PAGES for link in re.findall(r']\(([\w./-]+)[#)]', page.read_text())]
+    links = [
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r']\(([\w./-]+)[#)]', page.read_text())
+    ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []

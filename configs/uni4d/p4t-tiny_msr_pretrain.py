@@ -26,6 +26,12 @@ custom_hooks = [
     dict(type='ValidateFirstHook'),
 ]
 
+# Milder augmentation than in supervised training gives better probes.
+_base_.train_dataloader.dataset.pipeline[3].update(low=0.85, high=1.15)
+_base_.train_dataloader.dataset.pipeline[4].degrees = [0, 10, 0]
+train_cfg = dict(max_epochs=20, val_interval=5)
+
+# The probes are set up as in p4t_msr_pretrain.py.
 _base_.test_dataloader.dataset.pipeline[0].num_clips = 2
 val_dataloader = _base_.test_dataloader.to_dict()
 val_dataloader['dataset']['split'] = 'train'

@@ -21,8 +21,11 @@ _ENCODER_NAMES = {
     _LAYER + r'0\.(?:fn\.)?norm\.': _BLOCK + 'attention_norm.',
     _LAYER + r'0\.(?:fn\.)*to_qkv\.': _BLOCK + 'attention.qkv.',
     _LAYER + r'0\.(?:fn\.)*to_out\.0\.': _BLOCK + 'attention.out.',
-    _LAYER + r'1\.(?:fn\.)?norm\.': _BLOCK + 'mlp_norm.',
-    _LAYER + r'1\.(?:fn\.)*net\.': _BLOCK + 'mlp.',
+    _LAYER + r'0\.spatial_op\.': _BLOCK + 'attention.displacement.',
+    # P4Transformer wraps its MLP in `fn`; PST-Transformer counts the norm among its layers.
+    _LAYER + r'1\.(?:fn\.norm|net\.0)\.': _BLOCK + 'mlp_norm.',
+    _LAYER + r'1\.(?:fn\.fn\.net\.0|net\.1)\.': _BLOCK + 'mlp.0.',
+    _LAYER + r'1\.(?:fn\.fn\.net\.3|net\.4)\.': _BLOCK + 'mlp.3.',
     r'encoder_norm\.': 'backbone.transformer.norm.',
 }
 _HEAD_NAMES = {
@@ -93,6 +96,7 @@ def _model_config(
     """Sizes come from the weights, and what they cannot show from the stored arguments."""
     num_heads = args['en_heads' if 'en_heads' in args else 'heads']
     first_block = 'backbone.transformer.blocks.0.'
+    is_pst = first_block + 'attention.displacement.weight' in weights
     return {
         'type': 'Classifier',
         'embedder': {
@@ -103,10 +107,11 @@ def _model_config(
             'spatial_stride': args['spatial_stride'],
             'temporal_kernel': args['temporal_kernel_size'],
             'temporal_stride': args['temporal_stride'],
+            'position': 'embedder.position.weight' in weights,
             'relu': bool(args.get('emb_relu', False)),
         },
         'backbone': {
-            'type': 'P4Transformer',
+            'type': 'PSTTransformer' if is_pst else 'P4Transformer',
             'depth': sum(key.endswith('qkv.weight') for key in weights),
             'num_heads': num_heads,
             'head_channels': len(weights[first_block + 'attention.qkv.weight']) // (3 * num_heads),

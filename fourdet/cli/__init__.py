@@ -7,9 +7,14 @@ from collections.abc import Sequence
 from fourdet import __version__
 from fourdet.errors import FourdetError
 
-from . import convert_checkpoint, test, train
+from . import convert_checkpoint, robustness, test, train
 
-_COMMANDS = {'train': train, 'test': test, 'convert-checkpoint': convert_checkpoint}
+_COMMANDS = {
+    'train': train,
+    'test': test,
+    'robustness': robustness,
+    'convert-checkpoint': convert_checkpoint,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

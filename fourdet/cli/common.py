@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
@@ -49,3 +50,10 @@ def config_from(args: argparse.Namespace) -> Any:
         for loader in filter(None, map(cfg.get, LOADERS)):
             innermost_dataset(loader)['data_root'] = args.data_root
     return cfg
+
+
+def precision_from(args: argparse.Namespace) -> AbstractContextManager:
+    """The context that evaluation runs in, as ``--amp`` says."""
+    from fourdet.engine.precision import bf16_autocast
+
+    return bf16_autocast() if args.amp else nullcontext()

@@ -1,12 +1,11 @@
 """Score a checkpoint on the test split."""
 
 import argparse
-import contextlib
 import json
 
 from fourdet.errors import FourdetError
 
-from .common import add_config_arguments, config_from
+from .common import add_config_arguments, config_from, precision_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +26,6 @@ def run(args: argparse.Namespace) -> None:
 
     from fourdet.checkpoint import atomic_path, require_file
     from fourdet.engine import Runner
-    from fourdet.engine.precision import bf16_autocast
 
     out, dump = (None, args.out) if args.out_item == 'pred' else (args.out, args.dump)
     if dump and not dump.endswith(('.pkl', '.pickle')):
@@ -37,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     runner = Runner.from_cfg(cfg)
     if dump:
         runner.test_evaluator.metrics.append(DumpResults(dump))
-    with bf16_autocast() if args.amp else contextlib.nullcontext():
+    with precision_from(args):
         metrics = runner.test()
     if out and runner.rank == 0:
         with atomic_path(out) as temporary:

@@ -51,7 +51,8 @@ def _find(config: str | Path) -> Path:
     shipped = shipped_configs()
     name = str(config).removeprefix('configs/').removesuffix('.py')
     if name not in shipped:
-        near = difflib.get_close_matches(name, shipped, cutoff=0.3)
+        near = [full for full in shipped if full.endswith(f'/{name}')]
+        near = near or difflib.get_close_matches(name, shipped, cutoff=0.3)
         advice = f'Did you mean {" or ".join(near)}?' if near else f'They are in {CONFIG_ROOT}.'
         raise FourdetError(f'{config} is neither a file nor a shipped recipe. {advice}')
     return shipped[name]

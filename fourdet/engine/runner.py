@@ -1,6 +1,7 @@
 """MMEngine's Runner, with total batch sizes, CPU process groups and safe checkpoints."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,10 +27,19 @@ _OWN_HOOKS = {
     'finite_loss': {'type': 'FiniteLossHook'},
     'checkpoint_format': {'type': 'CheckpointFormatHook'},
 }
+_STARTED: Counter[str] = Counter()
 
 
 class Runner(mmengine.runner.Runner):
     """Runs a fourdet config: ``Runner.from_cfg(cfg).train()`` or ``.test()``."""
+
+    _train_dataloader: Any
+    _val_dataloader: Any
+    _test_dataloader: Any
+    _val_loop: Any
+    _test_evaluator: Any
+    _load_from: str | None
+    _has_loaded: bool
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -75,6 +85,10 @@ class Runner(mmengine.runner.Runner):
             dist_cfg = env_cfg.get('dist_cfg', {})
             init_gloo(self.launcher, dist_cfg.get('port'), dist_cfg.get('timeout'))
         super().setup_env(env_cfg)
+        # MMEngine finds a run's logger and messages by its timestamp, to the second.
+        _STARTED[self._timestamp] += 1
+        if (count := _STARTED[self._timestamp]) > 1:
+            self._timestamp += f'_{count}'
 
     def set_randomness(
         self, seed: int | None, diff_rank_seed: bool = False, deterministic: bool = False

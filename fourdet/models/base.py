@@ -28,7 +28,8 @@ class ClipModel(BaseModel):
         super().__init__(data_preprocessor, init_cfg)
         self.embedder = build_part(EMBEDDERS, embedder)
         self.channels: int = self.embedder.channels
-        self.backbone = build_part(BACKBONES, backbone, channels=self.channels)
+        offered = getattr(self.embedder, 'offers', {})
+        self.backbone = build_part(BACKBONES, backbone, channels=self.channels, **offered)
 
     def forward(
         self,

@@ -31,7 +31,9 @@ class MaskedPretrainer(ClipModel):
     ) -> None:
         super().__init__(**kwargs)
         self.mask = build_part(TRANSFORMS, mask)
+        two_levels = getattr(self.backbone, 'two_levels', False)
         sizes = {
+            'two_levels': two_levels,
             'in_channels': neck.get('channels', self.channels),
             'encoder_channels': self.channels,
             'tube_shape': getattr(self.embedder, 'tube_shape', None),
@@ -43,7 +45,11 @@ class MaskedPretrainer(ClipModel):
         if not self.heads:
             raise FourdetError('Every head in model.heads is switched off: nothing would train.')
         queries = sorted({head.query for head in self.heads.values() if head.query})
-        self.neck = build_part(NECKS, neck, in_channels=self.channels, queries=queries)
+        # A coarse level that no head reads would not train, so the decoder reads it instead.
+        add_coarse = two_levels and not any(head.reads_coarse for head in self.heads.values())
+        self.neck = build_part(
+            NECKS, neck, in_channels=self.channels, queries=queries, add_coarse=add_coarse
+        )
         needs_target = any(head.needs_target for head in self.heads.values())
         self.momentum_encoder = MomentumEncoder(self.backbone) if needs_target else None
 
@@ -73,6 +79,8 @@ class MaskedPretrainer(ClipModel):
         batch = self.pretext(clip)
         logged = {f'loss_{name}': head(batch) for name, head in self.heads.items()}
         with torch.no_grad():
+            for name, head in self.heads.items():
+                logged |= head.diagnose(batch, logged[f'loss_{name}'])
             logged['feature_spread'] = _spread(batch.encoded.features.float().mean(dim=1))
         return logged
 

@@ -10,7 +10,7 @@ from .backend import backend_for
 EmptyBall = Literal['first', 'nearest']
 
 
-def _check_clouds(**clouds: Tensor) -> None:
+def check_clouds(**clouds: Tensor) -> None:
     for name, cloud in clouds.items():
         if cloud.ndim != 3 or cloud.shape[2] != 3 or cloud.shape[1] == 0:
             raise ValueError(f'{name} must be [B, N, 3] with N > 0, got {list(cloud.shape)}')
@@ -38,7 +38,7 @@ def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
     Returns:
         ``[B, M]`` int64 indices.
     """
-    _check_clouds(points=points)
+    check_clouds(points=points)
     if num_samples < 1:
         raise ValueError(f'num_samples must be at least 1, got {num_samples}')
     return backend_for(points).farthest_point_sample(points.detach().float(), num_samples)
@@ -87,7 +87,7 @@ def ball_query(
     Returns:
         ``[B, M, K]`` int64 indices.
     """
-    _check_clouds(points=points, centers=centers)
+    check_clouds(points=points, centers=centers)
     check_ball(radius, num_neighbors, empty)
     indices, counts = backend_for(points).ball_query(
         points.detach().float(), centers.detach().float(), radius, num_neighbors, empty == 'nearest'
@@ -105,7 +105,7 @@ def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
     Returns:
         ``[B]``, differentiable in both clouds.
     """
-    _check_clouds(a=a, b=b)
+    check_clouds(a=a, b=b)
     a, b = a.float(), b.float()
     return _mean_nearest_distance(a, b) + _mean_nearest_distance(b, a)
 

@@ -27,6 +27,12 @@ class Tubes:
     offsets: Tensor
     counts: Tensor
 
+    @property
+    def valid(self) -> Tensor:
+        """``[B, S, W, K]`` true for the true neighbours, which come first."""
+        slots = torch.arange(self.offsets.shape[3], device=self.counts.device)
+        return slots < self.counts[..., None]
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -40,6 +46,11 @@ class Tokens:
         grid: (L, M): the anchor frames and the anchors a frame, before any selection.
         tubes: The points that each token was made from.
         class_token: ``[B, C]`` a token that stands for the whole clip and has no anchor.
+        group: ``[B, S]`` the primitive of its frame that each token belongs to (PPTr).
+        num_groups: How many primitives a frame has, if ``group`` is set.
+        keys: ``[B, S, C]`` features that add to the input of attention's keys (GATS).
+        coarse: A coarser level that the backbone made from these tokens (PPTr).
+        present: ``[B, S]`` false for the tokens of a coarse level that nothing was pooled into.
     """
 
     features: Tensor
@@ -49,6 +60,11 @@ class Tokens:
     grid: tuple[int, int]
     tubes: Tubes | None = None
     class_token: Tensor | None = None
+    group: Tensor | None = None
+    num_groups: int = 1
+    keys: Tensor | None = None
+    coarse: 'Tokens | None' = None
+    present: Tensor | None = None
 
     @classmethod
     def from_grid(cls, features: Tensor, xyz: Tensor, time: Tensor | None = None) -> 'Tokens':
@@ -90,26 +106,53 @@ class Tokens:
         tubes = self.tubes
         if tubes is not None:
             tubes = Tubes(_take(tubes.offsets, indices), _take(tubes.counts, indices))
-        fields = ('features', 'xyz', 'time', 'index')
-        return self.replace(
-            tubes=tubes, **{name: _take(getattr(self, name), indices) for name in fields}
-        )
+        names = ('features', 'xyz', 'time', 'index', 'group', 'keys', 'present')
+        fields = {name: value for name in names if (value := getattr(self, name)) is not None}
+        return self.replace(tubes=tubes, **{k: _take(v, indices) for k, v in fields.items()})
 
     def pool(self) -> Tensor:
-        """``[B, C]`` maximum over the tokens, without the class token."""
-        return self.features.max(dim=1).values
+        """``[B, C]`` maximum over the coarsest level's tokens, without the class token."""
+        if self.coarse is not None:
+            return self.coarse.pool()
+        features = self.features
+        if self.present is not None:
+            features = features.masked_fill(~self.present[..., None], -torch.inf)
+        return features.max(dim=1).values
 
     def per_frame(self) -> tuple[Tensor, Tensor]:
-        """The maximum over each frame's tokens.
+        """The maximum over each frame's tokens, at the coarsest level.
 
         Returns:
             ``[B, L, C]`` features, zero where a frame has no token, and a ``[B, L]`` mask of
             the frames that have one.
         """
-        batch, _, channels = self.features.shape
-        frames = self.grid[0]
-        slots = self.frame[..., None].expand_as(self.features)
-        pooled = self.features.new_zeros(batch, frames, channels)
-        pooled = pooled.scatter_reduce(1, slots, self.features, 'amax', include_self=False)
-        present = self.index.new_zeros(batch, frames).scatter(1, self.frame, 1).bool()
-        return pooled, present
+        if self.coarse is not None:
+            return self.coarse.per_frame()
+        frames = self.coarsen(by_group=False)
+        assert frames.present is not None
+        return frames.features, frames.present
+
+    def coarsen(self, by_group: bool) -> 'Tokens':
+        """One token for each frame, or each group of a frame: its maximum, at its centroid."""
+        num_groups, slot = 1, self.frame
+        if by_group and self.group is not None:
+            num_groups, slot = self.num_groups, self.frame * self.num_groups + self.group
+        size = self.grid[0] * num_groups
+        if self.present is not None:
+            slot = torch.where(self.present, slot, size)  # A spare slot, cut off below.
+
+        def reduce(values: Tensor, how: str) -> Tensor:
+            out = values.new_zeros(len(values), size + 1, values.shape[2])
+            slots = slot[..., None].expand_as(values)
+            return out.scatter_reduce(1, slots, values, how, include_self=False)[:, :size]
+
+        xyzt = reduce(self.xyzt, 'mean')
+        return Tokens(
+            reduce(self.features, 'amax'),
+            xyzt[..., :3],
+            xyzt[..., 3],
+            index=torch.arange(size, device=slot.device).expand(len(slot), -1),
+            grid=(self.grid[0], num_groups),
+            class_token=self.class_token,
+            present=slot.new_zeros(len(slot), size + 1).scatter(1, slot, 1)[:, :size].bool(),
+        )

@@ -4,25 +4,33 @@ A step takes and returns a dict. The dataset starts it with ``video``, ``clip_in
 ``label`` and ``rng``, the generator that all of a step's random numbers should come from.
 """
 
-from .frames import FrameSampler, SpreadFrames, TemporalStride, WindowFrames
+from .corruptions import AddNoise, AddOutliers, DropFrames, Occlude, ThinPoints, UnevenDensity
+from .frames import FrameSampler, RandomSpeed, SpreadFrames, TemporalStride, WindowFrames
 from .geometry import NormalizePoints, RandomRotate, RandomScale, RandomShift
 from .masks import BlockMask, FrameMask, Mask, VideoMask
 from .packing import PackClip
 from .points import SamplePoints
 
 __all__ = [
+    'AddNoise',
+    'AddOutliers',
     'BlockMask',
+    'DropFrames',
     'FrameMask',
     'FrameSampler',
     'Mask',
     'NormalizePoints',
+    'Occlude',
     'PackClip',
     'RandomRotate',
     'RandomScale',
     'RandomShift',
+    'RandomSpeed',
     'SamplePoints',
     'SpreadFrames',
     'TemporalStride',
+    'ThinPoints',
+    'UnevenDensity',
     'VideoMask',
     'WindowFrames',
 ]

@@ -121,3 +121,18 @@ class TemporalStride:
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         return keep_frames(results, np.arange(0, len(results['timestamps']), self.stride))
+
+
+@TRANSFORMS.register_module()
+class RandomSpeed:
+    """Play the clip up to ``factor`` times faster or slower. Only its timestamps change."""
+
+    def __init__(self, factor: float) -> None:
+        if factor < 1:
+            raise FourdetError(f'factor must be at least 1, got {factor}.')
+        self.factor = factor
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        elapsed = results['timestamps'] - results['timestamps'][0]
+        results['timestamps'] = elapsed * self.factor ** results['rng'].uniform(-1, 1)
+        return results

@@ -20,13 +20,14 @@ class NormalizePoints:
     """Bring coordinates to the scale that the model's radius is meant for.
 
     Args:
-        unit: The length that becomes 1. None takes the distance of the clip's farthest point.
+        unit: The length that becomes 1, or one for each of x, y, z. None takes the distance of
+            the clip's farthest point.
         center: First subtract the whole clip's centroid, which keeps its motion.
     """
 
-    def __init__(self, unit: float | None = None, center: bool = True) -> None:
-        if unit is not None and unit <= 0:
-            raise FourdetError(f'unit must be above 0, got {unit}.')
+    def __init__(self, unit: float | Sequence[float] | None = None, center: bool = True) -> None:
+        if unit is not None and (np.shape(unit) not in ((), (3,)) or np.min(unit) <= 0):
+            raise FourdetError(f'unit must be one or three numbers above 0, got {unit}.')
         self.unit, self.center = unit, center
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +36,7 @@ class NormalizePoints:
             centroid = [points[..., axis].mean(dtype=np.float64) for axis in range(3)]
             points = points - _along_rows(np.array(centroid), points)
         unit = self.unit or np.linalg.norm(points, axis=-1).max() or 1.0
-        results['points'] = points / np.float32(unit)
+        results['points'] = points / _along_rows(np.broadcast_to(unit, 3), points)
         return results
 
 

@@ -14,7 +14,9 @@ class PackClip:
     """Emit a model's arguments: ``points``, ``timestamps``, any ``features``, ``data_samples``."""
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        arrays = {key: results[key] for key in ('points', 'features') if key in results}
+        arrays: dict[str, Any] = {
+            key: results[key] for key in ('points', 'features') if key in results
+        }
         arrays['timestamps'] = results['timestamps'] - results['timestamps'][0]
         packed = {
             key: torch.from_numpy(np.ascontiguousarray(array, np.float32))

@@ -13,7 +13,9 @@ from fourdet.registry import MODELS
 from tests.helpers import FINETUNE, Marker, small_config, train
 
 
-@pytest.mark.parametrize('name', ['p4transformer_cls', 'uni4d_finetuned_cls'])
+@pytest.mark.parametrize(
+    'name', ['p4transformer_cls', 'pst_transformer_cls', 'uni4d_finetuned_cls']
+)
 def test_authors_outputs_and_gradient(shared, tmp_path, name):
     converted = str(tmp_path / 'converted.pth')
     assert main(['convert-checkpoint', str(shared / f'reference/{name}.pth'), converted]) == 0

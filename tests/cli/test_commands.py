@@ -18,7 +18,13 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def test_pretrain_finetune_resume_and_test(tmp_path):
-    run(ROOT / 'tools/train.py', config_file(PRETRAIN, tmp_path), '--work-dir', 'pre', '--no-validate')
+    run(
+        ROOT / 'tools/train.py',
+        config_file(PRETRAIN, tmp_path),
+        '--work-dir',
+        'pre',
+        '--no-validate',
+    )
     config = config_file(FINETUNE, tmp_path)
     options = ['--load-from', 'pre/epoch_2.pth', '--seed', '7', '--auto-scale-lr']
     options += ['--cfg-options', 'train_dataloader.batch_size=2', 'optim_wrapper.optimizer.lr=0.01']
@@ -42,6 +48,7 @@ def test_pretrain_finetune_resume_and_test(tmp_path):
         (['train', MSR, '--cfg-options', 'train_cfg.max_epoch=1'], 'Did you mean max_epochs?'),
         (['train', MSR, '--cfg-options', 'model.backbone.type=P4T'], 'not a registered backbone'),
         (['train', MSR, '--cfg-options', 'custom_imports.imports=nowhere'], "named 'nowhere'"),
+        (['train', MSR, '--cfg-options', 'model.embedder.type=GATSEmbedder'], 'frame_interval'),
         (['train', MSR, '--load-from', 'a.pth'], 'There is no checkpoint file a.pth'),
         (['train', MSR, '--resume'], 'no checkpoint to resume from'),
         (['test', MSR, 'cut/a.pth'], 'no checkpoint file cut/a.pth. cut holds b.pth'),
@@ -66,3 +73,19 @@ def test_help_does_not_import_torch():
     command += 'from fourdet.cli import main; main(["train", "--help"])'
     output = run(sys.executable, '-c', command, cwd=ROOT)
     assert '--load-from' in output and output.endswith('False\n')
+
+
+def test_robustness(tmp_path, capsys):
+    config = config_file(FINETUNE, tmp_path, test_dataloader__dataset__groups=[9])
+    assert main(['train', config, '--cfg-options', 'train_cfg.max_epochs=8']) == 0
+    assert main(['test', config, 'run/epoch_8.pth', '--out', 'clean.json']) == 0
+    assert main(['robustness', config, 'run/epoch_8.pth']) == 0
+    assert 'every n-th frame kept' in capsys.readouterr().out.split('accuracy (%)')[1]
+    rows = json.loads((tmp_path / 'run/robustness.json').read_text())
+    assert len(rows) == 1 + 7 * 3 and len({row['top1'] for row in rows}) > 1
+    assert rows[0]['top1'] == json.loads((tmp_path / 'clean.json').read_text())['accuracy/top1']
+    assert (tmp_path / 'run/robustness.png').read_bytes().startswith(b'\x89PNG')
+
+    options = ['--corruptions', 'occlusion', '--cfg-options', 'test_dataloader.num_workers=1']
+    assert main(['robustness', config, 'run/epoch_8.pth', '--out', 'again.json', *options]) == 0
+    assert json.loads((tmp_path / 'again.json').read_text()) == [rows[0], *rows[-3:]]

@@ -28,7 +28,9 @@ def write_video(folder, suffix, stem='a03_s02_e01_sdepth', depths=DEPTHS):
         clouds = np.empty(len(depths), object)
         for frame, image in enumerate(depths):
             pixels = [(u, v, d) for (v, u), d in np.ndenumerate(image) if d]
-            clouds[frame] = np.array([[(u - 5) * d / 280, (v - 4) * d / 280, d] for u, v, d in pixels])
+            clouds[frame] = np.array(
+                [[(u - 5) * d / 280, (v - 4) * d / 280, d] for u, v, d in pixels]
+            )
         np.savez_compressed(path, point_clouds=clouds)
     return path
 

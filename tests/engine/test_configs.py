@@ -13,14 +13,19 @@ def test_shipped_config_builds(name):
     cfg = load_config(name)
     with torch.device('meta'):
         assert MODELS.build(cfg.model).channels == cfg.model.embedder.channels
-    for loader in filter(None, map(cfg.get, ('train_dataloader', 'val_dataloader', 'test_dataloader'))):
+    for loader in filter(
+        None, map(cfg.get, ('train_dataloader', 'val_dataloader', 'test_dataloader'))
+    ):
         assert all(callable(TRANSFORMS.build(step)) for step in loader.dataset.pipeline)
     assert cfg.train_dataloader.dataset.split == 'train'
     assert cfg.get('val_dataloader', cfg.train_dataloader).dataset.split == 'train'
 
 
 def test_validation_base_combines_with_a_recipe(tmp_path):
-    bases = [CONFIG_ROOT / 'uni4d/p4t_msr_linear.py', CONFIG_ROOT / '_base_/datasets/msr_validation.py']
+    bases = [
+        CONFIG_ROOT / 'uni4d/p4t_msr_linear.py',
+        CONFIG_ROOT / '_base_/datasets/msr_validation.py',
+    ]
     (tmp_path / 'tune.py').write_text(f'_base_ = {list(map(str, bases))}')
     assert load_config(tmp_path / 'tune.py').validation.groups == [2, 5]
 
@@ -93,13 +98,18 @@ def test_own_parts_train(tmp_path):
     losses = runner.message_hub.get_scalar('train/loss_centroid').data[0]
     assert losses[-1] < losses[0]
     model = runner.model
-    parts = [runner.train_dataloader.dataset, runner.train_dataloader.dataset.pipeline.transforms[-2]]
+    parts = [
+        runner.train_dataloader.dataset,
+        runner.train_dataloader.dataset.pipeline.transforms[-2],
+    ]
     parts += [model.mask, model.embedder, model.backbone, model.neck, model.heads['centroid'].loss]
     assert {type(part).__module__ for part in parts} == {'my_parts'}
 
 
 def test_uni4d_pretrains_a_foreign_backbone(tmp_path):
-    runner = Runner.from_cfg(small_config(ROOT / 'examples/plugin/my_backbone_pretrain.py', tmp_path))
+    runner = Runner.from_cfg(
+        small_config(ROOT / 'examples/plugin/my_backbone_pretrain.py', tmp_path)
+    )
     before = runner.model.backbone.gru.bias_ih_l0.detach().clone()
     runner.train()
     for backbone in (runner.model.backbone, runner.model.momentum_encoder.backbone):

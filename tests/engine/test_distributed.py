@@ -61,11 +61,12 @@ def test_two_processes_score_like_one(tmp_path, environment):
     assert main(['train', config]) == 0
     checkpoint = str(tmp_path / 'run/epoch_2.pth')
     # Windows give videos different numbers of clips, which do not divide among the ranks.
-    windows = ['type=WindowFrames', '_delete_=True', 'num_frames=6', 'step=9']
-    options = ['--cfg-options', *(f'test_dataloader.dataset.pipeline.0.{w}' for w in windows)]
-    assert main(['test', config, checkpoint, '--out', str(tmp_path / '1.json'), *options]) == 0
+    cfg = load_config(config)
+    cfg.test_dataloader.dataset.pipeline[0] = dict(type='WindowFrames', num_frames=6, step=9)
+    cfg.dump(config)
+    assert main(['test', config, checkpoint, '--out', str(tmp_path / '1.json')]) == 0
     two = [ROOT / 'tools/dist_test.sh', config, checkpoint, 2, '--out', tmp_path / '2.json']
-    run(*two, *options, env=environment)
+    run(*two, env=environment)
     one, two = (json.loads((tmp_path / f'{count}.json').read_text()) for count in (1, 2))
     assert one == two and one['accuracy/videos'] == 72
 

@@ -45,7 +45,9 @@ def test_resume_is_exact(tmp_path, options):
     resumed = train(small_config(PRETRAIN, tmp_path / 'b', resume=True, **options))
     assert 'resumed epoch: 1' in log_of(resumed)
     weights = resumed.model.state_dict()
-    assert {'heads.clip.queue.keys', 'momentum_encoder.backbone.transformer.norm.bias'} < set(weights)
+    assert {'heads.clip.queue.keys', 'momentum_encoder.backbone.transformer.norm.bias'} < set(
+        weights
+    )
     assert_same_weights(weights, unbroken.model.state_dict())
 
 
@@ -79,6 +81,18 @@ def test_momentum_schedule(tmp_path, monkeypatch):
     cfg.custom_hooks[0].update(momentum=0.2, end_momentum=0.9, curve='linear')
     train(cfg)
     assert seen == pytest.approx([0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
+
+
+def test_temperature_schedule(tmp_path):
+    cfg = small_config(PRETRAIN, tmp_path)
+    cfg.custom_hooks.append(dict(type='TemperatureHook', start=0.01, end=0.05))
+    runner, seen = Runner.from_cfg(cfg), []
+    runner.model.heads['clip'].loss.register_forward_hook(
+        lambda loss, *_: seen.append(loss.temperature)
+    )
+    runner.train()
+    assert (seen[-8], seen[-1]) == pytest.approx((0.01, 0.05)) and seen[-8:] == sorted(seen[-8:])
+    assert runner.model.heads['motion'].loss.temperature == pytest.approx(0.05)
 
 
 @pytest.mark.parametrize('hook', ['MomentumHook', 'QueueHook'])
@@ -121,7 +135,9 @@ def test_testing_needs_the_head_too(tmp_path, pretrained):
 def test_init_cfg_is_strict_and_reaches_the_momentum_encoder(tmp_path, pretrained):
     source, path = pretrained
     init_cfg = dict(type='Pretrained', checkpoint=path, prefix='backbone.')
-    model = Runner.from_cfg(small_config(PRETRAIN, tmp_path, model__backbone__init_cfg=init_cfg)).model
+    model = Runner.from_cfg(
+        small_config(PRETRAIN, tmp_path, model__backbone__init_cfg=init_cfg)
+    ).model
     model.init_weights()
     teacher = model.momentum_encoder.backbone
     assert_same_weights(teacher.state_dict(), source.model.backbone.state_dict())
@@ -141,16 +157,22 @@ def test_validation_holds_groups_out(tmp_path):
 
 def test_scores_do_not_depend_on_batches_or_workers(tmp_path, pretrained):
     def metrics(**options):
-        return Runner.from_cfg(small_config(PRETRAIN, tmp_path, load_from=pretrained[1], **options)).test()
+        return Runner.from_cfg(
+            small_config(PRETRAIN, tmp_path, load_from=pretrained[1], **options)
+        ).test()
 
-    other = metrics(test_dataloader__batch_size=7, test_dataloader__num_workers=2, randomness__seed=5)
+    other = metrics(
+        test_dataloader__batch_size=7, test_dataloader__num_workers=2, randomness__seed=5
+    )
     assert other == metrics()
 
 
 @pytest.mark.parametrize('has_bf16', [True, False])
 def test_mixed_precision(tmp_path, monkeypatch, has_bf16):
     monkeypatch.setattr(precision, '_has_bf16', lambda device: has_bf16)
-    runner = Runner.from_cfg(small_config(PRETRAIN, tmp_path, optim_wrapper__type='Bf16OptimWrapper'))
+    runner = Runner.from_cfg(
+        small_config(PRETRAIN, tmp_path, optim_wrapper__type='Bf16OptimWrapper')
+    )
     dtypes = set()
     runner.model.neck.projection.register_forward_hook(lambda _, args, out: dtypes.add(out.dtype))
     runner.train()

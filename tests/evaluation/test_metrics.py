@@ -37,7 +37,12 @@ def test_accuracy_sums_probabilities():
 
 def probe_clips(swapped_group):
     return [
-        clip(f'{group}{label}{take}', label, [1, -1] if label ^ (group == swapped_group) else [-1, 1], group)
+        clip(
+            f'{group}{label}{take}',
+            label,
+            [1, -1] if label ^ (group == swapped_group) else [-1, 1],
+            group,
+        )
         for group in range(2)
         for label in range(2)
         for take in range(3)

@@ -25,7 +25,9 @@ def mean(values):
 
 
 def frame_max(tokens, clip, frame):
-    rows = [f for f, t in zip(tokens.features[clip], tokens.time[clip], strict=True) if t == frame + 1]
+    rows = [
+        f for f, t in zip(tokens.features[clip], tokens.time[clip], strict=True) if t == frame + 1
+    ]
     return torch.stack(rows).amax(dim=0) if rows else None
 
 
@@ -43,7 +45,9 @@ def step(request):
 def test_geometry(step, relative):
     heads, batch, clip = step
     heads['geometry'].relative = relative
-    predicted = heads['geometry'].points(batch.decoded.queries['geometry']).unflatten(-1, (3, -1, 3))
+    predicted = (
+        heads['geometry'].points(batch.decoded.queries['geometry']).unflatten(-1, (3, -1, 3))
+    )
     distances = []
     for b, token, slot in torch.ones(predicted.shape[:3]).nonzero().tolist():
         anchor = batch.masked.xyz[b, token]
@@ -76,7 +80,9 @@ def test_motion(step):
             targets = {i: frame_max(batch.target, b, i + shift) for i in sources}
             for i in sources:
                 if (online := frame_max(batch.decoded.visible, b, i)) is not None:
-                    losses.append(contrast(predictor(online[None])[0], targets[i], targets.values()))
+                    losses.append(
+                        contrast(predictor(online[None])[0], targets[i], targets.values())
+                    )
         directions.append(mean(losses))
     assert heads['motion'](batch) == pytest.approx(mean(directions), rel=1e-5)
 

@@ -54,7 +54,9 @@ def test_momentum_encoder_is_a_copy_without_gradient_or_dropout():
 
 @pytest.mark.parametrize('kept', ['geometry', 'latent', 'motion', 'clip'])
 def test_heads_that_are_off_leave_no_unused_weights(kept):
-    off = {f'model__heads__{name}': None for name in {'geometry', 'latent', 'motion', 'clip'} - {kept}}
+    off = {
+        f'model__heads__{name}': None for name in {'geometry', 'latent', 'motion', 'clip'} - {kept}
+    }
     model = build_model(PRETRAIN, **off)
     backward(model, random_batch())
     assert [n for n, w in model.named_parameters() if w.requires_grad and w.grad is None] == []
@@ -74,8 +76,12 @@ def test_masked_features_do_not_reach_the_decoder():
     model, embedded = build_model(PRETRAIN), []
     model.embedder.register_forward_hook(lambda module, args, tokens: embedded.append(tokens))
     batch = model.pretext(Clip(random_batch(clips=1)['points']))
-    (gradient,) = torch.autograd.grad(batch.decoded.queries['latent'][..., 0].sum(), embedded[0].features)
-    assert gradient[0].abs().sum(dim=1).nonzero().flatten().tolist() == batch.encoded.index[0].tolist()
+    (gradient,) = torch.autograd.grad(
+        batch.decoded.queries['latent'][..., 0].sum(), embedded[0].features
+    )
+    assert (
+        gradient[0].abs().sum(dim=1).nonzero().flatten().tolist() == batch.encoded.index[0].tolist()
+    )
 
 
 def test_feature_spread_shows_collapse():

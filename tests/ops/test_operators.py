@@ -145,7 +145,8 @@ def test_embedding_never_holds_all_products(backend):
             return result
 
     offsets, weight = torch.randn(768, 96, 4), torch.randn(256, 4, requires_grad=True)
-    ops.tube_embedding(offsets, weight).sum().backward()
+    with LargestTensor():  # The first call compiles and imports.
+        ops.tube_embedding(offsets, weight).sum().backward()
     tracemalloc.start()  # Sees NumPy's and Numba's allocations.
     with LargestTensor() as largest:
         ops.tube_embedding(offsets, weight).sum().backward()

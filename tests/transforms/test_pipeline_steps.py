@@ -23,7 +23,9 @@ def test_spread():
     assert sampler.choose(16, 0, RNG).tolist() == [1, 5, 9, 13]
     assert sampler.choose(16, 1, RNG).tolist() == [3, 7, 11, 15]
     assert sampler.choose(2, 1, RNG).tolist() == [0, 0, 1, 1]
-    trimmed = np.array([transforms.SpreadFrames(50, trim=0.2).choose(100, 0, RNG) for _ in range(99)])
+    trimmed = np.array(
+        [transforms.SpreadFrames(50, trim=0.2).choose(100, 0, RNG) for _ in range(99)]
+    )
     assert trimmed[:, 0].min() < 5 < 15 < trimmed[:, 0].max() <= 20
     assert trimmed.max() < 100
 
@@ -74,3 +76,11 @@ def test_random_rotate():
 def test_random_shift():
     reach = np.abs(draws(transforms.RandomShift([0.5, 0, 2])) - 1).max(axis=0)
     assert reach == pytest.approx([0.5, 0, 2], abs=0.05)
+
+
+def test_random_speed():
+    unix = 1.56e9 + np.array([0, 1, 3])
+    step = transforms.RandomSpeed(2)
+    times = np.array([apply(step, seed, timestamps=unix)['timestamps'] for seed in range(200)])
+    assert times == pytest.approx(times[:, 1:2] * [0, 1, 3])
+    assert (times[:, 1].min(), times[:, 1].max()) == pytest.approx((0.5, 2), rel=0.03)

@@ -1,4 +1,5 @@
 # MSR-Action3D for CPUs: 24 frames spread over the whole video, few points, the clip centred.
+# The small unit makes a person about 6 tall, so that space weighs as much as time in frames.
 train_dataloader = dict(
     batch_size=16,
     num_workers=0,
@@ -6,12 +7,13 @@ train_dataloader = dict(
         type='MSRAction3D',
         split='train',
         pipeline=[
-            dict(type='SpreadFrames', num_frames=24, num_clips=4, trim=0.15),
-            dict(type='SamplePoints', num_points=512),
-            dict(type='NormalizePoints', unit=300, center=True),
-            dict(type='RandomScale', low=0.85, high=1.15),
-            dict(type='RandomRotate', degrees=[0, 10, 0]),
-            dict(type='RandomShift', distance=0.05),
+            dict(type='SpreadFrames', num_frames=24, num_clips=4, trim=0.2),
+            dict(type='SamplePoints', num_points=256),
+            dict(type='NormalizePoints', unit=50, center=True),
+            dict(type='RandomScale', low=0.75, high=1.25),
+            dict(type='RandomRotate', degrees=[5, 15, 5]),
+            dict(type='RandomShift', distance=0.4),
+            dict(type='RandomSpeed', factor=1.6),  # Only GATS reads timestamps.
             dict(type='PackClip'),
         ],
     ),
@@ -25,8 +27,8 @@ test_dataloader = dict(
         test_mode=True,
         pipeline=[
             dict(type='SpreadFrames', num_frames=24, num_clips=5),
-            dict(type='SamplePoints', num_points=512),
-            dict(type='NormalizePoints', unit=300, center=True),
+            dict(type='SamplePoints', num_points=256),
+            dict(type='NormalizePoints', unit=50, center=True),
             dict(type='PackClip'),
         ],
     ),

@@ -1,18 +1,20 @@
-# The P4Transformer classifier for CPUs: 24 anchors in each frame of 512 points.
+# The P4Transformer classifier for CPUs: 32 anchors in each frame of 256 points.
 model = dict(
     type='Classifier',
     embedder=dict(
         type='Point4DEmbedder',
         channels=64,
-        radius=0.2,
+        radius=1.0,
         num_neighbors=16,
-        spatial_stride=21,
+        spatial_stride=8,
         temporal_kernel=3,
         temporal_stride=2,
+        position_std=0.05,  # At its default size the position drowns what the tubes show.
     ),
+    mask=dict(type='VideoMask', ratio=0.75),  # Training sees a quarter of the tokens.
     backbone=dict(
         type='P4Transformer',
-        depth=3,
+        depth=2,
         num_heads=2,
         head_channels=32,
         mlp_channels=128,

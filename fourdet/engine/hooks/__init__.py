@@ -3,7 +3,7 @@
 from .checkpoint_format import CheckpointFormatHook
 from .finite_loss import FiniteLossHook
 from .preflight import PreflightHook
-from .pretraining import MomentumHook, QueueHook, ValidateFirstHook
+from .pretraining import MomentumHook, QueueHook, TemperatureHook, ValidateFirstHook
 from .reseed import ReseedHook
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     'PreflightHook',
     'QueueHook',
     'ReseedHook',
+    'TemperatureHook',
     'ValidateFirstHook',
 ]

@@ -99,7 +99,9 @@ class PreflightHook(Hook):
         fixed = _COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in _trainable(runner.model))
         per_clip, free = _PEAK_OVER_SAVED * saved_per_clip, free_memory()
         needed = fixed + per_clip * runner.train_dataloader.batch_size
-        runner.logger.info(f'A step needs about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free.')
+        runner.logger.info(
+            f'A step needs about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free.'
+        )
         if needed > free:
             raise FourdetError(
                 f'The batch needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB '
@@ -111,7 +113,9 @@ class PreflightHook(Hook):
         iterations = runner.max_iters - runner.iter
         minutes = iterations * seconds_per_iteration / 60
         unit, size = next(
-            unit for unit in (('days', 1440), ('hours', 60), ('minutes', 0)) if minutes >= 2 * unit[1]
+            unit
+            for unit in (('days', 1440), ('hours', 60), ('minutes', 0))
+            if minutes >= 2 * unit[1]
         )
         runner.logger.info(
             f'Expected duration on this CPU: about {minutes / (size or 1):.1f} {unit} '

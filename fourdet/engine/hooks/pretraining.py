@@ -9,6 +9,7 @@ from mmengine.hooks import Hook
 
 from fourdet.errors import FourdetError
 from fourdet.models.layers import NegativeQueue
+from fourdet.models.losses.contrastive import ContrastiveLoss
 from fourdet.registry import HOOKS
 
 
@@ -48,6 +49,21 @@ class MomentumHook(Hook):
         if runner.optim_wrapper.should_update():
             momentum = _progress(runner, self.momentum, self.end_momentum, self.curve)
             runner.bare_model.update_momentum_encoder(momentum)
+
+
+@HOOKS.register_module()
+class TemperatureHook(Hook):
+    """Takes every contrastive loss's temperature from ``start`` to ``end``, along a cosine."""
+
+    def __init__(self, start: float, end: float) -> None:
+        self.start, self.end = start, end
+
+    def before_train(self, runner: Any) -> None:
+        self._losses = [m for m in runner.model.modules() if isinstance(m, ContrastiveLoss)]
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        for loss in self._losses:
+            loss.temperature = _progress(runner, self.start, self.end, 'cosine')
 
 
 @HOOKS.register_module()

@@ -1,5 +1,8 @@
 """From tokens to the same tokens, in the same order. A backbone never assumes a full grid."""
 
+from .gats import GATS
 from .p4transformer import P4Transformer
+from .pptr import PPTr
+from .pst_transformer import PSTTransformer
 
-__all__ = ['P4Transformer']
+__all__ = ['GATS', 'P4Transformer', 'PPTr', 'PSTTransformer']

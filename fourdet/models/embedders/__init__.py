@@ -1,5 +1,6 @@
 """From a clip to tokens. An embedder owns the geometry: anchors, tubes and position."""
 
+from .gats import GATSEmbedder
 from .point4d import Point4DEmbedder
 
-__all__ = ['Point4DEmbedder']
+__all__ = ['GATSEmbedder', 'Point4DEmbedder']

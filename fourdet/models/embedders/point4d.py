@@ -7,7 +7,13 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from fourdet.errors import FourdetError
-from fourdet.ops import build_tubes, farthest_point_sample, tube_embedding
+from fourdet.ops import (
+    build_tubes,
+    farthest_point_sample,
+    fit_planes,
+    nearest_plane,
+    tube_embedding,
+)
 from fourdet.registry import EMBEDDERS
 from fourdet.structures import Clip, Tokens, Tubes
 
@@ -25,8 +31,11 @@ class Point4DEmbedder(BaseModule):
         temporal_stride: The step between anchor frames.
         point_features: The number of channels F that each point has beside xyz.
         position: Add a linear map of each anchor's (x, y, z, t).
+        position_std: The deviation of that map's first weights, if not PyTorch's default.
         relu: End with a ReLU.
         empty_ball: See :func:`fourdet.ops.ball_query`.
+        planes: Give each token the plane that its anchor lies on as its group, for PPTr.
+            These are the keyword arguments of :func:`fourdet.ops.fit_planes`.
     """
 
     def __init__(
@@ -39,8 +48,10 @@ class Point4DEmbedder(BaseModule):
         temporal_stride: int = 2,
         point_features: int = 0,
         position: bool = True,
+        position_std: float | None = None,
         relu: bool = False,
         empty_ball: Literal['first', 'nearest'] = 'first',
+        planes: dict | None = None,
         init_cfg: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
@@ -50,17 +61,46 @@ class Point4DEmbedder(BaseModule):
         self.tube_shape = (temporal_kernel, num_neighbors)
         self.spatial_stride, self.temporal_stride = spatial_stride, temporal_stride
         self.point_features = point_features
+        self.planes = planes
         self.offset = nn.Linear(4 + point_features, channels, bias=False)
         self.position = nn.Linear(4, channels) if position else None
+        if self.position is not None and position_std is not None:
+            nn.init.normal_(self.position.weight, std=position_std)
+            nn.init.zeros_(self.position.bias)
         self.activation = nn.ReLU() if relu else nn.Identity()
 
     def forward(self, clip: Clip) -> Tokens:
         """L × M tokens, frame by frame, with their tubes."""
         anchors = self.sample_anchors(clip)
+        tokens = self.embed(clip, anchors)
+        if self.planes:
+            planes = fit_planes(
+                clip.points[:, :: self.temporal_stride].flatten(0, 1), **self.planes
+            )
+            group = nearest_plane(anchors.flatten(0, 1), planes)
+            tokens = tokens.replace(
+                group=group.view(tokens.index.shape), num_groups=planes.shape[1]
+            )
+        features = tokens.features
+        if self.position is not None:
+            # bf16 would round coordinates to three digits.
+            with torch.autocast(features.device.type, enabled=False):
+                features = features + self.position(tokens.xyzt)
+        return tokens.replace(features=self.activation(features))
+
+    def embed(self, clip: Clip, anchors: Tensor) -> Tokens:
+        """The tokens of ``[B, L, M, 3]`` anchors, before the position is added."""
         tubes = self.tubes(clip, anchors, *self.windows(clip), self.radius)
-        features = tube_embedding(tubes.offsets.flatten(2, 3), self.offset.weight)
-        tokens = Tokens.from_grid(features.unflatten(1, anchors.shape[1:3]), anchors)
-        return self.finish(tokens.replace(tubes=tubes))
+        return self.convolve(tubes, anchors, self.offset.weight)
+
+    @staticmethod
+    def convolve(
+        tubes: Tubes, anchors: Tensor, weight: Tensor, time: Tensor | None = None
+    ) -> Tokens:
+        """The maximum of the ``[C, 4 + F]`` map over each tube."""
+        features = tube_embedding(tubes.offsets.flatten(2, 3), weight)
+        tokens = Tokens.from_grid(features.unflatten(1, anchors.shape[1:3]), anchors, time)
+        return tokens.replace(tubes=tubes)
 
     def sample_anchors(self, clip: Clip) -> Tensor:
         """``[B, L, M, 3]`` well-spread points of every anchor frame."""
@@ -100,12 +140,3 @@ class Point4DEmbedder(BaseModule):
             points, anchors, frames, time_offsets, radius, self.tube_shape[1], empty=self.empty_ball
         )
         return Tubes(offsets.flatten(1, 2), counts.flatten(1, 2))
-
-    def finish(self, tokens: Tokens) -> Tokens:
-        """Add the position and apply the activation."""
-        features = tokens.features
-        if self.position is not None:
-            # bf16 would round coordinates to three digits.
-            with torch.autocast(features.device.type, enabled=False):
-                features = features + self.position(tokens.xyzt)
-        return tokens.replace(features=self.activation(features))

@@ -1,15 +1,18 @@
 """What a pre-training head is."""
 
 from mmengine.model import BaseModule
+from torch import Tensor
 
 from fourdet.registry import LOSSES, build_part
+from fourdet.structures import PretextBatch
 
 
 class PretextHead(BaseModule):
     """Its ``forward`` maps a :class:`~fourdet.structures.PretextBatch` to a scalar loss.
 
     A subclass's constructor is handed those of these that it names: ``in_channels`` (the
-    neck's width), ``encoder_channels``, and ``tube_shape`` (a tube's frames and neighbours).
+    neck's width), ``encoder_channels``, ``tube_shape`` (a tube's frames and neighbours) and
+    ``two_levels`` (whether the backbone adds a coarse level).
 
     Args:
         loss: The config of ``self.loss``. Its ``type`` defaults to :attr:`default_loss`.
@@ -19,6 +22,8 @@ class PretextHead(BaseModule):
     default_loss: str | None = None
     needs_target = False
     """Whether the head reads the momentum encoder's output."""
+    reads_coarse = False
+    """Whether the head reads the online encoder's coarse level."""
 
     def __init__(
         self, loss: dict | None = None, query: str | None = None, init_cfg: dict | None = None
@@ -27,3 +32,7 @@ class PretextHead(BaseModule):
         self.query = query
         if loss or self.default_loss:
             self.loss = build_part(LOSSES, {'type': self.default_loss, **(loss or {})})
+
+    def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
+        """Further scalars to log. None may have ``loss`` in its name."""
+        return {}

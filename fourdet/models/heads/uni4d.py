@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fourdet.errors import FourdetError
@@ -43,6 +44,10 @@ class GeometryHead(PretextHead):
             target = target + batch.masked.xyz[:, :, None, None]
         return self.loss(self.points(batch.decoded.queries[self.query]).view(target.shape), target)
 
+    def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
+        weight = getattr(self.loss, 'weight', 1.0)
+        return {'chamfer': loss / weight} if weight else {}
+
 
 @HEADS.register_module()
 class LatentHead(PretextHead):
@@ -62,16 +67,33 @@ class LatentHead(PretextHead):
         target = batch.target.features.take_along_dim(batch.masked.index[..., None], dim=1)
         return self.loss(self.projection(batch.decoded.queries[self.query]), target)
 
+    def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
+        """How alike the decoded geometry and latent tokens are."""
+        queries = batch.decoded.queries
+        if 'geometry' not in queries or self.query is None:
+            return {}
+        cosine = F.cosine_similarity(
+            queries['geometry'].float(), queries[self.query].float(), dim=-1
+        )
+        return {'token_cosine': cosine.mean()}
+
 
 @HEADS.register_module()
 class MotionHead(PretextHead):
-    """From each frame's visible tokens, pick out the next frame, and the previous one."""
+    """From each frame's visible tokens, pick out the next frame, and the previous one.
+
+    With a backbone of two levels it reads the upper level's frames, and else the neck's.
+    """
 
     default_loss = 'FrameContrastLoss'
     needs_target = True
 
-    def __init__(self, in_channels: int, encoder_channels: int, **kwargs: Any) -> None:
+    def __init__(
+        self, in_channels: int, encoder_channels: int, two_levels: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
+        self.reads_coarse = two_levels
+        in_channels = encoder_channels if two_levels else in_channels
         self.to_next, self.to_previous = (
             nn.Sequential(
                 nn.Linear(in_channels, 4 * in_channels),
@@ -84,7 +106,9 @@ class MotionHead(PretextHead):
 
     def forward(self, batch: PretextBatch) -> Tensor:
         assert batch.target is not None
-        online, present = batch.decoded.visible.per_frame()
+        online, present = (
+            batch.encoded if self.reads_coarse else batch.decoded.visible
+        ).per_frame()
         target, _ = batch.target.per_frame()
         if online.shape[1] < 2:
             raise FourdetError('MotionHead needs at least two anchor frames: use longer clips.')

@@ -10,7 +10,14 @@ from torch import Tensor, nn
 class Attention(nn.Module):
     """Multi-head self-attention. A variant overrides :meth:`attend`."""
 
-    def __init__(self, channels: int, num_heads: int, head_channels: int, out_gelu: bool) -> None:
+    def __init__(
+        self,
+        channels: int,
+        num_heads: int,
+        head_channels: int,
+        out_gelu: bool,
+        dropout: float = 0.0,
+    ) -> None:
         super().__init__()
         self.num_heads = num_heads
         inner = num_heads * head_channels
@@ -18,12 +25,13 @@ class Attention(nn.Module):
         projects = num_heads > 1 or head_channels != channels
         self.out = nn.Linear(inner, channels) if projects else nn.Identity()
         self.activation = nn.GELU() if projects and out_gelu else nn.Identity()
+        self.dropout = nn.Dropout(dropout if projects else 0.0)
 
     def forward(self, x: Tensor, context: Any = None) -> Tensor:
         """``[B, S, C]`` to ``[B, S, C]``."""
         q, k, v = self.qkv(x).unflatten(-1, (3, self.num_heads, -1)).unbind(2)
         mixed = self.attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), context)
-        return self.activation(self.out(mixed.transpose(1, 2).flatten(2)))
+        return self.dropout(self.activation(self.out(mixed.transpose(1, 2).flatten(2))))
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Any) -> Tensor:
         """Mix ``[B, heads, S, head_channels]`` values. ``context`` is an optional mask here."""

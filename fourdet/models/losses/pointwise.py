@@ -44,3 +44,15 @@ class CosineLoss(nn.Module):
     def forward(self, predicted: Tensor, target: Tensor) -> Tensor:
         cosine = F.cosine_similarity(predicted.float(), target.float(), dim=-1)
         return self.weight * (1 - cosine.mean())
+
+
+@LOSSES.register_module()
+class SmoothL1Loss(nn.Module):
+    """The mean of an error that is quadratic below 1 and linear above."""
+
+    def __init__(self, weight: float = 1.0) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def forward(self, predicted: Tensor, target: Tensor) -> Tensor:
+        return self.weight * F.smooth_l1_loss(predicted.float(), target.float())

@@ -1,6 +1,7 @@
 """The decoder of masked pre-training."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import torch
@@ -23,6 +24,8 @@ class MaskedDecoder(BaseModule):
         in_channels: The encoder's width.
         channels: The decoder's width D.
         queries: The names that the heads ask for. Without any, only the projection is built.
+        shared: All queries pass through the same blocks. Otherwise each has its own.
+        add_coarse: Add to each token its frame's features from the encoder's coarse level.
         transformer: The arguments of :class:`~fourdet.models.layers.Transformer`.
     """
 
@@ -33,26 +36,35 @@ class MaskedDecoder(BaseModule):
         in_channels: int,
         channels: int,
         queries: Sequence[str],
+        shared: bool = True,
+        add_coarse: bool = False,
         init_cfg: dict | None = None,
         **transformer: Any,
     ) -> None:
         super().__init__(init_cfg)
+        self.add_coarse = add_coarse
         self.projection = nn.Linear(in_channels, channels)
         self.queries = nn.ParameterDict({name: 0.02 * torch.randn(channels) for name in queries})
         if queries:
             self.position = nn.Linear(4, channels)
-            self.transformer = Transformer(channels, **{'final_norm': True, **transformer})
+            self.transformers = nn.ModuleList(
+                Transformer(channels, **{'final_norm': True, **transformer})
+                for _ in range(1 if shared else len(queries))
+            )
 
     def forward(self, encoded: Tokens, masked_xyzt: Tensor) -> Decoded:
         """Decode at the ``[B, masked, 4]`` places, from the encoded visible tokens."""
-        visible = encoded.replace(features=self.projection(encoded.features))
+        features = encoded.features
+        if self.add_coarse:
+            features = features + encoded.per_frame()[0].take_along_dim(encoded.frame[..., None], 1)
+        visible = encoded.replace(features=self.projection(features), coarse=None)
         if not self.queries:
             return Decoded(visible, {})
         with torch.autocast(masked_xyzt.device.type, enabled=False):
             context = visible.features + self.position(visible.xyzt)
             places = self.position(masked_xyzt)
         decoded = {}
-        for name, query in self.queries.items():
+        for (name, query), transformer in zip(self.queries.items(), cycle(self.transformers)):
             sequence = torch.cat([context, places + query], dim=1)
-            decoded[name] = self.transformer(sequence)[:, context.shape[1] :]
+            decoded[name] = transformer(sequence)[:, context.shape[1] :]
         return Decoded(visible, decoded)

@@ -1,0 +1,3 @@
+_base_ = '../gats-tiny_msr.py'
+
+model = dict(embedder=dict(temporal_scaling=False))

@@ -1,0 +1,3 @@
+_base_ = '../gats_msr.py'
+
+model = dict(embedder=dict(gaussian=False))

@@ -1,0 +1,47 @@
+"""Score a classifier under lower frame rates, noise, outliers, thinning and occlusion."""
+
+import argparse
+import json
+from pathlib import Path
+
+from .common import add_config_arguments, config_from, precision_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument('checkpoint')
+    parser.add_argument(
+        '--corruptions', nargs='+', metavar='NAME', help='only these, such as noise'
+    )
+    parser.add_argument(
+        '--out',
+        metavar='FILE.json',
+        help='for the figures, with FILE.png beside it (robustness.json in the work directory)',
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    import rich
+    from mmengine.dist import is_main_process
+    from rich.table import Table
+
+    from fourdet.apis import measure_robustness
+    from fourdet.checkpoint import atomic_path
+    from fourdet.visualization import plot_robustness
+
+    cfg = config_from(args)
+    with precision_from(args):
+        rows = measure_robustness(cfg, args.checkpoint, args.corruptions)
+    if not is_main_process():
+        return
+    table = Table('corruption', 'strength', 'accuracy (%)', 'change')
+    for row in rows:
+        strength = f'{row["strength"]:g} ({row["unit"]})' if row['unit'] else ''
+        change = row['top1'] - rows[0]['top1']
+        table.add_row(row['corruption'], strength, f'{row["top1"]:.1f}', f'{change:+.1f}')
+    rich.print(table)
+    out = Path(args.out or Path(cfg.work_dir) / 'robustness.json')
+    with atomic_path(out) as temporary:
+        temporary.write_text(json.dumps(rows, indent=2) + '\n')
+    plot_robustness(rows, out.with_suffix('.png'))
+    print(f'Wrote {out} and {out.with_suffix(".png")}')

@@ -1,0 +1,98 @@
+"""PPTr, the point primitive transformer (Wen et al., 2022)."""
+
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseModule
+from torch import Tensor
+
+from fourdet.errors import FourdetError
+from fourdet.registry import BACKBONES
+from fourdet.structures import Tokens
+
+from ..layers import Attention, Transformer
+
+
+class PrimitiveAttention(Attention):
+    """Attention within each group of each frame. Its context is the tokens, with their groups.
+
+    The tokens go back to their places in the L × M grid, so that masks are M × M and not S × S.
+    """
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
+        assert context.group is not None
+        batch, heads, _, width = q.shape
+        frames, anchors = context.grid
+        clips = torch.arange(batch, device=q.device)[:, None]
+        places = (context.index + clips * frames * anchors).flatten()
+
+        def on_grid(values: Tensor, fill: float) -> Tensor:
+            """``[B, S, ...]`` to ``[B·L, M, ...]``."""
+            grid = values.new_full((batch * frames * anchors, *values.shape[2:]), fill)
+            return grid.index_copy(0, places, values.flatten(0, 1)).unflatten(0, (-1, anchors))
+
+        group = on_grid(context.group, -1)[:, None]  # Empty places attend to each other.
+        q, k, v = (on_grid(x.transpose(1, 2), 0).transpose(1, 2) for x in (q, k, v))
+        mixed = super().attend(q, k, v, group[..., None] == group[..., None, :])
+        mixed = mixed.transpose(1, 2).flatten(0, 1).index_select(0, places)
+        return mixed.view(batch, -1, heads, width).transpose(1, 2)
+
+
+def _runs(tokens: Tokens, num_groups: int) -> Tensor:
+    """``[B, S]`` groups that cut each frame's tokens into runs, in the order of their anchors."""
+    frames, anchors = tokens.grid
+    present = tokens.index.new_zeros(len(tokens.index), frames * anchors).scatter(
+        1, tokens.index, 1
+    )
+    counts = present.view(-1, frames, anchors).cumsum(dim=2)
+    runs = (counts - 1) * num_groups // counts[..., -1:].clamp(min=1)
+    return runs.flatten(1).gather(1, tokens.index)
+
+
+@BACKBONES.register_module()
+class PPTr(BaseModule):
+    """Blocks within each primitive, then blocks across the pooled primitives.
+
+    It returns the lower level's tokens, with the upper level as their ``coarse``. A primitive is
+    the ``group`` that the embedder gave a token, and else a run of consecutive anchors.
+
+    Args:
+        num_groups: The runs that a frame is cut into.
+        upper_level: It gets one token for each of the ``'primitives'``, or of the ``'frames'``.
+        transformer: The arguments of :class:`~fourdet.models.layers.Transformer`, for each level.
+    """
+
+    forwards_to = Transformer
+    two_levels = True
+
+    def __init__(
+        self,
+        channels: int,
+        num_groups: int = 8,
+        upper_level: Literal['primitives', 'frames'] = 'primitives',
+        init_cfg: dict | None = None,
+        **transformer: Any,
+    ) -> None:
+        super().__init__(init_cfg)
+        if upper_level not in ('primitives', 'frames'):
+            raise FourdetError(
+                f"upper_level must be 'primitives' or 'frames', not {upper_level!r}."
+            )
+        self.num_groups, self.upper_level = num_groups, upper_level
+        self.lower = Transformer(channels, attention=PrimitiveAttention, **transformer)
+        self.upper = Transformer(channels, **transformer)
+
+    def forward(self, tokens: Tokens) -> Tokens:
+        if tokens.group is None:
+            tokens = tokens.replace(
+                group=_runs(tokens, self.num_groups), num_groups=self.num_groups
+            )
+        tokens = tokens.replace(features=self.lower(tokens.features.relu(), tokens))
+
+        coarse = tokens.coarsen(by_group=self.upper_level == 'primitives')
+        assert coarse.present is not None
+        sequence = coarse.replace(features=coarse.features.relu()).sequence
+        attended = F.pad(coarse.present, (int(tokens.class_token is not None), 0), value=True)
+        coarse = coarse.with_sequence(self.upper(sequence, attended[:, None, None]))
+        return tokens.replace(coarse=coarse, class_token=coarse.class_token)

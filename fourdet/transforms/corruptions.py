@@ -1,0 +1,131 @@
+"""What real sensors do to a clip: for measuring robustness, and as augmentation.
+
+They go after ``SamplePoints``. Lengths are shares of the clip's size, the RMS distance of its
+points from their centroid, so a strength means the same in any unit.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fourdet.errors import FourdetError
+from fourdet.registry import TRANSFORMS
+
+from .frames import keep_frames
+from .points import draw_evenly
+
+
+def _check_share(strength: Any) -> None:
+    if np.shape(strength) not in ((), (2,)) or np.min(strength) < 0 or np.max(strength) >= 1:
+        raise FourdetError(f'strength must be at least 0 and below 1, got {strength}.')
+
+
+@TRANSFORMS.register_module()
+class DropFrames:
+    """Lose the share ``strength`` of the frames, at random. The others keep their timestamps."""
+
+    def __init__(self, strength: float) -> None:
+        _check_share(strength)
+        if np.ndim(strength):
+            raise FourdetError('DropFrames takes one strength, so that clips keep one length.')
+        self.strength = strength
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        length = len(results['timestamps'])
+        count = max(1, round(length * (1 - self.strength)))
+        return keep_frames(results, np.sort(results['rng'].choice(length, count, replace=False)))
+
+
+class PointCorruption(ABC):
+    """A change to the points that keeps their number.
+
+    Args:
+        strength: From 0 to below 1, or a (low, high) range to draw it from for each clip.
+        probability: The share of clips that are changed.
+    """
+
+    def __init__(self, strength: float | Sequence[float], probability: float = 1.0) -> None:
+        _check_share(strength)
+        self.strengths, self.probability = np.broadcast_to(strength, 2), probability
+
+    @abstractmethod
+    def corrupt(self, results: dict[str, Any], strength: float, rng: np.random.Generator) -> None:
+        """Replace the arrays in ``results``."""
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        rng = results['rng']
+        if rng.random() < self.probability:
+            self.corrupt(results, rng.uniform(*self.strengths), rng)
+        return results
+
+
+def _size(points: np.ndarray) -> float:
+    return float(np.sqrt(sum(points[..., axis].var() for axis in range(3))))
+
+
+@TRANSFORMS.register_module()
+class AddNoise(PointCorruption):
+    """Gaussian noise on each coordinate, with a deviation of ``strength`` clip sizes."""
+
+    def corrupt(self, results: dict[str, Any], strength: float, rng: np.random.Generator) -> None:
+        points = results['points']
+        noise = rng.standard_normal(points.shape, np.float32)
+        results['points'] = points + strength * _size(points) * noise
+
+
+@TRANSFORMS.register_module()
+class AddOutliers(PointCorruption):
+    """Move the share ``strength`` of each frame's points anywhere in the clip's bounding box."""
+
+    def corrupt(self, results: dict[str, Any], strength: float, rng: np.random.Generator) -> None:
+        points = results['points'].copy()
+        low, high = points.min(axis=(0, 1)), points.max(axis=(0, 1))
+        count = round(strength * points.shape[1])
+        for frame in points:
+            frame[rng.choice(len(frame), count, replace=False)] = rng.uniform(low, high, (count, 3))
+        results['points'] = points
+
+
+class PointLoss(PointCorruption):
+    """Loses the share ``strength`` of each frame's points, and repeats the rest in their place."""
+
+    @abstractmethod
+    def risk(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """``[T, N]`` scores. The points that score highest are lost."""
+
+    def corrupt(self, results: dict[str, Any], strength: float, rng: np.random.Generator) -> None:
+        total = results['points'].shape[1]
+        count = max(1, round(total * (1 - strength)))
+        safest = self.risk(results['points'], rng).argsort(axis=1)
+        kept = np.stack([order[draw_evenly(count, total, rng)] for order in safest])
+        for key in results.keys() & {'points', 'features'}:
+            results[key] = np.take_along_axis(results[key], kept[..., None], axis=1)
+
+
+@TRANSFORMS.register_module()
+class ThinPoints(PointLoss):
+    """Lose points evenly."""
+
+    def risk(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.random(points.shape[:2])
+
+
+@TRANSFORMS.register_module()
+class UnevenDensity(PointLoss):
+    """Lose more points the farther they lie along one random direction."""
+
+    def risk(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        along = points @ rng.normal(size=3)
+        # With Gumbel noise, survival odds fall by e² with each standard deviation.
+        return 2 * along / (along.std() or 1) - rng.gumbel(size=along.shape)
+
+
+@TRANSFORMS.register_module()
+class Occlude(PointLoss):
+    """Lose the points nearest to one place on the subject, the same in all frames."""
+
+    def risk(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        place = points[rng.integers(points.shape[0]), rng.integers(points.shape[1])]
+        return -np.linalg.norm(points - place, axis=-1)

@@ -1,0 +1,67 @@
+"""Whatever is in the registries trains, in every combination."""
+
+import inspect
+
+import pytest
+import torch
+
+from fourdet import transforms
+from fourdet.engine import load_config
+from fourdet.registry import BACKBONES, EMBEDDERS, MODELS, TRANSFORMS, registered_types
+from fourdet.structures import Clip
+from tests.helpers import random_batch
+
+
+def shipped(registry, base=object):
+    parts = registered_types(registry).items()
+    return [
+        n for n, part in parts if part.__module__.startswith('fourdet') and issubclass(part, base)
+    ]
+
+
+MASKS = shipped(TRANSFORMS, transforms.Mask)
+TASKS = [
+    ('p4transformer/p4t-tiny_msr', None),
+    ('uni4d/p4t-tiny_msr_finetune', None),
+    *(
+        (f'{method}/p4t-tiny_msr_pretrain', mask)
+        for method in ('uni4d', 'mast_pre')
+        for mask in MASKS
+    ),
+]
+
+
+def build(recipe, embedder, backbone, mask=None):
+    cfg = load_config(recipe).model
+    cfg.embedder.type, cfg.backbone.type = embedder, backbone
+    if 'frame_interval' in inspect.signature(EMBEDDERS.get(embedder)).parameters:
+        cfg.embedder.frame_interval = 1 / 15
+    if mask:
+        cfg.mask.type = mask
+    return MODELS.build(cfg)
+
+
+@pytest.mark.parametrize(('recipe', 'mask'), TASKS)
+@pytest.mark.parametrize('embedder', shipped(EMBEDDERS))
+@pytest.mark.parametrize('backbone', shipped(BACKBONES))
+def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
+    model = build(recipe, embedder, backbone, mask)
+    batch = random_batch(points=384)
+    batch['points'] /= 3
+    loss, logged = model.parse_losses(model(**batch, mode='loss'))
+    loss.backward()
+    assert all(value.isfinite() for value in logged.values())
+    trainable = {name: w.grad for name, w in model.named_parameters() if w.requires_grad}
+    assert [name for name, grad in trainable.items() if grad is None or not grad.any()] == []
+    assert all(grad.isfinite().all() for grad in trainable.values())
+
+
+@pytest.mark.parametrize('backbone', shipped(BACKBONES))
+def test_tokens_come_back_in_the_order_given(backbone):
+    model = build('p4transformer/p4t-tiny_msr', 'GATSEmbedder', backbone).eval()
+    tokens = model.embedder(Clip(random_batch(points=384)['points']))
+    some = tokens.select(transforms.VideoMask(0.5)(tokens)[0])
+    order = torch.rand(some.index.shape).argsort()
+    shuffled, expected = model.backbone(some.select(order)), model.backbone(some).select(order)
+    assert torch.equal(shuffled.index, expected.index)
+    torch.testing.assert_close(shuffled.features, expected.features, atol=1e-4, rtol=1e-4)

@@ -58,6 +58,10 @@ def build_part(registry: Registry, cfg: Mapping[str, Any], **offered: Any) -> An
     A config thus states a width once, and a part asks only for what it needs. The config
     wins over an offered value.
     """
+    if not isinstance(cfg, Mapping):
+        raise FourdetError(
+            f'A {registry.name} is a dict with a type, or None for none, not {cfg!r}.'
+        )
     part = cfg.get('type')
     if not callable(part):
         known = registered_types(registry)

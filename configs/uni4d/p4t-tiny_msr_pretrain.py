@@ -27,8 +27,11 @@ custom_hooks = [
 ]
 
 # Milder augmentation than in supervised training gives better probes.
+_base_.train_dataloader.dataset.pipeline[0].trim = 0.2
 _base_.train_dataloader.dataset.pipeline[3].update(low=0.85, high=1.15)
 _base_.train_dataloader.dataset.pipeline[4].degrees = [0, 10, 0]
+_base_.train_dataloader.dataset.pipeline[5].distance = 0.4
+optim_wrapper = dict(optimizer=dict(lr=2e-3, weight_decay=0.05))
 train_cfg = dict(max_epochs=20, val_interval=5)
 
 # The probes are set up as in p4t_msr_pretrain.py.

@@ -1,4 +1,4 @@
 # P4Transformer's recipe with PPTr's two levels.
-_base_ = ['p4t-tiny_msr_pretrain.py', '../_base_/encoders/pptr.py']
+_base_ = ['p4t-tiny_msr_pretrain.py', '../_base_/encoders/pptr_tiny.py']
 
 model = _base_.pop('encoder')

@@ -2,3 +2,4 @@
 _base_ = ['p4t_msr_pretrain.py', '../_base_/encoders/pptr.py']
 
 model = _base_.pop('encoder')
+model['backbone']['num_groups'] = 2  # Pre-training sees only 8 anchors a frame.

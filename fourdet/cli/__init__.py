@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         _COMMANDS[args.command].run(args)
-    except FourdetError as error:
+    except (FourdetError, FileExistsError, NotADirectoryError, PermissionError) as error:
         print(f'error: {error}', file=sys.stderr)
         return 1
     return 0

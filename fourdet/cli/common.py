@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
@@ -44,16 +43,11 @@ def config_from(args: argparse.Namespace) -> Any:
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     cfg = load_config(args.config, args.cfg_options)
     cfg.launcher = args.launcher
+    if args.amp:
+        cfg.custom_hooks = [*cfg.get('custom_hooks', ()), {'type': 'Bf16TestHook'}]
     if args.work_dir:
         cfg.work_dir = args.work_dir
     if args.data_root:
         for loader in filter(None, map(cfg.get, LOADERS)):
             innermost_dataset(loader)['data_root'] = args.data_root
     return cfg
-
-
-def precision_from(args: argparse.Namespace) -> AbstractContextManager:
-    """The context that evaluation runs in, as ``--amp`` says."""
-    from fourdet.engine.precision import bf16_autocast
-
-    return bf16_autocast() if args.amp else nullcontext()

@@ -4,7 +4,9 @@ import argparse
 import json
 from pathlib import Path
 
-from .common import add_config_arguments, config_from, precision_from
+from fourdet.errors import FourdetError
+
+from .common import add_config_arguments, config_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +32,10 @@ def run(args: argparse.Namespace) -> None:
     from fourdet.visualization import plot_robustness
 
     cfg = config_from(args)
-    with precision_from(args):
-        rows = measure_robustness(cfg, args.checkpoint, args.corruptions)
+    out = Path(args.out or Path(cfg.work_dir) / 'robustness.json')
+    if out.suffix != '.json':
+        raise FourdetError(f'--out must end in .json, got {out}. The plot is written beside it.')
+    rows = measure_robustness(cfg, args.checkpoint, args.corruptions)
     if not is_main_process():
         return
     table = Table('corruption', 'strength', 'accuracy (%)', 'change')
@@ -40,7 +44,6 @@ def run(args: argparse.Namespace) -> None:
         change = row['top1'] - rows[0]['top1']
         table.add_row(row['corruption'], strength, f'{row["top1"]:.1f}', f'{change:+.1f}')
     rich.print(table)
-    out = Path(args.out or Path(cfg.work_dir) / 'robustness.json')
     with atomic_path(out) as temporary:
         temporary.write_text(json.dumps(rows, indent=2) + '\n')
     plot_robustness(rows, out.with_suffix('.png'))

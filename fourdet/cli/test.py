@@ -5,7 +5,7 @@ import json
 
 from fourdet.errors import FourdetError
 
-from .common import add_config_arguments, config_from, precision_from
+from .common import add_config_arguments, config_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +35,7 @@ def run(args: argparse.Namespace) -> None:
     runner = Runner.from_cfg(cfg)
     if dump:
         runner.test_evaluator.metrics.append(DumpResults(dump))
-    with precision_from(args):
-        metrics = runner.test()
+    metrics = runner.test()
     if out and runner.rank == 0:
         with atomic_path(out) as temporary:
             temporary.write_text(json.dumps(metrics, indent=2) + '\n')

@@ -1,6 +1,7 @@
 """Train or pre-train a model."""
 
 import argparse
+import os
 from typing import Any
 
 from .common import LOADERS, add_config_arguments, config_from
@@ -51,6 +52,7 @@ def run(args: argparse.Namespace) -> None:
     if args.seed is not None:
         cfg.merge_from_dict({'randomness.seed': args.seed})
     if args.deterministic:
+        os.environ.setdefault('CUBLAS_WORKSPACE_CONFIG', ':4096:8')  # cuBLAS refuses without it.
         cfg.merge_from_dict({'randomness.deterministic': True})
     for loader in filter(None, map(cfg.get, LOADERS)):
         if args.no_pin_memory:

@@ -2,13 +2,14 @@
 
 from . import hooks
 from .config import load_config
-from .precision import Bf16OptimWrapper
+from .precision import Bf16OptimWrapper, Bf16TestHook
 from .pretrained import StrictPretrainedInit
 from .runner import Runner
 from .sampler import SeededSampler
 
 __all__ = [
     'Bf16OptimWrapper',
+    'Bf16TestHook',
     'Runner',
     'SeededSampler',
     'StrictPretrainedInit',

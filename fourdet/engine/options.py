@@ -55,6 +55,7 @@ _SECTIONS = {
     'mp_cfg': {'mp_start_method', 'opencv_num_threads'},
     'dist_cfg': {'backend', 'port', 'timeout'},
     'auto_scale_lr': {'enable', 'base_batch_size'},
+    'planes': {'num_planes', 'threshold', 'trials'},
     'validation': {'groups'},
     'loss': {'weight', 'temperature', 'label_smoothing'},
 }  # fmt: skip

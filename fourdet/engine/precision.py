@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 from mmengine.device import get_device
+from mmengine.hooks import Hook
 from mmengine.logging import print_log
 from mmengine.optim import OptimWrapper
 from torch import nn
 
-from fourdet.registry import OPTIM_WRAPPERS
+from fourdet.registry import HOOKS, OPTIM_WRAPPERS
 
 
 def _has_bf16(device: str) -> bool:
@@ -44,3 +45,13 @@ class Bf16OptimWrapper(OptimWrapper):
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         with super().optim_context(model), self.autocast:
             yield
+
+
+@HOOKS.register_module()
+class Bf16TestHook(Hook):
+    """Tests under :func:`bf16_autocast`. MMEngine's test loop switches an outer one off."""
+
+    def before_test(self, runner: Any) -> None:
+        model = runner.bare_model
+        if 'test_step' not in vars(model):
+            model.test_step = bf16_autocast()(model.test_step)

@@ -10,13 +10,14 @@ from fourdet.checkpoint import load_weights, mismatches, plain, read_checkpoint,
 from fourdet.registry import WEIGHT_INITIALIZERS
 
 
-def changed_backbone(stored: Any, wanted: Any) -> list[str]:
-    """The backbone settings in which two model configs differ, though the shapes may agree."""
-    old, new = (plain(cfg or {}).get('backbone', {}) for cfg in (stored, wanted))
+def changed_settings(stored: Any, wanted: Any, part: str) -> list[str]:
+    """How two model configs differ in a part, in ways that the weights' shapes may not show."""
+    old, new = (plain(cfg or {}).get(part, {}) for cfg in (stored, wanted))
     return [
-        f'backbone.{key} is {old[key]!r} in the file and {new[key]!r} in the config'
+        f'{part}.{key} is {old[key]!r} in the file and {new[key]!r} in the config'
         for key in sorted(old.keys() & new.keys())
-        if old[key] != new[key] and 'drop' not in key
+        # Dropout and initialisation do not change what trained weights compute.
+        if old[key] != new[key] and 'drop' not in key and not key.endswith('_std')
     ]
 
 

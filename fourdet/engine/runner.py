@@ -19,7 +19,8 @@ from fourdet.errors import FourdetError
 from . import loaders
 from .distributed import init_gloo
 from .hooks.preflight import accumulation_advice
-from .pretrained import changed_backbone, load_pretrained
+from .pretrained import changed_settings, load_pretrained
+from .schedule import replay_schedule, schedule_of
 
 _OWN_HOOKS = {
     'reseed': {'type': 'ReseedHook'},
@@ -171,6 +172,21 @@ class Runner(mmengine.runner.Runner):
             self._has_loaded = True
         super().load_or_resume()
 
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        """Go on from a checkpoint. If the config's schedule has changed, the config's holds."""
+        stored, wanted = (
+            read_checkpoint(filename)['meta'].get('schedule', {}),
+            schedule_of(self.cfg),
+        )
+        changed = [key for key in stored if stored[key] != wanted.get(key)]
+        if not changed:
+            return super().resume(filename, *args, **kwargs)
+        for key in changed:
+            self.logger.warning(f'{key} was {stored[key]} and is now {wanted.get(key)}.')
+        self.logger.warning("Resuming on the config's schedule, at the same epoch.")
+        with replay_schedule(self):
+            super().resume(filename, resume_param_scheduler=False)
+
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Load all weights from a file that is read as data. Any mismatch is an error."""
         checkpoint = self._read(filename)
@@ -184,7 +200,9 @@ class Runner(mmengine.runner.Runner):
         if self._resume and 'optimizer' not in checkpoint:
             raise FourdetError(f'{filename} holds no training state to resume. Use --load-from.')
         stored = checkpoint['meta'].get('model')
-        require_fit(changed_backbone(stored, self.cfg.get('model')), filename)
+        require_fit(changed_settings(stored, self.cfg.get('model'), 'backbone'), filename)
+        for change in changed_settings(stored, self.cfg.get('model'), 'embedder'):
+            self.logger.warning(f'{filename}: {change}. The config wins.')
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         return checkpoint
 

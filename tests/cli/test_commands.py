@@ -4,9 +4,12 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
 from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
+from fourdet.engine import precision
+from fourdet.models.heads import ClassTokenHead
 from tests.helpers import FINETUNE, PRETRAIN, ROOT, config_file, run, write_sdepth
 
 MSR = 'p4transformer/p4t-tiny_msr'
@@ -49,6 +52,11 @@ def test_pretrain_finetune_resume_and_test(tmp_path):
         (['train', MSR, '--cfg-options', 'model.backbone.type=P4T'], 'not a registered backbone'),
         (['train', MSR, '--cfg-options', 'custom_imports.imports=nowhere'], "named 'nowhere'"),
         (['train', MSR, '--cfg-options', 'model.embedder.type=GATSEmbedder'], 'frame_interval'),
+        (['train', MSR, '--cfg-options', 'model.embedder.radius=0'], 'radius'),
+        (['train', MSR, '--cfg-options', 'model.mask=off'], "None for none, not 'off'"),
+        (['train', FINETUNE, '--cfg-options', 'train_dataloader.batch_size=1'], 'two clips'),
+        (['train', MSR, '--work-dir', 'cut/b.pth'], 'cut/b.pth'),
+        (['robustness', MSR, 'cut/b.pth', '--out', 'a.png'], 'must end in .json'),
         (['train', MSR, '--load-from', 'a.pth'], 'There is no checkpoint file a.pth'),
         (['train', MSR, '--resume'], 'no checkpoint to resume from'),
         (['test', MSR, 'cut/a.pth'], 'no checkpoint file cut/a.pth. cut holds b.pth'),
@@ -89,3 +97,17 @@ def test_robustness(tmp_path, capsys):
     options = ['--corruptions', 'occlusion', '--cfg-options', 'test_dataloader.num_workers=1']
     assert main(['robustness', config, 'run/epoch_8.pth', '--out', 'again.json', *options]) == 0
     assert json.loads((tmp_path / 'again.json').read_text()) == [rows[0], *rows[-3:]]
+
+
+def test_amp_reaches_training_and_testing(tmp_path, monkeypatch):
+    monkeypatch.setattr(precision, '_has_bf16', lambda device: True)
+    config, dtypes = config_file(FINETUNE, tmp_path), set()
+
+    def record(module, args, output):
+        if isinstance(module, ClassTokenHead):
+            dtypes.add((module.training, output.dtype))
+
+    with torch.nn.modules.module.register_module_forward_hook(record):
+        assert main(['train', config, '--amp']) == 0
+        assert main(['test', config, 'run/epoch_2.pth', '--amp']) == 0
+    assert dtypes == {(True, torch.bfloat16), (False, torch.bfloat16)}

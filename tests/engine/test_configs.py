@@ -21,6 +21,11 @@ def test_shipped_config_builds(name):
     assert cfg.get('val_dataloader', cfg.train_dataloader).dataset.split == 'train'
 
 
+def test_recipes_have_their_own_work_directories():
+    folders = [load_config(name).work_dir for name in shipped_configs()]
+    assert len(set(folders)) == len(folders)
+
+
 def test_validation_base_combines_with_a_recipe(tmp_path):
     bases = [
         CONFIG_ROOT / 'uni4d/p4t_msr_linear.py',
@@ -85,6 +90,7 @@ def test_options_may_add_keys_that_parts_accept():
         'optim_wrapper.clip_grad.max_norm': 1,
         'optim_wrapper.optimizer.betas': (0.9, 0.95),
         'default_hooks.checkpoint.save_best': 'probe/knn',
+        'model.embedder.planes.num_planes': 4,
         'validation.groups': [2],
     }
     cfg = load_config(PRETRAIN, options)

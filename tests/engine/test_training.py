@@ -51,6 +51,39 @@ def test_resume_is_exact(tmp_path, options):
     assert_same_weights(weights, unbroken.model.state_dict())
 
 
+@pytest.mark.parametrize(
+    'changes',
+    [
+        {'train_cfg__max_epochs': 4},
+        {'train_dataloader__batch_size': 2, 'optim_wrapper__accumulative_counts': 2},
+        {'optim_wrapper__optimizer__lr': 1e-5},
+    ],
+)
+def test_resume_follows_a_changed_schedule(tmp_path, pretrained, changes):
+    first_epoch = f'{pretrained[0].work_dir}/epoch_1.pth'
+    resumed = train(small_config(PRETRAIN, tmp_path, resume=True, load_from=first_epoch, **changes))
+    fresh = train(small_config(PRETRAIN, tmp_path / 'fresh', **changes))
+    rates, expected = (run.message_hub.get_scalar('train/lr').data[0] for run in (resumed, fresh))
+    assert rates == pytest.approx(expected[len(fresh.train_dataloader) :])
+    assert (
+        f'{next(iter(changes)).split("__")[0]}.'
+        in log_of(resumed).split(' and is now ')[0].splitlines()[-1]
+    )
+
+
+def test_changed_embedder_is_reported(tmp_path, pretrained):
+    cfg = small_config(PRETRAIN, tmp_path, load_from=pretrained[1], model__embedder__radius=0.1)
+    runner = Runner.from_cfg(cfg)
+    runner.test()
+    assert 'embedder.radius is 1.0 in the file and 0.1 in the config' in log_of(runner)
+
+
+def test_best_checkpoint(tmp_path):
+    train(small_config(PRETRAIN, tmp_path, default_hooks__checkpoint__save_best='probe/knn'))
+    (best,) = tmp_path.glob('best_probe_knn_*.pth')
+    assert read_checkpoint(best)['meta']['format_version'] == 1
+
+
 def test_workers_do_not_change_training(tmp_path, pretrained):
     other = train(small_config(PRETRAIN, tmp_path, train_dataloader__num_workers=2))
     assert_same_weights(other.model.state_dict(), pretrained[0].model.state_dict())

@@ -46,7 +46,7 @@ def build(recipe, embedder, backbone, mask=None):
 @pytest.mark.parametrize('backbone', shipped(BACKBONES))
 def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
     model = build(recipe, embedder, backbone, mask)
-    batch = random_batch(points=384)
+    batch = random_batch(points=1024)
     batch['points'] /= 3
     loss, logged = model.parse_losses(model(**batch, mode='loss'))
     loss.backward()
@@ -54,6 +54,9 @@ def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
     trainable = {name: w.grad for name, w in model.named_parameters() if w.requires_grad}
     assert [name for name, grad in trainable.items() if grad is None or not grad.any()] == []
     assert all(grad.isfinite().all() for grad in trainable.values())
+    for name in (name for name in trainable if name.endswith('qkv.weight')):
+        queries, keys, values = (part.abs().max() for part in trainable[name].chunk(3))
+        assert min(queries, keys) > 1e-5 * values, name
 
 
 @pytest.mark.parametrize('backbone', shipped(BACKBONES))

@@ -152,7 +152,7 @@ def test_statistics_match_numpy(shape):
 
 
 def test_gaussian_weights_and_gate():
-    branch = GaussianBranch(8, 4, sigmas=[0.5, 3], epsilon=0.01)
+    branch = GaussianBranch(8, 4, sigmas=[0.5, 3], epsilon=0.01, gate=(0.5, -1))
     tubes = Tubes(torch.randn(1, 1, 3, 4, 4), torch.tensor([[[4, 2, 0]]]))
     seen = []
     branch.convolution.register_forward_pre_hook(lambda module, args: seen.extend(args))

@@ -1,10 +1,13 @@
 import pytest
 import torch
 
+from fourdet.engine import load_config
+from fourdet.engine.config import shipped_configs
 from fourdet.models.backbones import PPTr
 from fourdet.models.embedders import Point4DEmbedder
 from fourdet.models.layers import Transformer
 from fourdet.ops import fit_planes, nearest_plane
+from fourdet.registry import MODELS
 from fourdet.structures import Clip, Tokens
 from tests.helpers import build_model, random_batch
 
@@ -98,3 +101,20 @@ def test_uni4d_decodes_the_lower_level_and_aligns_motion_on_the_upper():
             logged[f'loss_{name}'], upper, allow_unused=True, retain_graph=True
         )
         assert (gradient is not None) == (name == 'motion')
+
+
+@pytest.mark.filterwarnings('error:.*alone in its primitive')
+@pytest.mark.parametrize('name', [name for name in shipped_configs() if 'pptr' in name])
+def test_recipes_leave_tokens_someone_to_attend_to(name):
+    cfg = load_config(name)
+    cfg.model.embedder.channels = 8
+    cfg.model.backbone.update(SIZES)
+    model = MODELS.build(cfg.model)
+    points = cfg.train_dataloader.dataset.pipeline[1].num_points
+    batch = random_batch(clips=2, frames=4, points=points)
+    assert model.parse_losses(model(**batch, mode='loss'))[0].isfinite()
+
+
+def test_primitives_of_one_token_are_reported():
+    with pytest.warns(UserWarning, match='alone in its primitive'):
+        PPTr(8, 4, **SIZES)(Tokens.from_grid(torch.randn(1, 2, 4, 8), torch.randn(1, 2, 4, 3)))

@@ -7,12 +7,12 @@ train_dataloader = dict(
         type='MSRAction3D',
         split='train',
         pipeline=[
-            dict(type='SpreadFrames', num_frames=24, num_clips=4, trim=0.2),
+            dict(type='SpreadFrames', num_frames=24, num_clips=4, trim=0.25),
             dict(type='SamplePoints', num_points=256),
             dict(type='NormalizePoints', unit=50, center=True),
-            dict(type='RandomScale', low=0.75, high=1.25),
-            dict(type='RandomRotate', degrees=[5, 15, 5]),
-            dict(type='RandomShift', distance=0.4),
+            dict(type='RandomScale', low=0.65, high=1.35),
+            dict(type='RandomRotate', degrees=[10, 25, 10]),
+            dict(type='RandomShift', distance=0.8),
             dict(type='RandomSpeed', factor=1.6),  # Only GATS reads timestamps.
             dict(type='PackClip'),
         ],

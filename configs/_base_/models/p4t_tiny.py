@@ -1,4 +1,4 @@
-# The P4Transformer classifier for CPUs: 32 anchors in each frame of 256 points.
+# The P4Transformer classifier for CPUs: 16 anchors in each frame of 256 points.
 model = dict(
     type='Classifier',
     embedder=dict(
@@ -6,9 +6,9 @@ model = dict(
         channels=64,
         radius=1.0,
         num_neighbors=16,
-        spatial_stride=8,
+        spatial_stride=16,
         temporal_kernel=3,
-        temporal_stride=2,
+        temporal_stride=1,
         position_std=0.05,  # At its default size the position drowns what the tubes show.
     ),
     mask=dict(type='VideoMask', ratio=0.75),  # Training sees a quarter of the tokens.

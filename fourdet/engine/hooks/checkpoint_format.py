@@ -8,6 +8,7 @@ from fourdet.checkpoint import describe, plain
 from fourdet.registry import HOOKS
 
 from ..loaders import innermost_dataset
+from ..schedule import schedule_of
 
 
 @HOOKS.register_module()
@@ -20,7 +21,7 @@ class CheckpointFormatHook(Hook):
     priority = 'LOWEST'
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        meta = plain(checkpoint['meta'])
+        meta = plain(checkpoint['meta']) | {'schedule': schedule_of(runner.cfg)}
         pipeline = innermost_dataset(runner.cfg.get('test_dataloader') or {}).get('pipeline')
         classes = meta.get('dataset_meta', {}).get('classes')
         checkpoint['meta'] = meta | describe(runner.cfg.get('model'), pipeline, classes)

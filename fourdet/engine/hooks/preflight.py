@@ -65,9 +65,9 @@ class PreflightHook(Hook):
         _, saved = self._try_step(runner, clips)  # This one also compiles the kernels.
         self._check_memory(runner, saved / clips)
         seconds, _ = self._try_step(runner, clips)
-        if seconds * batch_size / clips < 2:  # Overheads would swamp so short a trial.
+        if seconds * batch_size / clips < 1:  # Overheads would swamp so short a trial.
             clips = batch_size
-            seconds, _ = self._try_step(runner, clips)
+            seconds = min(self._try_step(runner, clips)[0] for _ in range(3))
         self._log_duration(runner, seconds * batch_size / clips)
 
     @staticmethod
@@ -82,17 +82,20 @@ class PreflightHook(Hook):
 
         start = time.perf_counter()
         batch = loader.collate_fn([loader.dataset[index] for index in range(clips)])
-        model.eval()
+        buffers = [buffer.clone() for buffer in model.buffers()]
+        model.train()
         with (
             torch.autograd.graph.saved_tensors_hooks(record, lambda tensor: tensor),
             runner.optim_wrapper.optim_context(model),
         ):
             loss, _ = model.parse_losses(model(**model.data_preprocessor(batch, True), mode='loss'))
         torch.autograd.grad(loss, _trainable(model), allow_unused=True)
-        model.train()
+        seconds = time.perf_counter() - start
+        for buffer, before in zip(model.buffers(), buffers, strict=True):
+            buffer.copy_(before)
         for tensor in model.state_dict().values():
             saved.pop(tensor.untyped_storage().data_ptr(), None)
-        return time.perf_counter() - start, sum(saved.values())
+        return seconds, sum(saved.values())
 
     @staticmethod
     def _check_memory(runner: Any, saved_per_clip: float) -> None:

@@ -1,5 +1,6 @@
 """PPTr, the point primitive transformer (Wen et al., 2022)."""
 
+import warnings
 from typing import Any, Literal
 
 import torch
@@ -85,6 +86,12 @@ class PPTr(BaseModule):
 
     def forward(self, tokens: Tokens) -> Tokens:
         if tokens.group is None:
+            if tokens.index.shape[1] <= tokens.grid[0] * self.num_groups:
+                warnings.warn(
+                    f'{self.num_groups} runs a frame leave each token alone in its primitive. '
+                    'Lower model.backbone.num_groups, or use more anchors.',
+                    stacklevel=1,
+                )
             tokens = tokens.replace(
                 group=_runs(tokens, self.num_groups), num_groups=self.num_groups
             )

@@ -50,6 +50,8 @@ class PSTTransformer(BaseModule):
 
     Args:
         dropout: In the MLP and, unlike in P4Transformer, after attention's output layer.
+        displacement_std: The deviation of the displacement maps' first weights, if not
+            PyTorch's default.
         transformer: The other arguments of :class:`~fourdet.models.layers.Transformer`.
     """
 
@@ -59,6 +61,7 @@ class PSTTransformer(BaseModule):
         self,
         channels: int,
         dropout: float = 0.0,
+        displacement_std: float | None = None,
         init_cfg: dict | None = None,
         *,
         attention: Any = DisplacementAttention,
@@ -69,6 +72,10 @@ class PSTTransformer(BaseModule):
         self.transformer = Transformer(
             channels, dropout=dropout, attention=attention, **transformer
         )
+        if displacement_std is not None:
+            for module in self.modules():
+                if isinstance(module, DisplacementAttention):
+                    nn.init.normal_(module.displacement.weight, std=displacement_std)
 
     def forward(self, tokens: Tokens) -> Tokens:
         return tokens.with_sequence(self.transformer(tokens.sequence, tokens))

@@ -25,6 +25,7 @@ class GATSEmbedder(Point4DEmbedder):
         robust_radius: The radius of the Gaussian module's tubes, in radii.
         sigmas: The scales of its distance kernel, in radii.
         epsilon: Added to its covariances' diagonal, in squared radii.
+        gate: The first a and b of the learned gate, sigmoid(a·log cond(Σ) + b).
     """
 
     def __init__(
@@ -35,7 +36,8 @@ class GATSEmbedder(Point4DEmbedder):
         gaussian: bool = True,
         robust_radius: float = 2.0,
         sigmas: Sequence[float] = (0.5, 1.0, 3.0),
-        epsilon: float = 0.01,
+        epsilon: float = 0.2,
+        gate: Sequence[float] = (0.5, -1.0),
         **kwargs: Any,
     ) -> None:
         super().__init__(channels, **kwargs)
@@ -44,7 +46,9 @@ class GATSEmbedder(Point4DEmbedder):
         self.frame_interval, self.robust_radius = frame_interval, robust_radius
         self.offers = {'temporal_scaling': temporal_scaling}
         columns = self.offset.in_features
-        self.gaussian = GaussianBranch(channels, columns, sigmas, epsilon) if gaussian else None
+        self.gaussian = (
+            GaussianBranch(channels, columns, sigmas, epsilon, gate) if gaussian else None
+        )
         self.temporal = TemporalBranch(channels) if temporal_scaling else None
         if temporal_scaling:
             self.log_time_scale = nn.Parameter(torch.zeros(1))

@@ -20,18 +20,24 @@ class GaussianBranch(nn.Module):
         columns: The width 4 + F of an offset.
         sigmas: The scales of the distance kernel, in radii.
         epsilon: Added to the covariance's diagonal, in squared radii.
+        gate: The first a and b of α = sigmoid(a·log cond(Σ) + b).
     """
 
     def __init__(
-        self, channels: int, columns: int, sigmas: Sequence[float], epsilon: float
+        self,
+        channels: int,
+        columns: int,
+        sigmas: Sequence[float],
+        epsilon: float,
+        gate: Sequence[float],
     ) -> None:
         super().__init__()
         self.sigmas, self.epsilon = tuple(sigmas), epsilon
         self.convolution = _mlp(len(sigmas) * columns * (columns + 1), channels)
         self.adapter = _mlp(3 + 9 + 1, channels)
         self.gate = nn.Linear(1, 1)
-        nn.init.constant_(self.gate.weight, 0.5)
-        nn.init.constant_(self.gate.bias, -1.0)
+        nn.init.constant_(self.gate.weight, gate[0])
+        nn.init.constant_(self.gate.bias, gate[1])
 
     def forward(self, tubes: Tubes, units: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The ``[B, S, C]`` robust and adapter features, and the ``[B, S, 1]`` gate α.
@@ -41,12 +47,12 @@ class GaussianBranch(nn.Module):
         """
         offsets, valid = tubes.offsets.flatten(2, 3), tubes.valid.flatten(2, 3)
         with torch.autocast(offsets.device.type, enabled=False):
-            xyz = offsets[..., :3] * units[:3].detach()
+            columns = offsets.mT.contiguous()  # Arithmetic is slow along an axis of 3 or 4.
+            xyz = (columns[:, :, :3] * units[:3, None].detach()).mT
             gaussians = fit_gaussians(xyz, valid, self.epsilon)
             weights = self.weights(xyz, gaussians.mahalanobis, valid)
             # A neighbour's features are its offset and the products of its entries, so that
             # motion (dx·dt) survives the sum, and no neighbour needs C channels.
-            columns = offsets.mT.contiguous()
             weighted = (weights[:, :, :, None] * columns[:, :, None]).flatten(2, 3)
             moments = torch.cat([weighted.sum(dim=-1, keepdim=True), weighted @ offsets], dim=-1)
             factors = units[:, None] * torch.cat([units.new_ones(1), units])
@@ -64,7 +70,8 @@ class GaussianBranch(nn.Module):
         squared = x * x + y * y + z * z
         likelihood = (-0.5 * mahalanobis).masked_fill(~valid, -torch.inf)
         scores = [likelihood - squared / (2 * sigma**2) for sigma in self.sigmas]
-        return torch.stack(scores, dim=2).softmax(dim=-1)
+        # Weights too small to matter would become denormal numbers, which CPUs multiply slowly.
+        return torch.threshold(torch.stack(scores, dim=2).softmax(dim=-1), 1e-12, 0.0)
 
 
 class TemporalBranch(nn.Module):
@@ -83,7 +90,7 @@ class TemporalBranch(nn.Module):
     def velocity(tubes: Tubes) -> Tensor:
         """``[B, S, 3]`` least-squares slope of the frames' centroids over dt; 0 with one frame."""
         shares = tubes.valid / tubes.counts.clamp(min=1)[..., None]
-        centroids = (tubes.offsets[..., :3] * shares[..., None]).sum(dim=3)
+        centroids = torch.stack([(tubes.offsets[..., i] * shares).sum(dim=3) for i in range(3)], -1)
         seen, dt = (tubes.counts > 0)[..., None], tubes.offsets[:, :, :, :1, 3]
         mean_dt = (dt * seen).sum(dim=2, keepdim=True) / seen.sum(dim=2, keepdim=True).clamp(min=1)
         dt = (dt - mean_dt) * seen

@@ -57,6 +57,12 @@ class Point4DEmbedder(BaseModule):
         super().__init__(init_cfg)
         if temporal_kernel % 2 == 0:
             raise FourdetError(f'temporal_kernel must be odd, got {temporal_kernel}.')
+        if min(radius, num_neighbors, spatial_stride, temporal_kernel, temporal_stride) <= 0:
+            raise FourdetError(
+                "The embedder's radius, num_neighbors, kernel and strides must be > 0."
+            )
+        if empty_ball not in ('first', 'nearest'):
+            raise FourdetError(f"empty_ball must be 'first' or 'nearest', got {empty_ball!r}.")
         self.channels, self.radius, self.empty_ball = channels, radius, empty_ball
         self.tube_shape = (temporal_kernel, num_neighbors)
         self.spatial_stride, self.temporal_stride = spatial_stride, temporal_stride

@@ -4,6 +4,7 @@ import torch
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from fourdet.errors import FourdetError
 from fourdet.registry import HEADS, LOSSES, build_part
 from fourdet.structures import Tokens
 
@@ -78,4 +79,9 @@ class ClassTokenHead(ClassificationHead):
 
     def forward(self, tokens: Tokens) -> Tensor:
         assert tokens.class_token is not None
+        if self.training and len(tokens.features) < 2:
+            raise FourdetError(
+                "ClassTokenHead's BatchNorm needs two clips in each process's batch. "
+                'Raise train_dataloader.batch_size.'
+            )
         return self.logits(self.hidden(torch.cat([tokens.class_token, tokens.pool()], dim=1)))

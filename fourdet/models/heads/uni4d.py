@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -42,7 +43,9 @@ class GeometryHead(PretextHead):
         target = batch.masked.tubes.offsets[..., :3]
         if not self.relative:
             target = target + batch.masked.xyz[:, :, None, None]
-        return self.loss(self.points(batch.decoded.queries[self.query]).view(target.shape), target)
+        with torch.autocast(target.device.type, enabled=False):  # Coordinates stay float32.
+            predicted = self.points(batch.decoded.queries[self.query].float())
+        return self.loss(predicted.view(target.shape), target)
 
     def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
         weight = getattr(self.loss, 'weight', 1.0)

@@ -33,7 +33,9 @@ def frame_max(tokens, clip, frame):
 
 @pytest.fixture(params=['FrameMask', 'VideoMask'])
 def step(request):
-    model = build_model(PRETRAIN, model__mask__type=request.param).eval()
+    model = build_model(
+        PRETRAIN, model__mask__type=request.param, model__embedder__temporal_stride=2
+    ).eval()
     clip = Clip(random_batch(clips=3, frames=10, points=64)['points'])
     with torch.no_grad():
         for weight in model.momentum_encoder.parameters():

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from fourdet.errors import FourdetError
 from fourdet.registry import HEADS, MODELS, NECKS, TRANSFORMS, build_part
-from fourdet.structures import Clip, ClipSample
+from fourdet.structures import Clip, ClipSample, Tokens
 
 from .base import ClipModel
 
@@ -46,10 +46,15 @@ class Classifier(ClipModel):
 
     def output(self, clip: Clip) -> Tensor:
         """``[B, classes]`` logits."""
+        return self.head(self.neck(self.backbone(self.head.prepare(self._embed(clip)))))
+
+    def _embed(self, clip: Clip) -> Tokens:
+        if self.mask is None or not self.training:
+            return self.embedder(clip)
+        if getattr(self.embedder, 'takes_mask', False):  # It then skips work on dropped tokens.
+            return self.embedder(clip, self.mask)
         tokens = self.embedder(clip)
-        if self.training and self.mask is not None:
-            tokens = tokens.select(self.mask(tokens)[0])
-        return self.head(self.neck(self.backbone(self.head.prepare(tokens))))
+        return tokens.select(self.mask(tokens)[0])
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
         logits = self.output(clip)

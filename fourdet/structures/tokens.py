@@ -33,6 +33,10 @@ class Tubes:
         slots = torch.arange(self.offsets.shape[3], device=self.counts.device)
         return slots < self.counts[..., None]
 
+    def select(self, indices: Tensor) -> 'Tubes':
+        """The tubes at ``[B, V]`` positions."""
+        return Tubes(_take(self.offsets, indices), _take(self.counts, indices))
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -103,9 +107,7 @@ class Tokens:
 
     def select(self, indices: Tensor) -> 'Tokens':
         """The tokens at ``[B, V]`` positions of the sequence, every field kept aligned."""
-        tubes = self.tubes
-        if tubes is not None:
-            tubes = Tubes(_take(tubes.offsets, indices), _take(tubes.counts, indices))
+        tubes = self.tubes and self.tubes.select(indices)
         names = ('features', 'xyz', 'time', 'index', 'group', 'keys', 'present')
         fields = {name: value for name in names if (value := getattr(self, name)) is not None}
         return self.replace(tubes=tubes, **{k: _take(v, indices) for k, v in fields.items()})

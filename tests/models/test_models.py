@@ -102,3 +102,14 @@ def test_queue_wraps(batch_size):
         queue.push(batch)
     torch.testing.assert_close(queue.keys, expected)
     assert queue.position == len(keys) % 7
+
+
+@pytest.mark.parametrize('recipe', ['gats/gats-tiny_msr', 'pptr/pptr-tiny_msr'])
+def test_masking_inside_the_embedder_changes_nothing(recipe):
+    model = build_model(recipe, model__embedder__planes=dict(num_planes=2, threshold=0.3, trials=8))
+    points, outputs = torch.randn(2, 6, 256, 3), []
+    for model.embedder.takes_mask in (True, False):
+        torch.manual_seed(1)
+        outputs.append(model(points))
+    torch.testing.assert_close(*outputs)
+    assert not torch.allclose(model.eval()(points), outputs[0])

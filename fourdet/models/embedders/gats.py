@@ -11,7 +11,7 @@ from fourdet.registry import EMBEDDERS
 from fourdet.structures import Clip, Tokens
 
 from .gats_branches import GaussianBranch, TemporalBranch
-from .point4d import Point4DEmbedder
+from .point4d import Point4DEmbedder, TokenMask
 
 
 @EMBEDDERS.register_module()
@@ -53,7 +53,7 @@ class GATSEmbedder(Point4DEmbedder):
         if temporal_scaling:
             self.log_time_scale = nn.Parameter(torch.zeros(1))
 
-    def embed(self, clip: Clip, anchors: Tensor) -> Tokens:
+    def embed(self, clip: Clip, anchors: Tensor, mask: TokenMask | None) -> Tokens:
         if self.temporal is None:
             windows, time, scale = self.windows(clip), None, anchors.new_ones(1)
         else:
@@ -66,6 +66,9 @@ class GATSEmbedder(Point4DEmbedder):
         units = torch.cat([ones[0] / self.radius, scale, ones[1]])
         tubes = self.tubes(clip, anchors, *windows, self.radius)
         tokens = self.convolve(tubes, anchors, weight, time)
+        if mask is not None:  # The branches cost far more than the convolution.
+            tokens = tokens.select(mask(tokens)[0])
+            tubes = tubes.select(tokens.index)
 
         if self.gaussian is None:
             if self.temporal is None:
@@ -73,7 +76,7 @@ class GATSEmbedder(Point4DEmbedder):
             motion = self.temporal(tubes, units, tokens.time)
             return tokens.replace(features=tokens.features + motion, keys=motion)
         wide = self.tubes(clip, anchors, *windows, self.robust_radius * self.radius)
-        robust, shape, gate = self.gaussian(wide, units)
+        robust, shape, gate = self.gaussian(wide.select(tokens.index), units)
         motion = 0 if self.temporal is None else self.temporal(tubes, units, tokens.time)
         features = (1 - gate) * (tokens.features + motion) + gate * (robust + shape)
         return tokens.replace(features=features, keys=shape + motion)

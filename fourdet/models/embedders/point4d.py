@@ -1,5 +1,6 @@
 """P4Transformer's point 4D convolution."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -16,6 +17,8 @@ from fourdet.ops import (
 )
 from fourdet.registry import EMBEDDERS
 from fourdet.structures import Clip, Tokens, Tubes
+
+TokenMask = Callable[[Tokens], tuple[Tensor, Tensor]]
 
 
 @EMBEDDERS.register_module()
@@ -37,6 +40,8 @@ class Point4DEmbedder(BaseModule):
         planes: Give each token the plane that its anchor lies on as its group, for PPTr.
             These are the keyword arguments of :func:`fourdet.ops.fit_planes`.
     """
+
+    takes_mask = True
 
     def __init__(
         self,
@@ -75,18 +80,16 @@ class Point4DEmbedder(BaseModule):
             nn.init.zeros_(self.position.bias)
         self.activation = nn.ReLU() if relu else nn.Identity()
 
-    def forward(self, clip: Clip) -> Tokens:
-        """L × M tokens, frame by frame, with their tubes."""
+    def forward(self, clip: Clip, mask: TokenMask | None = None) -> Tokens:
+        """L × M tokens, frame by frame, with their tubes; or those that ``mask`` leaves visible."""
         anchors = self.sample_anchors(clip)
-        tokens = self.embed(clip, anchors)
+        tokens = self.embed(clip, anchors, mask)
         if self.planes:
             planes = fit_planes(
                 clip.points[:, :: self.temporal_stride].flatten(0, 1), **self.planes
             )
-            group = nearest_plane(anchors.flatten(0, 1), planes)
-            tokens = tokens.replace(
-                group=group.view(tokens.index.shape), num_groups=planes.shape[1]
-            )
+            group = nearest_plane(anchors.flatten(0, 1), planes).view(len(anchors), -1)
+            tokens = tokens.replace(group=group.gather(1, tokens.index), num_groups=planes.shape[1])
         features = tokens.features
         if self.position is not None:
             # bf16 would round coordinates to three digits.
@@ -94,10 +97,11 @@ class Point4DEmbedder(BaseModule):
                 features = features + self.position(tokens.xyzt)
         return tokens.replace(features=self.activation(features))
 
-    def embed(self, clip: Clip, anchors: Tensor) -> Tokens:
+    def embed(self, clip: Clip, anchors: Tensor, mask: TokenMask | None) -> Tokens:
         """The tokens of ``[B, L, M, 3]`` anchors, before the position is added."""
         tubes = self.tubes(clip, anchors, *self.windows(clip), self.radius)
-        return self.convolve(tubes, anchors, self.offset.weight)
+        tokens = self.convolve(tubes, anchors, self.offset.weight)
+        return tokens if mask is None else tokens.select(mask(tokens)[0])
 
     @staticmethod
     def convolve(

@@ -2,7 +2,10 @@ default_scope = 'fourdet'
 default_hooks = dict(
     logger=dict(type='LoggerHook', interval=20),
     checkpoint=dict(
-        type='CheckpointHook', interval=1, max_keep_ckpts=2, greater_keys=['accuracy/', 'probe/']
+        type='CheckpointHook',
+        interval=1,
+        max_keep_ckpts=2,
+        greater_keys=['accuracy/', 'probe/', '_seg/'],
     ),
 )
 env_cfg = dict(dist_cfg=dict(backend='nccl'))  # Without a GPU the Runner takes gloo.

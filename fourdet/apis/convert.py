@@ -1,4 +1,4 @@
-"""Turns the classifiers that the methods' authors saved into fourdet checkpoints."""
+"""Turns the models that the methods' authors saved into fourdet checkpoints."""
 
 import argparse
 import re
@@ -13,22 +13,22 @@ from fourdet.checkpoint import atomic_path, describe, mismatches, read_data
 from fourdet.errors import FourdetError
 from fourdet.registry import MODELS, build_part
 
-_LAYER = r'(?:encoder_)?transformer\.layers\.(\d+)\.'
-_BLOCK = r'backbone.transformer.blocks.\1.'
 _ENCODER_NAMES = {
     r'tube_embedding\.conv_d\.0\.': 'embedder.offset.',
     r'(?:pos_embedding|encoder_pos_embed)\.': 'embedder.position.',
-    _LAYER + r'0\.(?:fn\.)?norm\.': _BLOCK + 'attention_norm.',
-    _LAYER + r'0\.(?:fn\.)*to_qkv\.': _BLOCK + 'attention.qkv.',
-    _LAYER + r'0\.(?:fn\.)*to_out\.0\.': _BLOCK + 'attention.out.',
-    _LAYER + r'0\.spatial_op\.': _BLOCK + 'attention.displacement.',
-    # P4Transformer wraps its MLP in `fn`; PST-Transformer counts the norm among its layers.
-    _LAYER + r'1\.(?:fn\.norm|net\.0)\.': _BLOCK + 'mlp_norm.',
-    _LAYER + r'1\.(?:fn\.fn\.net\.0|net\.1)\.': _BLOCK + 'mlp.0.',
-    _LAYER + r'1\.(?:fn\.fn\.net\.3|net\.4)\.': _BLOCK + 'mlp.3.',
     r'encoder_norm\.': 'backbone.transformer.norm.',
 }
-_HEAD_NAMES = {
+_BLOCK_NAMES = {
+    r'0\.(?:fn\.)?norm\.': 'attention_norm.',
+    r'0\.(?:fn\.)*to_qkv\.': 'attention.qkv.',
+    r'0\.(?:fn\.)*to_out\.0\.': 'attention.out.',
+    r'0\.spatial_op\.': 'attention.displacement.',
+    # P4Transformer wraps its MLP in `fn`; PST-Transformer counts the norm among its layers.
+    r'1\.(?:fn\.norm|net\.0)\.': 'mlp_norm.',
+    r'1\.(?:fn\.fn\.net\.0|net\.1)\.': 'mlp.0.',
+    r'1\.(?:fn\.fn\.net\.3|net\.4)\.': 'mlp.3.',
+}
+_HEAD_NAMES: dict[str, dict[str, str]] = {
     'MaxPoolHead': {
         r'mlp_head\.0\.': 'head.norm.',
         r'mlp_head\.1\.': 'head.hidden.0.',
@@ -41,10 +41,11 @@ _HEAD_NAMES = {
         r'mlp_head\.(?=[0145]\.)': 'head.hidden.',
     },
 }
+_HEAD_NAMES['FrameHead'] = _HEAD_NAMES['MaxPoolHead']
 
 
 def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str, Any]:
-    """Convert a classifier that was saved with ``model`` and ``args``.
+    """Convert a classifier or an action segmenter that was saved with ``model`` and ``args``.
 
     Returns:
         The config of the model, which ``destination`` also holds.
@@ -57,8 +58,20 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
     args = stored.get('args', {})
     args = vars(args) if isinstance(args, argparse.Namespace) else args
     theirs = {key.removeprefix('module.'): value for key, value in stored['model'].items()}
-    head = 'ClassTokenHead' if theirs.keys() & {'cls_token', 'cls_token_ft'} else 'MaxPoolHead'
-    weights = _rename(theirs, _ENCODER_NAMES | _HEAD_NAMES[head], source)
+    parts = {key.split('.')[0] for key in theirs}
+    head = 'ClassTokenHead' if parts & {'cls_token', 'cls_token_ft'} else 'MaxPoolHead'
+    # Only HOI4D's scripts number their transformers. PPTr for MSR has no position layer.
+    if {'transformer1', 'pos_embedding'} <= parts:
+        head = 'FrameHead'
+    stacks = {'(?:encoder_)?transformer1?': 'transformer'}
+    if 'transformer2' in parts:
+        stacks = {'transformer1': 'lower', 'transformer2': 'upper'}
+    blocks = {
+        rf'{stack}\.layers\.(\d+)\.{layer}': rf'backbone.{our_stack}.blocks.\1.{our_layer}'
+        for stack, our_stack in stacks.items()
+        for layer, our_layer in _BLOCK_NAMES.items()
+    }
+    weights = _rename(theirs, _ENCODER_NAMES | blocks | _HEAD_NAMES[head], source)
     try:
         cfg = _model_config(weights, args, head)
     except KeyError as error:
@@ -95,10 +108,15 @@ def _model_config(
 ) -> dict[str, Any]:
     """Sizes come from the weights, and what they cannot show from the stored arguments."""
     num_heads = args['en_heads' if 'en_heads' in args else 'heads']
-    first_block = 'backbone.transformer.blocks.0.'
-    is_pst = first_block + 'attention.displacement.weight' in weights
+    stack = 'lower' if any(key.startswith('backbone.lower.') for key in weights) else 'transformer'
+    first_block, per_frame = f'backbone.{stack}.blocks.0.', head == 'FrameHead'
+    backbone: dict[str, Any] = {'type': 'P4Transformer', 'per_frame': per_frame}
+    if stack == 'lower':
+        backbone = {'type': 'PPTr', 'upper_level': 'frames' if per_frame else 'primitives'}
+    elif first_block + 'attention.displacement.weight' in weights:
+        backbone = {'type': 'PSTTransformer'}
     return {
-        'type': 'Classifier',
+        'type': 'ActionSegmenter' if per_frame else 'Classifier',
         'embedder': {
             'type': 'Point4DEmbedder',
             'channels': len(weights['embedder.offset.weight']),
@@ -111,8 +129,8 @@ def _model_config(
             'relu': bool(args.get('emb_relu', False)),
         },
         'backbone': {
-            'type': 'PSTTransformer' if is_pst else 'P4Transformer',
-            'depth': sum(key.endswith('qkv.weight') for key in weights),
+            **backbone,
+            'depth': sum(f'.{stack}.' in key and key.endswith('qkv.weight') for key in weights),
             'num_heads': num_heads,
             'head_channels': len(weights[first_block + 'attention.qkv.weight']) // (3 * num_heads),
             'mlp_channels': len(weights[first_block + 'mlp.0.weight']),

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from fourdet import __version__
 from fourdet.errors import FourdetError
 
-from . import convert_checkpoint, robustness, test, train
+from . import convert_checkpoint, few_shot, prepare, robustness, test, train
 
 _COMMANDS = {
     'train': train,
     'test': test,
+    'prepare': prepare,
+    'few-shot': few_shot,
     'robustness': robustness,
     'convert-checkpoint': convert_checkpoint,
 }

@@ -1,12 +1,11 @@
 """Score a classifier under lower frame rates, noise, outliers, thinning and occlusion."""
 
 import argparse
-import json
 from pathlib import Path
 
 from fourdet.errors import FourdetError
 
-from .common import add_config_arguments, config_from
+from .common import add_config_arguments, config_from, write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,6 @@ def run(args: argparse.Namespace) -> None:
     from rich.table import Table
 
     from fourdet.apis import measure_robustness
-    from fourdet.checkpoint import atomic_path
     from fourdet.visualization import plot_robustness
 
     cfg = config_from(args)
@@ -44,7 +42,6 @@ def run(args: argparse.Namespace) -> None:
         change = row['top1'] - rows[0]['top1']
         table.add_row(row['corruption'], strength, f'{row["top1"]:.1f}', f'{change:+.1f}')
     rich.print(table)
-    with atomic_path(out) as temporary:
-        temporary.write_text(json.dumps(rows, indent=2) + '\n')
+    write_json(rows, out)
     plot_robustness(rows, out.with_suffix('.png'))
     print(f'Wrote {out} and {out.with_suffix(".png")}')

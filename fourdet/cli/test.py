@@ -1,11 +1,10 @@
 """Score a checkpoint on the test split."""
 
 import argparse
-import json
 
 from fourdet.errors import FourdetError
 
-from .common import add_config_arguments, config_from
+from .common import add_config_arguments, config_from, write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mmengine.evaluator import DumpResults
 
-    from fourdet.checkpoint import atomic_path, require_file
+    from fourdet.checkpoint import require_file
     from fourdet.engine import Runner
 
     out, dump = (None, args.out) if args.out_item == 'pred' else (args.out, args.dump)
@@ -37,5 +36,4 @@ def run(args: argparse.Namespace) -> None:
         runner.test_evaluator.metrics.append(DumpResults(dump))
     metrics = runner.test()
     if out and runner.rank == 0:
-        with atomic_path(out) as temporary:
-            temporary.write_text(json.dumps(metrics, indent=2) + '\n')
+        write_json(metrics, out)

@@ -41,8 +41,6 @@ def run(args: argparse.Namespace) -> None:
         cfg.resume, cfg.load_from = False, args.load_from
     if cfg.get('load_from'):
         require_file(cfg.load_from)
-    if args.amp:
-        cfg.optim_wrapper.type = 'Bf16OptimWrapper'
     if args.no_validate:
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
         if cfg.get('validation'):

@@ -1,7 +1,28 @@
 """Which videos, labels and splits there are."""
 
-from .base import SeededIndex, VideoDataset, VideoInfo
+from .base import SeededIndex, VideoDataset
+from .hoi4d import HOI4D
+from .info import VideoInfo
+from .joined import JoinedVideos
 from .msr_action3d import MSRAction3D
+from .ntu60 import NTU60
+from .nvgesture import NvGesture
+from .shrec17 import SHREC17
 from .synthetic_figures import SyntheticFigures
+from .synthetic_scenes import SyntheticScenes
+from .synthia4d import Synthia4D
 
-__all__ = ['MSRAction3D', 'SeededIndex', 'SyntheticFigures', 'VideoDataset', 'VideoInfo']
+__all__ = [
+    'HOI4D',
+    'NTU60',
+    'SHREC17',
+    'JoinedVideos',
+    'MSRAction3D',
+    'NvGesture',
+    'SeededIndex',
+    'SyntheticFigures',
+    'SyntheticScenes',
+    'Synthia4D',
+    'VideoDataset',
+    'VideoInfo',
+]

@@ -1,10 +1,10 @@
 """What all datasets share: the cache, the clip index and seeding."""
 
+import logging
 import os
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,22 +20,7 @@ from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, Video
 from fourdet.registry import TRANSFORMS, build_part
 
-
-@dataclass(frozen=True)
-class VideoInfo:
-    """What is known of a video before it is read.
-
-    Attributes:
-        name: Unique in the dataset. It seeds the video's test clips.
-        label: An index into the dataset's classes, if known.
-        group: Who or what was recorded, such as a subject's number.
-        path: The source file. A change to it rebuilds the video's cache entry.
-    """
-
-    name: str
-    label: int | None = None
-    group: int | str | None = None
-    path: Path | None = None
+from .info import VideoInfo, of_classes, of_groups, stratified
 
 
 class SeededIndex(int):
@@ -56,12 +41,24 @@ class VideoDataset(Dataset, ABC):
         exclude_groups: Leave these groups of the split out.
         test_mode: Seed each clip by its video's name, so that it is the same in every run.
         cache_root: Where :class:`~fourdet.io.FrameCache` keeps the decoded videos.
+        keep_labels: Keep only these classes, and number them from 0 in this order.
+        share: Keep this share of each class's videos.
+        shots: Keep this many videos of each class.
+        subset_seed: Decides which videos ``share`` and ``shots`` keep.
+        max_points: Cache at most so many points of a frame, to save disk space.
+        lazy_init: Only list the videos. :meth:`full_init` caches and indexes them.
     """
 
     classes: Sequence[str] = ()
     splits: Sequence[str] = ('train', 'test', 'all')
     folder: str = ''
+    layout: str = 'its files'
+    """What the folder should hold, for the message when it does not."""
     synthetic: bool = False
+    constructed: bool = False
+    """Real recordings, put together in a way that never took place."""
+    published_drops_short: bool = False
+    """Published figures leave out the videos that are shorter than a clip."""
 
     def __init__(
         self,
@@ -72,25 +69,38 @@ class VideoDataset(Dataset, ABC):
         exclude_groups: Sequence[int | str] = (),
         test_mode: bool = False,
         cache_root: str | Path | None = None,
+        *,
+        keep_labels: Sequence[int] | None = None,
+        share: float = 1.0,
+        shots: int | None = None,
+        subset_seed: int = 0,
+        max_points: int | None = None,
+        lazy_init: bool = False,
     ) -> None:
         self.name = type(self).__name__
         if split not in self.splits:
             raise FourdetError(f'{self.name} has no split {split!r}, only {list(self.splits)}.')
-        self.split, self.test_mode = split, test_mode
+        if max_points is not None and max_points < 1:
+            raise FourdetError(f'max_points must be at least 1, got {max_points}.')
+        self.split, self.test_mode, self.max_points = split, test_mode, max_points
         self.data_root = self._locate(data_root)
         steps = [step if callable(step) else build_part(TRANSFORMS, step) for step in pipeline]
         if not steps or not hasattr(steps[0], 'count_clips'):
             raise FourdetError('A pipeline must start with a frame sampler, such as WindowFrames.')
         self.frame_sampler, self.pipeline = steps[0], Compose(steps)
+        self.cache = FrameCache(self.folder or self.name, cache_root)
 
-        self.videos = self._select(self.list_videos(), groups, exclude_groups)
-        self._cache = FrameCache(self.folder or self.name, cache_root)
-        settings = self.reader_settings()
-        self._keys = [
-            self._cache.key(info.path, [self.name, info.name, settings]) for info in self.videos
-        ]
-        self._fill_cache()
-        self._index_clips()
+        where = f'the {split} split of {self.name} in {self.data_root}'
+        videos = of_groups(self._list_checked(), groups, exclude_groups, where)
+        if not videos:
+            raise FourdetError(f'There are no videos in {where}. Check --data-root and the groups.')
+        if keep_labels is not None:
+            videos = of_classes(videos, keep_labels, where)
+            self.classes = [self.classes[label] for label in keep_labels]
+        self.videos = stratified(videos, share, shots, subset_seed, where)
+        self._first_clips = np.zeros(1, np.int64)
+        if not lazy_init:
+            self.full_init()
 
     @abstractmethod
     def list_videos(self) -> list[VideoInfo]:
@@ -98,19 +108,67 @@ class VideoDataset(Dataset, ABC):
 
     @abstractmethod
     def read_video(self, info: VideoInfo) -> Video:
-        """Decode one video. It is called once, and the result is cached."""
+        """Decode one video. It is called once, maybe in a thread, and the result is cached."""
 
     def reader_settings(self) -> Any:
         """Plain values that :meth:`read_video` depends on. A change rebuilds the cache."""
         return None
 
-    def in_published_protocol(self, length: int) -> bool:
-        """Whether published figures count a video of this many frames."""
-        return True
+    def full_size(self) -> int | None:
+        """How many videos a whole copy of the split has. Any other number gives a warning."""
+        return None
 
     @property
     def metainfo(self) -> dict[str, Any]:
-        return {'classes': list(self.classes), 'synthetic': self.synthetic}
+        marks = {'synthetic': self.synthetic, 'constructed': self.constructed}
+        return {'dataset': self.name, 'split': self.split, 'classes': list(self.classes), **marks}
+
+    def prepare(self, workers: int = 1) -> np.ndarray:
+        """Cache the videos that the cache lacks, so many at a time.
+
+        Returns:
+            ``[videos, 2]``: each one's number of frames, and of empty frames.
+        """
+        settings = [self.name, self.reader_settings(), self.max_points]
+        self._keys = [self.cache.key(v.sources, [v.name, v.part, *settings]) for v in self.videos]
+        if missing := [place for place, key in enumerate(self._keys) if key not in self.cache]:
+            print_log(f'Caching {len(missing):,} videos in {self.cache.folder}', 'current')
+            console = Console(stderr=True, quiet=not is_main_process())
+            pool = ThreadPoolExecutor(workers)  # The decoders release the interpreter's lock.
+            try:
+                done = pool.map(self._cache_video, missing)
+                for _ in track(done, f'Caching {self.name}', len(missing), console=console):
+                    pass
+            finally:
+                pool.shutdown(cancel_futures=True)
+        return self.cache.count_frames(self._keys)
+
+    def load_video(self, position: int) -> Any:
+        """The memory-mapped :class:`~fourdet.io.Video` of ``videos[position]``."""
+        return self.cache[self._keys[position]]
+
+    def full_init(self) -> None:
+        """Cache the videos and count their clips, once."""
+        if len(self):
+            return
+        lengths, empty = self.prepare().T
+        counts = np.array([self.frame_sampler.count_clips(length) for length in lengths.tolist()])
+        self._first_clips = np.concatenate([[0], counts.cumsum()])
+        span = self.frame_sampler.span
+        if not len(self):
+            raise FourdetError(f'No video of {self.name} has the {span} frames that a clip needs.')
+        short = lengths < span
+        mark = ' (synthetic)' if self.synthetic else ' (constructed)' if self.constructed else ''
+        summary = (
+            f'{self.name}{mark}, {self.split}: '
+            f'{counts[~short].sum():,} clips from {(~short).sum():,} videos'
+        )
+        if short.any():
+            fate = f'add {counts[short].sum():,} clips' if counts[short].any() else 'are left out'
+            summary += f'; {short.sum():,} videos of under {span} frames {fate}'
+        if empty.any():
+            summary += f'; {empty.sum():,} empty frames borrow the nearest frame'
+        print_log(summary, 'current')
 
     def __len__(self) -> int:
         return int(self._first_clips[-1])
@@ -119,78 +177,63 @@ class VideoDataset(Dataset, ABC):
         clip = range(len(self))[index]
         position = int(np.searchsorted(self._first_clips, clip, side='right')) - 1
         clip_index = clip - int(self._first_clips[position])
-        info, video = self.videos[position], self._cache[self._keys[position]]
+        info, video = self.videos[position], self.load_video(position)
         if self.test_mode:
-            seed: Sequence[int] = (zlib.crc32(info.name.encode()), clip_index)
+            rng = info.rng(clip_index)
         else:
-            seed = index.seed if isinstance(index, SeededIndex) else [np.random.randint(2**31)]
-        published = self.in_published_protocol(len(video))
+            rng = np.random.default_rng(getattr(index, 'seed', None) or np.random.randint(2**31))
+        published = not self.published_drops_short or len(video) >= self.frame_sampler.span
         return self.pipeline(
             {
                 'video': video,
                 'clip_index': clip_index,
                 'label': info.label,
                 'meta': {'video': info.name, 'group': info.group, 'published': published},
-                'rng': np.random.default_rng(seed),
+                'rng': rng,
             }
         )
 
     def _locate(self, data_root: str | Path | None) -> Path:
         if data_root is None:
-            return Path(os.environ.get('FOURDET_DATA') or 'data').expanduser() / self.folder
-        root = Path(data_root).expanduser()
-        return root / self.folder if (root / self.folder).is_dir() else root
+            root = Path(os.environ.get('FOURDET_DATA') or 'data').expanduser() / self.folder
+        else:
+            root = Path(data_root).expanduser()
+            root = root / self.folder if (root / self.folder).is_dir() else root
+        return root.resolve()
 
-    def _select(
-        self,
-        videos: list[VideoInfo],
-        groups: Sequence[int | str] | None,
-        exclude_groups: Sequence[int | str],
-    ) -> list[VideoInfo]:
-        where = f'the {self.split} split of {self.name} in {self.data_root}'
-        present = list(dict.fromkeys(info.group for info in videos))
-        for group in [*(groups or ()), *exclude_groups]:
-            if group not in present:
-                raise FourdetError(f'There is no group {group!r} in {where}, only {present}.')
-        kept = set(present if groups is None else groups) - set(exclude_groups)
-        if not kept:
-            raise FourdetError(f'There are no videos in {where}. Check --data-root and the groups.')
-        return [info for info in videos if info.group in kept]
+    def _list_checked(self) -> list[VideoInfo]:
+        listed = self.list_videos()
+        videos: list[VideoInfo] = []
+        absent: list[VideoInfo] = []
+        for info in listed:
+            (videos if info.path is None or info.path.exists() else absent).append(info)
+        if not videos:
+            fault = f'holds no videos of the {self.split} split'
+            raise FourdetError(
+                f'The {self.name} folder {self.data_root} '
+                f'{fault if self.data_root.is_dir() else "does not exist"}. Point --data-root at '
+                f'the folder with {self.layout}, or set FOURDET_DATA to the parent of '
+                f'{self.folder}. demo/ recipes need no data.'
+            )
+        if len(videos) != (full_size := self.full_size() or len(listed)):
+            example = f' It lacks {absent[0].path}, for one.' if absent else ''
+            print_log(
+                f'{self.data_root} holds {len(videos):,} of the {full_size:,} videos of the '
+                f'{self.split} split.{example} Scores will not compare with published ones.',
+                'current',
+                logging.WARNING,
+            )
+        return videos
 
-    def _fill_cache(self) -> None:
-        entries = zip(self.videos, self._keys, strict=True)
-        missing = [(info, key) for info, key in entries if key not in self._cache]
-        if not missing:
+    def _cache_video(self, position: int) -> None:
+        info, key = self.videos[position], self._keys[position]
+        if key in self.cache:  # Another process was quicker.
             return
-        print_log(f'Caching {len(missing)} videos in {self._cache.folder}', 'current')
-        console = Console(stderr=True, quiet=not is_main_process())
-        for info, key in track(missing, f'Caching {self.name}', console=console):
-            if key in self._cache:  # Another process was quicker.
-                continue
-            try:
-                video = self.read_video(info)
-            except Exception as error:  # Format libraries fail on damaged files in many ways.
-                raise FourdetError(
-                    f'Cannot read {info.path or info.name}: {error}. If the file is truncated or '
-                    'damaged, copy it again, or move it out of the folder to go on without it.'
-                ) from error
-            self._cache[key] = video
-
-    def _index_clips(self) -> None:
-        sizes = [np.diff(self._cache[key].ends, prepend=0) for key in self._keys]
-        counts = np.array([self.frame_sampler.count_clips(len(frames)) for frames in sizes])
-        self._first_clips = np.concatenate([[0], counts.cumsum()])
-        span = self.frame_sampler.span
-        if not len(self):
-            raise FourdetError(f'No video of {self.name} has the {span} frames that a clip needs.')
-        short = np.array([len(frames) < span for frames in sizes])
-        summary = (
-            f'{self.name}{" (synthetic)" if self.synthetic else ""}, {self.split}: '
-            f'{counts[~short].sum():,} clips from {(~short).sum():,} videos'
-        )
-        if short.any():
-            fate = f'add {counts[short].sum():,} clips' if counts[short].any() else 'are left out'
-            summary += f'; {short.sum()} videos of under {span} frames {fate}'
-        if empty := sum((frames == 0).sum() for frames in sizes):
-            summary += f'; {empty} empty frames borrow the nearest frame'
-        print_log(summary, 'current')
+        try:
+            video = self.read_video(info)
+        except Exception as error:  # Format libraries fail on damaged files in many ways.
+            raise FourdetError(
+                f'Cannot read {info.path or info.name}: {error}. If the file is truncated or '
+                'damaged, copy it again, or move it out of the folder to go on without it.'
+            ) from error
+        self.cache[key] = video.thin(self.max_points, info.rng()) if self.max_points else video

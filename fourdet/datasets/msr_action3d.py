@@ -1,10 +1,5 @@
 """MSR-Action3D (Li, Zhang and Liu, 2010): 20 actions by 10 subjects, from a depth camera."""
 
-import logging
-import re
-
-from mmengine.logging import print_log
-
 from fourdet.errors import FourdetError
 from fourdet.io import (
     Intrinsics,
@@ -14,11 +9,13 @@ from fourdet.io import (
     read_npz_frames,
     read_sdepth,
 )
+from fourdet.io.listing import find_named
 from fourdet.registry import DATASETS
 
-from .base import VideoDataset, VideoInfo
+from .base import VideoDataset
+from .info import VideoInfo
 
-_FILE_NAME = re.compile(r'(a(\d\d)_s(\d\d)_e\d\d)(?:_sdepth)?\.(?:bin|mat|npz)', re.IGNORECASE)
+_FILE_NAME = r'(a(\d\d)_s(\d\d)_e\d\d)(?:_sdepth)?\.(?:bin|mat|npz)'
 _SUBJECTS = {'train': range(1, 6), 'test': range(6, 11), 'all': range(1, 11)}
 _FULL_SIZE = {'train': 270, 'test': 297, 'all': 567}
 _FOCAL_LENGTH = 280.0
@@ -30,6 +27,8 @@ class MSRAction3D(VideoDataset):
     """Reads ``_sdepth.bin``, ``.mat`` or the published ``.npz``. A group is a subject."""
 
     folder = 'msr_action3d'
+    layout = 'files like a01_s01_e01_sdepth.bin (or .mat, .npz)'
+    published_drops_short = True
     classes = (
         'high arm wave', 'horizontal arm wave', 'hammer', 'hand catch', 'forward punch',
         'high throw', 'draw X', 'draw tick', 'draw circle', 'hand clap', 'two-hand wave',
@@ -39,29 +38,16 @@ class MSRAction3D(VideoDataset):
 
     def list_videos(self) -> list[VideoInfo]:
         found: dict[str, VideoInfo] = {}
-        for path in sorted(self.data_root.rglob('*')):
-            if match := _FILE_NAME.fullmatch(path.name):
-                name, action, subject = match[1].lower(), int(match[2]), int(match[3])
-                if not 1 <= action <= len(self.classes) or subject not in _SUBJECTS['all']:
-                    raise FourdetError(f'{path} is not one of the 20 actions by the 10 subjects.')
-                # A video that is there in several forms counts once.
-                found.setdefault(name, VideoInfo(name, action - 1, subject, path))
-        if not found:
-            fault = 'holds no videos' if self.data_root.is_dir() else 'does not exist'
-            raise FourdetError(
-                f'The MSR-Action3D folder {self.data_root} {fault}. Point --data-root at the '
-                'folder with files like a01_s01_e01_sdepth.bin (or .mat, .npz), or set '
-                f'FOURDET_DATA to the parent of {self.folder}. demo/ recipes need no data.'
-            )
-        videos = [info for _, info in sorted(found.items()) if info.group in _SUBJECTS[self.split]]
-        if len(videos) != _FULL_SIZE[self.split]:
-            print_log(
-                f'{self.data_root} holds {len(videos)} of the {_FULL_SIZE[self.split]} videos of '
-                f'the {self.split} split. Scores will not compare with published ones.',
-                'current',
-                logging.WARNING,
-            )
-        return videos
+        for match, path in find_named(self.data_root, _FILE_NAME):
+            name, action, subject = match[1].lower(), int(match[2]), int(match[3])
+            if not 1 <= action <= len(self.classes) or subject not in _SUBJECTS['all']:
+                raise FourdetError(f'{path} is not one of the 20 actions by the 10 subjects.')
+            # A video that is there in several forms counts once.
+            found.setdefault(name, VideoInfo(name, action - 1, subject, path))
+        return [info for _, info in sorted(found.items()) if info.group in _SUBJECTS[self.split]]
+
+    def full_size(self) -> int:
+        return _FULL_SIZE[self.split]
 
     def read_video(self, info: VideoInfo) -> Video:
         assert info.path is not None
@@ -72,6 +58,3 @@ class MSRAction3D(VideoDataset):
         _, height, width = depths.shape
         camera = Intrinsics(_FOCAL_LENGTH, _FOCAL_LENGTH, width / 2, height / 2)
         return Video.from_frames((depth_to_points(depth, camera) for depth in depths), fps=_FPS)
-
-    def in_published_protocol(self, length: int) -> bool:
-        return length >= self.frame_sampler.span

@@ -5,7 +5,6 @@ poses, in opposite directions or with the same limb at another pace, so no singl
 them apart. Lengths are in metres; x points right, y up and z towards the viewer.
 """
 
-import zlib
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ import numpy as np
 from fourdet.io import Video
 from fourdet.registry import DATASETS
 
-from .base import VideoDataset, VideoInfo
+from .base import VideoDataset
+from .info import VideoInfo
 
 # name: (what moves, cycles a second)
 _ACTIONS = {
@@ -72,7 +72,7 @@ class SyntheticFigures(VideoDataset):
         assert info.label is not None and isinstance(info.group, int)
         actor = np.random.default_rng(info.group)
         build, bend = actor.uniform(0.85, 1.15, 3), actor.uniform(0, 0.4)
-        rng = np.random.default_rng(zlib.crc32(info.name.encode()))
+        rng = info.rng()
         moving, pace = _ACTIONS[self.classes[info.label]]
         seconds = np.arange(rng.integers(24, 33)) / _FPS
         phases = 2 * np.pi * (rng.uniform() + pace * rng.uniform(0.85, 1.15) * seconds)

@@ -1,14 +1,17 @@
 """Turns the data loaders of a config into those of one rank."""
 
 import copy
+import logging
 import math
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from mmengine.dist import get_world_size
+from mmengine.logging import print_log
 
 from fourdet.errors import FourdetError
+from fourdet.registry import DATASETS
 
 
 def innermost_dataset(loader: dict[str, Any]) -> dict[str, Any]:
@@ -28,13 +31,35 @@ def for_training(loader: dict[str, Any], accumulation: int) -> dict[str, Any]:
     return _for_rank(loader, {'type': 'SeededSampler', 'clips_per_step': total * accumulation})
 
 
+def clamp_batch(loader: dict[str, Any]) -> dict[str, Any]:
+    """Build a training loader's dataset, and shrink a batch that is larger than all of it."""
+    sampler, dataset = loader['sampler'], loader['dataset']
+    if not isinstance(sampler, dict) or 'clips_per_step' not in sampler:
+        return loader
+    dataset = DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
+    step, batch = sampler['clips_per_step'], loader['batch_size']
+    fits = len(dataset) * batch // step
+    if 0 < fits < batch and not sampler.get('steps_per_epoch'):
+        sampler, batch = {**sampler, 'clips_per_step': step // batch * fits}, fits
+        print_log(
+            f'The training set has {len(dataset)} clips, so a step takes '
+            f'{sampler["clips_per_step"]} and not {step}.',
+            'current',
+            logging.WARNING,
+        )
+    return {**loader, 'dataset': dataset, 'sampler': sampler, 'batch_size': batch}
+
+
 def for_evaluation(loader: dict[str, Any]) -> dict[str, Any]:
     """This rank's share of the total batch, rounded up, with the clips in order."""
     return _for_rank(loader, {'type': 'DefaultSampler', 'shuffle': False})
 
 
 def _for_rank(loader: dict[str, Any], sampler: dict[str, Any]) -> dict[str, Any]:
-    loader = {'sampler': sampler, 'collate_fn': {'type': 'default_collate'}, **loader}
+    loader = {'sampler': {}, 'collate_fn': {'type': 'default_collate'}, **loader}
+    own = loader['sampler']
+    if isinstance(own, dict) and own.get('type', sampler['type']) == sampler['type']:
+        loader['sampler'] = {**sampler, **own}
     loader['batch_size'] = math.ceil(loader.get('batch_size', 1) / get_world_size())
     loader['num_workers'] = min(loader.get('num_workers', 0), os.cpu_count() or 1)
     if not loader['num_workers']:

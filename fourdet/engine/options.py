@@ -57,7 +57,8 @@ _SECTIONS = {
     'auto_scale_lr': {'enable', 'base_batch_size'},
     'planes': {'num_planes', 'threshold', 'trials'},
     'validation': {'groups'},
-    'loss': {'weight', 'temperature', 'label_smoothing'},
+    'loss': {'weight', 'temperature', 'label_smoothing', 'class_weights'},
+    'sampler': {'steps_per_epoch'},
 }  # fmt: skip
 _FREE_FORM = ('custom_keys', 'compile', 'init_cfg')
 

@@ -81,6 +81,12 @@ class Runner(mmengine.runner.Runner):
         if isinstance(test, dict):
             self._test_dataloader = loaders.for_evaluation(test)
 
+    @staticmethod
+    def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(dataloader, dict) and 'sampler' in dataloader:
+            dataloader = loaders.clamp_batch(dataloader)
+        return mmengine.runner.Runner.build_dataloader(dataloader, *args, **kwargs)
+
     def setup_env(self, env_cfg: dict) -> None:
         if self.distributed and not is_distributed() and get_device() == 'cpu':
             dist_cfg = env_cfg.get('dist_cfg', {})

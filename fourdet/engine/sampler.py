@@ -1,5 +1,6 @@
 """The order of training clips, and their seeds."""
 
+import math
 from collections.abc import Iterator, Sized
 
 import numpy as np
@@ -21,12 +22,19 @@ class SeededSampler(Sampler):
     Args:
         clips_per_step: An epoch is cut to a multiple of this, so that it ends on an optimiser
             step and no batch is short. The Runner sets it.
+        steps_per_epoch: Give an epoch this many steps instead, over a random part of the clips
+            or over all of them several times.
     """
 
-    def __init__(self, dataset: Sized, seed: int, clips_per_step: int = 1) -> None:
+    def __init__(
+        self, dataset: Sized, seed: int, clips_per_step: int = 1, steps_per_epoch: int | None = None
+    ) -> None:
         self.rank, self.world_size = get_dist_info()
         self.num_clips, self.seed, self.epoch = len(dataset), seed, 0
-        self.clips_per_epoch = self.num_clips // clips_per_step * clips_per_step
+        if steps_per_epoch is not None and steps_per_epoch < 1:
+            raise FourdetError(f'steps_per_epoch must be at least 1, got {steps_per_epoch}.')
+        steps = steps_per_epoch or self.num_clips // clips_per_step
+        self.clips_per_epoch = steps * clips_per_step
         if not self.clips_per_epoch:
             raise FourdetError(
                 f'An optimiser step takes {clips_per_step} clips, and the training set has '
@@ -40,8 +48,9 @@ class SeededSampler(Sampler):
         return self.clips_per_epoch // self.world_size
 
     def __iter__(self) -> Iterator[SeededIndex]:
-        order = np.random.default_rng([self.seed, self.epoch]).permutation(self.num_clips)
+        passes = math.ceil(self.clips_per_epoch / self.num_clips)
+        order = np.random.default_rng([self.seed, self.epoch]).permutation(passes * self.num_clips)
         for clip in order[self.rank : self.clips_per_epoch : self.world_size].tolist():
-            index = SeededIndex(clip)
+            index = SeededIndex(clip % self.num_clips)
             index.seed = (self.seed, self.epoch, clip + 1)  # A last 0 would be the order's seed.
             yield index

@@ -14,7 +14,7 @@ def schedule_of(cfg: Any) -> dict[str, Any]:
     schedule = {'param_scheduler': cfg.get('param_scheduler')}
     for section, keys in (
         ('train_cfg', ('max_epochs', 'max_iters')),
-        ('train_dataloader', ('batch_size',)),
+        ('train_dataloader', ('batch_size', 'sampler')),
         ('optim_wrapper', ('optimizer', 'accumulative_counts')),
     ):
         schedule |= {f'{section}.{key}': (cfg.get(section) or {}).get(key) for key in keys}

@@ -24,10 +24,8 @@ class VideoAccuracy(VideoMetric):
         videos = self.by_video(results)
         labels, published = videos['gt_label'], videos['published']
         correct = videos['vector'].argmax(axis=1) == labels
-        names = dict(enumerate((self.dataset_meta or {}).get('classes', ())))
         per_class = {
-            names.get(label, str(label)): percent(correct[labels == label])
-            for label in np.unique(labels)
+            self.class_name(label): percent(correct[labels == label]) for label in np.unique(labels)
         }
         metrics: dict[str, Any] = {'top1': percent(correct), 'videos': len(correct)}
         if published.any():

@@ -9,22 +9,39 @@ from mmengine.evaluator import BaseMetric
 from fourdet.errors import FourdetError
 
 
-class VideoMetric(BaseMetric):
-    """A metric on one vector a video: the sum of its clips' :attr:`field`."""
-
-    field: str
+class ClipMetric(BaseMetric):
+    """A metric that keeps one result a clip, so that MMEngine can drop those that pad a rank."""
 
     def __init__(self, collect_device: str = 'gpu', prefix: str | None = None) -> None:
         # 'gpu' gathers through the process group, gloo included; 'cpu' needs a shared folder.
         super().__init__(collect_device, prefix)
 
+    def class_name(self, label: int) -> str:
+        classes = (self.dataset_meta or {}).get('classes', ())
+        return classes[label] if 0 <= label < len(classes) else str(label)
+
+    def require(self, sample: dict, field: str) -> Any:
+        """The sample's field, or an error if the model or the dataset is for another task."""
+        if field not in sample:
+            raise FourdetError(
+                f'{type(self).__name__} reads {field}, which video {sample.get("video")} lacks. '
+                'Check that the model, the dataset and the evaluator are for the same task.'
+            )
+        return sample[field]
+
+
+class VideoMetric(ClipMetric):
+    """A metric on one vector a video: the sum of its clips' :attr:`field`."""
+
+    field: str
+
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
-        # One result a clip, so that MMEngine can drop the clips that pad the ranks' shares.
         for sample in data_samples:
             if 'gt_label' not in sample:
                 raise FourdetError(f'Video {sample["video"]} has no label to be scored against.')
             result = {key: sample[key] for key in ('video', 'group', 'published', 'gt_label')}
-            self.results.append({**result, 'vector': sample[self.field].double().numpy()})
+            vector = self.require(sample, self.field).double().numpy()
+            self.results.append({**result, 'vector': vector})
 
     @staticmethod
     def by_video(results: list[dict]) -> dict[str, np.ndarray]:

@@ -2,7 +2,14 @@
 
 from .cache import FrameCache
 from .depth import Intrinsics, depth_to_points
-from .formats import read_mat_depth, read_npz_frames, read_sdepth
+from .formats import (
+    read_depth_image,
+    read_image,
+    read_mat_depth,
+    read_movie,
+    read_npz_frames,
+    read_sdepth,
+)
 from .video import Video
 
 __all__ = [
@@ -10,7 +17,10 @@ __all__ = [
     'Intrinsics',
     'Video',
     'depth_to_points',
+    'read_depth_image',
+    'read_image',
     'read_mat_depth',
+    'read_movie',
     'read_npz_frames',
     'read_sdepth',
 ]

@@ -13,6 +13,12 @@ class Intrinsics(NamedTuple):
     cx: float
     cy: float
 
+    def unproject(self, columns: np.ndarray, rows: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        """``[n]`` pixels at their depths, as ``[n, 3]`` points."""
+        z = depths.astype(np.float64)
+        x, y = (columns - self.cx) * z / self.fx, (rows - self.cy) * z / self.fy
+        return np.stack([x, y, z], axis=1).astype(np.float32)
+
 
 def depth_to_points(depth: np.ndarray, camera: Intrinsics) -> np.ndarray:
     """An ``[H, W]`` image's pixels of depth above 0, as ``[n, 3]`` points in the depth's unit.
@@ -20,7 +26,4 @@ def depth_to_points(depth: np.ndarray, camera: Intrinsics) -> np.ndarray:
     x points right, y down and z away from the camera.
     """
     rows, columns = np.divmod(np.flatnonzero(depth > 0), depth.shape[1])
-    z = depth[rows, columns].astype(np.float64)
-    x = (columns - camera.cx) * z / camera.fx
-    y = (rows - camera.cy) * z / camera.fy
-    return np.stack([x, y, z], axis=1).astype(np.float32)
+    return camera.unproject(columns, rows, depth[rows, columns])

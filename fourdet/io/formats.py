@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import scipy.io
 
@@ -33,6 +34,38 @@ def read_mat_depth(path: Path, key: str) -> np.ndarray:
         raise ValueError(f'it holds no height x width x frames array named {key!r}')
     # MATLAB drops a last axis of length 1.
     return np.ascontiguousarray(np.atleast_3d(depth).transpose(2, 0, 1))
+
+
+def read_image(path: Path) -> np.ndarray:
+    """An image at its full bit depth: ``[H, W]``, or ``[H, W, 3]`` in RGB order."""
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR) if len(data) else None
+    if image is None:
+        raise ValueError(f'{path} is truncated, or is no image')
+    return image if image.ndim == 2 else image[..., ::-1]
+
+
+def read_depth_image(path: Path) -> np.ndarray:
+    """A 16-bit depth image, as ``[H, W]``."""
+    image = read_image(path)
+    if image.ndim != 2 or image.dtype != np.uint16:
+        raise ValueError(f'{path} is not a depth image with one channel of 16 bits')
+    return image
+
+
+def read_movie(path: Path, start: int, stop: int) -> np.ndarray:
+    """The first channel of a movie's frames from ``start`` to before ``stop``, ``[F, H, W]``."""
+    capture, frames = cv2.VideoCapture(str(path)), []
+    try:
+        for number in range(stop):  # Seeking is not exact in every codec.
+            found, frame = capture.read()
+            if not found:
+                raise ValueError(f'it is truncated: it has {number} frames, and needs {stop}')
+            if number >= start:
+                frames.append(frame[..., 0])
+    finally:
+        capture.release()
+    return np.stack(frames)
 
 
 def read_npz_frames(path: Path, key: str) -> list[np.ndarray]:

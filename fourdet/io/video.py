@@ -1,6 +1,7 @@
 """One recording, as frames of any size."""
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,17 +9,23 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Video:
-    """A sequence of frames, stored end to end.
+    """A sequence of frames, stored end to end. A label of -1 is neither learned nor scored.
 
     Attributes:
         points: ``[P, 3 + F]`` float32: the xyz and the features of all frames' points.
         ends: ``[frames]`` the row at which each frame ends.
         timestamps: ``[frames]`` float64 seconds.
+        frame_labels: ``[frames]`` classes, for action segmentation.
+        point_labels: ``[P]`` classes, for semantic segmentation.
+        centers: ``[frames, 3]`` what each frame is built around, such as the sensor's position.
     """
 
     points: np.ndarray
     ends: np.ndarray
     timestamps: np.ndarray
+    frame_labels: np.ndarray | None = None
+    point_labels: np.ndarray | None = None
+    centers: np.ndarray | None = None
 
     @classmethod
     def from_frames(
@@ -27,31 +34,69 @@ class Video:
         *,
         fps: float | None = None,
         timestamps: np.ndarray | None = None,
+        frame_labels: np.ndarray | None = None,
+        point_labels: Sequence[np.ndarray] | None = None,
+        centers: np.ndarray | None = None,
     ) -> 'Video':
         """Join ``[n, 3 + F]`` frames, timed by ``timestamps`` or ``fps``.
 
-        Points with a NaN or an infinite value are left out.
+        ``point_labels`` has an ``[n]`` array for each frame. Points with a NaN or an infinite
+        value are left out.
         """
-        kept = []
+        frames = [np.asarray(frame, np.float32) for frame in frames]
         for frame in frames:
-            frame = np.asarray(frame, np.float32)
             if frame.ndim != 2 or frame.shape[1] < 3:
                 raise ValueError(f'a frame must be [n, 3 + F], got {list(frame.shape)}')
-            finite = np.isfinite(frame)
-            kept.append(frame if finite.all() else frame[finite.all(axis=1)])
-        if not any(len(frame) for frame in kept):
+        if not frames:
             raise ValueError('the video holds no points')
+        sizes = [len(frame) for frame in frames]
         if timestamps is None and fps is not None:
-            timestamps = np.arange(len(kept)) / fps
-        if timestamps is None or len(timestamps) != len(kept):
+            timestamps = np.arange(len(frames)) / fps
+        if timestamps is None or len(timestamps) != len(frames):
             raise ValueError('a video needs fps, or one timestamp a frame')
-        ends = np.cumsum([len(frame) for frame in kept], dtype=np.int64)
-        return cls(np.concatenate(kept), ends, np.asarray(timestamps, np.float64))
+        if frame_labels is not None and np.shape(frame_labels) != (len(frames),):
+            raise ValueError(f'{len(frames)} frames have {np.size(frame_labels)} labels')
+        if centers is not None and np.shape(centers) != (len(frames), 3):
+            raise ValueError(f'{len(frames)} frames have centres of shape {np.shape(centers)}')
+        if point_labels is not None and list(map(np.shape, point_labels)) != [(n,) for n in sizes]:
+            raise ValueError('the frames need one label a point')
+        video = cls(
+            np.concatenate(frames),
+            np.cumsum(sizes, dtype=np.int64),
+            np.asarray(timestamps, np.float64),
+            None if frame_labels is None else np.asarray(frame_labels, np.int64),
+            None if point_labels is None else np.concatenate(point_labels).astype(np.int16),
+            None if centers is None else np.asarray(centers, np.float64),
+        )
+        if not (finite := np.isfinite(video.points)).all():
+            video = video.keep_rows(np.flatnonzero(finite.all(axis=1)))
+        if not len(video.points):
+            raise ValueError('the video holds no points')
+        return video
 
     def __len__(self) -> int:
         return len(self.ends)
 
     def __getitem__(self, frame: int) -> np.ndarray:
         """One frame's ``[n, 3 + F]`` points, without a copy."""
+        return self.points[self.rows(frame)]
+
+    def rows(self, frame: int) -> slice:
+        """Where a frame lies in :attr:`points` and :attr:`point_labels`."""
         frame = range(len(self))[frame]
-        return self.points[self.ends[frame - 1] if frame else 0 : self.ends[frame]]
+        return slice(self.ends[frame - 1] if frame else 0, self.ends[frame])
+
+    def keep_rows(self, rows: np.ndarray) -> 'Video':
+        """The video with only the points in these ascending rows."""
+        return dataclasses.replace(
+            self,
+            points=self.points[rows],
+            ends=np.searchsorted(rows, self.ends),
+            point_labels=None if self.point_labels is None else self.point_labels[rows],
+        )
+
+    def thin(self, max_points: int, rng: np.random.Generator) -> 'Video':
+        """The video with at most so many points a frame, drawn at random."""
+        spans = map(self.rows, range(len(self)))
+        rows = [s.start + rng.permutation(s.stop - s.start)[:max_points] for s in spans]
+        return self.keep_rows(np.sort(np.concatenate(rows)))

@@ -28,6 +28,12 @@ def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
     return torch.from_numpy(indices)
 
 
+def nearest_points(points: Tensor, queries: Tensor, count: int) -> Tensor:
+    indices = np.zeros((*queries.shape[:2], count), np.int64)
+    run_split(kernels.nearest_points, len(points), _array(points), _array(queries), indices)
+    return torch.from_numpy(indices)
+
+
 def ball_query(
     points: Tensor, centers: Tensor, radius: float, num_neighbors: int, nearest: bool
 ) -> tuple[Tensor, Tensor]:

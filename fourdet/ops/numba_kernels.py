@@ -29,6 +29,15 @@ def _split_axes(points: ndarray, axes: ndarray) -> None:
 
 
 @_kernel
+def _first_equal(values: ndarray, wanted: int) -> int:
+    """Written as a minimum, which vectorises where a search that stops early does not."""
+    first = absent = np.int32(len(values))
+    for i in range(len(values)):
+        first = min(first, np.int32(i) if values[i] == wanted else absent)
+    return int(first)
+
+
+@_kernel
 def farthest_point_sample(start: int, stop: int, points: ndarray, indices: ndarray) -> None:
     num_points = points.shape[1]
     axes = np.empty((3, num_points), np.float32)
@@ -50,9 +59,7 @@ def farthest_point_sample(start: int, stop: int, points: ndarray, indices: ndarr
             farthest = bits[0]
             for i in range(num_points):
                 farthest = max(farthest, bits[i])
-            latest = 0
-            while bits[latest] != farthest:
-                latest += 1
+            latest = _first_equal(bits, farthest)
 
 
 @_kernel
@@ -74,6 +81,29 @@ def nearest_point(
         candidates, query = points[cloud], queries[cloud]
         for m in range(len(query)):
             indices[cloud, m] = _nearest(candidates, query[m, 0], query[m, 1], query[m, 2])
+
+
+@_kernel
+def nearest_points(
+    start: int, stop: int, points: ndarray, queries: ndarray, indices: ndarray
+) -> None:
+    axes = np.empty((3, points.shape[1]), np.float32)
+    xs, ys, zs = axes[0], axes[1], axes[2]
+    distances = np.empty(len(xs), np.float32)
+    bits = distances.view(np.int32)
+    for cloud in range(start, stop):
+        _split_axes(points[cloud], axes)
+        for m in range(queries.shape[1]):
+            x, y, z = queries[cloud, m, 0], queries[cloud, m, 1], queries[cloud, m, 2]
+            for i in range(len(xs)):
+                dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z
+                distances[i] = dx * dx + dy * dy + dz * dz
+            for rank in range(indices.shape[2]):
+                least = bits[0]
+                for i in range(len(bits)):
+                    least = min(least, bits[i])
+                nearest = _first_equal(bits, least)
+                indices[cloud, m, rank], distances[nearest] = nearest, np.inf
 
 
 @_kernel

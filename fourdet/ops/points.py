@@ -114,3 +114,27 @@ def _mean_nearest_distance(queries: Tensor, points: Tensor) -> Tensor:
     indices = backend_for(points).nearest_point(points.detach(), queries.detach())
     nearest = torch.gather(points, 1, indices[..., None].expand(-1, -1, 3))
     return (queries - nearest).square().sum(dim=(1, 2)) / queries.shape[1]
+
+
+def interpolate_features(points: Tensor, features: Tensor, queries: Tensor) -> Tensor:
+    """At each query, the mean of its three nearest points' features, by inverse distance.
+
+    Args:
+        points: ``[B, N, 3]``.
+        features: ``[B, N, C]``.
+        queries: ``[B, M, 3]``.
+
+    Returns:
+        ``[B, M, C]``, differentiable in the features.
+    """
+    check_clouds(points=points, queries=queries)
+    if features.shape[:-1] != points.shape[:2]:
+        raise ValueError(f'features must be [B, N, C] like the points, got {list(features.shape)}')
+    points, queries = points.detach().float(), queries.detach().float()
+    batch, count = points.shape[:2]
+    rows = backend_for(points).nearest_points(points, queries, min(3, count))
+    rows = rows + count * torch.arange(batch, device=rows.device)[:, None, None]
+    weights = 1 / ((points.flatten(0, 1)[rows] - queries[:, :, None]).norm(dim=-1) + 1e-8)
+    weights = weights / weights.sum(dim=-1, keepdim=True)
+    nearest = features.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    return (weights[..., None] * nearest).sum(dim=2)

@@ -29,6 +29,15 @@ def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
     return _squared_distances(points, queries).argmin(dim=-1)
 
 
+def nearest_points(points: Tensor, queries: Tensor, count: int) -> Tensor:
+    """``[B, M, count]`` indices, nearest first. A tie goes to the lowest index."""
+    distances, found = _squared_distances(points, queries), []
+    for _ in range(count):
+        found.append(distances.argmin(dim=-1, keepdim=True))
+        distances = distances.scatter(2, found[-1], torch.inf)
+    return torch.cat(found, dim=-1)
+
+
 def ball_query(
     points: Tensor, centers: Tensor, radius: float, num_neighbors: int, nearest: bool
 ) -> tuple[Tensor, Tensor]:

@@ -2,7 +2,16 @@
 
 from .clip import Clip
 from .pretext import Decoded, PretextBatch
-from .sample import ClipSample
-from .tokens import Tokens, Tubes
+from .sample import IGNORE_LABEL, ClipSample
+from .tokens import Level, Tokens, Tubes
 
-__all__ = ['Clip', 'ClipSample', 'Decoded', 'PretextBatch', 'Tokens', 'Tubes']
+__all__ = [
+    'IGNORE_LABEL',
+    'Clip',
+    'ClipSample',
+    'Decoded',
+    'Level',
+    'PretextBatch',
+    'Tokens',
+    'Tubes',
+]

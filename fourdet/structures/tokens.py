@@ -39,6 +39,14 @@ class Tubes:
 
 
 @dataclass(frozen=True)
+class Level:
+    """One level of a U-Net: ``[B, T, n, 3]`` points and their ``[B, T, n, C]`` features, if any."""
+
+    xyz: Tensor
+    features: Tensor | None
+
+
+@dataclass(frozen=True)
 class Tokens:
     """What every model part takes and returns.
 
@@ -55,6 +63,7 @@ class Tokens:
         keys: ``[B, S, C]`` features that add to the input of attention's keys (GATS).
         coarse: A coarser level that the backbone made from these tokens (PPTr).
         present: ``[B, S]`` false for the tokens of a coarse level that nothing was pooled into.
+        finer: The levels that the embedder passed through, from the clip's own points (U-Net).
     """
 
     features: Tensor
@@ -69,6 +78,7 @@ class Tokens:
     keys: Tensor | None = None
     coarse: 'Tokens | None' = None
     present: Tensor | None = None
+    finer: tuple[Level, ...] = ()
 
     @classmethod
     def from_grid(cls, features: Tensor, xyz: Tensor, time: Tensor | None = None) -> 'Tokens':
@@ -133,6 +143,12 @@ class Tokens:
         frames = self.coarsen(by_group=False)
         assert frames.present is not None
         return frames.features, frames.present
+
+    def with_coarse_added(self) -> Tensor:
+        """``[B, S, C]`` features, each plus its frame's from the coarse level, if there is one."""
+        if self.coarse is None:
+            return self.features
+        return self.features + _take(self.per_frame()[0], self.frame)
 
     def coarsen(self, by_group: bool) -> 'Tokens':
         """One token for each frame, or each group of a frame: its maximum, at its centroid."""

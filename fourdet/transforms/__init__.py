@@ -5,16 +5,24 @@ A step takes and returns a dict. The dataset starts it with ``video``, ``clip_in
 """
 
 from .corruptions import AddNoise, AddOutliers, DropFrames, Occlude, ThinPoints, UnevenDensity
-from .frames import FrameSampler, RandomSpeed, SpreadFrames, TemporalStride, WindowFrames
-from .geometry import NormalizePoints, RandomRotate, RandomScale, RandomShift
+from .frames import (
+    FrameSampler,
+    PastFrames,
+    RandomSpeed,
+    SpreadFrames,
+    TemporalStride,
+    WindowFrames,
+)
+from .geometry import NormalizePoints, RandomFlip, RandomRotate, RandomScale, RandomShift
 from .masks import BlockMask, FrameMask, Mask, VideoMask
 from .packing import PackClip
-from .points import SamplePoints
+from .points import CropHalf, SamplePoints
 
 __all__ = [
     'AddNoise',
     'AddOutliers',
     'BlockMask',
+    'CropHalf',
     'DropFrames',
     'FrameMask',
     'FrameSampler',
@@ -22,6 +30,8 @@ __all__ = [
     'NormalizePoints',
     'Occlude',
     'PackClip',
+    'PastFrames',
+    'RandomFlip',
     'RandomRotate',
     'RandomScale',
     'RandomShift',

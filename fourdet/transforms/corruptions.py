@@ -12,6 +12,7 @@ import numpy as np
 
 from fourdet.errors import FourdetError
 from fourdet.registry import TRANSFORMS
+from fourdet.structures import IGNORE_LABEL
 
 from .frames import keep_frames
 from .points import draw_evenly
@@ -83,8 +84,12 @@ class AddOutliers(PointCorruption):
         points = results['points'].copy()
         low, high = points.min(axis=(0, 1)), points.max(axis=(0, 1))
         count = round(strength * points.shape[1])
-        for frame in points:
-            frame[rng.choice(len(frame), count, replace=False)] = rng.uniform(low, high, (count, 3))
+        for position, frame in enumerate(points):
+            places = rng.uniform(low, high, (count, 3))
+            moved = rng.choice(len(frame), count, replace=False)
+            frame[moved] = places
+            if 'point_labels' in results:
+                results['point_labels'][position, moved] = IGNORE_LABEL
         results['points'] = points
 
 
@@ -100,8 +105,10 @@ class PointLoss(PointCorruption):
         count = max(1, round(total * (1 - strength)))
         safest = self.risk(results['points'], rng).argsort(axis=1)
         kept = np.stack([order[draw_evenly(count, total, rng)] for order in safest])
-        for key in results.keys() & {'points', 'features'}:
-            results[key] = np.take_along_axis(results[key], kept[..., None], axis=1)
+        for key in results.keys() & {'points', 'features', 'point_labels'}:
+            results[key] = results[key][np.arange(len(kept))[:, None], kept]
+        if 'nearest_sample' in results:
+            raise FourdetError(f'{type(self).__name__} cannot follow SamplePoints(map_back=True).')
 
 
 @TRANSFORMS.register_module()

@@ -8,6 +8,10 @@ import numpy as np
 from fourdet.errors import FourdetError
 from fourdet.registry import TRANSFORMS
 
+_PER_FRAME = {
+    'frames', 'frame_indices', 'timestamps', 'points', 'features', 'point_labels', 'frame_labels',
+}  # fmt: skip
+
 
 def _require_positive(**settings: int) -> None:
     for name, value in settings.items():
@@ -17,17 +21,18 @@ def _require_positive(**settings: int) -> None:
 
 def keep_frames(results: dict[str, Any], kept: np.ndarray) -> dict[str, Any]:
     """Keep these frames of the clip, whether or not its points have been sampled yet."""
-    if 'frames' in results:
-        results['frames'] = [results['frames'][i] for i in kept]
-    for key in results.keys() & {'timestamps', 'points', 'features'}:
-        results[key] = results[key][kept]
+    for key in results.keys() & _PER_FRAME:
+        values = results[key]
+        results[key] = [values[i] for i in kept] if isinstance(values, list) else values[kept]
     return results
 
 
 class FrameSampler(ABC):
     """A pipeline's first step. It also tells the dataset how many clips a video gives.
 
-    Adds ``frames``, a list of T ``[n, 3 + F]`` arrays, and ``timestamps``, ``[T]`` seconds.
+    Adds ``frames``, a list of T ``[n, 3 + F]`` arrays, with their ``[T]`` ``frame_indices`` and
+    ``timestamps``. Where the video has them, it also adds ``[T]`` ``frame_labels``, a list of
+    ``[n]`` ``point_labels``, and the first frame's ``[3]`` ``center``.
     """
 
     span: int
@@ -42,10 +47,21 @@ class FrameSampler(ABC):
         """The ``[T]`` frame indices of one of them."""
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        chosen = self.choose(len(results['video']), results['clip_index'], results['rng'])
+        return self.take(results, chosen)
+
+    @staticmethod
+    def take(results: dict[str, Any], chosen: np.ndarray) -> dict[str, Any]:
+        """Make the clip of these ``[T]`` frames."""
         video = results['video']
-        chosen = self.choose(len(video), results['clip_index'], results['rng'])
         results['frames'] = [video[i] for i in chosen]
-        results['timestamps'] = video.timestamps[chosen]
+        results['frame_indices'], results['timestamps'] = chosen, video.timestamps[chosen]
+        if video.frame_labels is not None:
+            results['frame_labels'] = video.frame_labels[chosen]
+        if video.point_labels is not None:
+            results['point_labels'] = [video.point_labels[video.rows(i)] for i in chosen]
+        if video.centers is not None:
+            results['center'] = video.centers[chosen[0]]
         return results
 
 
@@ -59,6 +75,7 @@ class WindowFrames(FrameSampler):
         step: The step between the starts of clips.
         short_videos: A video shorter than the window gives one clip with repeated frames
             (``'stretch'``) or, as published, none (``'drop'``).
+        cover: Where the steps fall short of the video's end, add a window that ends there.
     """
 
     def __init__(
@@ -67,23 +84,26 @@ class WindowFrames(FrameSampler):
         stride: int = 1,
         step: int = 1,
         short_videos: Literal['stretch', 'drop'] = 'stretch',
+        cover: bool = False,
     ) -> None:
         _require_positive(num_frames=num_frames, stride=stride, step=step)
         if short_videos not in ('stretch', 'drop'):
             raise FourdetError(f"short_videos must be 'stretch' or 'drop', got {short_videos!r}.")
         self.num_frames, self.stride, self.step = num_frames, stride, step
-        self.short_videos = short_videos
+        self.short_videos, self.cover = short_videos, cover
         self.span = stride * (num_frames - 1) + 1
 
     def count_clips(self, length: int) -> int:
         if length < self.span:
             return int(self.short_videos == 'stretch')
-        return (length - self.span) // self.step + 1
+        steps, rest = divmod(length - self.span, self.step)
+        return steps + 1 + bool(rest and self.cover)
 
     def choose(self, length: int, clip_index: int, rng: np.random.Generator) -> np.ndarray:
         if length < self.span:
             return np.linspace(0, length - 1, self.num_frames).round().astype(np.int64)
-        return clip_index * self.step + self.stride * np.arange(self.num_frames)
+        start = min(clip_index * self.step, length - self.span)
+        return start + self.stride * np.arange(self.num_frames)
 
 
 @TRANSFORMS.register_module()
@@ -109,6 +129,38 @@ class SpreadFrames(FrameSampler):
         head, tail = rng.uniform(0, self.trim, 2)
         progress = (np.arange(self.span) + (clip_index + 0.5) / self.num_clips) / self.span
         return (length * (head + progress * (1 - head - tail))).astype(np.int64)
+
+
+@TRANSFORMS.register_module()
+class PastFrames(FrameSampler):
+    """A clip for every frame: it, then those before it, newest first, as Synthia is published.
+
+    Args:
+        num_frames: T.
+        interval: The seconds between frames. With it, a gap in the recording repeats the last
+            frame found, as the video's start always does.
+        views: The clips a frame. Each gets its number as ``view``, for ``CropHalf``.
+    """
+
+    span = 1
+
+    def __init__(self, num_frames: int, interval: float | None = None, views: int = 1) -> None:
+        _require_positive(num_frames=num_frames, views=views)
+        self.num_frames, self.interval, self.views = num_frames, interval, views
+
+    def count_clips(self, length: int) -> int:
+        return length * self.views
+
+    def choose(self, length: int, clip_index: int, rng: np.random.Generator) -> np.ndarray:
+        return np.maximum(clip_index // self.views - np.arange(self.num_frames), 0)
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        video, results['view'] = results['video'], results['clip_index'] % self.views
+        chosen = self.choose(len(video), results['clip_index'], results['rng'])
+        if self.interval:
+            ages = np.rint((video.timestamps[chosen[0]] - video.timestamps[chosen]) / self.interval)
+            chosen = chosen[np.searchsorted(ages, np.arange(self.num_frames), side='right') - 1]
+        return self.take(results, chosen)
 
 
 @TRANSFORMS.register_module()

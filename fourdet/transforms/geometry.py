@@ -1,4 +1,7 @@
-"""Steps that move ``points`` ``[T, N, 3]``, all frames of a clip alike."""
+"""Steps that move ``points`` ``[T, N, 3]``, all frames of a clip alike.
+
+Scaling, turning and mirroring are about the clip's ``center`` if it has one, else the origin.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,10 +12,28 @@ from scipy.spatial.transform import Rotation
 from fourdet.errors import FourdetError
 from fourdet.registry import TRANSFORMS
 
+_SPREADS: dict[Any, Any] = {'std': np.std, 'half-range': lambda values: np.ptp(values) / 2}
+
 
 def _along_rows(vector: np.ndarray, points: np.ndarray) -> np.ndarray:
     """A ``[3]`` vector as ``[N, 3]``. NumPy broadcasts slowly along so short an axis."""
     return np.tile(vector.astype(np.float32), (points.shape[1], 1))
+
+
+def _shift(results: dict[str, Any], shift: np.ndarray) -> dict[str, Any]:
+    results['points'] = results['points'] + _along_rows(shift, results['points'])
+    if 'center' in results:
+        results['center'] = results['center'] + shift
+    return results
+
+
+def _about_center(results: dict[str, Any], matrix: np.ndarray) -> dict[str, Any]:
+    """Apply a ``[3, 3]`` matrix about the clip's ``center``, or else about the origin."""
+    points = results['points'] @ np.ascontiguousarray(matrix.T, np.float32)
+    if 'center' in results:
+        points += _along_rows(results['center'] - matrix @ results['center'], points)
+    results['points'] = points
+    return results
 
 
 @TRANSFORMS.register_module()
@@ -20,37 +41,50 @@ class NormalizePoints:
     """Bring coordinates to the scale that the model's radius is meant for.
 
     Args:
-        unit: The length that becomes 1, or one for each of x, y, z. None takes the distance of
-            the clip's farthest point.
+        unit: The length that becomes 1, or one for each of x, y, z. An axis may instead take
+            the clip's own ``'std'`` or ``'half-range'``. None takes the distance of the clip's
+            farthest point.
         center: First subtract the whole clip's centroid, which keeps its motion.
     """
 
-    def __init__(self, unit: float | Sequence[float] | None = None, center: bool = True) -> None:
-        if unit is not None and (np.shape(unit) not in ((), (3,)) or np.min(unit) <= 0):
-            raise FourdetError(f'unit must be one or three numbers above 0, got {unit}.')
-        self.unit, self.center = unit, center
+    def __init__(
+        self, unit: float | Sequence[float | str] | None = None, center: bool = True
+    ) -> None:
+        units: Any = unit if isinstance(unit, list | tuple) else [unit] * 3
+        valid = [u in _SPREADS if isinstance(u, str) else u is not None and u > 0 for u in units]
+        if unit is not None and valid != [True] * 3:
+            raise FourdetError(
+                f'unit must be one or three numbers above 0, or of {list(_SPREADS)}, got {unit}.'
+            )
+        self.units, self.center = None if unit is None else units, center
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        points = results['points']
         if self.center:
-            centroid = [points[..., axis].mean(dtype=np.float64) for axis in range(3)]
-            points = points - _along_rows(np.array(centroid), points)
-        unit = self.unit or np.linalg.norm(points, axis=-1).max() or 1.0
-        results['points'] = points / _along_rows(np.broadcast_to(unit, 3), points)
+            centroid = [results['points'][..., axis].mean(dtype=np.float64) for axis in range(3)]
+            _shift(results, -np.array(centroid))
+        points = results['points']
+        if self.units is None:
+            units = np.full(3, np.linalg.norm(points, axis=-1).max())
+        else:
+            axes = enumerate(self.units)
+            units = np.array([_SPREADS[u](points[..., i]) if u in _SPREADS else u for i, u in axes])
+        units = np.where(units > 0, units, 1)
+        results['points'] = points / _along_rows(units, points)
+        if 'center' in results:
+            results['center'] = results['center'] / units
         return results
 
 
 @TRANSFORMS.register_module()
 class RandomScale:
-    """Scale about the origin by a factor in ``[low, high]``, drawn for each axis or for all."""
+    """Scale by a factor in ``[low, high]``, drawn for each axis or for all."""
 
     def __init__(self, low: float = 0.9, high: float = 1.1, per_axis: bool = True) -> None:
         self.low, self.high, self.per_axis = low, high, per_axis
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         factors = results['rng'].uniform(self.low, self.high, 3 if self.per_axis else 1)
-        results['points'] = results['points'] * _along_rows(factors, results['points'])
-        return results
+        return _about_center(results, np.eye(3) * factors)
 
 
 @TRANSFORMS.register_module()
@@ -64,9 +98,21 @@ class RandomRotate:
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         angles = results['rng'].uniform(-self.degrees, self.degrees)
-        matrix = Rotation.from_euler('xyz', angles, degrees=True).as_matrix()
-        results['points'] = results['points'] @ np.ascontiguousarray(matrix.T, np.float32)
-        return results
+        return _about_center(results, Rotation.from_euler('xyz', angles, degrees=True).as_matrix())
+
+
+@TRANSFORMS.register_module()
+class RandomFlip:
+    """Mirror the share ``probability`` of the clips along ``axis``: 0, 1 or 2, for x, y or z."""
+
+    def __init__(self, axis: int = 0, probability: float = 0.5) -> None:
+        if axis not in (0, 1, 2):
+            raise FourdetError(f'axis must be 0, 1 or 2, got {axis!r}.')
+        self.matrix, self.probability = np.diag(np.where(np.arange(3) == axis, -1, 1)), probability
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        flips = results['rng'].random() < self.probability
+        return _about_center(results, self.matrix) if flips else results
 
 
 @TRANSFORMS.register_module()
@@ -77,6 +123,4 @@ class RandomShift:
         self.distance = np.broadcast_to(distance, 3)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        shift = results['rng'].uniform(-self.distance, self.distance)
-        results['points'] = results['points'] + _along_rows(shift, results['points'])
-        return results
+        return _shift(results, results['rng'].uniform(-self.distance, self.distance))

@@ -8,6 +8,15 @@ import torch
 from fourdet.registry import TRANSFORMS
 from fourdet.structures import ClipSample
 
+_SAMPLE_FIELDS = {
+    'frame_indices': 'frame_indices',
+    'frame_labels': 'gt_frame_labels',
+    'video_labels': 'gt_video_labels',
+    'point_labels': 'gt_point_labels',
+    'stored_labels': 'gt_stored_labels',
+    'nearest_sample': 'nearest_sample',
+}
+
 
 @TRANSFORMS.register_module()
 class PackClip:
@@ -25,4 +34,11 @@ class PackClip:
         sample = ClipSample(metainfo=results.get('meta'))
         if results.get('label') is not None:
             sample.gt_label = results['label']
+        if 'frame_labels' in results:
+            results = {**results, 'video_labels': results['video'].frame_labels}
+        for key, field in _SAMPLE_FIELDS.items():
+            if key in results:
+                sample.set_field(torch.from_numpy(np.array(results[key], np.int64)), field)
+        if 'video' in results:
+            sample.set_metainfo({'video_length': len(results['video'])})
         return {**packed, 'data_samples': sample}

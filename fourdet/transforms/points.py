@@ -1,11 +1,13 @@
-"""Brings every frame to the same number of points."""
+"""Which points of a frame make it into a clip."""
 
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from fourdet.errors import FourdetError
 from fourdet.registry import TRANSFORMS
+from fourdet.structures import IGNORE_LABEL
 
 
 def draw_evenly(available: int, wanted: int, rng: np.random.Generator) -> np.ndarray:
@@ -21,23 +23,65 @@ class SamplePoints:
 
     An empty frame borrows the points of the nearest frame that has some; a clip with no points
     at all lies at the origin. Replaces ``frames`` with ``points`` ``[T, N, 3]`` and, if the
-    frames have further columns, ``features`` ``[T, N, F]``.
+    frames have further columns, ``features`` ``[T, N, F]``. Any ``point_labels`` become
+    ``[T, N]``; borrowed points have none.
+
+    Args:
+        map_back: Keep what a metric needs to score every stored point of the first frame:
+            their ``[n]`` ``stored_labels``, and each one's ``nearest_sample``.
     """
 
-    def __init__(self, num_points: int) -> None:
+    def __init__(self, num_points: int, map_back: bool = False) -> None:
         if num_points < 1:
             raise FourdetError(f'num_points must be at least 1, got {num_points}.')
-        self.num_points = num_points
+        self.num_points, self.map_back = num_points, map_back
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        frames = results.pop('frames')
+        frames, labels = results.pop('frames'), results.get('point_labels')
         clip = np.zeros((len(frames), self.num_points, frames[0].shape[1]), np.float32)
+        if labels is not None:
+            results['point_labels'] = np.full(clip.shape[:2], IGNORE_LABEL)
         filled = np.flatnonzero([len(frame) for frame in frames])
         for position, frame in enumerate(frames if len(filled) else []):
-            if not len(frame):
-                frame = frames[filled[np.abs(filled - position).argmin()]]
-            clip[position] = frame.take(draw_evenly(len(frame), self.num_points, results['rng']), 0)
+            source = frame if len(frame) else frames[filled[np.abs(filled - position).argmin()]]
+            rows = draw_evenly(len(source), self.num_points, results['rng'])
+            clip[position] = source.take(rows, 0)
+            if labels is not None and len(frame):
+                results['point_labels'][position] = labels[position][rows]
         results['points'] = clip[..., :3]
         if clip.shape[2] > 3:
             results['features'] = clip[..., 3:]
+        if self.map_back and labels is not None:
+            results['stored_labels'] = labels[0]
+            results['nearest_sample'] = KDTree(clip[0, :, :3]).query(frames[0][:, :3])[1]
         return results
+
+
+@TRANSFORMS.register_module()
+class CropHalf:
+    """Keep one side of the clip's ``center``: the upper in view 0, the lower in view 1.
+
+    It goes between ``PastFrames(views=2)`` and ``SamplePoints``.
+
+    Args:
+        axis: 0, 1 or 2, for x, y or z.
+        margin: Points this far over the border stay as context, without their labels.
+    """
+
+    def __init__(self, axis: int = 2, margin: float = 1.0) -> None:
+        self.axis, self.margin = axis, margin
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        if not {'view', 'center', 'point_labels', 'frames'} <= results.keys():
+            raise FourdetError(
+                'CropHalf goes right after PastFrames(views=2), on videos with centres and '
+                'point labels.'
+            )
+        upper, frames, labels = results['view'] == 0, [], []
+        for frame, label in zip(results['frames'], results['point_labels'], strict=True):
+            height = frame[:, self.axis] - results['center'][self.axis]
+            inside = (height >= 0) == upper
+            kept = inside | (np.abs(height) < self.margin)
+            frames.append(frame[kept])
+            labels.append(np.where(inside, label, IGNORE_LABEL)[kept])
+        return {**results, 'frames': frames, 'point_labels': labels}

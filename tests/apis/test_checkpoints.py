@@ -14,7 +14,14 @@ from tests.helpers import FINETUNE, Marker, small_config, train
 
 
 @pytest.mark.parametrize(
-    'name', ['p4transformer_cls', 'pst_transformer_cls', 'uni4d_finetuned_cls']
+    'name',
+    [
+        'p4transformer_cls',
+        'pst_transformer_cls',
+        'uni4d_finetuned_cls',
+        'p4transformer_action_seg',
+        'pptr_action_seg',
+    ],
 )
 def test_authors_outputs_and_gradient(shared, tmp_path, name):
     converted = str(tmp_path / 'converted.pth')

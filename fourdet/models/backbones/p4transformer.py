@@ -8,6 +8,7 @@ from fourdet.registry import BACKBONES
 from fourdet.structures import Tokens
 
 from ..layers import Transformer
+from ..layers.coarse import add_coarse_level
 
 
 @BACKBONES.register_module()
@@ -15,14 +16,25 @@ class P4Transformer(BaseModule):
     """Plain self-attention over all tokens of a clip.
 
     Args:
+        per_frame: Attend over the frames' maxima instead, as released for action segmentation.
+            The tokens come back unchanged, with the frames as their ``coarse`` level.
         transformer: The arguments of :class:`~fourdet.models.layers.Transformer`.
     """
 
     forwards_to = Transformer
 
-    def __init__(self, channels: int, init_cfg: dict | None = None, **transformer: Any) -> None:
+    def __init__(
+        self,
+        channels: int,
+        per_frame: bool = False,
+        init_cfg: dict | None = None,
+        **transformer: Any,
+    ) -> None:
         super().__init__(init_cfg)
+        self.two_levels = per_frame
         self.transformer = Transformer(channels, **transformer)
 
     def forward(self, tokens: Tokens) -> Tokens:
+        if self.two_levels:
+            return add_coarse_level(tokens, self.transformer, by_group=False)
         return tokens.with_sequence(self.transformer(tokens.sequence))

@@ -4,7 +4,6 @@ import warnings
 from typing import Any, Literal
 
 import torch
-import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor
 
@@ -13,6 +12,7 @@ from fourdet.registry import BACKBONES
 from fourdet.structures import Tokens
 
 from ..layers import Attention, Transformer
+from ..layers.coarse import add_coarse_level
 
 
 class PrimitiveAttention(Attention):
@@ -96,10 +96,4 @@ class PPTr(BaseModule):
                 group=_runs(tokens, self.num_groups), num_groups=self.num_groups
             )
         tokens = tokens.replace(features=self.lower(tokens.features.relu(), tokens))
-
-        coarse = tokens.coarsen(by_group=self.upper_level == 'primitives')
-        assert coarse.present is not None
-        sequence = coarse.replace(features=coarse.features.relu()).sequence
-        attended = F.pad(coarse.present, (int(tokens.class_token is not None), 0), value=True)
-        coarse = coarse.with_sequence(self.upper(sequence, attended[:, None, None]))
-        return tokens.replace(coarse=coarse, class_token=coarse.class_token)
+        return add_coarse_level(tokens, self.upper, by_group=self.upper_level == 'primitives')

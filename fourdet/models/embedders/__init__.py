@@ -2,5 +2,6 @@
 
 from .gats import GATSEmbedder
 from .point4d import Point4DEmbedder
+from .unet import UNetEmbedder
 
-__all__ = ['GATSEmbedder', 'Point4DEmbedder']
+__all__ = ['GATSEmbedder', 'Point4DEmbedder', 'UNetEmbedder']

@@ -99,7 +99,8 @@ class GATSEmbedder(Point4DEmbedder):
         anchor_frames = frames[:: self.temporal_stride, None]
         gaps = times[:, None] - times[:, :: self.temporal_stride, None]
         # Rounded, so that the last bits of a timestamp decide no tie.
-        misses = ((gaps[:, :, None] - steps).abs() * 1000).round()
+        # Unsigned, since a clip may run from its newest frame backwards.
+        misses = ((gaps[:, :, None].abs() - steps.abs()).abs() * 1000).round()
         on_side = (frames - anchor_frames).sign()[:, None] == steps.sign()
         nearest = misses.masked_fill(~on_side, torch.inf).argmin(dim=-1)
         chosen = torch.where(on_side.any(dim=-1), nearest, anchor_frames)

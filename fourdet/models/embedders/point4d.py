@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from fourdet.errors import FourdetError
 from fourdet.ops import (
     build_tubes,
-    farthest_point_sample,
     fit_planes,
     nearest_plane,
     tube_embedding,
 )
 from fourdet.registry import EMBEDDERS
 from fourdet.structures import Clip, Tokens, Tubes
+
+from ..layers.anchors import check_point_features, check_tube, frame_windows, sample_anchors
 
 TokenMask = Callable[[Tokens], tuple[Tensor, Tensor]]
 
@@ -60,12 +61,7 @@ class Point4DEmbedder(BaseModule):
         init_cfg: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
-        if temporal_kernel % 2 == 0:
-            raise FourdetError(f'temporal_kernel must be odd, got {temporal_kernel}.')
-        if min(radius, num_neighbors, spatial_stride, temporal_kernel, temporal_stride) <= 0:
-            raise FourdetError(
-                "The embedder's radius, num_neighbors, kernel and strides must be > 0."
-            )
+        check_tube(radius, num_neighbors, temporal_kernel, spatial_stride, temporal_stride)
         if empty_ball not in ('first', 'nearest'):
             raise FourdetError(f"empty_ball must be 'first' or 'nearest', got {empty_ball!r}.")
         self.channels, self.radius, self.empty_ball = channels, radius, empty_ball
@@ -82,7 +78,7 @@ class Point4DEmbedder(BaseModule):
 
     def forward(self, clip: Clip, mask: TokenMask | None = None) -> Tokens:
         """L × M tokens, frame by frame, with their tubes; or those that ``mask`` leaves visible."""
-        anchors = self.sample_anchors(clip)
+        anchors = sample_anchors(clip.points[:, :: self.temporal_stride], self.spatial_stride)
         tokens = self.embed(clip, anchors, mask)
         if self.planes:
             planes = fit_planes(
@@ -112,37 +108,15 @@ class Point4DEmbedder(BaseModule):
         tokens = Tokens.from_grid(features.unflatten(1, anchors.shape[1:3]), anchors, time)
         return tokens.replace(tubes=tubes)
 
-    def sample_anchors(self, clip: Clip) -> Tensor:
-        """``[B, L, M, 3]`` well-spread points of every anchor frame."""
-        frames = clip.points[:, :: self.temporal_stride]
-        count = frames.shape[2] // self.spatial_stride
-        if count < 1:
-            raise FourdetError(
-                f'Frames of {frames.shape[2]} points get no anchor at '
-                f'model.embedder.spatial_stride={self.spatial_stride}. Lower the stride.'
-            )
-        indices = farthest_point_sample(frames.flatten(0, 1), count)
-        return frames.take_along_dim(indices.unflatten(0, frames.shape[:2])[..., None], dim=2)
-
     def windows(self, clip: Clip) -> tuple[Tensor, Tensor]:
         """The ``[B, L, W]`` frames around each anchor frame, and their dt in frames."""
-        batch, length = clip.points.shape[:2]
-        reach, device = self.tube_shape[0] // 2, clip.points.device
-        steps = torch.arange(-reach, reach + 1, device=device)
-        frames = torch.arange(0, length, self.temporal_stride, device=device)[:, None] + steps
-        frames = frames.clamp(0, length - 1).expand(batch, -1, -1)
-        return frames, steps.expand_as(frames)
+        return frame_windows(clip.points, self.tube_shape[0], self.temporal_stride)
 
     def tubes(
         self, clip: Clip, anchors: Tensor, frames: Tensor, time_offsets: Tensor, radius: float
     ) -> Tubes:
         """The tubes of ``[B, L, M, 3]`` anchors over ``[B, L, W]`` windows."""
-        given = 0 if clip.features is None else clip.features.shape[-1]
-        if given != self.point_features:
-            raise FourdetError(
-                f'The points have {given} channels beside xyz, and '
-                f'model.embedder.point_features is {self.point_features}. Make them agree.'
-            )
+        check_point_features(clip.features, self.point_features)
         points = clip.points
         if clip.features is not None:
             points = torch.cat([points, clip.features], dim=-1)

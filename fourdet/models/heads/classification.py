@@ -48,7 +48,11 @@ class MaxPoolHead(ClassificationHead):
         self.logits = nn.Linear(hidden_channels or in_channels, num_classes)
 
     def forward(self, tokens: Tokens) -> Tensor:
-        return self.logits(self.dropout(self.hidden(self.norm(tokens.pool()))))
+        return self.score(tokens.pool())
+
+    def score(self, features: Tensor) -> Tensor:
+        """``[..., C]`` to ``[..., classes]``."""
+        return self.logits(self.dropout(self.hidden(self.norm(features))))
 
 
 @HEADS.register_module()

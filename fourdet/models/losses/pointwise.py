@@ -1,23 +1,53 @@
 """Losses that compare each prediction with its own target."""
 
+from collections.abc import Sequence
+
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fourdet.errors import FourdetError
 from fourdet.ops import chamfer_distance
 from fourdet.registry import LOSSES
+from fourdet.structures import IGNORE_LABEL
 
 
 @LOSSES.register_module()
 class CrossEntropyLoss(nn.Module):
-    """Cross-entropy of ``[B, classes]`` logits and ``[B]`` labels."""
+    """Cross-entropy of ``[n, classes]`` logits and ``[n]`` labels, of which -1 is ignored.
 
-    def __init__(self, label_smoothing: float = 0.0, weight: float = 1.0) -> None:
+    Args:
+        class_weights: A factor for each true class. As published, the sum is still divided by
+            the number of labels, and not by their weights.
+    """
+
+    class_weights: Tensor | None
+
+    def __init__(
+        self,
+        label_smoothing: float = 0.0,
+        weight: float = 1.0,
+        class_weights: Sequence[float] | None = None,
+    ) -> None:
         super().__init__()
+        factors = None if class_weights is None else torch.tensor(class_weights).float()
+        self.register_buffer('class_weights', factors, persistent=False)
         self.label_smoothing, self.weight = label_smoothing, weight
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
-        smoothing = self.label_smoothing
-        return self.weight * F.cross_entropy(logits.float(), labels, label_smoothing=smoothing)
+        if self.class_weights is not None and len(self.class_weights) != logits.shape[1]:
+            raise FourdetError(
+                f'class_weights has {len(self.class_weights)} entries for {logits.shape[1]} classes.'
+            )
+        total = F.cross_entropy(
+            logits.float(),
+            labels,
+            self.class_weights,
+            ignore_index=IGNORE_LABEL,
+            reduction='sum',
+            label_smoothing=self.label_smoothing,
+        )
+        return self.weight * total / (labels != IGNORE_LABEL).sum().clamp(min=1)
 
 
 @LOSSES.register_module()

@@ -54,9 +54,7 @@ class MaskedDecoder(BaseModule):
 
     def forward(self, encoded: Tokens, masked_xyzt: Tensor) -> Decoded:
         """Decode at the ``[B, masked, 4]`` places, from the encoded visible tokens."""
-        features = encoded.features
-        if self.add_coarse:
-            features = features + encoded.per_frame()[0].take_along_dim(encoded.frame[..., None], 1)
+        features = encoded.with_coarse_added() if self.add_coarse else encoded.features
         visible = encoded.replace(features=self.projection(features), coarse=None)
         if not self.queries:
             return Decoded(visible, {})

@@ -1,0 +1,44 @@
+"""Score n-way m-shot classification over seeded draws, pre-trained and from scratch."""
+
+import argparse
+import itertools
+from pathlib import Path
+
+from .common import add_config_arguments, config_from, write_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument('--load-from', metavar='CHECKPOINT', help='the pre-trained weights')
+    parser.add_argument('--ways', type=int, nargs='+', default=[5, 10], help='classes a draw')
+    parser.add_argument('--shots', type=int, nargs='+', default=[1, 5], help='videos a class')
+    parser.add_argument('--draws', type=int, default=10)
+    parser.add_argument('--seed', type=int, default=0, help='decides the draws')
+    parser.add_argument('--steps', type=int, help='train about so many steps, whatever the shots')
+    parser.add_argument('--out', metavar='FILE.json', help='(few_shot.json in the work directory)')
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmengine.dist import is_main_process
+
+    from fourdet.apis import measure_few_shot
+
+    cfg, results = config_from(args), []
+    out = Path(args.out or Path(cfg.work_dir) / 'few_shot.json')
+    start = args.load_from or cfg.get('load_from')
+    for ways, shots in itertools.product(args.ways, args.shots):
+        result = measure_few_shot(cfg, start, ways, shots, args.draws, args.seed, args.steps)
+        results.append(result)
+        if is_main_process():
+            write_json(results, out)  # After each setting, since all of them may take days.
+            scores = [
+                _score(name, result[name]) for name in ('pretrained', 'scratch') if name in result
+            ]
+            print(f'{ways}-way {shots}-shot, {args.draws} draws: {", ".join(scores)}', flush=True)
+    if is_main_process():
+        print(f'Wrote {out}')
+
+
+def _score(name: str, score: dict) -> str:
+    spread = '' if score['std'] is None else f' ± {score["std"]:.1f}'
+    return f'{name} {score["mean"]:.1f}{spread}'

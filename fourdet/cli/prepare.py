@@ -1,0 +1,30 @@
+"""Cache a config's datasets ahead of training. It goes on where it was stopped."""
+
+import argparse
+import os
+
+from fourdet.errors import FourdetError
+
+from .common import LOADERS, add_data_arguments, data_config_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_arguments(parser)
+    parser.add_argument(
+        '--workers', type=int, default=os.cpu_count(), help='videos at a time (one for each core)'
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from fourdet.engine.loaders import innermost_dataset
+    from fourdet.registry import DATASETS, build_part
+
+    if args.workers < 1:
+        raise FourdetError(f'--workers must be at least 1, got {args.workers}.')
+    for loader in filter(None, map(data_config_from(args).get, LOADERS)):
+        dataset = build_part(DATASETS, {**innermost_dataset(loader), 'lazy_init': True})
+        frames, empty = dataset.prepare(args.workers).sum(axis=0)
+        print(
+            f'{dataset.name}, {dataset.split}: {len(dataset.videos):,} videos of {frames:,} frames '
+            f'({empty:,} empty) are in {dataset.cache.folder}'
+        )

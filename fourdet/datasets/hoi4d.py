@@ -1,0 +1,74 @@
+"""HOI4D (Liu et al., 2022): egocentric hand-object videos with an action label a frame."""
+
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from fourdet.errors import FourdetError
+from fourdet.io import Video
+from fourdet.io.listing import find_named
+from fourdet.registry import DATASETS
+
+from .base import VideoDataset
+from .info import VideoInfo
+
+_TRAINING_VIDEOS, _TEST_VIDEOS = 2971, 892
+_FPS = 7.5  # 150 frames of 20 seconds.
+
+
+@DATASETS.register_module()
+class HOI4D(VideoDataset):
+    """Reads the action segmentation challenge's ``.h5`` files, one video at a time.
+
+    Args:
+        val_videos: The test labels are withheld, so the last so many labelled videos are the
+            split ``'val'``, and the others ``'train'``. ``'trainval'`` has both.
+    """
+
+    folder = 'hoi4d'
+    layout = 'train1.h5 to train4.h5, and test_wolabel.h5'
+    splits = ('train', 'val', 'trainval', 'test')
+    classes = tuple(f'action {number}' for number in range(19))  # The files name none.
+
+    def __init__(self, *args: Any, val_videos: int = 500, **kwargs: Any) -> None:
+        self.val_videos = val_videos
+        super().__init__(*args, **kwargs)
+
+    def list_videos(self) -> list[VideoInfo]:
+        pattern = r'test_wolabel\.h5' if self.split == 'test' else r'train\d\.h5'
+        files = {path.stem: path for _, path in find_named(self.data_root, pattern)}
+        videos = [
+            VideoInfo(f'{stem}/{row}', path=path, part=row)
+            for stem, path in sorted(files.items())
+            for row in range(self._count_rows(path))
+        ]
+        if not videos or self.split in ('trainval', 'test'):
+            return videos
+        if not 0 < self.val_videos < len(videos):
+            raise FourdetError(
+                f'val_videos={self.val_videos} must leave both splits some of the {len(videos)} '
+                f'labelled videos in {self.data_root}.'
+            )
+        return videos[-self.val_videos :] if self.split == 'val' else videos[: -self.val_videos]
+
+    def full_size(self) -> int:
+        sizes = {'train': _TRAINING_VIDEOS - self.val_videos, 'val': self.val_videos}
+        return {**sizes, 'trainval': _TRAINING_VIDEOS, 'test': _TEST_VIDEOS}[self.split]
+
+    def read_video(self, info: VideoInfo) -> Video:
+        with h5py.File(info.path, 'r', locking=False) as file:
+            labels = None if self.split == 'test' else file['label'][info.part]
+            frames, centers = file['pcd'][info.part], file['center'][info.part]
+        return Video.from_frames(frames, fps=_FPS, frame_labels=labels, centers=centers)
+
+    @staticmethod
+    def _count_rows(path: Path) -> int:
+        try:
+            with h5py.File(path, 'r', locking=False) as file:
+                return len(file['pcd'])
+        except (OSError, KeyError) as error:
+            raise FourdetError(
+                f"Cannot read the array 'pcd' of {path}: {error}. If the file is truncated or "
+                'damaged, copy it again.'
+            ) from error

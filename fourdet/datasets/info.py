@@ -1,0 +1,91 @@
+"""What is known of a dataset's videos before they are read, and subsets of them."""
+
+import dataclasses
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fourdet.errors import FourdetError
+
+
+@dataclass(frozen=True, slots=True)
+class VideoInfo:
+    """What is known of a video before it is read.
+
+    Attributes:
+        name: Unique in the dataset. It seeds the video's test clips.
+        label: An index into the dataset's classes, if known.
+        group: Who or what was recorded, such as a subject's number.
+        path: The source file or folder. A change to it rebuilds the video's cache entry.
+        part: Plain values that the reader also needs, such as a row or a range of frames.
+        files: Further source files, whose changes also count.
+    """
+
+    name: str
+    label: int | None = None
+    group: int | str | None = None
+    path: Path | None = None
+    part: Any = None
+    files: tuple[Path, ...] = ()
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        return self.files if self.path is None else (self.path, *self.files)
+
+    def rng(self, *more: int) -> np.random.Generator:
+        """A generator that depends on the video's name alone, and on any further numbers."""
+        return np.random.default_rng([zlib.crc32(self.name.encode()), *more])
+
+
+def of_groups(
+    videos: list[VideoInfo],
+    groups: Sequence[int | str] | None,
+    exclude_groups: Sequence[int | str],
+    where: str,
+) -> list[VideoInfo]:
+    """The videos of ``groups``, or of all, less those of ``exclude_groups``."""
+    present = list(dict.fromkeys(info.group for info in videos))
+    for group in [*(groups or ()), *exclude_groups]:
+        if group not in present:
+            raise FourdetError(f'There is no group {group!r} in {where}, only {present}.')
+    kept = set(present if groups is None else groups) - set(exclude_groups)
+    return [info for info in videos if info.group in kept]
+
+
+def of_classes(videos: list[VideoInfo], labels: Sequence[int], where: str) -> list[VideoInfo]:
+    """The videos of some classes, labelled by their class's place in ``labels``."""
+    places: dict[Any, int] = {label: place for place, label in enumerate(labels)}
+    if absent := places.keys() - {info.label for info in videos}:
+        raise FourdetError(f'keep_labels: no video of {where} has the label {min(absent)}.')
+    return [dataclasses.replace(v, label=places[v.label]) for v in videos if v.label in places]
+
+
+def stratified(
+    videos: list[VideoInfo], share: float, shots: int | None, seed: int, where: str
+) -> list[VideoInfo]:
+    """Of each class, ``shots`` videos, or else the ``share``, at least one.
+
+    Under one seed, a smaller subset lies within a larger one.
+    """
+    if not 0 < share <= 1 or (shots is not None and (shots < 1 or share < 1)):
+        raise FourdetError(
+            f'Give a share above 0 and up to 1, or shots of at least 1, not {share} and {shots}.'
+        )
+    if share == 1 and shots is None:
+        return videos
+    by_label = defaultdict(list)
+    for info in videos:
+        by_label[info.label].append(info)
+    kept = set()
+    for label, members in by_label.items():
+        count = shots or max(1, round(share * len(members)))
+        if count > len(members):
+            raise FourdetError(f'shots={shots}, and label {label} has {len(members)} in {where}.')
+        members.sort(key=lambda info: info.rng(seed).random())
+        kept |= {info.name for info in members[:count]}
+    return [info for info in videos if info.name in kept]

@@ -1,0 +1,96 @@
+"""Action segmentation data, constructed from a dataset that has one action a video."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fourdet.errors import FourdetError
+from fourdet.io import Video
+from fourdet.registry import DATASETS, build_part
+
+from .base import VideoDataset
+from .info import VideoInfo
+
+
+class _Chain:
+    """Videos one after another. It reads like a :class:`Video`, and copies no points."""
+
+    point_labels = centers = None
+
+    def __init__(self, videos: Sequence[Video], labels: Sequence[int]) -> None:
+        self._frames = [(video, frame) for video in videos for frame in range(len(video))]
+        self.frame_labels = np.repeat(labels, [len(video) for video in videos])
+        steps = np.concatenate([np.diff(video.timestamps) for video in videos])
+        self.timestamps = np.arange(len(self)) * (steps.mean() if len(steps) else 1.0)
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __getitem__(self, frame: int) -> np.ndarray:
+        video, frame = self._frames[frame]
+        return video[frame]
+
+
+@DATASETS.register_module()
+class JoinedVideos(VideoDataset):
+    """Joins videos of one group, in a seeded random order. A frame's label is its video's.
+
+    Args:
+        source: The config of a classification dataset, which gets this one's split and folder.
+        videos_per_sequence: About how many are joined. Every video is used.
+        orders: How many times the videos are shuffled and joined. More than one keeps a model
+            from learning which video follows which.
+    """
+
+    constructed = True
+
+    def __init__(
+        self,
+        pipeline: Sequence[Any],
+        source: dict,
+        split: str = 'train',
+        data_root: str | Path | None = None,
+        *,
+        videos_per_sequence: int = 6,
+        orders: int = 1,
+        **kwargs: Any,
+    ) -> None:
+        if min(videos_per_sequence, orders) < 1:
+            raise FourdetError('videos_per_sequence and orders must be at least 1.')
+        handed = {'pipeline': pipeline, 'split': split, 'data_root': data_root}
+        handed |= {key: kwargs[key] for key in kwargs.keys() & {'cache_root', 'max_points'}}
+        self.source = build_part(DATASETS, {**handed, **source, 'lazy_init': True})
+        for name in ('classes', 'splits', 'folder', 'synthetic'):
+            setattr(self, name, getattr(self.source, name))
+        self.videos_per_sequence, self.orders = videos_per_sequence, orders
+        super().__init__(pipeline, split, data_root, **kwargs)
+
+    def list_videos(self) -> list[VideoInfo]:
+        members = defaultdict(list)
+        for position, info in enumerate(self.source.videos):
+            if info.label is None:
+                raise FourdetError(f'JoinedVideos needs labelled videos, and {info.name} is not.')
+            members[info.group].append(position)
+        sequences = []
+        for group, positions in members.items():
+            count = max(1, len(positions) // self.videos_per_sequence)
+            for order in range(self.orders):
+                shuffled = VideoInfo(str(group)).rng(order).permutation(positions)
+                for number, part in enumerate(np.array_split(shuffled, count)):
+                    name = f'constructed_{group}_{order}_{number}'
+                    sequences.append(VideoInfo(name, group=group, part=part.tolist()))
+        return sequences
+
+    def prepare(self, workers: int = 1) -> np.ndarray:
+        counts = self.source.prepare(workers)
+        return np.array([counts[info.part].sum(axis=0) for info in self.videos])
+
+    def read_video(self, info: VideoInfo) -> Any:
+        labels = [self.source.videos[position].label for position in info.part]
+        return _Chain(list(map(self.source.load_video, info.part)), labels)
+
+    def load_video(self, position: int) -> Any:
+        return self.read_video(self.videos[position])  # The source's cache serves.

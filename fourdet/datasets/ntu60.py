@@ -1,0 +1,84 @@
+"""NTU RGB+D 60 (Shahroudy et al., 2016): 60 actions by 40 performers, from three depth cameras."""
+
+from typing import Any, Literal
+
+from fourdet.errors import FourdetError
+from fourdet.io import Intrinsics, Video, depth_to_points, read_depth_image, read_npz_frames
+from fourdet.io.listing import find_named
+from fourdet.registry import DATASETS
+
+from .base import VideoDataset
+from .info import VideoInfo
+
+_NAME = r'(S\d{3}C(\d{3})P(\d{3})R\d{3}A(\d{3}))(?:\.npz)?'
+_TRAINING_PERFORMERS = {1, 2, 4, 5, 8, 9, 13, 14, 15, 16, 17, 18, 19, 25, 27, 28, 31, 34, 35, 38}
+_TRAINING_CAMERAS = {2, 3}
+_FULL_SIZE = {
+    'cross-subject': {'train': 40_320, 'test': 16_560, 'all': 56_880},
+    'cross-view': {'train': 37_920, 'test': 18_960, 'all': 56_880},
+}
+# The published conversion's focal length and unit, which are not the sensor's.
+_CAMERA = Intrinsics(280, 280, 256, 212)
+_UNIT = 65535
+_FPS = 30.0
+
+
+@DATASETS.register_module()
+class NTU60(VideoDataset):
+    """Reads folders of masked depth images, or the published ``.npz``. A group is a performer."""
+
+    folder = 'ntu60'
+    layout = 'folders like S001C001P001R001A001 of MDepth-*.png, or such .npz files'
+    published_drops_short = True
+    classes = (
+        'drink', 'eat', 'brush teeth', 'brush hair', 'drop', 'pick up', 'throw', 'sit down',
+        'stand up', 'clap', 'read', 'write', 'tear paper', 'jacket on', 'jacket off', 'shoe on',
+        'shoe off', 'glasses on', 'glasses off', 'hat on', 'hat off', 'cheer', 'wave',
+        'kick something', 'reach into pocket', 'hop', 'jump', 'phone call', 'use phone', 'type',
+        'point', 'selfie', 'check watch', 'rub hands', 'nod/bow', 'shake head', 'wipe face',
+        'salute', 'palms together', 'cross hands', 'sneeze/cough', 'stagger', 'fall', 'headache',
+        'chest pain', 'backache', 'neckache', 'nausea', 'fan self', 'punch/slap', 'kick person',
+        'push', 'pat back', 'point at person', 'hug', 'give object', 'touch pocket', 'handshake',
+        'walk towards', 'walk apart',
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        *args: Any,
+        protocol: Literal['cross-subject', 'cross-view'] = 'cross-subject',
+        **kwargs: Any,
+    ) -> None:
+        if protocol not in _FULL_SIZE:
+            raise FourdetError(f'NTU60 has no protocol {protocol!r}, only {list(_FULL_SIZE)}.')
+        self.protocol = protocol
+        super().__init__(*args, **kwargs)
+
+    @property
+    def metainfo(self) -> dict[str, Any]:
+        return {**super().metainfo, 'protocol': self.protocol}
+
+    def list_videos(self) -> list[VideoInfo]:
+        found = {}
+        for match, path in find_named(self.data_root, _NAME):
+            name, camera, performer, action = match[1].upper(), *map(int, match.groups()[1:])
+            trains = performer in _TRAINING_PERFORMERS
+            if self.protocol == 'cross-view':
+                trains = camera in _TRAINING_CAMERAS
+            # Actions above 60 are NTU 120's, which often shares the folder.
+            if 1 <= action <= 60 and self.split in ('all', 'train' if trains else 'test'):
+                if name not in found or path.suffix:  # The converted form reads faster.
+                    found[name] = VideoInfo(name, action - 1, performer, path)
+        return [found[name] for name in sorted(found)]
+
+    def full_size(self) -> int:
+        return _FULL_SIZE[self.protocol][self.split]
+
+    def read_video(self, info: VideoInfo) -> Video:
+        assert info.path is not None
+        if info.path.suffix:
+            return Video.from_frames(read_npz_frames(info.path, 'data'), fps=_FPS)
+        images = sorted(info.path.glob('MDepth-*.png'))
+        if not images:
+            raise ValueError('it holds no MDepth-*.png, the masked depth images')
+        frames = (depth_to_points(read_depth_image(image), _CAMERA) / _UNIT for image in images)
+        return Video.from_frames(frames, fps=_FPS)

@@ -1,0 +1,78 @@
+"""SHREC'17 (De Smedt et al., 2017): 14 hand gestures, each with one finger or the whole hand."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from fourdet.errors import FourdetError
+from fourdet.io import Intrinsics, read_depth_image
+from fourdet.io.listing import find_first, read_list
+from fourdet.registry import DATASETS
+
+from .hands import HandDataset, largest_component, pixels_of
+from .info import VideoInfo
+
+_GESTURES = (
+    'grab', 'tap', 'expand', 'pinch', 'rotate clockwise', 'rotate counter-clockwise',
+    'swipe right', 'swipe left', 'swipe up', 'swipe down', 'swipe X', 'swipe +', 'swipe V', 'shake',
+)  # fmt: skip
+_VIDEOS = r'gesture_\d+'
+_CAMERA = Intrinsics(463.889, 463.889, 320, 240)
+
+
+@DATASETS.register_module()
+class SHREC17(HandDataset):
+    """Reads ``Processed_SHREC2017`` where it is present, and else the depth images.
+
+    Args:
+        num_classes: 14 gestures, or 28 that also tell one finger from the whole hand.
+    """
+
+    folder = 'shrec17'
+    layout = 'train_gestures.txt, and gesture_1/... or Processed_SHREC2017/'
+    stored_points = 256
+
+    def __init__(self, *args: Any, num_classes: int = 28, **kwargs: Any) -> None:
+        if num_classes not in (14, 28):
+            raise FourdetError(f'SHREC17 has num_classes 14 or 28, not {num_classes!r}.')
+        ways = [''] if num_classes == 14 else [' (one finger)', ' (whole hand)']
+        self.classes = [gesture + way for gesture in _GESTURES for way in ways]
+        super().__init__(*args, **kwargs)
+
+    def list_split(self, split: str) -> list[VideoInfo]:
+        listing = find_first(self.data_root, rf'{split}_gestures\.txt', _VIDEOS)
+        if listing is None:
+            return []
+        processed = find_first(self.data_root, 'Processed_SHREC2017', _VIDEOS) or listing.parent
+        videos = []
+        for row in read_list(listing, r'\s+'.join([r'([1-9]\d*)'] * 7), '1 1 2 1 1 1 77'):
+            gesture, finger, subject, trial, label14, label28, length = map(int, row.groups())
+            name = f'gesture_{gesture}/finger_{finger}/subject_{subject}/essai_{trial}'
+            path = processed / name / 'pts_label.npy'
+            if not path.exists() and (listing.parent / name).exists():
+                path = listing.parent / name
+            label = label14 if len(self.classes) == 14 else label28
+            videos.append(VideoInfo(name, label - 1, subject, path, (0, length)))
+        return videos
+
+    def cut_hands(self, info: VideoInfo, frames: Sequence[int]) -> list[np.ndarray]:
+        assert info.path is not None
+        boxes = np.loadtxt(info.path / 'general_informations.txt', ndmin=2, encoding='utf-8-sig')
+        hands = []
+        for frame in frames:
+            x, y, width, height = boxes[frame, 1:5].astype(int)
+            left, top = max(x, 0), max(y, 0)
+            depth = read_depth_image(info.path / f'{frame}_depth.png')
+            box = depth[top : max(y + height, 0), left : max(x + width, 0)]
+            if not box.size:
+                hands.append(np.empty((0, 3)))
+                continue
+            box = cv2.medianBlur(np.ascontiguousarray(box), 3)
+            closed = cv2.morphologyEx((box > 0).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7)))
+            hands.append(pixels_of(box, largest_component(closed)) + [left, top, 0])
+        return hands
+
+    def to_metric(self, pixels: np.ndarray) -> np.ndarray:
+        return _CAMERA.unproject(*pixels.T)

@@ -1,0 +1,111 @@
+"""Synthia 4D (Ros et al., 2016; converted by Liu et al., 2019): rendered drives, point-labelled."""
+
+import logging
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from mmengine.logging import print_log
+
+from fourdet.io import Video
+from fourdet.io.listing import find_first, find_named, read_list
+from fourdet.io.synthia import VIEWS, convert_frame
+from fourdet.registry import DATASETS
+
+from .base import VideoDataset
+from .info import VideoInfo
+
+_PREFIX = 'SYNTHIA-SEQS-'
+_SEQUENCE = rf'{_PREFIX}(\d\d-[A-Z]+)'
+_EVERY_TOWN = ('DAWN', 'FALL', 'NIGHT', 'SUMMER', 'WINTER')
+_TRAINING = {
+    '01': (*_EVERY_TOWN, 'WINTERNIGHT'),
+    '02': (*_EVERY_TOWN, 'RAINNIGHT', 'SOFTRAIN'),
+    '04': (*_EVERY_TOWN, 'RAINNIGHT', 'SOFTRAIN', 'WINTERNIGHT'),
+}
+_SEQUENCES = {
+    'train': [f'{town}-{weather}' for town in _TRAINING for weather in _TRAINING[town]],
+    'val': ['05-FOG'],
+    'test': ['06-SPRING', '06-SUNSET'],
+}
+_SEQUENCES['trainval'] = _SEQUENCES['train'] + _SEQUENCES['val']
+_FULL_FRAMES = {'train': 19_888, 'val': 815, 'trainval': 20_703, 'test': 1_886}
+_RAW_IDS = (*range(2, 13), 15)
+_FPS = 5.0
+
+
+@DATASETS.register_module()
+class Synthia4D(VideoDataset):
+    """Reads the converted ``.npz`` frames where present, and else converts the rendered images.
+
+    A video, and a group, is a sequence such as ``'05-FOG'``. Its frames are those of
+    ``<split>_raw.txt``, or all that are there if that list is not. Features are RGB.
+    """
+
+    folder = 'synthia4d'
+    layout = 'files like SYNTHIA-SEQS-01-DAWN-000000.npz, or folders like SYNTHIA-SEQS-01-DAWN'
+    splits = tuple(_SEQUENCES)
+    synthetic = True
+    classes = (
+        'building', 'road', 'sidewalk', 'fence', 'vegetation', 'pole', 'car', 'traffic sign',
+        'pedestrian', 'bicycle', 'lane marking', 'traffic light',
+    )  # fmt: skip
+
+    def list_videos(self) -> list[VideoInfo]:
+        converted: dict[str, dict[int, Path]] = defaultdict(dict)
+        raw = {}
+        for match, path in find_named(self.data_root, rf'{_SEQUENCE}(?:-(\d+)\.npz)?'):
+            if match[2]:
+                converted[match[1].upper()][int(match[2])] = path
+            else:
+                raw[match[1].upper()] = path
+        listed = self._listed_frames()
+        videos = []
+        for name in _SEQUENCES[self.split]:
+            folder = None if name in converted else raw.get(name)
+            images = folder.glob(f'Depth/Stereo_Left/{VIEWS[0]}/[0-9]*.png') if folder else ()
+            present = set(converted.get(name, ())) | {int(image.stem) for image in images}
+            if numbers := sorted(present if listed is None else present & listed[name]):
+                files = [] if folder else [converted[name][number] for number in numbers]
+                videos.append(VideoInfo(name, None, name, folder, numbers, tuple(files)))
+        frames = sum(len(info.part) for info in videos)
+        if videos and frames != _FULL_FRAMES[self.split]:
+            print_log(
+                f'{self.data_root} holds {frames:,} of the {_FULL_FRAMES[self.split]:,} frames of '
+                f'the {self.split} split. Scores will not compare with published ones.',
+                'current',
+                logging.WARNING,
+            )
+        return videos
+
+    def read_video(self, info: VideoInfo) -> Video:
+        if info.path is None:
+            frames = list(map(self._read_converted, info.files))
+        else:
+            frames = [convert_frame(info.path, number, info.rng(number)) for number in info.part]
+        labels = np.full(2**16, -1)
+        labels[list(_RAW_IDS)] = range(len(_RAW_IDS))
+        return Video.from_frames(
+            (np.hstack([frame['pc'], frame['rgb']]) for frame in frames),
+            timestamps=np.array(info.part) / _FPS,
+            point_labels=[labels[frame['semantic']] for frame in frames],
+            centers=np.stack([frame['center'] for frame in frames]),
+        )
+
+    def _listed_frames(self) -> dict[str, set[int]] | None:
+        listing = find_first(self.data_root, rf'{self.split}_raw\.txt', skip=_SEQUENCE)
+        if listing is None:
+            return None
+        listed = defaultdict(set)
+        example = 'SYNTHIA-SEQS-05-FOG/point_clouds/000752.ply …'
+        for row in read_list(listing, rf'{_SEQUENCE}/point_clouds/(\d+)\.ply(?:\s.*)?', example):
+            listed[row[1]].add(int(row[2]))
+        return listed
+
+    @staticmethod
+    def _read_converted(path: Path) -> dict[str, np.ndarray]:
+        try:
+            with np.load(path) as stored:
+                return {key: stored[key] for key in ('pc', 'rgb', 'semantic', 'center')}
+        except Exception as error:  # A sequence has a thousand files, so name this one.
+            raise ValueError(f'{path}: {error}') from error

@@ -1,0 +1,97 @@
+"""The metrics of action segmentation."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.logging import MMLogger, print_log
+
+from fourdet.errors import FourdetError
+from fourdet.registry import METRICS
+from fourdet.structures import IGNORE_LABEL
+
+from .segments import edit_score, match_segments
+from .videos import ClipMetric, percent
+
+_OVERLAPS = (10, 25, 50)
+_PUBLISHED_BATCH = 8
+
+
+@METRICS.register_module()
+class ActionSegmentation(ClipMetric):
+    """Frame ``accuracy``, ``edit`` and ``f1@10``, ``f1@25``, ``f1@50``, in percent.
+
+    Every frame of a video is scored. Its class has the highest sum of probabilities over the
+    clips that hold it; a frame in no clip takes the nearest one's. The ``_published`` figures
+    keep the quirks of HOI4D's evaluation code.
+
+    Args:
+        submission: Write the ``[videos, frames]`` int64 predictions to this ``.npy`` file. A
+            relative path is in the run's log folder. Videos then need no labels.
+    """
+
+    default_prefix = 'action_seg'
+
+    def __init__(self, submission: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.submission = submission
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        for sample in data_samples:
+            clip = {key: sample[key] for key in ('video', 'video_length')}
+            clip['scores'] = self.require(sample, 'pred_frame_scores').numpy()
+            clip['frames'] = sample['frame_indices'].cpu().numpy()
+            if 'gt_video_labels' in sample or not self.submission:
+                clip['truth'] = self.require(sample, 'gt_video_labels').cpu().numpy()
+            self.results.append(clip)
+
+    def compute_metrics(self, results: list[dict]) -> dict[str, Any]:
+        videos = defaultdict(list)
+        for clip in results:
+            videos[clip['video']].append(clip)
+        predictions = list(map(_stitch, videos.values()))
+        if self.submission:
+            _write_submission(predictions, self.submission)
+        pairs = []
+        for (clip, *_), predicted in zip(videos.values(), predictions, strict=True):
+            if 'truth' in clip and (scored := clip['truth'] != IGNORE_LABEL).any():
+                pairs.append((clip['truth'][scored], predicted[scored]))
+        return {**(_scores(pairs) if pairs else {}), 'videos': len(videos)}
+
+
+def _stitch(clips: list[dict]) -> np.ndarray:
+    """One video's ``[frames]`` classes."""
+    frames, places = np.unique(np.concatenate([c['frames'] for c in clips]), return_inverse=True)
+    sums = np.zeros((len(frames), clips[0]['scores'].shape[1]))
+    np.add.at(sums, places, np.concatenate([clip['scores'] for clip in clips]))
+    nearest = np.searchsorted((frames[:-1] + frames[1:]) / 2, np.arange(clips[0]['video_length']))
+    return sums.argmax(axis=1)[nearest]
+
+
+def _scores(pairs: list[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
+    right = [truth == predicted for truth, predicted in pairs]
+    batches = [right[i : i + _PUBLISHED_BATCH] for i in range(0, len(right), _PUBLISHED_BATCH)]
+    scores = {
+        'accuracy': percent(np.concatenate(right)),
+        'accuracy_published': float(np.mean([percent(np.concatenate(b)) for b in batches])),
+        'edit': float(np.mean([edit_score(*pair) for pair in pairs])),
+    }
+    for suffix, published in (('', False), ('_published', True)):
+        for overlap in _OVERLAPS:
+            counts = [match_segments(*pair, overlap / 100, published) for pair in pairs]
+            hits, false, missed = np.sum(counts, axis=0).tolist()
+            scores[f'f1@{overlap}{suffix}'] = 200 * hits / (2 * hits + false + missed)
+    return scores
+
+
+def _write_submission(predictions: list[np.ndarray], name: str) -> None:
+    if len(lengths := set(map(len, predictions))) > 1:
+        raise FourdetError(f'{name} needs videos of one length, and they have {sorted(lengths)}.')
+    log_file = MMLogger.get_current_instance().log_file
+    path = Path(log_file or 'log').parent / Path(name).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open('wb') as stream:
+        np.save(stream, np.array(predictions, np.int64))
+    print_log(f'Wrote the predictions of {len(predictions)} videos to {path}', 'current')

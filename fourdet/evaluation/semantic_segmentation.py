@@ -1,0 +1,65 @@
+"""The metrics of semantic segmentation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fourdet.errors import FourdetError
+from fourdet.registry import METRICS
+from fourdet.structures import IGNORE_LABEL
+
+from .videos import ClipMetric
+
+
+@METRICS.register_module()
+class SemanticSegmentation(ClipMetric):
+    """Intersection over union in percent: ``per_class``, their mean ``miou``, and ``accuracy``.
+
+    These score each clip's first frame, which ``PastFrames`` makes its newest, so that every frame
+    counts once. With ``SamplePoints(map_back=True)`` every stored point counts once too. A class
+    that is neither present nor predicted is left out of the mean.
+
+    ``miou_published`` and ``mean_recall_published`` score the sampled points of all frames, repeats
+    included, and count such a class as 0.
+    """
+
+    default_prefix = 'semantic_seg'
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        for sample in data_samples:
+            predicted = self.require(sample, 'pred_point_labels').cpu().numpy()
+            truth = self.require(sample, 'gt_point_labels').cpu().numpy()
+            once = truth[0], predicted[0]
+            if 'gt_stored_labels' in sample:
+                nearest = sample['nearest_sample'].cpu().numpy()
+                once = sample['gt_stored_labels'].cpu().numpy(), predicted[0, nearest]
+            self.results.append(np.stack([self._count(*once), self._count(truth, predicted)]))
+
+    def _count(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """``[3, classes]`` numbers of right, true and predicted labels."""
+        classes = len((self.dataset_meta or {}).get('classes', ()))
+        scored = truth != IGNORE_LABEL
+        truth, predicted = truth[scored], predicted[scored]
+        if (highest := max(truth.max(initial=0), predicted.max(initial=0))) >= classes:
+            raise FourdetError(
+                f'A point has the label {highest}, and the dataset names {classes} classes. '
+                'Check its labels, and model.head.num_classes.'
+            )
+        labels = truth[truth == predicted], truth, predicted
+        return np.stack([np.bincount(some, minlength=classes) for some in labels])
+
+    def compute_metrics(self, results: list[np.ndarray]) -> dict[str, Any]:
+        right, true, predicted = np.sum(results, axis=0).swapaxes(0, 1)
+        if not true[0].any():
+            raise FourdetError('No point has a label to be scored against.')
+        union = true + predicted - right
+        iou, published = 100 * right / np.maximum(union, 1)
+        seen = np.flatnonzero(union[0])
+        return {
+            'miou': float(iou[seen].mean()),
+            'accuracy': float(100 * right[0].sum() / true[0].sum()),
+            'miou_published': float(published.mean()),
+            'mean_recall_published': float(np.mean(100 * right[1] / np.maximum(true[1], 1))),
+            'per_class': {self.class_name(label): round(float(iou[label]), 2) for label in seen},
+        }

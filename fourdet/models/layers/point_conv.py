@@ -1,0 +1,85 @@
+"""The layers of the point 4D U-Net."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from fourdet.ops import ball_query, interpolate_features
+from fourdet.structures import Level
+
+from .anchors import check_tube, frame_windows, sample_anchors
+
+
+def _mlp(widths: Sequence[int]) -> nn.Sequential:
+    """Linear, BatchNorm and ReLU from each width to the next, on ``[n, C]`` rows."""
+    layers = nn.Sequential()
+    for narrow, wide in pairwise(widths):
+        layers.extend([nn.Linear(narrow, wide, bias=False), nn.BatchNorm1d(wide), nn.ReLU(True)])
+    return layers
+
+
+class Point4DConv(nn.Module):
+    """One step down: an MLP on each neighbour, the maximum in each frame, the sum over frames.
+
+    Args:
+        in_channels: The width of the points' features, which may be 0.
+        widths: That of the offset and feature maps, which are summed, then the MLP's.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        widths: Sequence[int],
+        radius: float,
+        num_neighbors: int,
+        spatial_stride: int,
+        temporal_kernel: int,
+    ) -> None:
+        super().__init__()
+        check_tube(radius, num_neighbors, temporal_kernel, spatial_stride)
+        self.radius, self.num_neighbors = radius, num_neighbors
+        self.spatial_stride, self.temporal_kernel = spatial_stride, temporal_kernel
+        self.offset = _mlp([4, widths[0]])
+        self.feature = _mlp([in_channels, widths[0]]) if in_channels else None
+        self.mlp = _mlp(widths)
+
+    def forward(self, level: Level) -> Level:
+        anchors = sample_anchors(level.xyz, self.spatial_stride)
+        rows, offsets = self._neighbors(level.xyz, anchors)
+        mixed = self.offset(offsets.flatten(0, -2))
+        if self.feature is not None and level.features is not None:
+            # The linear map commutes with gathering, and the points are fewer than the tubes' slots.
+            projected = self.feature[0](level.features.flatten(0, 2))
+            mixed = mixed + self.feature[1:](projected.index_select(0, rows.flatten()))
+        features = self.mlp(mixed).unflatten(0, rows.shape)
+        return Level(anchors, features.max(dim=4).values.sum(dim=2))
+
+    def _neighbors(self, xyz: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor]:
+        """``[B, T, W, M, K]`` rows of the flattened points, and their ``[..., 4]`` offsets."""
+        batch, length, count, _ = xyz.shape
+        frames, dt = frame_windows(xyz, self.temporal_kernel, 1)
+        frames = frames + length * torch.arange(batch, device=xyz.device)[:, None, None]
+        centers = anchors[:, :, None].expand(-1, -1, self.temporal_kernel, -1, -1)
+        clouds = xyz.flatten(0, 1)[frames.flatten()]
+        indices = ball_query(clouds, centers.flatten(0, 2), self.radius, self.num_neighbors)
+        rows = indices.unflatten(0, frames.shape) + count * frames[..., None, None]
+        dxyz = xyz.flatten(0, 2)[rows] - centers[..., None, :]
+        return rows, torch.cat([dxyz, dt[..., None, None, None].expand_as(dxyz[..., :1])], dim=-1)
+
+
+class PointUpConv(nn.Module):
+    """One step up, frame by frame: interpolate, append the finer level's features, then an MLP."""
+
+    def __init__(self, in_channels: int, skip_channels: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.mlp = _mlp([in_channels + skip_channels, *widths])
+
+    def forward(self, coarse: Level, fine: Level) -> Level:
+        assert coarse.features is not None
+        frames = (x.flatten(0, 1) for x in (coarse.xyz, coarse.features, fine.xyz))
+        features = interpolate_features(*frames).flatten(0, 1)
+        if fine.features is not None:
+            features = torch.cat([features, fine.features.flatten(0, 2)], dim=1)
+        return Level(fine.xyz, self.mlp(features).unflatten(0, fine.xyz.shape[:3]))

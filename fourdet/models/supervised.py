@@ -1,0 +1,94 @@
+"""What the models that learn from labels share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fourdet.errors import FourdetError
+from fourdet.registry import HEADS, NECKS, TRANSFORMS, build_part
+from fourdet.structures import IGNORE_LABEL, Clip, ClipSample, Tokens
+
+from .base import ClipModel
+
+
+class SupervisedModel(ClipModel):
+    """Embedder, backbone, an optional neck from tokens to tokens, and a head.
+
+    Args:
+        freeze_encoder: Keep the embedder and the backbone as loaded, for a linear probe.
+        mask: Drops tokens in training, which regularises and saves time.
+    """
+
+    label_field: str
+    """The data samples' labels, shaped like a clip's logits without their last axis."""
+    accuracy_name: str
+    """What the share of right labels in a training batch is logged as."""
+
+    def __init__(
+        self,
+        head: dict,
+        neck: dict | None = None,
+        freeze_encoder: bool = False,
+        mask: dict | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.mask = build_part(TRANSFORMS, mask) if mask else None
+        offered = {'in_channels': self.channels, **getattr(self.embedder, 'offers', {})}
+        self.neck = build_part(NECKS, neck, **offered) if neck else nn.Identity()
+        width = getattr(self.neck, 'channels', self.channels)
+        self.head = build_part(HEADS, head, in_channels=width)
+        self._frozen = (self.embedder, self.backbone) if freeze_encoder else ()
+        for part in self._frozen:
+            part.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> 'SupervisedModel':
+        super().train(mode)
+        for part in self._frozen:
+            part.eval()
+        return self
+
+    def output(self, clip: Clip) -> Tensor:
+        """The head's ``[B, ..., classes]`` logits."""
+        return self.head(self.neck(self.backbone(self.head.prepare(self._embed(clip)))))
+
+    def _embed(self, clip: Clip) -> Tokens:
+        if self.mask is None or not self.training:
+            return self.embedder(clip)
+        if getattr(self.embedder, 'takes_mask', False):  # It then skips work on dropped tokens.
+            return self.embedder(clip, self.mask)
+        tokens = self.embedder(clip)
+        return tokens.select(self.mask(tokens)[0])
+
+    def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
+        logits = self.output(clip).float()
+        labels = torch.stack([self._labels(sample, logits.shape[1:]) for sample in samples])
+        logits, labels = logits.flatten(0, -2), labels.flatten().to(logits.device)
+        right, scored = (logits.argmax(dim=1) == labels).sum(), (labels != IGNORE_LABEL).sum()
+        return {
+            'loss_class': self.head.loss(logits, labels),
+            self.accuracy_name: 100 * right / scored.clamp(min=1),
+        }
+
+    def _labels(self, sample: ClipSample, logits_shape: Sequence[int]) -> Tensor:
+        video, (*shape, classes) = sample.get('video'), logits_shape
+        if sample.get(self.label_field) is None:
+            raise FourdetError(
+                f'Video {video} has no {self.label_field}, which {type(self).__name__} learns '
+                'from. Use a labelled split of a dataset for this task.'
+            )
+        labels = torch.as_tensor(sample.get(self.label_field))
+        if list(labels.shape) != shape:
+            raise FourdetError(
+                f'model.head scores {shape} places of a clip, and its {self.label_field} has '
+                f'{list(labels.shape)}. Use a head for {type(self).__name__}.'
+            )
+        wrong = labels[(labels < (IGNORE_LABEL if shape else 0)) | (labels >= classes)]
+        if len(wrong):
+            raise FourdetError(
+                f'Video {video} has the label {int(wrong[0])}, and '
+                f'model.head.num_classes={classes} allows 0 to {classes - 1}.'
+            )
+        return labels

@@ -1,34 +1,14 @@
 # Uni4D pre-training of P4Transformer on MSR-Action3D's training subjects, as in the paper.
 _base_ = [
     '../_base_/models/p4t.py',
+    '../_base_/uni4d.py',
     '../_base_/datasets/msr.py',
     '../_base_/schedules/adamw_cosine.py',
     '../_base_/default_runtime.py',
 ]
 
 _base_.model.pop('head')
-model = dict(
-    type='MaskedPretrainer',
-    embedder=dict(radius=0.3),
-    backbone=dict(final_norm=True),
-    mask=dict(type='FrameMask', ratio=0.75),
-    neck=dict(
-        type='MaskedDecoder',
-        channels=512,
-        depth=4,
-        num_heads=8,
-        head_channels=128,
-        mlp_channels=1024,
-        out_gelu=True,
-    ),
-    heads=dict(
-        geometry=dict(type='GeometryHead', relative=False),
-        latent=dict(type='LatentHead'),
-        motion=dict(type='MotionHead', loss=dict(temperature=0.1)),
-        clip=dict(type='GlobalHead', queue_size=12288, loss=dict(temperature=0.1)),
-    ),
-)
-custom_hooks = [dict(type='MomentumHook', momentum=0.999), dict(type='QueueHook')]
+model = dict(_base_.pop('method'), embedder=dict(radius=0.3))
 
 train_dataloader = dict(batch_size=96)
 _base_.train_dataloader.dataset.pipeline[1].num_points = 1024

@@ -31,10 +31,11 @@ class DriftingBlobs(VideoDataset):
 
 
 @TRANSFORMS.register_module()
-class RandomMirror:
+class RandomShear:
     def __call__(self, results: dict) -> dict:
-        if results['rng'].random() < 0.5:
-            results['points'] = results['points'] * np.array([-1, 1, 1], np.float32)
+        shear = np.eye(3, dtype=np.float32)
+        shear[1, 0] = results['rng'].uniform(-0.2, 0.2)
+        results['points'] = results['points'] @ shear
         return results
 
 

@@ -65,9 +65,9 @@ class NTU60(VideoDataset):
             if self.protocol == 'cross-view':
                 trains = camera in _TRAINING_CAMERAS
             # Actions above 60 are NTU 120's, which often shares the folder.
-            if 1 <= action <= 60 and self.split in ('all', 'train' if trains else 'test'):
-                if name not in found or path.suffix:  # The converted form reads faster.
-                    found[name] = VideoInfo(name, action - 1, performer, path)
+            wanted = 1 <= action <= 60 and self.split in ('all', 'train' if trains else 'test')
+            if wanted and (name not in found or path.suffix):  # The converted form reads faster.
+                found[name] = VideoInfo(name, action - 1, performer, path)
         return [found[name] for name in sorted(found)]
 
     def full_size(self) -> int:

@@ -7,6 +7,7 @@ import torch
 
 from fourdet import transforms
 from fourdet.engine import load_config
+from fourdet.models.embedders import Point4DEmbedder
 from fourdet.registry import BACKBONES, EMBEDDERS, MODELS, TRANSFORMS, registered_types
 from fourdet.structures import Clip
 from tests.helpers import random_batch
@@ -42,7 +43,7 @@ def build(recipe, embedder, backbone, mask=None):
 
 
 @pytest.mark.parametrize(('recipe', 'mask'), TASKS)
-@pytest.mark.parametrize('embedder', shipped(EMBEDDERS))
+@pytest.mark.parametrize('embedder', shipped(EMBEDDERS, Point4DEmbedder))
 @pytest.mark.parametrize('backbone', shipped(BACKBONES))
 def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
     model = build(recipe, embedder, backbone, mask)
@@ -57,6 +58,21 @@ def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
     for name in (name for name in trainable if name.endswith('qkv.weight')):
         queries, keys, values = (part.abs().max() for part in trainable[name].chunk(3))
         assert min(queries, keys) > 1e-5 * values, name
+
+
+@pytest.mark.parametrize('recipe', ['pptr/pptr-tiny_msr-joined', 'demo/p4t-tiny_scenes'])
+@pytest.mark.parametrize('backbone', shipped(BACKBONES))
+def test_every_backbone_segments(backbone, recipe):
+    cfg = load_config(recipe).model
+    cfg.backbone = {**load_config('demo/p4t-tiny_scenes').model.backbone, 'type': backbone}
+    model, batch = MODELS.build(cfg), random_batch(frames=5, points=512)
+    if cfg.embedder.get('point_features'):
+        batch['features'] = torch.rand_like(batch['points'])
+    for sample in batch['data_samples']:
+        sample.gt_frame_labels = torch.randint(-1, 4, (5,))
+        sample.gt_point_labels = torch.randint(-1, 4, (5, 512))
+    model(**batch, mode='loss')['loss_class'].backward()
+    assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
 
 
 @pytest.mark.parametrize('backbone', shipped(BACKBONES))

@@ -8,7 +8,7 @@ from .transformer import Transformer
 
 
 def add_coarse_level(tokens: Tokens, transformer: Transformer, by_group: bool) -> Tokens:
-    """Pool each frame, or each of its groups; apply ReLU and the blocks; keep that as ``coarse``."""
+    """Pool each frame, or each of its groups; apply ReLU and the blocks; keep as ``coarse``."""
     coarse = tokens.coarsen(by_group)
     assert coarse.present is not None
     sequence = coarse.replace(features=coarse.features.relu()).sequence

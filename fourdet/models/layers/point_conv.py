@@ -50,7 +50,7 @@ class Point4DConv(nn.Module):
         rows, offsets = self._neighbors(level.xyz, anchors)
         mixed = self.offset(offsets.flatten(0, -2))
         if self.feature is not None and level.features is not None:
-            # The linear map commutes with gathering, and the points are fewer than the tubes' slots.
+            # The linear map commutes with gathering, and points are fewer than neighbours.
             projected = self.feature[0](level.features.flatten(0, 2))
             mixed = mixed + self.feature[1:](projected.index_select(0, rows.flatten()))
         features = self.mlp(mixed).unflatten(0, rows.shape)

@@ -37,7 +37,7 @@ class CrossEntropyLoss(nn.Module):
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         if self.class_weights is not None and len(self.class_weights) != logits.shape[1]:
             raise FourdetError(
-                f'class_weights has {len(self.class_weights)} entries for {logits.shape[1]} classes.'
+                f'There are {len(self.class_weights)} class_weights for {logits.shape[1]} classes.'
             )
         total = F.cross_entropy(
             logits.float(),

@@ -1,0 +1,11 @@
+# End-to-end fine-tuning on NTU RGB+D 60, as in the paper. Give --load-from PRETRAINED.pth.
+_base_ = [
+    '../_base_/models/uni4d_ntu.py',
+    '../_base_/datasets/ntu60.py',
+    '../_base_/schedules/adamw_cosine.py',
+    '../_base_/default_runtime.py',
+]
+
+train_dataloader = dict(batch_size=48)
+train_cfg = dict(max_epochs=20)
+optim_wrapper = dict(optimizer=dict(weight_decay=0.05))

@@ -1,0 +1,13 @@
+# From a pre-training on NTU to SHREC'17's 28 classes, as in the paper.
+_base_ = [
+    '../_base_/models/uni4d_ntu.py',
+    '../_base_/datasets/shrec28.py',
+    '../_base_/schedules/adamw_cosine.py',
+    '../_base_/default_runtime.py',
+]
+
+model = dict(
+    embedder=dict(radius=0.3, num_neighbors=9, spatial_stride=8), head=dict(num_classes=28)
+)
+optim_wrapper = dict(optimizer=dict(lr=1e-3))
+_base_.param_scheduler[0].start_factor = 1e-6 / 1e-3

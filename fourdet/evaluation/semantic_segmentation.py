@@ -61,5 +61,5 @@ class SemanticSegmentation(ClipMetric):
             'accuracy': float(100 * right[0].sum() / true[0].sum()),
             'miou_published': float(published.mean()),
             'mean_recall_published': float(np.mean(100 * right[1] / np.maximum(true[1], 1))),
-            'per_class': {self.class_name(label): round(float(iou[label]), 2) for label in seen},
+            'per_class': {self.class_name(int(c)): round(float(iou[c]), 2) for c in seen},
         }

@@ -39,9 +39,10 @@ def test_cache_maps_what_it_stored(tmp_path):
     for field in ('points', 'ends', 'timestamps'):
         assert np.array_equal(getattr(cache['key'], field), getattr(video, field))
 
-    (cache.folder / 'key.points.npy').write_bytes(b'')
+    cache['other'] = video
+    (cache.folder / 'other.points.npy').write_bytes(b'')
     with pytest.raises(FourdetError, match='damaged.*Delete it'):
-        cache['key']
+        cache['other']
 
 
 def test_cache_that_cannot_be_written(tmp_path):

@@ -112,6 +112,8 @@ def test_recipes_leave_tokens_someone_to_attend_to(name):
     model = MODELS.build(cfg.model)
     points = cfg.train_dataloader.dataset.pipeline[1].num_points
     batch = random_batch(clips=2, frames=4, points=points)
+    for sample in batch['data_samples']:
+        sample.gt_frame_labels = torch.zeros(4, dtype=torch.int64)
     assert model.parse_losses(model(**batch, mode='loss'))[0].isfinite()
 
 

@@ -1,0 +1,41 @@
+"""Convolutions along a clip's frames."""
+
+from collections.abc import Sequence
+
+from mmengine.model import BaseModule
+from torch import nn
+
+from fourdet.registry import NECKS
+from fourdet.structures import Tokens
+
+
+@NECKS.register_module()
+class TemporalConvNeck(BaseModule):
+    """Pools each frame, and mixes it with its neighbours by residual, dilated convolutions.
+
+    Attention has to learn from data that nearby frames belong together. This builds it in.
+
+    Args:
+        dilations: One block for each. Together they reach their sum, in anchor frames, each way.
+    """
+
+    def __init__(
+        self, in_channels: int, dilations: Sequence[int] = (1, 2, 4), init_cfg: dict | None = None
+    ) -> None:
+        super().__init__(init_cfg)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv1d(in_channels, in_channels, 3, padding=dilation, dilation=dilation),
+                nn.GELU(),
+                nn.Conv1d(in_channels, in_channels, 1),
+            )
+            for dilation in dilations
+        )
+
+    def forward(self, tokens: Tokens) -> Tokens:
+        """The same tokens, with the mixed frames as their ``coarse`` level."""
+        frames = (tokens.coarse or tokens).coarsen(by_group=False)
+        features = frames.features.mT
+        for block in self.blocks:
+            features = features + block(features)
+        return tokens.replace(coarse=frames.replace(features=features.mT))

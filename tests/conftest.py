@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 import torch
 
+if not torch.cuda.is_available():  # Triton reads this when it is first imported.
+    os.environ['TRITON_INTERPRET'] = '1'
+
 
 @pytest.fixture(scope='session', autouse=True)
 def private_cache(tmp_path_factory):

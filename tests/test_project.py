@@ -15,6 +15,7 @@ MAY_IMPORT = {
     'evaluation': ['registry', 'structures'],
     'visualization': ['registry', 'structures'],
     'engine': [*LOWER, 'evaluation'],
+    'benchmark': [*LOWER, 'engine'],
     'apis': [*LOWER, 'evaluation', 'visualization', 'engine'],
 }
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]

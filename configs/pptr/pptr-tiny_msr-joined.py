@@ -10,7 +10,9 @@ model = dict(
     type='ActionSegmenter',
     embedder=dict(temporal_stride=2),
     mask=None,
-    backbone=dict(type='PPTr', num_groups=8, upper_level='frames'),
+    backbone=dict(type='PPTr', num_groups=8, depth=1, upper_level='frames'),
+    neck=dict(type='TemporalConvNeck'),
     head=dict(type='FrameHead'),
 )
 optim_wrapper = dict(optimizer=dict(lr=2e-3), clip_grad=dict(max_norm=1.0))
+train_cfg = dict(max_epochs=100)

@@ -1,6 +1,5 @@
 # PPTr for CPUs. Unlike the released MSR model, it keeps the position layer.
 _base_ = ['../p4transformer/p4t-tiny_msr.py', '../_base_/encoders/pptr_tiny.py']
 
-model = _base_.pop('encoder')
-optim_wrapper = dict(optimizer=dict(lr=1.5e-3))  # At P4Transformer's rate it stalls.
-train_cfg = dict(max_epochs=70)
+model = dict(_base_.pop('encoder'), mask=None)
+optim_wrapper = dict(optimizer=dict(lr=2e-3))  # At P4Transformer's rate it stalls.

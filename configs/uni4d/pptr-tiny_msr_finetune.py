@@ -1,5 +1,5 @@
-# P4Transformer's recipe with PPTr's two levels.
-_base_ = ['p4t-tiny_msr_finetune.py', '../_base_/encoders/pptr_tiny.py']
+# Fine-tuning PPTr on a CPU, with its pre-training's primitives. Give --load-from PRETRAINED.pth.
+_base_ = '../pptr/pptr-tiny_msr.py'
 
-model = _base_.pop('encoder')
-optim_wrapper = dict(optimizer=dict(lr=1.5e-3))  # At P4Transformer's rate it stalls.
+needs_pretrained = True
+model = dict(backbone=dict(num_groups=2), head=dict(type='ClassTokenHead'))

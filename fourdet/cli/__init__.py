@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fourdet import __version__
 from fourdet.errors import FourdetError
 
-from . import convert_checkpoint, few_shot, prepare, robustness, test, train
+from . import benchmark, convert_checkpoint, few_shot, prepare, robustness, test, train
 
 _COMMANDS = {
     'train': train,
@@ -15,6 +15,7 @@ _COMMANDS = {
     'prepare': prepare,
     'few-shot': few_shot,
     'robustness': robustness,
+    'benchmark': benchmark,
     'convert-checkpoint': convert_checkpoint,
 }
 

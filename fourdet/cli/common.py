@@ -38,6 +38,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     parser.add_argument('--work-dir', help='for logs and checkpoints (work_dirs/<config name>)')
     parser.add_argument('--amp', action='store_true', help='use bf16 where the device has it')
+    parser.add_argument('--compile', action='store_true', help='use torch.compile')
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument('--local_rank', '--local-rank', type=int, default=0, help=argparse.SUPPRESS)
 
@@ -63,6 +64,8 @@ def config_from(args: argparse.Namespace) -> Any:
         cfg.custom_hooks = [*cfg.get('custom_hooks', ()), {'type': 'Bf16TestHook'}]
         if cfg.get('optim_wrapper'):
             cfg.optim_wrapper.type = 'Bf16OptimWrapper'
+    if args.compile and not cfg.get('compile'):
+        cfg.compile = True
     if args.work_dir:
         cfg.work_dir = args.work_dir
     return cfg

@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from mmengine.device import get_device
 from mmengine.dist import get_world_size
 from mmengine.logging import print_log
 
@@ -62,6 +63,7 @@ def _for_rank(loader: dict[str, Any], sampler: dict[str, Any]) -> dict[str, Any]
         loader['sampler'] = {**sampler, **own}
     loader['batch_size'] = math.ceil(loader.get('batch_size', 1) / get_world_size())
     loader['num_workers'] = min(loader.get('num_workers', 0), os.cpu_count() or 1)
+    loader.setdefault('pin_memory', get_device() == 'cuda')
     if not loader['num_workers']:
         loader.pop('persistent_workers', None)
     return loader

@@ -15,7 +15,7 @@ from torch import nn
 from fourdet.registry import HOOKS, OPTIM_WRAPPERS
 
 
-def _has_bf16(device: str) -> bool:
+def has_bf16(device: str) -> bool:
     """Whether the hardware has the instructions. Emulation is far slower than float32."""
     if device == 'cuda':
         return torch.cuda.is_bf16_supported(including_emulation=False)
@@ -25,7 +25,7 @@ def _has_bf16(device: str) -> bool:
 def bf16_autocast() -> torch.autocast:
     """A bf16 context where the device has bf16, and else one that does nothing. Logs which."""
     device = get_device()
-    if enabled := _has_bf16(device):
+    if enabled := has_bf16(device):
         print_log(f'Mixed precision: bf16 on the {device} device.', 'current')
     else:
         message = f'This {device} device has no bf16 instructions: staying in float32.'

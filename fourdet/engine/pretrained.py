@@ -1,5 +1,6 @@
 """Starts a run from trained weights. Where MMEngine would warn of a mismatch, this stops."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,8 +17,8 @@ def changed_settings(stored: Any, wanted: Any, part: str) -> list[str]:
     return [
         f'{part}.{key} is {old[key]!r} in the file and {new[key]!r} in the config'
         for key in sorted(old.keys() & new.keys())
-        # Dropout and initialisation do not change what trained weights compute.
-        if old[key] != new[key] and 'drop' not in key and not key.endswith('_std')
+        # These do not change what trained weights compute.
+        if old[key] != new[key] and not re.search('drop|_std$|^checkpointing$', key)
     ]
 
 

@@ -25,7 +25,7 @@ from .schedule import replay_schedule, schedule_of
 _OWN_HOOKS = {
     'reseed': {'type': 'ReseedHook'},
     'preflight': {'type': 'PreflightHook'},
-    'finite_loss': {'type': 'FiniteLossHook'},
+    'runtime_info': {'type': 'LossReadingHook'},
     'checkpoint_format': {'type': 'CheckpointFormatHook'},
 }
 _STARTED: Counter[str] = Counter()
@@ -136,6 +136,17 @@ class Runner(mmengine.runner.Runner):
 
         phases = scheduler if isinstance(scheduler, Sequence) else [scheduler]
         return super()._build_param_scheduler(list(filter(is_reached, phases)), optim_wrapper)
+
+    def _maybe_compile(self, target: str) -> None:
+        # MMEngine would compile the whole step, whose data samples and logging break the graph.
+        options = self.cfg.get('compile')
+        if options in (None, False):
+            return
+        model = self.bare_model
+        if (method := model.traced_method) not in vars(model):
+            options = options if isinstance(options, dict) else {}
+            setattr(model, method, torch.compile(getattr(model, method), **options))
+            self.logger.info('Compiling the model: the first steps will be slow.')
 
     def train(self) -> nn.Module:
         """Load or resume as the config says, and train."""

@@ -3,11 +3,18 @@
 from abc import abstractmethod
 from typing import Any
 
-from mmengine.model import BaseModel
+from mmengine.model import BaseDataPreprocessor, BaseModel
 from torch import Tensor
 
 from fourdet.registry import BACKBONES, EMBEDDERS, build_part
 from fourdet.structures import Clip, ClipSample
+
+
+class _ClipsToDevice(BaseDataPreprocessor):
+    """Leaves the data samples on the host, where checking their labels waits for no GPU."""
+
+    def forward(self, data: dict, training: bool = False) -> dict:
+        return {k: v if k == 'data_samples' else self.cast_data(v) for k, v in data.items()}
 
 
 class ClipModel(BaseModel):
@@ -15,6 +22,8 @@ class ClipModel(BaseModel):
 
     encoder_parts = ('embedder', 'backbone')
     """The children that carry over from one task to another."""
+    traced_method = 'output'
+    """The part of a step that reads no data sample, which ``compile=True`` compiles."""
     classes: list[str] | None = None
     """The class names, on a model that was built from a checkpoint."""
 
@@ -25,7 +34,7 @@ class ClipModel(BaseModel):
         data_preprocessor: dict | None = None,
         init_cfg: dict | list[dict] | None = None,
     ) -> None:
-        super().__init__(data_preprocessor, init_cfg)
+        super().__init__(data_preprocessor or _ClipsToDevice(non_blocking=True), init_cfg)
         self.embedder = build_part(EMBEDDERS, embedder)
         self.channels: int = self.embedder.channels
         offered = getattr(self.embedder, 'offers', {})

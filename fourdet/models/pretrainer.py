@@ -26,6 +26,8 @@ class MaskedPretrainer(ClipModel):
             along with the query tokens and the momentum encoder that only it needed.
     """
 
+    traced_method = 'loss'
+
     def __init__(
         self, mask: dict, neck: dict, heads: dict[str, dict | None], **kwargs: Any
     ) -> None:

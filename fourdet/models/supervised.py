@@ -65,7 +65,10 @@ class SupervisedModel(ClipModel):
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
         logits = self.output(clip).float()
         labels = torch.stack([self._labels(sample, logits.shape[1:]) for sample in samples])
-        logits, labels = logits.flatten(0, -2), labels.flatten().to(logits.device)
+        logits, labels = (
+            logits.flatten(0, -2),
+            labels.flatten().to(logits.device, non_blocking=True),
+        )
         right, scored = (logits.argmax(dim=1) == labels).sum(), (labels != IGNORE_LABEL).sum()
         return {
             'loss_class': self.head.loss(logits, labels),

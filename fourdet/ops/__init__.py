@@ -1,11 +1,11 @@
-"""Point operators: Numba kernels on a CPU, plain PyTorch on any other device."""
+"""Point operators: Numba kernels on a CPU, Triton kernels on CUDA, and else plain PyTorch."""
 
 from .backend import use_reference
 from .embedding import tube_embedding
 from .gaussian import Gaussians, fit_gaussians
 from .planes import fit_planes, nearest_plane
 from .points import ball_query, chamfer_distance, farthest_point_sample, interpolate_features
-from .tubes import build_tubes
+from .tubes import build_tubes, gaussian_moments
 
 __all__ = [
     'Gaussians',
@@ -15,6 +15,7 @@ __all__ = [
     'farthest_point_sample',
     'fit_gaussians',
     'fit_planes',
+    'gaussian_moments',
     'interpolate_features',
     'nearest_plane',
     'tube_embedding',

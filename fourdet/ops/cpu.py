@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import numba_kernels as kernels
+from .numba_kernels import buckets, embedding, gaussian
+from .numba_kernels import indices as kernels
 from .threads import run_split
 
 _TOKENS_PER_PARTIAL_SUM = 256
+# From this many samples on, sorting a cloud into buckets pays.
+_BUCKETED_SAMPLES = 256
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -18,7 +21,8 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
     indices = np.empty((len(points), num_samples), np.int64)
-    run_split(kernels.farthest_point_sample, len(points), _array(points), indices)
+    method = buckets if num_samples >= _BUCKETED_SAMPLES else kernels
+    run_split(method.farthest_point_sample, len(points), _array(points), indices)
     return torch.from_numpy(indices)
 
 
@@ -65,7 +69,7 @@ def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     features = np.empty((len(offsets), len(weight)), np.float32)
     winners = np.empty(features.shape, np.int16)
     inputs = _array(offsets), _array(weight.T), _columns(offsets)
-    run_split(kernels.tube_max, len(offsets), *inputs, features, winners)
+    run_split(embedding.tube_max, len(offsets), *inputs, features, winners)
     return torch.from_numpy(features), torch.from_numpy(winners)
 
 
@@ -74,8 +78,20 @@ def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tens
     chunks = math.ceil(len(offsets) / _TOKENS_PER_PARTIAL_SUM)
     partial = np.zeros((chunks, grad.shape[1], offsets.shape[2]), np.float32)
     inputs = _array(grad), _array(offsets), _array(winners), _columns(offsets)
-    run_split(kernels.tube_max_weight_grad, chunks, *inputs, _TOKENS_PER_PARTIAL_SUM, partial)
+    run_split(embedding.tube_max_weight_grad, chunks, *inputs, _TOKENS_PER_PARTIAL_SUM, partial)
     return torch.from_numpy(partial.sum(axis=0))
+
+
+def gaussian_moments(
+    offsets: Tensor, counts: Tensor, radius: float, sigmas: list[float], epsilon: float
+) -> tuple[Tensor, Tensor]:
+    tokens, width = len(offsets), offsets.shape[3]
+    shapes = np.empty((tokens, 13), np.float32)
+    moments = np.empty((tokens, len(sigmas), width, 1 + width), np.float32)
+    settings = float(radius), np.array(sigmas, np.float64), float(epsilon)
+    inputs = _array(offsets), _array(counts.clamp(0, offsets.shape[2]))
+    run_split(gaussian.gaussian_moments, tokens, *inputs, *settings, shapes, moments)
+    return torch.from_numpy(shapes), torch.from_numpy(moments)
 
 
 def _columns(offsets: Tensor) -> tuple[int, ...]:

@@ -4,9 +4,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from .backend import backend_for
+from .backend import backend
 
 
 def tube_embedding(offsets: Tensor, weight: Tensor) -> Tensor:
@@ -32,13 +31,12 @@ def tube_embedding(offsets: Tensor, weight: Tensor) -> Tensor:
 class _TubeEmbedding(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, offsets: Tensor, weight: Tensor) -> Tensor:
-        ctx.backend = backend_for(offsets)
+        ctx.backend = backend()
         features, winners = ctx.backend.tube_max(offsets, weight)
         ctx.save_for_backward(offsets, weight, winners)
         return features
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         offsets, weight, winners = ctx.saved_tensors
         offsets_grad = weight_grad = None

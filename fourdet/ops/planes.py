@@ -30,7 +30,7 @@ def fit_planes(points: Tensor, num_planes: int, threshold: float, trials: int = 
     with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
         points = points[:, :_SCORED_POINTS].float()
         numbers = torch.arange(1, trials + 1, device=points.device)
-        shares = (numbers[:, None] * points.new_tensor(_STEPS)).frac().flatten()
+        shares = torch.stack([numbers * step for step in _STEPS], dim=1).frac().flatten()
         free = torch.ones_like(points[..., 0], dtype=torch.bool)
         planes = []
         for _ in range(num_planes):
@@ -72,5 +72,17 @@ def _least_squares(points: Tensor, inliers: Tensor) -> Tensor:
     count = inliers.sum(dim=1, keepdim=True)
     centroid = torch.where(inliers, points, 0).sum(dim=1, keepdim=True) / count.clamp(min=1)
     centered = torch.where(inliers, points - centroid, 0)
-    normal = torch.linalg.eigh(centered.mT @ centered).eigenvectors[:, None, :, 0]
-    return _through(centroid, normal, count >= 3)
+    normal = _thinnest_direction(centered.mT @ centered)
+    return _through(centroid, normal, (count >= 3) & (normal.norm(dim=-1, keepdim=True) > 0.5))
+
+
+def _thinnest_direction(scatter: Tensor) -> Tensor:
+    """``[B, 1, 3]`` least eigenvector of ``[B, 3, 3]`` matrices. ``eigh`` would wait for a GPU."""
+    scatter = F.normalize(scatter, dim=(1, 2), eps=1e-30)
+    # It is the adjugate's greatest, which high powers bring out.
+    power = torch.linalg.cross(scatter.roll(1, dims=1), scatter.roll(2, dims=1))
+    for _ in range(8):
+        power = F.normalize(power, dim=(1, 2))
+        power = power @ power
+    row = power.norm(dim=2, keepdim=True).argmax(dim=1, keepdim=True)
+    return F.normalize(power.take_along_dim(row, dim=1), dim=-1)

@@ -5,7 +5,7 @@ from typing import Literal, overload
 import torch
 from torch import Tensor
 
-from .backend import backend_for
+from .backend import backend
 
 EmptyBall = Literal['first', 'nearest']
 
@@ -41,7 +41,7 @@ def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
     check_clouds(points=points)
     if num_samples < 1:
         raise ValueError(f'num_samples must be at least 1, got {num_samples}')
-    return backend_for(points).farthest_point_sample(points.detach().float(), num_samples)
+    return backend().farthest_point_sample(points.detach().float(), num_samples)
 
 
 @overload
@@ -89,7 +89,7 @@ def ball_query(
     """
     check_clouds(points=points, centers=centers)
     check_ball(radius, num_neighbors, empty)
-    indices, counts = backend_for(points).ball_query(
+    indices, counts = backend().ball_query(
         points.detach().float(), centers.detach().float(), radius, num_neighbors, empty == 'nearest'
     )
     return (indices, counts) if return_counts else indices
@@ -111,7 +111,7 @@ def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _mean_nearest_distance(queries: Tensor, points: Tensor) -> Tensor:
-    indices = backend_for(points).nearest_point(points.detach(), queries.detach())
+    indices = backend().nearest_point(points.detach(), queries.detach())
     nearest = torch.gather(points, 1, indices[..., None].expand(-1, -1, 3))
     return (queries - nearest).square().sum(dim=(1, 2)) / queries.shape[1]
 
@@ -132,7 +132,7 @@ def interpolate_features(points: Tensor, features: Tensor, queries: Tensor) -> T
         raise ValueError(f'features must be [B, N, C] like the points, got {list(features.shape)}')
     points, queries = points.detach().float(), queries.detach().float()
     batch, count = points.shape[:2]
-    rows = backend_for(points).nearest_points(points, queries, min(3, count))
+    rows = backend().nearest_points(points, queries, min(3, count))
     rows = rows + count * torch.arange(batch, device=rows.device)[:, None, None]
     weights = 1 / ((points.flatten(0, 1)[rows] - queries[:, :, None]).norm(dim=-1) + 1e-8)
     weights = weights / weights.sum(dim=-1, keepdim=True)

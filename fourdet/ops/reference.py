@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from .gaussian import fit_gaussians
+
 _NEIGHBORS_AT_ONCE = 4
 
 
@@ -98,3 +100,21 @@ def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tens
     """``[C, D]`` from the ``[S, C]`` output gradient and the winning offsets."""
     winning = offsets.gather(1, winners.long()[..., None].expand(-1, -1, offsets.shape[2]))
     return (grad[..., None] * winning).sum(dim=0)
+
+
+def gaussian_moments(
+    offsets: Tensor, counts: Tensor, radius: float, sigmas: list[float], epsilon: float
+) -> tuple[Tensor, Tensor]:
+    """``[S, W, K, D]`` and ``[S, W]`` to ``[S, 13]`` shapes and ``[S, scales, D, 1 + D]``."""
+    valid = (torch.arange(offsets.shape[2], device=counts.device) < counts[..., None]).flatten(1)
+    offsets = offsets.flatten(1, 2)
+    xyz = offsets[..., :3] / radius
+    fit = fit_gaussians(xyz, valid, epsilon)
+    likelihood = (-0.5 * fit.mahalanobis).masked_fill(~valid, -1e30)
+    scores = [likelihood - xyz.square().sum(dim=-1) / (2 * sigma**2) for sigma in sigmas]
+    weights = torch.stack(scores, dim=1).softmax(dim=-1) * valid[:, None]
+    weighted = (weights[:, :, None] * offsets.mT[:, None]).flatten(1, 2)
+    with torch.autocast(offsets.device.type, enabled=False):
+        moments = weighted @ torch.nn.functional.pad(offsets, (1, 0), value=1.0)
+    shapes = torch.cat([fit.mean, fit.covariance.flatten(1), fit.condition.log()[:, None]], dim=1)
+    return shapes, moments.unflatten(1, (len(sigmas), -1))

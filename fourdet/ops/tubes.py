@@ -1,10 +1,10 @@
 """Tubes: an anchor's neighbours in each frame of a window."""
 
-import torch
+from collections.abc import Sequence
+
 from torch import Tensor
 
-from . import reference
-from .backend import backend_for
+from .backend import backend
 from .points import EmptyBall, check_ball
 
 
@@ -44,12 +44,35 @@ def build_tubes(
         shapes = [list(tensor.shape) for tensor in (points, anchors, frames, time_offsets)]
         raise ValueError(f'expected [B, T, N, 3 + F], [B, L, M, 3] and twice [B, L, W]: {shapes}')
     points, anchors, time_offsets = points.float(), anchors.float(), time_offsets.float()
-    # Only the reference records a graph, which saliency maps and learned inputs need.
-    needs_graph = torch.is_grad_enabled() and any(
-        tensor.requires_grad for tensor in (points, anchors, time_offsets)
-    )
-    backend = reference if needs_graph else backend_for(points)
     frames = frames.long().clamp(0, points.shape[1] - 1)
-    return backend.build_tubes(
+    return backend(points, anchors, time_offsets).build_tubes(
         points, anchors, frames, time_offsets, radius, num_neighbors, empty == 'nearest'
     )
+
+
+def gaussian_moments(
+    offsets: Tensor, counts: Tensor, radius: float, sigmas: Sequence[float], epsilon: float
+) -> tuple[Tensor, Tensor]:
+    """Fit a Gaussian to each tube's true neighbours, and weight them by it. Float32.
+
+    A neighbour x, in radii, has the weight exp(-‖x‖²/2σ² - ½ (x - μ)ᵀ Σ⁻¹ (x - μ)), and a tube's
+    weights sum to 1.
+
+    Args:
+        offsets, counts: ``[..., W, K, D]`` and ``[..., W]``, as :func:`build_tubes` gives them.
+        radius: The unit of x, ``sigmas`` and the Gaussian.
+        epsilon: See :func:`fit_gaussians`.
+
+    Returns:
+        ``[..., 13]``: μ, Σ and log cond(Σ). And ``[..., len(sigmas), D, 1 + D]``: the weighted
+        sums of each entry of the offsets, alone and times each entry.
+    """
+    if offsets.ndim < 4 or offsets.shape[:-2] != counts.shape or offsets.shape[-1] < 3:
+        shapes = list(offsets.shape), list(counts.shape)
+        raise ValueError(f'expected [..., W, K, D] and [..., W], got {shapes}')
+    if not all(value > 0 for value in (radius, epsilon, *sigmas)):
+        raise ValueError('radius, sigmas and epsilon must be above 0')
+    shape, moments = backend(offsets).gaussian_moments(
+        offsets.float().flatten(0, -4), counts.long().flatten(0, -2), radius, list(sigmas), epsilon
+    )
+    return shape.unflatten(0, counts.shape[:-1]), moments.unflatten(0, counts.shape[:-1])

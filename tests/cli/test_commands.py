@@ -100,7 +100,7 @@ def test_robustness(tmp_path, capsys):
 
 
 def test_amp_reaches_training_and_testing(tmp_path, monkeypatch):
-    monkeypatch.setattr(precision, '_has_bf16', lambda device: True)
+    monkeypatch.setattr(precision, 'has_bf16', lambda device: True)
     config, dtypes = config_file(FINETUNE, tmp_path), set()
 
     def record(module, args, output):

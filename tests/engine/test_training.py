@@ -202,7 +202,7 @@ def test_scores_do_not_depend_on_batches_or_workers(tmp_path, pretrained):
 
 @pytest.mark.parametrize('has_bf16', [True, False])
 def test_mixed_precision(tmp_path, monkeypatch, has_bf16):
-    monkeypatch.setattr(precision, '_has_bf16', lambda device: has_bf16)
+    monkeypatch.setattr(precision, 'has_bf16', lambda device: has_bf16)
     runner = Runner.from_cfg(
         small_config(PRETRAIN, tmp_path, optim_wrapper__type='Bf16OptimWrapper')
     )
@@ -226,10 +226,39 @@ def test_preflight_changes_no_weight(tmp_path, pretrained):
     assert_same_weights(without.model.state_dict(), pretrained[0].model.state_dict())
 
 
-def test_diverged_run_stops_before_its_checkpoint(tmp_path):
+@pytest.mark.parametrize('defer', [False, True])
+@pytest.mark.parametrize('by_epoch', [False, True])
+def test_diverged_run_stops_before_its_checkpoint(tmp_path, defer, by_epoch):
+    cfg = small_config(PRETRAIN, tmp_path, optim_wrapper__optimizer__lr=1e30)
+    cfg.default_hooks.runtime_info = {'type': 'LossReadingHook', 'defer': defer}
+    cfg.default_hooks.checkpoint.update(by_epoch=by_epoch, interval=1 if by_epoch else 3)
     with pytest.raises(FourdetError, match='Not finite.*loss_geometry.*synthetic_a'):
-        train(small_config(PRETRAIN, tmp_path, optim_wrapper__optimizer__lr=1e30))
+        train(cfg)
     assert not list(tmp_path.glob('*.pth'))
+
+
+def test_deferred_losses_all_reach_the_log(tmp_path):
+    histories = []
+    for defer in (False, True):
+        cfg = small_config(FINETUNE, tmp_path, default_hooks__logger__interval=3)
+        cfg.default_hooks.runtime_info = {'type': 'LossReadingHook', 'defer': defer}
+        histories.append(train(cfg).message_hub.get_scalar('train/loss').data[0].tolist())
+    assert len(histories[0]) == 8 and histories[1] == pytest.approx(histories[0], abs=1e-2)
+
+
+def test_compiled_run_trains_alike(tmp_path):
+    torch.compiler.reset()
+    graphs = []
+
+    def count(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    torch._dynamo.register_backend(count, name='counting')
+    eager = train(small_config(PRETRAIN, tmp_path))
+    compiled = train(small_config(PRETRAIN, tmp_path, compile={'backend': 'counting'}))
+    assert len(graphs) == 1
+    torch.testing.assert_close(compiled.model.state_dict(), eager.model.state_dict())
 
 
 def test_run_may_end_during_warm_up(tmp_path):

@@ -156,7 +156,7 @@ def test_gaussian_weights_and_gate():
     tubes = Tubes(torch.randn(1, 1, 3, 4, 4), torch.tensor([[[4, 2, 0]]]))
     seen = []
     branch.convolution.register_forward_pre_hook(lambda module, args: seen.extend(args))
-    _, _, gate = branch(tubes, torch.ones(4))
+    _, _, gate = branch(tubes, torch.ones(4), 1.0)
 
     true = tubes.offsets[tubes.valid].double().numpy()
     xyz = true[:, :3]

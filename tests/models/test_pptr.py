@@ -93,7 +93,7 @@ def test_equals_a_loop_over_primitives(upper_level, given_groups):
 def test_uni4d_decodes_the_lower_level_and_aligns_motion_on_the_upper():
     planes = dict(num_planes=9, threshold=0.3, trials=16)
     model = build_model('uni4d/pptr-tiny_msr_pretrain', model__embedder__planes=planes)
-    assert model.pretext(Clip(random_batch()['points'])).encoded.coarse.grid == (8, 9)
+    assert model.pretext(Clip(random_batch()['points'])).encoded.coarse.grid == (4, 9)
     logged = model(**random_batch(), mode='loss')
     upper = model.backbone.upper.norm.weight
     for name in ('geometry', 'latent', 'motion', 'clip'):

@@ -7,8 +7,9 @@ from fourdet.errors import FourdetError
 from fourdet.models.embedders import GATSEmbedder
 from fourdet.models.layers import Point4DConv, PointUpConv
 from fourdet.models.losses import CrossEntropyLoss
+from fourdet.models.necks import TemporalConvNeck
 from fourdet.ops import interpolate_features, use_reference
-from fourdet.structures import Level
+from fourdet.structures import Level, Tokens
 from tests.helpers import build_model, random_batch
 
 
@@ -72,3 +73,10 @@ def test_gats_windows_of_a_clip_that_runs_backwards():
     embedder = GATSEmbedder(8, frame_interval=1, radius=1, temporal_stride=1)
     frames, dt = embedder.timed_windows(torch.tensor([[2.0, 1.5, 1.0, 0.5, 0.0]]))
     assert (frames[0, 2].tolist(), dt[0, 2].tolist()) == ([0, 2, 4], [1, 0, -1])
+
+
+def test_temporal_neck_reaches_the_sum_of_its_dilations():
+    features = torch.randn(1, 12, 2, 8, requires_grad=True)
+    tokens = TemporalConvNeck(8, [1, 2])(Tokens.from_grid(features, torch.randn(1, 12, 2, 3)))
+    tokens.per_frame()[0][0, 5].sum().backward()
+    assert features.grad[0].abs().sum(dim=(1, 2)).nonzero().flatten().tolist() == [*range(2, 9)]

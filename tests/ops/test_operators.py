@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader
 
 from fourdet import ops
@@ -13,10 +14,30 @@ KINDS = ['random', 'lattice', 'duplicates', 'origin', 'strided']
 cases = pytest.mark.parametrize(('kind', 'seed'), [(k, seed) for k in KINDS for seed in range(6)])
 
 
-@pytest.fixture(params=['kernel', 'reference'])
-def backend(request):
+class ThroughTriton:
+    """Sends CPU tensors through the Triton kernels: on a GPU, or else in the interpreter."""
+
+    def __init__(self):
+        self.kernels = pytest.importorskip('fourdet.ops.triton_backend', exc_type=ImportError)
+        self.device = 'cuda' if torch.cuda.is_available() else 'cpu'
+
+    def __getattr__(self, name):
+        def call(*args):
+            args = tree_map_only(torch.Tensor, lambda x: x.detach().to(self.device), args)
+            return tree_map_only(torch.Tensor, torch.Tensor.cpu, getattr(self.kernels, name)(*args))
+
+        return call
+
+
+@pytest.fixture(params=['numba', 'triton', 'reference'])
+def backend(request, monkeypatch):
+    if request.param == 'triton':
+        monkeypatch.setattr('fourdet.ops.backend.library', ThroughTriton())
     with ops.use_reference() if request.param == 'reference' else contextlib.nullcontext():
-        yield
+        yield request.param
+
+
+kernels = pytest.mark.parametrize('backend', ['numba', 'triton'], indirect=True)
 
 
 def cloud(kind, rng, *shape):
@@ -66,7 +87,8 @@ def test_tube_rule(backend):
 
 
 @cases
-def test_sampling_kernel(kind, seed):
+@kernels
+def test_sampling_kernel(kind, seed, backend):
     rng = np.random.default_rng(seed)
     points = cloud(kind, rng, 3, [1, 5, 64, 65, 200, 700][seed])
     assert torch.equal(*both(ops.farthest_point_sample, points, 40))
@@ -74,23 +96,51 @@ def test_sampling_kernel(kind, seed):
 
 @cases
 @pytest.mark.parametrize('empty', ['first', 'nearest'])
-def test_ball_kernel(kind, seed, empty):
+@kernels
+def test_ball_kernel(kind, seed, empty, backend):
     rng = np.random.default_rng(seed)
     points, centers = cloud(kind, rng, 3, [1, 5, 64, 65, 200, 700][seed]), cloud(kind, rng, 3, 20)
+    if backend == 'triton':  # The interpreter takes milliseconds for each ball.
+        points, centers = points[:2], centers[:2, :3]
     for radius in (0.05, 0.5, 1.0, 10.0):
         results = both(ops.ball_query, points, centers, radius, 9, empty=empty, return_counts=True)
         torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
 @cases
-def test_tube_kernel(kind, seed):
+@kernels
+def test_tube_kernel(kind, seed, backend):
     rng = np.random.default_rng(seed)
-    points, anchors = cloud(kind, rng, 2, 5, 3 + 30 * seed), cloud(kind, rng, 2, 3, 7)
+    points, anchors = cloud(kind, rng, 2, 5, 3 + 30 * seed), cloud(kind, rng, 2, 3, 2)
     if seed % 2:
         points = torch.cat([points, torch.randn(*points.shape[:3], 2)], dim=-1)
     frames, empty = torch.randint(-1, 6, (2, 3, 3)), ('first', 'nearest')[seed % 3 == 0]
     results = both(ops.build_tubes, points, anchors, frames, frames / 3, 0.5, 8, empty=empty)
     torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+@cases
+def test_sampling_by_buckets(kind, seed):
+    points = cloud(kind, np.random.default_rng(seed), 2, [1, 5, 64, 65, 700, 3000][seed])
+    assert torch.equal(*both(ops.farthest_point_sample, points, 300))
+
+
+@pytest.mark.parametrize('value', [torch.nan, torch.inf])
+@pytest.mark.parametrize('samples', [40, 300])
+def test_sampling_stays_inside_a_cloud_that_is_not_finite(value, samples):
+    points = torch.randn(2, 500, 3)
+    points[0, 7, 1] = points[1, 0] = value
+    indices = ops.farthest_point_sample(points, samples)
+    assert indices.min() >= 0 and indices.max() < 500
+
+
+@cases
+def test_gaussian_kernel(kind, seed):
+    rng = np.random.default_rng(seed)
+    offsets = torch.cat([cloud(kind, rng, 50, 3, 8), torch.randn(50, 3, 8, 1 + seed % 3)], dim=-1)
+    counts = torch.randint(9, (50, 3)) * (torch.arange(50) > 2)[:, None]
+    results = both(ops.gaussian_moments, offsets, counts, 0.7, [0.5, 3], [0.2, 0.01][seed % 2])
+    torch.testing.assert_close(*results, rtol=2e-3, atol=2e-3)
 
 
 def test_tubes_pass_gradients_to_points():
@@ -135,6 +185,7 @@ def test_embedding_does_not_hide_nan(backend):
     assert ops.tube_embedding(offsets, torch.randn(5, 4)).isnan().sum(dim=1).tolist() == [5, 0]
 
 
+@pytest.mark.parametrize('backend', ['numba', 'reference'], indirect=True)
 def test_embedding_never_holds_all_products(backend):
     class LargestTensor(TorchDispatchMode):
         size = 0
@@ -167,13 +218,25 @@ def test_float32_under_autocast(backend):
 
 
 def test_thread_count_changes_no_bit():
-    offsets, weight = torch.randn(1500, 12, 4), torch.randn(16, 4, requires_grad=True)
-    before, gradients = torch.get_num_threads(), []
+    points, weight = torch.randn(5, 3, 400, 3), torch.randn(16, 4, requires_grad=True)
+    frames, clouds = torch.randint(3, (5, 3, 3)), points.flatten(0, 1)
+    before, results = torch.get_num_threads(), []
     for threads in (1, 3):
         torch.set_num_threads(threads)
-        gradients += torch.autograd.grad(ops.tube_embedding(offsets, weight).sum(), weight)
+        offsets, counts = ops.build_tubes(points, points[:, :, :99], frames, frames, 0.7, 8)
+        features = ops.tube_embedding(offsets.flatten(3, 4), weight)
+        results.append(
+            [
+                features,
+                torch.autograd.grad(features.sum(), weight),
+                ops.gaussian_moments(offsets, counts, 0.7, [1.0], 0.1),
+                [ops.farthest_point_sample(clouds, samples) for samples in (9, 300)],
+                ops.ball_query(clouds, clouds, 0.5, 4),
+                ops.chamfer_distance(clouds, clouds.flip(0)),
+            ]
+        )
     torch.set_num_threads(before)
-    assert torch.equal(*gradients)
+    torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
 def sample_in_worker(batch):

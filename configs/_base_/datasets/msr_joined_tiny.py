@@ -8,5 +8,5 @@ for _loader in (_base_.train_dataloader, _base_.test_dataloader):
 del _loader
 
 train_dataloader = dict(sampler=dict(steps_per_epoch=64), dataset=dict(orders=20))
-_base_.test_dataloader.dataset.pipeline[0].update(step=5, cover=True)
+_base_.test_dataloader.dataset.pipeline[0].update(step=8, cover=True)
 test_evaluator = dict(type='ActionSegmentation')

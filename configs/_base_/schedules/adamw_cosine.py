@@ -1,7 +1,7 @@
 # Uni4D's fine-tuning schedule: from 1e-6 up over 10 epochs, then down to 1e-6, once an epoch.
 train_cfg = dict(by_epoch=True, max_epochs=50, val_interval=5)
 optim_wrapper = dict(
-    optimizer=dict(type='AdamW', lr=5e-4, weight_decay=1e-4),
+    optimizer=dict(type='AdamW', lr=5e-4, weight_decay=1e-4, fused=True),
     # No decay on one-dimensional parameters, which the learned tokens are.
     paramwise_cfg=dict(bias_decay_mult=0.0, norm_decay_mult=0.0, flat_decay_mult=0.0),
 )

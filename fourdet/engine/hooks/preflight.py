@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from fourdet.errors import FourdetError
 from fourdet.registry import HOOKS
 
 from ..config import shipped_configs
+from ..memory import saved_for_backward
 
 _TRIAL_CLIPS = 2
 # The peak of a step over what its forward pass saves: gradients in flight and allocator slack.
@@ -74,18 +76,16 @@ class PreflightHook(Hook):
     def _try_step(runner: Any, clips: int) -> tuple[float, int]:
         """The seconds of a step that changes no state, and the bytes it saves for backward."""
         model, loader = runner.bare_model, runner.train_dataloader
-        saved: dict[int, int] = {}
-
-        def record(tensor: Tensor) -> Tensor:
-            saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
-            return tensor.detach()
-
         start = time.perf_counter()
         batch = loader.collate_fn([loader.dataset[index] for index in range(clips)])
         buffers = [buffer.clone() for buffer in model.buffers()]
         model.train()
+        # Or the trial's batch size would be compiled too.
+        compiled = runner.cfg.get('compile') not in (None, False)
+        eager = torch.compiler.set_stance('force_eager') if compiled else nullcontext()
         with (
-            torch.autograd.graph.saved_tensors_hooks(record, lambda tensor: tensor),
+            saved_for_backward(model) as saved,
+            eager,
             runner.optim_wrapper.optim_context(model),
         ):
             loss, _ = model.parse_losses(model(**model.data_preprocessor(batch, True), mode='loss'))
@@ -93,8 +93,6 @@ class PreflightHook(Hook):
         seconds = time.perf_counter() - start
         for buffer, before in zip(model.buffers(), buffers, strict=True):
             buffer.copy_(before)
-        for tensor in model.state_dict().values():
-            saved.pop(tensor.untyped_storage().data_ptr(), None)
         return seconds, sum(saved.values())
 
     @staticmethod

@@ -32,10 +32,15 @@ class TemporalScalingAttention(DisplacementAttention):
                 nn.Linear(bias_channels, self.num_heads, bias=False),  # Softmax ignores a constant.
             )
 
+    def adapted_keys(self, k: Tensor, context: Tokens) -> Tensor:
+        """``[B, heads, S, head_channels]`` keys, plus the projection of the embedder's."""
+        if context.keys is None:
+            return k
+        added = F.linear(with_class_row(context.keys, context), self.qkv.weight.chunk(3)[1])
+        return k + added.unflatten(-1, (self.num_heads, -1)).transpose(1, 2)
+
     def mix(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
-        if context.keys is not None:
-            added = F.linear(with_class_row(context.keys, context), self.qkv.weight.chunk(3)[1])
-            k = k + added.unflatten(-1, (self.num_heads, -1)).transpose(1, 2)
+        k = self.adapted_keys(k, context)
         if self.phi is None:
             return super().mix(q, k, v, context)
         # The bias depends only on the two frames, so it rides in L more channels: a query

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fourdet.ops import fit_gaussians
+from fourdet.ops import gaussian_moments
 from fourdet.structures import Tubes
 
 
@@ -39,39 +39,22 @@ class GaussianBranch(nn.Module):
         nn.init.constant_(self.gate.weight, gate[0])
         nn.init.constant_(self.gate.bias, gate[1])
 
-    def forward(self, tubes: Tubes, units: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, tubes: Tubes, units: Tensor, radius: float) -> tuple[Tensor, Tensor, Tensor]:
         """The ``[B, S, C]`` robust and adapter features, and the ``[B, S, 1]`` gate α.
 
         Args:
             units: ``[4 + F]`` factors that bring offsets to radii and to scaled time.
         """
-        offsets, valid = tubes.offsets.flatten(2, 3), tubes.valid.flatten(2, 3)
-        with torch.autocast(offsets.device.type, enabled=False):
-            columns = offsets.mT.contiguous()  # Arithmetic is slow along an axis of 3 or 4.
-            xyz = (columns[:, :, :3] * units[:3, None].detach()).mT
-            gaussians = fit_gaussians(xyz, valid, self.epsilon)
-            weights = self.weights(xyz, gaussians.mahalanobis, valid)
-            # A neighbour's features are its offset and the products of its entries, so that
-            # motion (dx·dt) survives the sum, and no neighbour needs C channels.
-            weighted = (weights[:, :, :, None] * columns[:, :, None]).flatten(2, 3)
-            moments = torch.cat([weighted.sum(dim=-1, keepdim=True), weighted @ offsets], dim=-1)
-            factors = units[:, None] * torch.cat([units.new_ones(1), units])
-            moments = moments.flatten(2) * factors.flatten().repeat(len(self.sigmas))
-            uncertainty = gaussians.condition.log()[..., None]
-            shape = torch.cat(
-                [gaussians.mean, gaussians.covariance.flatten(2), uncertainty], dim=-1
-            )
-            gate = self.gate(uncertainty).sigmoid()
+        # A neighbour's features are its offset and the products of its entries, so that
+        # motion (dx·dt) survives the sum, and no neighbour needs C channels.
+        shape, moments = gaussian_moments(
+            tubes.offsets, tubes.counts, radius, self.sigmas, self.epsilon
+        )
+        factors = units[:, None] * torch.cat([units.new_ones(1), units])
+        moments = moments.flatten(2) * factors.flatten().repeat(len(self.sigmas))
+        with torch.autocast(shape.device.type, enabled=False):
+            gate = self.gate(shape[..., -1:]).sigmoid()
         return self.convolution(moments), self.adapter(shape), gate
-
-    def weights(self, xyz: Tensor, mahalanobis: Tensor, valid: Tensor) -> Tensor:
-        """``[B, S, scales, J]`` weights that sum to 1 over each tube's true neighbours."""
-        x, y, z = xyz.unbind(-1)
-        squared = x * x + y * y + z * z
-        likelihood = (-0.5 * mahalanobis).masked_fill(~valid, -torch.inf)
-        scores = [likelihood - squared / (2 * sigma**2) for sigma in self.sigmas]
-        # Weights too small to matter would become denormal numbers, which CPUs multiply slowly.
-        return torch.threshold(torch.stack(scores, dim=2).softmax(dim=-1), 1e-12, 0.0)
 
 
 class TemporalBranch(nn.Module):

@@ -29,7 +29,7 @@ class MomentumEncoder(nn.Module):
     @torch.no_grad()
     def update(self, online: nn.Module, momentum: float) -> None:
         """Set each weight to ``momentum * own + (1 - momentum) * online``, and copy buffers."""
-        for own, source in zip(self.backbone.parameters(), online.parameters(), strict=True):
-            own.lerp_(source, 1 - momentum)
+        if weights := list(self.backbone.parameters()):
+            torch._foreach_lerp_(weights, list(online.parameters()), 1 - momentum)  # type: ignore[arg-type]
         for buffer, latest in zip(self.backbone.buffers(), online.buffers(), strict=True):
             buffer.copy_(latest)

@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from .linear import Linear, linear
 
 
 class Attention(nn.Module):
@@ -21,16 +25,22 @@ class Attention(nn.Module):
         super().__init__()
         self.num_heads = num_heads
         inner = num_heads * head_channels
-        self.qkv = nn.Linear(channels, 3 * inner, bias=False)
+        self.qkv = Linear(channels, 3 * inner, bias=False)
         projects = num_heads > 1 or head_channels != channels
-        self.out = nn.Linear(inner, channels) if projects else nn.Identity()
+        self.out = Linear(inner, channels) if projects else nn.Identity()
         self.activation = nn.GELU() if projects and out_gelu else nn.Identity()
         self.dropout = nn.Dropout(dropout if projects else 0.0)
 
-    def forward(self, x: Tensor, context: Any = None) -> Tensor:
-        """``[B, S, C]`` to ``[B, S, C]``."""
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.num_heads, -1)).unbind(2)
-        mixed = self.attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), context)
+    def forward(self, x: Tensor, context: Any = None, skip: int = 0) -> Tensor:
+        """``[B, S, C]`` to ``[B, S - skip, C]``: the first ``skip`` tokens make no query."""
+        if skip:
+            inner = self.qkv.out_features // 3
+            to_q, to_kv = self.qkv.weight.split([inner, 2 * inner])
+            parts = linear(x[:, skip:], to_q), *linear(x, to_kv).chunk(2, dim=-1)
+        else:
+            parts = self.qkv(x).chunk(3, dim=-1)
+        q, k, v = (part.unflatten(-1, (self.num_heads, -1)).transpose(1, 2) for part in parts)
+        mixed = self.attend(q, k, v, context)
         return self.dropout(self.activation(self.out(mixed.transpose(1, 2).flatten(2))))
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Any) -> Tensor:
@@ -45,15 +55,16 @@ class _Block(nn.Module):
         self.attention = attention
         self.mlp_norm = nn.LayerNorm(channels)
         self.mlp = nn.Sequential(
-            nn.Linear(channels, hidden),
+            Linear(channels, hidden),
             nn.GELU(),
             nn.Dropout(dropout),
-            nn.Linear(hidden, channels),
+            Linear(hidden, channels),
             nn.Dropout(dropout),
         )
 
-    def forward(self, x: Tensor, context: Any) -> Tensor:
-        x = x + self.attention(self.attention_norm(x), context)
+    def forward(self, x: Tensor, context: Any, skip: int) -> Tensor:
+        mixed = self.attention(self.attention_norm(x), context, skip)
+        x = (x[:, skip:] if skip else x) + mixed
         return x + self.mlp(self.mlp_norm(x))
 
 
@@ -68,6 +79,8 @@ class Transformer(nn.Module):
         dropout: After the MLP's GELU and after its second layer.
         out_gelu: A GELU after attention's output layer, as in all released models.
         final_norm: A LayerNorm after the last block.
+        checkpointing: Keep only each block's input for the backward pass, and compute the
+            block again there.
         attention: Makes each block's attention, from :class:`Attention`'s arguments.
     """
 
@@ -82,15 +95,27 @@ class Transformer(nn.Module):
         out_gelu: bool = True,
         final_norm: bool = False,
         *,
+        checkpointing: bool = False,
         attention: Callable[[int, int, int, bool], Attention] = Attention,
     ) -> None:
         super().__init__()
+        self.checkpointing = checkpointing
         attentions = (attention(channels, num_heads, head_channels, out_gelu) for _ in range(depth))
         self.blocks = nn.ModuleList(_Block(channels, a, mlp_channels, dropout) for a in attentions)
         self.norm = nn.LayerNorm(channels) if final_norm else nn.Identity()
 
-    def forward(self, x: Tensor, context: Any = None) -> Tensor:
-        """``[B, S, C]`` to ``[B, S, C]``. Every block's attention gets ``context``."""
-        for block in self.blocks:
-            x = block(x, context)
-        return self.norm(x)
+    def forward(self, x: Tensor, context: Any = None, skip: int = 0) -> Tensor:
+        """``[B, S, C]`` to ``[B, S - skip, C]``.
+
+        Args:
+            context: Goes to every block's attention.
+            skip: So many leading tokens are attended to, but their outputs are not needed.
+                Only plain attention takes this.
+        """
+        for number, block in enumerate(self.blocks, 1):
+            arguments = x, context, skip if number == len(self.blocks) else 0
+            if self.checkpointing and torch.is_grad_enabled():
+                x = checkpoint(block, *arguments, use_reentrant=False)
+            else:
+                x = block(*arguments)
+        return self.norm(x if self.blocks else x[:, skip:])

@@ -64,5 +64,5 @@ class MaskedDecoder(BaseModule):
         decoded = {}
         for (name, query), transformer in zip(self.queries.items(), cycle(self.transformers)):
             sequence = torch.cat([context, places + query], dim=1)
-            decoded[name] = transformer(sequence)[:, context.shape[1] :]
+            decoded[name] = transformer(sequence, skip=context.shape[1])
         return Decoded(visible, decoded)

@@ -1,34 +1,21 @@
-"""Serial Numba kernels. Each fills its last arguments for the items ``start`` to ``stop``.
+"""Kernels that choose points. They use no ``fastmath``: other rounding would choose others."""
 
-They share one file because Numba's cache misses changes to helpers in other files. Those that
-choose indices use no ``fastmath``: other rounding would choose other points.
-"""
-
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 from numpy import ndarray
+
+from .jit import kernel
 
 _SCAN_BLOCK = 64
 
 
-def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    try:
-        return numba.njit(nogil=True, cache=True)(function)
-    except RuntimeError:  # Numba found no writable folder for its cache.
-        return numba.njit(nogil=True)(function)
-
-
-@_kernel
+@kernel
 def _split_axes(points: ndarray, axes: ndarray) -> None:
     """``[N, 3+]`` to ``[3, N]``, the layout in which distance loops vectorise."""
     for i in range(len(points)):
         axes[0, i], axes[1, i], axes[2, i] = points[i, 0], points[i, 1], points[i, 2]
 
 
-@_kernel
+@kernel
 def _first_equal(values: ndarray, wanted: int) -> int:
     """Written as a minimum, which vectorises where a search that stops early does not."""
     first = absent = np.int32(len(values))
@@ -37,7 +24,7 @@ def _first_equal(values: ndarray, wanted: int) -> int:
     return int(first)
 
 
-@_kernel
+@kernel
 def farthest_point_sample(start: int, stop: int, points: ndarray, indices: ndarray) -> None:
     num_points = points.shape[1]
     axes = np.empty((3, num_points), np.float32)
@@ -62,7 +49,7 @@ def farthest_point_sample(start: int, stop: int, points: ndarray, indices: ndarr
             latest = _first_equal(bits, farthest)
 
 
-@_kernel
+@kernel
 def _nearest(points: ndarray, x: float, y: float, z: float) -> int:
     nearest, least = 0, np.float32(np.inf)
     for i in range(len(points)):
@@ -73,7 +60,7 @@ def _nearest(points: ndarray, x: float, y: float, z: float) -> int:
     return nearest
 
 
-@_kernel
+@kernel
 def nearest_point(
     start: int, stop: int, points: ndarray, queries: ndarray, indices: ndarray
 ) -> None:
@@ -83,7 +70,7 @@ def nearest_point(
             indices[cloud, m] = _nearest(candidates, query[m, 0], query[m, 1], query[m, 2])
 
 
-@_kernel
+@kernel
 def nearest_points(
     start: int, stop: int, points: ndarray, queries: ndarray, indices: ndarray
 ) -> None:
@@ -106,7 +93,7 @@ def nearest_points(
                 indices[cloud, m, rank], distances[nearest] = nearest, np.inf
 
 
-@_kernel
+@kernel
 def _query_cloud(
     points: ndarray,
     centers: ndarray,
@@ -147,7 +134,7 @@ def _query_cloud(
             indices[m, k] = hits[k if k < found else 0]
 
 
-@_kernel
+@kernel
 def ball_query(
     start: int,
     stop: int,
@@ -162,7 +149,7 @@ def ball_query(
         _query_cloud(points[i], centers[i], squared_radius, nearest, indices[i], counts[i])
 
 
-@_kernel
+@kernel
 def build_tubes(
     start: int,
     stop: int,
@@ -194,57 +181,3 @@ def build_tubes(
                     tubes[m, slot, k, 3] = dt
                     for column in range(3, cloud.shape[1]):
                         tubes[m, slot, k, column + 1] = cloud[neighbor, column]
-
-
-@_kernel
-def tube_max(
-    start: int,
-    stop: int,
-    offsets: ndarray,
-    weight: ndarray,
-    columns: tuple[int, ...],
-    features: ndarray,
-    winners: ndarray,
-) -> None:
-    """``weight`` is ``[D, C]`` here, so that the channel loop vectorises."""
-    channels = weight.shape[1]
-    best = np.empty(channels, np.float32)
-    position = np.empty(channels, np.int32)
-    offset = np.empty(len(columns), np.float32)
-    for token in range(start, stop):
-        best[:] = -np.inf
-        position[:] = 0
-        for neighbor in range(offsets.shape[1]):
-            for d in range(len(columns)):
-                offset[d] = offsets[token, neighbor, d]
-            here = np.int32(neighbor)
-            for c in range(channels):
-                value = offset[0] * weight[0, c]
-                for d in range(1, len(columns)):
-                    value += offset[d] * weight[d, c]
-                old_best, old_position = best[c], position[c]
-                position[c] = here if value > old_best else old_position
-                # Written so that a NaN wins and stays, as it does in PyTorch.
-                best[c] = value if (value > old_best) | (value != value) else old_best
-        for c in range(channels):
-            features[token, c], winners[token, c] = best[c], position[c]
-
-
-@_kernel
-def tube_max_weight_grad(
-    start: int,
-    stop: int,
-    grad: ndarray,
-    offsets: ndarray,
-    winners: ndarray,
-    columns: tuple[int, ...],
-    chunk_size: int,
-    partial: ndarray,
-) -> None:
-    for chunk in range(start, stop):
-        total = partial[chunk]
-        for token in range(chunk * chunk_size, min((chunk + 1) * chunk_size, len(grad))):
-            for c in range(grad.shape[1]):
-                winner, scale = np.uint64(winners[token, c]), grad[token, c]
-                for d in range(len(columns)):
-                    total[c, d] += scale * offsets[token, winner, d]

@@ -1,0 +1,1 @@
+"""The measurements of ``fourdet benchmark``. Nothing here is public but the command."""

@@ -1,0 +1,134 @@
+"""The models as their papers describe them: the baseline that ours are timed against.
+
+They keep our sampling and ball query. The rest is loops over frames, every offset projected, and
+explicit attention matrices.
+"""
+
+import copy
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fourdet.models import ClipModel
+from fourdet.models.backbones.gats import TemporalScalingAttention
+from fourdet.models.backbones.pptr import PrimitiveAttention
+from fourdet.models.backbones.pst_transformer import DisplacementAttention, with_class_row
+from fourdet.models.embedders.gats import GATSEmbedder
+from fourdet.models.embedders.gats_branches import GaussianBranch
+from fourdet.models.embedders.point4d import Point4DEmbedder
+from fourdet.models.layers import Attention, MomentumEncoder, Transformer
+from fourdet.models.layers.linear import Linear
+from fourdet.models.losses.pointwise import ChamferLoss
+from fourdet.ops import use_reference
+from fourdet.structures import Tokens, Tubes
+
+
+def _weights(q: Tensor, k: Tensor, bias: Tensor | float = 0.0) -> Tensor:
+    """The ``[B, heads, S, S]`` attention matrix."""
+    scores = q @ k.mT * q.shape[-1] ** -0.5
+    return (scores + bias if isinstance(bias, Tensor) else scores).softmax(dim=-1)
+
+
+def _only(allowed: Tensor) -> Tensor:
+    return torch.where(allowed, 0.0, -torch.inf)
+
+
+class _Attention(Attention):
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Any) -> Tensor:
+        return _weights(q, k, 0.0 if context is None else _only(context)) @ v
+
+
+class _PrimitiveAttention(PrimitiveAttention):
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
+        assert context.group is not None
+        primitive = (context.frame * context.num_groups + context.group)[:, None]
+        return _weights(q, k, _only(primitive[..., None] == primitive[..., None, :])) @ v
+
+
+class _DisplacementAttention(DisplacementAttention):
+    def weights(self, q: Tensor, k: Tensor, context: Tokens) -> Tensor:
+        return _weights(q, k)
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
+        xyz = with_class_row(context.xyz - context.xyz.mean(dim=1, keepdim=True), context)
+        weights, displacements = self.weights(q, k, context), xyz[:, None] - xyz[:, :, None]
+        moved = (weights[..., None] * displacements[:, None]).sum(dim=3)
+        return weights @ v + self.displacement(moved)
+
+
+class _TemporalScalingAttention(_DisplacementAttention, TemporalScalingAttention):
+    def weights(self, q: Tensor, k: Tensor, context: Tokens) -> Tensor:
+        k = self.adapted_keys(k, context)
+        if self.phi is None:
+            return _weights(q, k)
+        gaps = (context.time[:, None] - context.time[:, :, None]).abs()
+        bias = (self.beta * self.phi(gaps.log1p()[..., None])).permute(0, 3, 1, 2)
+        class_rows = q.shape[2] - gaps.shape[1]
+        return _weights(q, k, F.pad(bias, (class_rows, 0, class_rows, 0)))
+
+
+class _Transformer(Transformer):
+    def forward(self, x: Tensor, context: Any = None, skip: int = 0) -> Tensor:
+        return super().forward(x, context)[:, skip:]
+
+
+class _Embedder(Point4DEmbedder):
+    @staticmethod
+    def convolve(
+        tubes: Tubes, anchors: Tensor, weight: Tensor, time: Tensor | None = None
+    ) -> Tokens:
+        frames = []
+        for window in tubes.offsets.unflatten(1, anchors.shape[1:3]).unbind(1):
+            # Each frame of the window as an image of anchors × neighbours.
+            images = (ball.permute(0, 3, 1, 2).contiguous() for ball in window.unbind(2))
+            maxima = [F.conv2d(x, weight[..., None, None]).max(dim=3).values for x in images]
+            frames.append(torch.stack(maxima).max(dim=0).values.mT)
+        return Tokens.from_grid(torch.stack(frames, dim=1), anchors, time).replace(tubes=tubes)
+
+
+class _GATSEmbedder(_Embedder, GATSEmbedder):
+    pass
+
+
+class _GaussianBranch(GaussianBranch):
+    def forward(self, tubes: Tubes, units: Tensor, radius: float) -> tuple[Tensor, Tensor, Tensor]:
+        with use_reference():
+            return super().forward(tubes, units, radius)
+
+
+class _ChamferLoss(ChamferLoss):
+    def forward(self, predicted: Tensor, target: Tensor) -> Tensor:
+        squared = (predicted[..., None, :] - target[..., None, :, :]).square().sum(dim=-1)
+        return self.weight * (squared.min(dim=-1).values.mean() + squared.min(dim=-2).values.mean())
+
+
+class _MomentumEncoder(MomentumEncoder):
+    @torch.no_grad()
+    def update(self, online: nn.Module, momentum: float) -> None:
+        for own, latest in zip(self.backbone.parameters(), online.parameters(), strict=True):
+            own.copy_(momentum * own + (1 - momentum) * latest)
+
+
+_PLAIN_FORMS: dict[type, type] = {
+    Linear: nn.Linear,
+    Attention: _Attention,
+    PrimitiveAttention: _PrimitiveAttention,
+    DisplacementAttention: _DisplacementAttention,
+    TemporalScalingAttention: _TemporalScalingAttention,
+    Transformer: _Transformer,
+    Point4DEmbedder: _Embedder,
+    GATSEmbedder: _GATSEmbedder,
+    GaussianBranch: _GaussianBranch,
+    ChamferLoss: _ChamferLoss,
+    MomentumEncoder: _MomentumEncoder,
+}
+
+
+def plain_copy(model: ClipModel) -> ClipModel:
+    """The model with the same weights, and each part that has a plain form in that form."""
+    plain = copy.deepcopy(model)
+    for module in plain.modules():
+        module.__class__ = _PLAIN_FORMS.get(type(module), type(module))
+    return plain

@@ -1,0 +1,93 @@
+"""Measure speed and memory on this machine, on its GPU if it has one."""
+
+import argparse
+from collections.abc import Iterable
+from typing import Any
+
+from .common import add_data_arguments, data_config_from, write_json
+
+_KINDS = {
+    'ops': 'the operators, against plain PyTorch and other libraries',
+    'step': "a recipe's training step on generated clips, against its plain form",
+    'scaling': 'that step with up to ten times the batch, frames or points',
+    'latency': "one clip of a recipe's test data, from points to prediction",
+    'loader': "a real run's start, and its wait for data",
+}
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'must be a whole number above 0, got {text!r}')
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_subparsers(dest='kind', required=True)
+    for name, meaning in _KINDS.items():
+        kind = kinds.add_parser(name, help=meaning, description=f'Measure {meaning}.')
+        repeats = 200 if name == 'loader' else 5
+        kind.add_argument('--repeats', type=_positive, default=repeats, help=f'({repeats})')
+        kind.add_argument('--out', metavar='FILE.json', help='also write the figures to this file')
+        if name != 'ops':
+            add_data_arguments(kind)
+        if name != 'loader':
+            kind.add_argument('--device', choices=['cpu', 'cuda'])
+        if name in ('step', 'scaling'):
+            batch = 4 if name == 'step' else 2
+            kind.add_argument('--batch-size', type=_positive, default=batch, help=f'({batch})')
+            kind.add_argument('--frames', type=_positive, help="of a clip (the recipe's)")
+            kind.add_argument('--points', type=_positive, help="of a frame (the recipe's)")
+        if name == 'step':
+            kind.add_argument('--no-baseline', action='store_true', help='skip the plain form')
+            kind.add_argument('--compile', action='store_true', help='also try torch.compile')
+
+
+def run(args: argparse.Namespace) -> None:
+    import torch
+
+    from fourdet.benchmark import measure, operators, serving, step
+    from fourdet.errors import FourdetError
+
+    cfg = None if args.kind == 'ops' else data_config_from(args)
+    device = getattr(args, 'device', None) or ('cuda' if torch.cuda.is_available() else 'cpu')
+    if device == 'cuda' and not torch.cuda.is_available():
+        raise FourdetError('--device cuda: torch finds no GPU here.')
+    # The loader goes first, since it times the start of this very process.
+    rows: Iterable[dict] = (
+        serving.measure_loader(cfg, args.repeats) if args.kind == 'loader' else ()
+    )
+    machine, settings = measure.describe_machine(device), {'config': getattr(args, 'config', None)}
+    if args.kind == 'ops':
+        rows = operators.measure_operators(device, args.repeats)
+    elif args.kind == 'latency':
+        rows = serving.measure_latency(cfg, device, args.repeats)
+    elif args.kind != 'loader':
+        size = step.size_of(cfg, args.batch_size, args.frames, args.points)
+        settings |= size._asdict()
+        if args.kind == 'scaling':
+            rows = step.measure_scaling(cfg, size, device, args.repeats)
+        else:
+            extras = not args.no_baseline, args.compile
+            rows = step.measure_step(cfg, size, device, args.repeats, machine, *extras)
+    rows = list(rows)
+    _show({**settings, **machine}, rows)
+    if args.out:
+        write_json({'kind': args.kind, **settings, 'machine': machine, 'rows': rows}, args.out)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f'{value:,.0f}' if value >= 100 else f'{value:.3g}'
+    return '' if value is None else str(value)
+
+
+def _show(heading: dict[str, Any], rows: list[dict[str, Any]]) -> None:
+    import rich
+    from rich.table import Table
+
+    print(', '.join(f'{key}: {_text(value)}' for key, value in heading.items() if value))
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    table = Table(*(column.replace('_', '\n') for column in columns), box=None)
+    for row in rows:
+        table.add_row(*(_text(row.get(column)) for column in columns))
+    rich.print(table)

@@ -1,0 +1,57 @@
+"""Brings the losses to the log, and stops a run that has diverged."""
+
+import math
+from typing import Any
+
+import torch
+from mmengine.device import get_device
+from mmengine.hooks import LoggerHook, RuntimeInfoHook
+from torch import Tensor
+
+from fourdet.errors import FourdetError
+from fourdet.registry import HOOKS
+
+
+@HOOKS.register_module()
+class LossReadingHook(RuntimeInfoHook):
+    """MMEngine's ``RuntimeInfoHook``, which also raises at a NaN or infinite loss.
+
+    Args:
+        defer: Read the losses only when the log or a checkpoint is due, since reading makes the
+            host wait for a GPU. By default it does so on all devices but the CPU.
+    """
+
+    def __init__(self, defer: bool | None = None) -> None:
+        self.defer = get_device() != 'cpu' if defer is None else defer
+        self._unread: list[tuple[int, list[str], Tensor, list[Any]]] = []
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        values = torch.stack([value.detach().float() for value in outputs.values()])
+        videos = [sample.get('video') for sample in data_batch['data_samples']]
+        self._unread.append((runner.iter + 1, list(outputs), values, videos))
+        intervals = [hook.interval for hook in runner.hooks if isinstance(hook, LoggerHook)]
+        if (
+            not self.defer
+            or any(self.every_n_inner_iters(batch_idx, interval) for interval in intervals)
+            or self.end_of_epoch(runner.train_dataloader, batch_idx)
+            or self.is_last_train_iter(runner)
+        ):
+            self._read(runner)
+
+    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        self._read(runner)
+
+    def _read(self, runner: Any) -> None:
+        unread, self._unread = self._unread, []
+        for iteration, names, values, videos in unread:
+            logged = dict(zip(names, values.tolist(), strict=True))
+            if not math.isfinite(logged['loss']):
+                broken = [k for k, v in logged.items() if k != 'loss' and not math.isfinite(v)]
+                raise FourdetError(
+                    f'Not finite at iteration {iteration}: {", ".join(broken)}. The batch held '
+                    f'{", ".join(sorted(set(map(str, videos))))}. Check those videos, or lower '
+                    'the learning rate.'
+                )
+            runner.message_hub.update_scalars({f'train/{k}': v for k, v in logged.items()})

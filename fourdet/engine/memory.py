@@ -1,0 +1,22 @@
+"""What a training step keeps for its backward pass."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+
+@contextmanager
+def saved_for_backward(model: nn.Module) -> Iterator[dict[int, int]]:
+    """Collect the bytes of each storage that autograd saves, but not of the model's own."""
+    saved: dict[int, int] = {}
+
+    def record(tensor: Tensor) -> Tensor:
+        saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(record, lambda tensor: tensor):
+        yield saved
+    for tensor in model.state_dict().values():
+        saved.pop(tensor.untyped_storage().data_ptr(), None)

@@ -1,0 +1,37 @@
+"""A linear layer that is fast on every CPU."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# Below so many multiplications, oneDNN's set-up costs more than it saves.
+_LARGE_PRODUCT = 2**25
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``F.linear``, with large float32 products on a CPU written as 1 × 1 convolutions.
+
+    PyTorch gives matrix products to MKL, which leaves AVX-512 unused on AMD's CPUs, and
+    convolutions to oneDNN, which uses it.
+    """
+    if (
+        torch.compiler.is_compiling()
+        or not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32)
+        or torch.is_autocast_enabled('cpu')
+        or x.numel() * len(weight) < _LARGE_PRODUCT
+    ):
+        return F.linear(x, weight, bias)
+    images = math.gcd(x.numel() // x.shape[-1], 16)  # One thread needs 16 to get oneDNN.
+    pixels = x.reshape(images, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    mapped = F.conv2d(pixels, weight.view(*weight.shape, 1, 1), bias)
+    return mapped.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
+class Linear(nn.Linear):
+    """``nn.Linear`` through :func:`linear`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)

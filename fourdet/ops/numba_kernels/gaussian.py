@@ -1,0 +1,93 @@
+"""GATS's statistics and weighting, in one pass over each tube."""
+
+import numpy as np
+from numpy import ndarray
+
+from .jit import summing_kernel
+
+
+@summing_kernel
+def _dot(a: ndarray, b: ndarray, count: int) -> float:
+    total = np.float32(0)
+    for j in range(count):
+        total += a[j] * b[j]
+    return total  # type: ignore[return-value]
+
+
+@summing_kernel
+def _largest_eigenvalue(matrix: ndarray) -> float:
+    center = (matrix[0, 0] + matrix[1, 1] + matrix[2, 2]) / 3
+    xx, yy, zz = matrix[0, 0] - center, matrix[1, 1] - center, matrix[2, 2] - center
+    xy, xz, yz = matrix[0, 1], matrix[0, 2], matrix[1, 2]
+    spread = np.sqrt((xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz)) / 6)
+    determinant = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
+    cosine = min(max(determinant / (2 * max(spread, 1e-30) ** 3), -1), 1)
+    return center + 2 * spread * np.cos(np.arccos(cosine) / 3)
+
+
+@summing_kernel
+def _invert(matrix: ndarray, inverse: ndarray) -> None:
+    for a in range(3):
+        for b in range(3):
+            i, j, k, m = (a + 1) % 3, (a + 2) % 3, (b + 1) % 3, (b + 2) % 3
+            inverse[a, b] = matrix[i, k] * matrix[j, m] - matrix[i, m] * matrix[j, k]
+    inverse /= sum([matrix[0, b] * inverse[0, b] for b in range(3)])
+
+
+@summing_kernel
+def gaussian_moments(
+    start: int,
+    stop: int,
+    offsets: ndarray,
+    counts: ndarray,
+    radius: float,
+    sigmas: ndarray,
+    epsilon: float,
+    shapes: ndarray,
+    moments: ndarray,
+) -> None:
+    _, window, neighbors, width = offsets.shape
+    columns = np.ones((1 + width, window * neighbors), np.float32)
+    centered = np.empty((3, window * neighbors), np.float32)
+    likelihood, squared, weights, weighted = np.empty((4, window * neighbors), np.float32)
+    covariance, inverse = np.empty((3, 3)), np.empty((3, 3))
+    for token in range(start, stop):
+        count = 0
+        for slot in range(window):
+            for k in range(counts[token, slot]):
+                for d in range(width):
+                    columns[1 + d, count] = offsets[token, slot, k, d]
+                count += 1
+        for a in range(3):
+            mean = np.float32(_dot(columns[0], columns[1 + a], count) / max(count, 1))
+            shapes[token, a] = mean / radius
+            for j in range(count):
+                centered[a, j] = columns[1 + a, j] - mean
+            for b in range(a + 1):
+                product = _dot(centered[a], centered[b], count) / max(count, 1) / radius**2
+                covariance[a, b] = covariance[b, a] = product + epsilon * (a == b)
+                shapes[token, 3 + 3 * a + b] = shapes[token, 3 + 3 * b + a] = covariance[a, b]
+        _invert(covariance, inverse)
+        shapes[token, 12] = np.log(_largest_eigenvalue(covariance) * _largest_eigenvalue(inverse))
+
+        likelihood[:], squared[:] = 0, 0
+        for a in range(3):
+            for j in range(count):
+                squared[j] += columns[1 + a, j] * columns[1 + a, j]
+            for b in range(3):
+                factor = np.float32(-0.5 * inverse[a, b] / radius**2)
+                for j in range(count):
+                    likelihood[j] += factor * centered[a, j] * centered[b, j]
+        for scale in range(len(sigmas)):
+            factor, top = np.float32(-0.5 / (sigmas[scale] * radius) ** 2), np.float32(-np.inf)
+            for j in range(count):
+                weights[j] = likelihood[j] + factor * squared[j]
+                top = max(top, weights[j])
+            for j in range(count):  # Smaller weights would be denormal numbers, which are slow.
+                weights[j] = np.exp(max(weights[j] - top, np.float32(-30)))
+            total = _dot(weights, columns[0], count) if count else 1.0
+            for d in range(width):
+                for j in range(count):
+                    weighted[j] = weights[j] * columns[1 + d, j]
+                for e in range(1 + width):
+                    moments[token, scale, d, e] = _dot(weighted, columns[e], count) / total

@@ -1,0 +1,64 @@
+"""The operators as PyTorch and Triton see them."""
+
+import inspect
+import os
+import re
+
+import pytest
+import torch
+
+from fourdet.ops import cuda, library, reference
+from tests.helpers import ROOT, run
+
+DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+ARGUMENTS = {
+    **cuda.TRIALS,
+    'nearest_points': lambda x: (x[..., :3], x[:, :9, 3:], 3),
+    'gaussian_moments': lambda x: (
+        x.view(20, 3, 12, 5),
+        torch.randint(9, (20, 3)),
+        1.0,
+        [1.0],
+        0.1,
+    ),
+}
+
+
+@pytest.fixture
+def triton_backend():
+    cuda.checked.cache_clear()
+    yield pytest.importorskip('fourdet.ops.triton_backend', exc_type=ImportError)
+    cuda.checked.cache_clear()
+
+
+def test_every_operator_is_checked():
+    registered = {n for n, x in vars(library).items() if isinstance(x, torch.library.CustomOpDef)}
+    assert registered == ARGUMENTS.keys()
+
+
+@pytest.mark.parametrize('device', sorted({'cpu', DEVICE.type}))
+@pytest.mark.parametrize('name', ARGUMENTS)
+def test_opcheck(name, device):
+    arguments = ARGUMENTS[name](torch.randn(2, 300, 6))
+    arguments = tuple(x.to(device) if torch.is_tensor(x) else x for x in arguments)
+    outcome = torch.library.opcheck(getattr(library, name), arguments)
+    assert set(outcome.values()) == {'SUCCESS'}
+
+
+@pytest.mark.parametrize('name', cuda.TRIALS)
+def test_kernel_passes_its_own_check(name, triton_backend):
+    assert cuda.checked(name, DEVICE) is getattr(triton_backend, name)
+
+
+@pytest.mark.parametrize('fault', [lambda x, m: torch.zeros(len(x), m).long(), lambda *_: 1 / 0])
+def test_faulty_kernel_gives_way_to_the_reference(fault, triton_backend, monkeypatch):
+    monkeypatch.setattr(triton_backend, 'farthest_point_sample', fault)
+    with pytest.warns(UserWarning, match='farthest_point_sample failed its check'):
+        assert cuda.checked('farthest_point_sample', DEVICE) is reference.farthest_point_sample
+
+
+def test_kernels_compile_for_ampere_and_hopper(triton_backend, tmp_path):
+    environment = {**os.environ, 'TRITON_INTERPRET': '0', 'TRITON_CACHE_DIR': str(tmp_path)}
+    built = run(ROOT / 'tests/ops/compile_kernels.py', env=environment).splitlines()
+    kernels = re.findall(r'^def ([a-z]\w+)', inspect.getsource(triton_backend.kernels), re.M)
+    assert kernels and set(built) == {f'{name} sm_{arch}' for name in kernels for arch in (80, 90)}

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from fourdet.engine.config import shipped_configs
 from tests.helpers import ROOT
 
 LOWER = ['registry', 'checkpoint', 'structures', 'ops', 'io', 'transforms', 'datasets', 'models']
@@ -41,3 +42,11 @@ def test_pages_link_to_files_that_exist():
         for link in re.findall(r']\(([\w./-]+)[#)]', page.read_text())
     ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_pages_name_recipes_that_exist():
+    recipes = shipped_configs()
+    folders = '|'.join({name.split('/')[0] for name in recipes})
+    text = ''.join(page.read_text() for page in PAGES)
+    named = set(re.findall(rf'[` ]((?:{folders})/[\w/-]+)[` \n]', text))
+    assert len(named) > 30 and named - recipes.keys() == set()

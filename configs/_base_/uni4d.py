@@ -11,6 +11,7 @@ method = dict(
         head_channels=128,
         mlp_channels=1024,
         out_gelu=True,
+        checkpointing=True,  # Most of a step's memory, for a little of its time.
     ),
     heads=dict(
         geometry=dict(type='GeometryHead', relative=False),

@@ -71,7 +71,9 @@ class _TemporalScalingAttention(_DisplacementAttention, TemporalScalingAttention
 
 class _Transformer(Transformer):
     def forward(self, x: Tensor, context: Any = None, skip: int = 0) -> Tensor:
-        return super().forward(x, context)[:, skip:]
+        for block in self.blocks:
+            x = block(x, context, 0)
+        return self.norm(x)[:, skip:]
 
 
 class _Embedder(Point4DEmbedder):

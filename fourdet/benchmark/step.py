@@ -65,7 +65,8 @@ class _Trainer:
         init_default_scope('fourdet')
         torch.manual_seed(0)
         model, wrapper = build_part(MODELS, cfg.model), cfg.optim_wrapper.to_dict()
-        wrapper['accumulative_counts'] = 1
+        # Its constructor would log a line for each parameter.
+        wrapper.update(accumulative_counts=1, paramwise_cfg=None)
         if variant == 'plain':
             model = plain_copy(model)
             wrapper['optimizer'].pop('fused', None)

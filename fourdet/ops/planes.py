@@ -78,11 +78,11 @@ def _least_squares(points: Tensor, inliers: Tensor) -> Tensor:
 
 def _thinnest_direction(scatter: Tensor) -> Tensor:
     """``[B, 1, 3]`` least eigenvector of ``[B, 3, 3]`` matrices. ``eigh`` would wait for a GPU."""
-    scatter = F.normalize(scatter, dim=(1, 2), eps=1e-30)
+    scatter = F.normalize(scatter.flatten(1), eps=1e-30).view_as(scatter)
     # It is the adjugate's greatest, which high powers bring out.
     power = torch.linalg.cross(scatter.roll(1, dims=1), scatter.roll(2, dims=1))
     for _ in range(8):
-        power = F.normalize(power, dim=(1, 2))
+        power = F.normalize(power.flatten(1)).view_as(power)
         power = power @ power
     row = power.norm(dim=2, keepdim=True).argmax(dim=1, keepdim=True)
     return F.normalize(power.take_along_dim(row, dim=1), dim=-1)

@@ -1,5 +1,8 @@
 """What is known and predicted about one clip."""
 
+from typing import Any
+
+import torch
 from mmengine.structures import BaseDataElement
 
 IGNORE_LABEL = -1
@@ -27,3 +30,16 @@ class ClipSample(BaseDataElement):
             points, and the sampled point that is nearest to each.
         feature (Tensor): ``[C]`` pooled encoder output, from a pre-training model.
     """
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        # A data worker sends each tensor as a file of its own, and arrays along with the rest.
+        arrays = {
+            name: value.numpy()
+            for name, value in vars(self).items()
+            if isinstance(value, torch.Tensor) and value.is_cpu and value.dtype == torch.int64
+        }
+        return {name: value for name, value in vars(self).items() if name not in arrays}, arrays
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        others, arrays = state
+        vars(self).update(others, **{name: torch.from_numpy(x) for name, x in arrays.items()})

@@ -1,7 +1,9 @@
+import pickle
+
 import pytest
 import torch
 
-from fourdet.structures import Clip, Tokens, Tubes
+from fourdet.structures import Clip, ClipSample, Tokens, Tubes
 
 
 @pytest.fixture
@@ -46,3 +48,10 @@ def test_clip_names_the_wrong_shape():
         Clip.from_tensors(torch.zeros(3, 2, 3))
     with pytest.raises(ValueError, match='timestamps'):
         Clip.from_tensors(torch.zeros(1, 3, 2, 3), torch.zeros(1, 4))
+
+
+def test_sample_survives_pickling():
+    fields = {'frame_indices': torch.arange(3), 'pred_score': torch.rand(2), 'gt_label': 1}
+    sample = pickle.loads(pickle.dumps(ClipSample(metainfo={'video': 'a'}, **fields)))
+    assert sample.metainfo == {'video': 'a'}
+    torch.testing.assert_close(dict(sample.items()), fields)

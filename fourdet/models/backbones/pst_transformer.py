@@ -30,7 +30,8 @@ class DisplacementAttention(Attention):
         # Centred, so that the subtraction loses few digits. A class token sits at the centre.
         xyz = context.xyz - context.xyz.mean(dim=1, keepdim=True)
         place = self.displacement(with_class_row(xyz, context))[:, None]
-        return self.mix(q, k, v + place, context) - place
+        # As views, q and k would keep the old v in memory until the backward pass.
+        return self.mix(q.clone(), k.clone(), v + place, context) - place
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
         """Σ_j a_ij v_j, all ``[B, heads, S, head_channels]``."""

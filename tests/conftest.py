@@ -27,3 +27,9 @@ def shared():
     if not os.environ.get('FOURDET_SHARED'):
         pytest.skip('FOURDET_SHARED is not set')
     return Path(os.environ['FOURDET_SHARED']).resolve()
+
+
+@pytest.fixture(autouse=True)
+def runner_on_cpu(monkeypatch):
+    """Runs are compared bit for bit, which a GPU's atomic sums do not allow."""
+    monkeypatch.setattr('mmengine.device.utils.DEVICE', 'cpu')

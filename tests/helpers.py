@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -49,8 +50,9 @@ def log_of(runner):
 
 
 def run(*command, **kwargs):
-    """Run a script or program and return what it printed."""
+    """Run a script or program on the CPU, and return what it printed."""
     command = [sys.executable, *command] if str(command[0]).endswith('.py') else command
+    kwargs['env'] = {**kwargs.get('env', os.environ), 'CUDA_VISIBLE_DEVICES': '-1'}
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **kwargs)
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr[-4000:]
     return result.stdout

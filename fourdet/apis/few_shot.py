@@ -11,6 +11,7 @@ from mmengine.registry import init_default_scope
 
 from fourdet.checkpoint import read_checkpoint
 from fourdet.engine import Runner
+from fourdet.engine.config import require_keys
 from fourdet.engine.loaders import innermost_dataset
 from fourdet.errors import FourdetError
 from fourdet.registry import DATASETS, build_part
@@ -38,6 +39,7 @@ def measure_few_shot(
         ``ways``, ``shots``, the drawn ``classes``, and for ``scratch`` and any ``pretrained`` the
         ``top1`` of each draw, with their ``mean`` and sample ``std``.
     """
+    require_keys(cfg, 'model', 'train_dataloader', 'test_dataloader')
     if 'num_classes' not in cfg.model.get('head', {}) or cfg.model.type.endswith('Segmenter'):
         raise FourdetError('Few-shot needs the recipe of a classifier, such as a _finetune one.')
     init_default_scope('fourdet')

@@ -9,6 +9,7 @@ from mmengine.config import Config
 from fourdet import transforms
 from fourdet.checkpoint import require_file
 from fourdet.engine import Runner
+from fourdet.engine.config import require_keys
 from fourdet.errors import FourdetError
 
 
@@ -43,6 +44,7 @@ def measure_robustness(
     """
     if unknown := sorted(set(corruptions or ()) - _CORRUPTIONS.keys()):
         raise FourdetError(f'There is no corruption {unknown[0]!r}, only {list(_CORRUPTIONS)}.')
+    require_keys(cfg, 'test_dataloader')
     cfg = cfg.copy()
     cfg.resume, cfg.load_from = False, str(require_file(checkpoint))
     # Lasting workers would keep their copy of the clean pipeline.

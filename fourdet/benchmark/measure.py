@@ -70,7 +70,7 @@ def describe_machine(device: str) -> Row:
     """The hardware, and its best rates of large matrix products in GFLOP/s."""
     size = _PEAK_SIZE[device]
     a, b = torch.randn(2, size, size, device=device)
-    products = {'peak_gflops': partial(torch.mm, a, b)}
+    products = {'mm_gflops': partial(torch.mm, a, b)}
     if device == 'cpu':
         products['onednn_gflops'] = partial(linear, a, b)
     if has_bf16(device):

@@ -14,6 +14,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import init_default_scope
 
 from fourdet.engine import Runner
+from fourdet.engine.config import require_keys
 from fourdet.errors import FourdetError
 from fourdet.registry import DATASETS, MODELS, build_part
 
@@ -24,6 +25,7 @@ _WARM_UP_STEPS = 3
 
 def measure_latency(cfg: Config, device: str, repeats: int) -> list[Row]:
     """From a test video's cached points to a prediction, one clip at a time. Weights are random."""
+    require_keys(cfg, 'model', 'test_dataloader')
     init_default_scope('fourdet')
     dataset = build_part(DATASETS, cfg.test_dataloader.dataset)
     model = build_part(MODELS, cfg.model).to(device).eval()

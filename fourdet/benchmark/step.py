@@ -12,6 +12,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 from torch.utils.flop_counter import FlopCounterMode
 
+from fourdet.engine.config import require_keys
 from fourdet.engine.loaders import innermost_dataset
 from fourdet.engine.memory import saved_for_backward
 from fourdet.engine.precision import has_bf16
@@ -24,6 +25,7 @@ from fourdet.structures import ClipSample
 from .measure import Row, peak_gigabytes, timed
 from .plain import plain_copy
 
+_MOST_PLAIN_CLIPS = 16  # The plain form does not fit the batches that ours does.
 _LABEL_AXES = {'gt_label': 0, 'gt_frame_labels': 1, 'gt_point_labels': 2}
 
 
@@ -37,11 +39,14 @@ class Size(NamedTuple):
 
 def size_of(cfg: Config, batch: int, frames: int | None, points: int | None) -> Size:
     """The recipe's clip size, where none is given."""
+    require_keys(cfg, 'model', 'train_dataloader', 'optim_wrapper')
     steps = innermost_dataset(cfg.train_dataloader)['pipeline']
     stated = {key: value for step in steps for key, value in step.items()}
     frames, points = frames or stated.get('num_frames'), points or stated.get('num_points')
     if not (frames and points):
         raise FourdetError('The pipeline does not fix the clip size. Give --frames and --points.')
+    if batch == 1 and cfg.model.get('head', {}).get('type') == 'ClassTokenHead':
+        raise FourdetError("ClassTokenHead's BatchNorm needs two clips. Raise --batch-size.")
     return Size(batch, frames, points)
 
 
@@ -98,13 +103,15 @@ class _Trainer:
 
     def saved_a_clip(self, size: Size) -> int:
         """What one more clip adds, which leaves out autocast's copies of the weights."""
-        if size.batch == 1:
-            return self.saved_bytes(size)
-        return self.saved_bytes(size._replace(batch=3)) - self.saved_bytes(size._replace(batch=2))
+        fewer = min(size.batch, 2)
+        small, large = (self.saved_bytes(size._replace(batch=n)) for n in (fewer, fewer + 1))
+        return large - small
 
 
 def _measure(cfg: Config, variant: str, size: Size, device: str, repeats: int) -> Row:
     gc.collect()
+    if variant == 'plain':
+        size = size._replace(batch=min(size.batch, _MOST_PLAIN_CLIPS))
     trainer = _Trainer(cfg, variant, device)
     batch = generated_batch(trainer.model, size, device)
     # Only the plain form does all the products that the papers count.
@@ -129,9 +136,11 @@ def measure_step(
     for row in rows:
         row['clips_a_second'] = 1000 / row['ms']
         if baseline:
-            peak = machine['bf16_gflops' if row['variant'].startswith('bf16') else 'peak_gflops']
+            rate = rows[-1]['gflop'] * row['clips_a_second']
+            mm = machine['bf16_gflops' if row['variant'].startswith('bf16') else 'mm_gflops']
             row['speed_up'] = rows[-1]['ms'] / row['ms']
-            row['share_of_peak'] = rows[-1]['gflop'] * row['clips_a_second'] / peak
+            row['share_of_peak'] = rate / max(mm, machine.get('onednn_gflops', 0))
+            row['share_of_mm'] = rate / mm
     return rows
 
 

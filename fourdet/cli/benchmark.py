@@ -1,8 +1,11 @@
 """Measure speed and memory on this machine, on its GPU if it has one."""
 
 import argparse
+import re
 from collections.abc import Iterable
 from typing import Any
+
+from fourdet.errors import FourdetError
 
 from .common import add_data_arguments, data_config_from, write_json
 
@@ -43,10 +46,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    try:
+        _measure(args)
+    except RuntimeError as error:  # On a CPU, torch has no class for it.
+        if not re.search("out of memory|can't allocate memory", str(error)):
+            raise
+        raise FourdetError(
+            'That does not fit in memory. Lower --batch-size, --frames or --points, or give '
+            '--no-baseline.'
+        ) from error
+
+
+def _measure(args: argparse.Namespace) -> None:
     import torch
 
     from fourdet.benchmark import measure, operators, serving, step
-    from fourdet.errors import FourdetError
 
     cfg = None if args.kind == 'ops' else data_config_from(args)
     device = getattr(args, 'device', None) or ('cuda' if torch.cuda.is_available() else 'cpu')

@@ -21,7 +21,10 @@ def run(args: argparse.Namespace) -> None:
 
     if args.workers < 1:
         raise FourdetError(f'--workers must be at least 1, got {args.workers}.')
-    for loader in filter(None, map(data_config_from(args).get, LOADERS)):
+    loaders = list(filter(None, map(data_config_from(args).get, LOADERS)))
+    if not loaders:
+        raise FourdetError(f'{args.config} has none of {", ".join(LOADERS)}: nothing to prepare.')
+    for loader in loaders:
         dataset = build_part(DATASETS, {**innermost_dataset(loader), 'lazy_init': True})
         frames, empty = dataset.prepare(args.workers).sum(axis=0)
         print(

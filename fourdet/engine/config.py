@@ -45,6 +45,13 @@ def load_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
     return cfg
 
 
+def require_keys(cfg: Config, *keys: str) -> None:
+    """Refuse a config that lacks a section which the caller needs."""
+    if missing := [key for key in keys if not cfg.get(key)]:
+        source = cfg.filename or 'The config'
+        raise FourdetError(f'{source} has no {" and no ".join(missing)}, which this needs.')
+
+
 def _find(config: str | Path) -> Path:
     if Path(config).is_file():
         return Path(config)

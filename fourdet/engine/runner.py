@@ -17,6 +17,7 @@ from fourdet.checkpoint import atomic_path, load_weights, plain, read_checkpoint
 from fourdet.errors import FourdetError
 
 from . import loaders
+from .config import require_keys
 from .distributed import init_gloo
 from .hooks.preflight import accumulation_advice
 from .pretrained import changed_settings, load_pretrained
@@ -50,6 +51,7 @@ class Runner(mmengine.runner.Runner):
     def from_cfg(cls, cfg: Any) -> 'Runner':
         """Build a runner. Its ``work_dir`` defaults to ``work_dirs/<config name>``."""
         cfg = cfg.copy() if hasattr(cfg, 'filename') else mmengine.Config(dict(cfg))
+        require_keys(cfg, 'model')
         cfg.setdefault('work_dir', str(Path('work_dirs') / Path(cfg.filename or 'run').stem))
         if cfg.get('resume'):  # The file that a part started from may be gone by now.
             cfg.model = plain(cfg.model, without=['init_cfg'])
@@ -143,7 +145,8 @@ class Runner(mmengine.runner.Runner):
         if options in (None, False):
             return
         model = self.bare_model
-        if (method := model.traced_method) not in vars(model):
+        method = model.traced_method if target == 'train_step' else 'output'
+        if method not in vars(model):
             options = options if isinstance(options, dict) else {}
             setattr(model, method, torch.compile(getattr(model, method), **options))
             self.logger.info('Compiling the model: the first steps will be slow.')

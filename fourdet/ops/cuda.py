@@ -20,6 +20,7 @@ def _tubes_trial(x: Tensor) -> tuple:
 TRIALS: dict[str, Callable[[Tensor], tuple]] = {
     'farthest_point_sample': lambda x: (x[..., :3], 20),
     'nearest_point': lambda x: (x[..., :3], x[:, :9, 3:]),
+    'nearest_points': lambda x: (x[:, :40, :3], x[:, :35, 3:], 3),
     'ball_query': lambda x: (x[..., :3], x[:, :9, 3:], 0.8, 6, False),
     'build_tubes': _tubes_trial,
     'tube_max': lambda x: (x[:, :9, :4], x[0, :70, 2:]),

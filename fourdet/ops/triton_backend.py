@@ -19,7 +19,7 @@ def _launch(kernel: Any, grid: tuple[int, ...], *args: Any, **constants: Any) ->
     if 0 not in grid:
         inputs = [x.contiguous() if isinstance(x, Tensor) else x for x in args]
         with torch.cuda.device_of(args[0]):
-            kernel[grid](*inputs, **constants)
+            kernel[grid](*inputs, **{'enable_fp_fusion': True, **constants})
 
 
 def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
@@ -35,13 +35,16 @@ def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
     return indices
 
 
-def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
-    clouds, count = queries.shape[:2]
-    indices = points.new_empty(clouds, count, dtype=torch.int64)
-    sizes = {'N': points.shape[1], 'M': count, 'BLOCK': 32, 'num_warps': 1}
-    grid = (clouds * cdiv(count, 32),)
-    _launch(kernels.nearest_point, grid, points, queries, indices, **sizes, **_EXACT)
+def nearest_points(points: Tensor, queries: Tensor, count: int) -> Tensor:
+    indices = points.new_empty(*queries.shape[:2], count, dtype=torch.int64)
+    sizes = {'N': points.shape[1], 'M': queries.shape[1], 'K': count, 'BLOCK': 32, 'num_warps': 1}
+    grid = (len(queries) * cdiv(queries.shape[1], 32),)
+    _launch(kernels.nearest_points, grid, points, queries, indices, **sizes, **_EXACT)
     return indices
+
+
+def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
+    return nearest_points(points, queries, 1).squeeze(2)
 
 
 def _query_windows(

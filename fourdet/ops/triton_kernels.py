@@ -34,19 +34,25 @@ def farthest_point_sample(points, indices, N: tl.constexpr, M: tl.constexpr, BLO
 
 
 @triton.jit
-def nearest_point(points, queries, indices, N: tl.constexpr, M: tl.constexpr, BLOCK: tl.constexpr):
-    """A program takes a block of one cloud's queries past all its points."""
+def nearest_points(
+    points, queries, indices, N: tl.constexpr, M: tl.constexpr, K: tl.constexpr, BLOCK: tl.constexpr
+):
+    """A program takes a block of one cloud's queries past all its points, once for each rank."""
     blocks: tl.constexpr = (M + BLOCK - 1) // BLOCK
     cloud = tl.program_id(0).to(tl.int64) // blocks
     place = tl.program_id(0) % blocks * BLOCK + tl.arange(0, BLOCK)
     xs, ys, zs = _load_xyz(queries + (cloud * M + place) * 3, place < M)
-    least, nearest = tl.full((BLOCK,), float('inf'), tl.float32), tl.zeros((BLOCK,), tl.int32)
-    for i in range(N):
-        x, y, z = _load_xyz(points + (cloud * N + i) * 3, cloud >= 0)
-        distances = _squared_distances(xs, ys, zs, x, y, z)
-        nearest = tl.where(distances < least, i, nearest)
-        least = tl.where(distances < least, distances, least)
-    tl.store(indices + cloud * M + place, nearest, mask=place < M)
+    floor, taken = tl.full((BLOCK,), -1.0, tl.float32), tl.zeros((BLOCK,), tl.int32)
+    for rank in range(K):
+        least, nearest = tl.full((BLOCK,), float('inf'), tl.float32), tl.zeros((BLOCK,), tl.int32)
+        for i in range(N):
+            x, y, z = _load_xyz(points + (cloud * N + i) * 3, cloud >= 0)
+            distances = _squared_distances(xs, ys, zs, x, y, z)
+            free = (distances > floor) | ((distances == floor) & (taken < i))
+            nearer = free & (distances < least)
+            nearest, least = tl.where(nearer, i, nearest), tl.where(nearer, distances, least)
+        tl.store(indices + (cloud * M + place) * K + rank, nearest, mask=place < M)
+        floor, taken = least, nearest
 
 
 @triton.jit

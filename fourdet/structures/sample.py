@@ -42,4 +42,4 @@ class ClipSample(BaseDataElement):
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         others, arrays = state
-        vars(self).update(others, **{name: torch.from_numpy(x) for name, x in arrays.items()})
+        self.__dict__.update(others, **{name: torch.from_numpy(x) for name, x in arrays.items()})

@@ -17,7 +17,7 @@ def benchmark(tmp_path, monkeypatch):
         out = tmp_path / 'figures.json'
         assert main(['benchmark', *arguments, '--repeats', '2', '--out', str(out)]) == 0
         report = json.loads(out.read_text())
-        assert report['machine']['peak_gflops'] > 0
+        assert report['machine']['mm_gflops'] > 0
         assert all(row['ms'] > 0 for row in report['rows'])
         return report['rows']
 
@@ -50,3 +50,16 @@ def test_latency_and_loader(benchmark, tmp_path):
     assert benchmark('latency', config)[0]['peak_gb'] > 0
     assert 0 < benchmark('loader', config)[-1]['share_of_step'] < 1
     assert not (tmp_path / 'run').exists()
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        (['latency', 'uni4d/pptr_hoi4d_pretrain'], 'has no test_dataloader'),
+        (['step', FINETUNE, '--batch-size', '1'], 'Raise --batch-size'),
+        (['step', FINETUNE, '--points', str(10**13)], 'does not fit in memory'),
+    ],
+)
+def test_refusals(arguments, message, benchmark, capsys):
+    assert main(['benchmark', *arguments]) == 1
+    assert message in capsys.readouterr().err

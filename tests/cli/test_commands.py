@@ -111,3 +111,10 @@ def test_amp_reaches_training_and_testing(tmp_path, monkeypatch):
         assert main(['train', config, '--amp']) == 0
         assert main(['test', config, 'run/epoch_2.pth', '--amp']) == 0
     assert dtypes == {(True, torch.bfloat16), (False, torch.bfloat16)}
+
+
+@pytest.mark.parametrize('command', ['train', 'prepare', 'few-shot', 'benchmark step'])
+def test_empty_config(command, tmp_path, capsys):
+    (tmp_path / 'empty.py').touch()
+    assert main([*command.split(), 'empty.py']) == 1
+    assert 'empty.py has no' in capsys.readouterr().err

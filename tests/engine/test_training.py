@@ -264,3 +264,14 @@ def test_compiled_run_trains_alike(tmp_path):
 def test_run_may_end_during_warm_up(tmp_path):
     train(small_config(FINETUNE, tmp_path, train_cfg__max_epochs=1))
     assert read_checkpoint(tmp_path / 'epoch_1.pth')['meta']['iter'] == 4
+
+
+def test_memory_estimate_counts_the_block_that_is_computed_again(tmp_path, monkeypatch):
+    estimates = []
+    monkeypatch.setattr(
+        preflight.PreflightHook, '_check_memory', lambda _, runner, size: estimates.append(size)
+    )
+    for lean in (False, True):
+        options = {'model__backbone__depth': 1, 'model__backbone__checkpointing': lean}
+        train(small_config(FINETUNE, tmp_path, train_cfg__max_epochs=1, **options))
+    assert estimates[1] == estimates[0]

@@ -33,6 +33,7 @@ backend._launch = build
 points, frames = torch.zeros(1, 3, 2048, 3), torch.zeros(1, 3, 3, dtype=torch.int64)
 backend.farthest_point_sample(points[0], 64)
 backend.nearest_point(points[0, :, :32], points[0, :, :32])
+backend.nearest_points(points[0], points[0], 3)
 for nearest in (False, True):
     offsets, _ = backend.build_tubes(
         points, points[:, :, :64], frames, frames / 1, 0.3, 32, nearest

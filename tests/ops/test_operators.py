@@ -143,6 +143,15 @@ def test_gaussian_kernel(kind, seed):
     torch.testing.assert_close(*results, rtol=2e-3, atol=2e-3)
 
 
+@cases
+@kernels
+def test_interpolation_kernel(kind, seed, backend):
+    rng = np.random.default_rng(seed)
+    points, queries = cloud(kind, rng, 2, 1 + 3 * seed), cloud(kind, rng, 2, 20)
+    features = torch.randn(*points.shape[:2], 4)
+    assert torch.equal(*both(ops.interpolate_features, points, features, queries))
+
+
 def test_tubes_pass_gradients_to_points():
     points = torch.randn(1, 2, 10, 3, requires_grad=True)
     frames = torch.tensor([[[1]]])

@@ -13,7 +13,6 @@ from tests.helpers import ROOT, run
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 ARGUMENTS = {
     **cuda.TRIALS,
-    'nearest_points': lambda x: (x[..., :3], x[:, :9, 3:], 3),
     'gaussian_moments': lambda x: (
         x.view(20, 3, 12, 5),
         torch.randint(9, (20, 3)),

@@ -14,6 +14,7 @@ from mmengine.hooks import Hook
 from torch import Tensor
 
 from fourdet.errors import FourdetError
+from fourdet.models.layers import Transformer
 from fourdet.registry import HOOKS
 
 from ..config import shipped_configs
@@ -65,12 +66,25 @@ class PreflightHook(Hook):
         batch_size = runner.train_dataloader.batch_size
         clips = min(_TRIAL_CLIPS, batch_size)
         _, saved = self._try_step(runner, clips)  # This one also compiles the kernels.
-        self._check_memory(runner, saved / clips)
+        self._check_memory(runner, (saved + self._recomputed(runner, clips, saved)) / clips)
         seconds, _ = self._try_step(runner, clips)
         if seconds * batch_size / clips < 1:  # Overheads would swamp so short a trial.
             clips = batch_size
             seconds = min(self._try_step(runner, clips)[0] for _ in range(3))
         self._log_duration(runner, seconds * batch_size / clips)
+
+    def _recomputed(self, runner: Any, clips: int, saved: int) -> float:
+        """The bytes that checkpointing brings back during the backward pass, a block at a time."""
+        stacks = [m for m in runner.model.modules() if isinstance(m, Transformer)]
+        stacks = [stack for stack in stacks if stack.checkpointing and stack.blocks]
+        if not stacks:
+            return 0
+        for stack in stacks:
+            stack.checkpointing = False
+        _, whole = self._try_step(runner, clips)
+        for stack in stacks:
+            stack.checkpointing = True
+        return (whole - saved) / min(len(stack.blocks) for stack in stacks)
 
     @staticmethod
     def _try_step(runner: Any, clips: int) -> tuple[float, int]:

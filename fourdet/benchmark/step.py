@@ -102,9 +102,10 @@ class _Trainer:
         return sum(saved.values())
 
     def saved_a_clip(self, size: Size) -> int:
-        """What one more clip adds, which leaves out autocast's copies of the weights."""
-        fewer = min(size.batch, 2)
-        small, large = (self.saved_bytes(size._replace(batch=n)) for n in (fewer, fewer + 1))
+        """What a third clip adds, which leaves out autocast's copies of the weights."""
+        if size.batch < 3:  # A larger batch than the user's may not fit.
+            return self.saved_bytes(size) // size.batch
+        small, large = (self.saved_bytes(size._replace(batch=n)) for n in (2, 3))
         return large - small
 
 

@@ -67,6 +67,9 @@ def merge_options(cfg: Config, options: Mapping[str, Any]) -> None:
     """Set each dotted key, if the config has it or the part that it goes to accepts it."""
     before = copy.deepcopy(cfg.to_dict())
     for key, value in options.items():
+        if key.endswith('.type') or isinstance(value, dict):
+            _make_room(cfg, key.removesuffix('.type').split('.'))
+    for key, value in options.items():
         try:
             cfg.merge_from_dict({key: value})
         except (KeyError, TypeError, AttributeError) as error:
@@ -80,6 +83,14 @@ def merge_options(cfg: Config, options: Mapping[str, Any]) -> None:
         if (top := key.split('.')[0]) not in _TOP_LEVEL:
             message = f'The runner does not read {top}: settings made from it keep their value.'
             print_log(message, 'current', logging.WARNING)
+
+
+def _make_room(node: Any, steps: Sequence[str]) -> None:
+    """MMEngine will not merge a part into a place that the config sets to None."""
+    if isinstance(node, Config | dict) and steps and steps[0] in node:
+        if node[steps[0]] is None and len(steps) == 1:
+            node[steps[0]] = {}
+        _make_room(node[steps[0]], steps[1:])
 
 
 def _check_path(steps: Sequence[str], old: Any, new: Any) -> None:

@@ -121,3 +121,10 @@ def test_uni4d_pretrains_a_foreign_backbone(tmp_path):
     for backbone in (runner.model.backbone, runner.model.momentum_encoder.backbone):
         assert not torch.equal(backbone.gru.bias_ih_l0, before)
     assert 'loss_geometry' in log_of(runner)
+
+
+def test_option_fills_a_part_that_is_none():
+    options = {'model.mask.ratio': 0.5, 'model.mask.type': 'VideoMask'}
+    assert load_config('pptr/pptr-tiny_msr', options).model.mask == dict(
+        type='VideoMask', ratio=0.5
+    )

@@ -5,6 +5,7 @@ import torch
 
 from fourdet.checkpoint import read_checkpoint
 from fourdet.engine import Runner, precision
+from fourdet.engine.config import shipped_configs
 from fourdet.engine.hooks import preflight
 from fourdet.errors import FourdetError
 from fourdet.models.layers import MomentumEncoder
@@ -275,3 +276,10 @@ def test_memory_estimate_counts_the_block_that_is_computed_again(tmp_path, monke
         options = {'model__backbone__depth': 1, 'model__backbone__checkpointing': lean}
         train(small_config(FINETUNE, tmp_path, train_cfg__max_epochs=1, **options))
     assert estimates[1] == estimates[0]
+
+
+@pytest.mark.parametrize('method', ['uni4d', 'mast_pre'])
+def test_cpu_advice_keeps_the_method(method):
+    recipes, tiny = shipped_configs(), f'{method}/p4t-tiny_msr_pretrain'
+    assert preflight._tiny_recipe(recipes[f'{method}/p4t_msr_pretrain']) == tiny
+    assert preflight._tiny_recipe(recipes[tiny]) is None

@@ -106,7 +106,11 @@ def test_queue_wraps(batch_size):
 
 @pytest.mark.parametrize('recipe', ['gats/gats-tiny_msr', 'pptr/pptr-tiny_msr'])
 def test_masking_inside_the_embedder_changes_nothing(recipe):
-    model = build_model(recipe, model__embedder__planes=dict(num_planes=2, threshold=0.3, trials=8))
+    model = build_model(
+        recipe,
+        model__mask=dict(type='VideoMask', ratio=0.5),
+        model__embedder__planes=dict(num_planes=2, threshold=0.3, trials=8),
+    )
     points, outputs = torch.randn(2, 6, 256, 3), []
     for model.embedder.takes_mask in (True, False):
         torch.manual_seed(1)

@@ -1,7 +1,6 @@
 """Tells a CPU user what a run will cost, before it starts."""
 
 import os
-import re
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -136,10 +135,14 @@ class PreflightHook(Hook):
             f'Expected duration on this CPU: about {minutes / (size or 1):.1f} {unit} '
             f'({iterations:,} iterations of {seconds_per_iteration:.2f} s).'
         )
-        tiny = re.sub('_', '-tiny_', Path(runner.cfg.filename or '').stem, count=1)
-        for name in shipped_configs():
-            if name.endswith(f'/{tiny}'):
-                runner.logger.warning(f'This recipe is sized for GPUs. On a CPU, use {name}.')
+        if tiny := _tiny_recipe(Path(runner.cfg.filename or '').resolve()):
+            runner.logger.warning(f'This recipe is sized for GPUs. On a CPU, use {tiny}.')
+
+
+def _tiny_recipe(config: Path) -> str | None:
+    """The name of a shipped recipe's CPU-sized counterpart, if it has one."""
+    ending = f'/{config.parent.name}/{config.stem.replace("_", "-tiny_", 1)}'
+    return next((name for name in shipped_configs() if f'/{name}'.endswith(ending)), None)
 
 
 def _trainable(model: torch.nn.Module) -> list[Tensor]:

@@ -13,7 +13,7 @@ import psutil
 import torch
 
 from fourdet.engine.precision import has_bf16
-from fourdet.models.layers.linear import linear
+from fourdet.models.layers.linear import linear_by_convolution
 
 Row = dict[str, Any]
 _LEAST_SECONDS = 0.3
@@ -72,7 +72,7 @@ def describe_machine(device: str) -> Row:
     a, b = torch.randn(2, size, size, device=device)
     products = {'mm_gflops': partial(torch.mm, a, b)}
     if device == 'cpu':
-        products['onednn_gflops'] = partial(linear, a, b)
+        products['onednn_gflops'] = partial(linear_by_convolution, a, b)
     if has_bf16(device):
         products['bf16_gflops'] = partial(torch.mm, a.bfloat16(), b.bfloat16())
     rates = {

@@ -9,7 +9,7 @@ from torch._subclasses import FakeTensorMode
 
 from fourdet.benchmark.plain import plain_copy
 from fourdet.engine.memory import saved_for_backward
-from fourdet.models.layers.linear import linear
+from fourdet.models.layers.linear import linear, linear_by_convolution
 from fourdet.structures import Clip
 from tests.helpers import build_model, random_batch
 
@@ -105,9 +105,10 @@ def test_memory_is_linear_in_the_tokens(recipe):
 
 
 @pytest.mark.parametrize('shape', [(4, 64, 512), (257, 512), (3, 5, 20, 512)])
-def test_large_linear(shape):
+@pytest.mark.parametrize('ours', [linear, linear_by_convolution])
+def test_large_linear(shape, ours):
     inputs = [torch.randn(size, requires_grad=True) for size in (shape, (300, 512), (300,))]
-    results = [function(*inputs) for function in (linear, F.linear)]
+    results = [function(*inputs) for function in (ours, F.linear)]
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
     gradients = (torch.autograd.grad(x.cos().mean(), inputs) for x in results)
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)

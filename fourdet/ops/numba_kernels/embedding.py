@@ -32,8 +32,9 @@ def tube_max(
                 value = offset[0] * weight[0, c]
                 for d in range(1, len(columns)):
                     value += offset[d] * weight[d, c]
-                old_best, old_position = best[c], position[c]
-                position[c] = here if value > old_best else old_position
+                old_best = best[c]
+                # A plain choice would compile to a masked store, which is slow on AMD's AVX2.
+                position[c] = max(position[c], np.int32(here * (value > old_best)))
                 # Written so that a NaN wins and stays, as it does in PyTorch.
                 best[c] = value if (value > old_best) | (value != value) else old_best
         for c in range(channels):

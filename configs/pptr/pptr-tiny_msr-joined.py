@@ -1,18 +1,10 @@
 # Action segmentation with PPTr on a CPU, on sequences constructed from MSR-Action3D.
 _base_ = [
-    '../_base_/models/p4t_tiny.py',
+    '../_base_/models/pptr_frames_tiny.py',
     '../_base_/datasets/msr_joined_tiny.py',
     '../_base_/schedules/adamw_tiny.py',
     '../_base_/default_runtime.py',
 ]
 
-model = dict(
-    type='ActionSegmenter',
-    embedder=dict(temporal_stride=2),
-    mask=None,
-    backbone=dict(type='PPTr', num_groups=8, depth=1, upper_level='frames'),
-    neck=dict(type='TemporalConvNeck'),
-    head=dict(type='FrameHead'),
-)
 optim_wrapper = dict(optimizer=dict(lr=2e-3), clip_grad=dict(max_norm=1.0))
 train_cfg = dict(max_epochs=100)

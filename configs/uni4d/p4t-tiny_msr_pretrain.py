@@ -1,30 +1,12 @@
 # Uni4D pre-training on MSR-Action3D's training subjects, in minutes on a CPU.
 _base_ = [
-    '../_base_/models/p4t_tiny.py',
+    '../_base_/models/uni4d_tiny.py',
     '../_base_/datasets/msr_tiny.py',
     '../_base_/schedules/adamw_tiny.py',
     '../_base_/default_runtime.py',
 ]
 
-_base_.model.pop('head')
-model = dict(
-    type='MaskedPretrainer',
-    mask=dict(type='FrameMask', ratio=0.75),
-    neck=dict(
-        type='MaskedDecoder', channels=32, depth=1, num_heads=1, head_channels=32, mlp_channels=64
-    ),
-    heads=dict(
-        geometry=dict(type='GeometryHead', relative=True),
-        latent=dict(type='LatentHead'),
-        motion=dict(type='MotionHead', loss=dict(temperature=0.1)),
-        clip=dict(type='GlobalHead', queue_size=256, loss=dict(temperature=0.1)),
-    ),
-)
-custom_hooks = [
-    dict(type='MomentumHook', momentum=0.99),
-    dict(type='QueueHook'),
-    dict(type='ValidateFirstHook'),
-]
+custom_hooks = [*_base_.custom_hooks, dict(type='ValidateFirstHook')]
 
 # Milder augmentation than in supervised training gives better probes.
 _base_.train_dataloader.dataset.pipeline[0].trim = 0.2

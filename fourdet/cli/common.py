@@ -1,8 +1,9 @@
-"""The arguments of the commands that run a config."""
+"""The arguments that several commands share."""
 
 import argparse
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,51 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--compile', action='store_true', help='use torch.compile')
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument('--local_rank', '--local-rank', type=int, default=0, help=argparse.SUPPRESS)
+
+
+def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those of a command that builds a model from its checkpoint alone."""
+    parser.add_argument('checkpoint')
+    parser.add_argument(
+        '--import',
+        dest='imports',
+        action='append',
+        default=[],
+        metavar='MODULE',
+        help='a plugin that the model needs; a checkpoint imports nothing by itself',
+    )
+
+
+def listed(kind: type) -> Callable[[str], list]:
+    """An argument type for ``a,b,c``."""
+
+    def comma_separated(text: str) -> list:
+        return [kind(item.strip()) for item in text.split(',') if item.strip()]
+
+    return comma_separated
+
+
+_READER_ARGUMENTS: dict[str, tuple[Any, str, str]] = {
+    'fps': (float, 'RATE', 'the frame rate, for data without times'),
+    'intrinsics': (listed(float), 'FX,FY,CX,CY', "the depth camera's, in pixels"),
+    'split_gap': (float, 'FRAMES', 'cut a recording at each pause of more than so many frames'),
+    'channels': (listed(str), 'A,B', 'the columns beside xyz that the model gets'),
+    'bounds': (listed(float), 'XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX', 'keep only points in this box'),
+    'topic': (str, 'TOPIC', 'the clouds to take from a ROS bag that has several'),
+    'key': (str, 'NAME', 'the array to take from a file that has several'),
+}
+
+
+def add_reader_arguments(parser: argparse.ArgumentParser, description: str) -> None:
+    """Those that say how recordings are read."""
+    group = parser.add_argument_group('reading', description)
+    for name, (kind, metavar, meaning) in _READER_ARGUMENTS.items():
+        group.add_argument(f'--{name.replace("_", "-")}', type=kind, metavar=metavar, help=meaning)
+
+
+def reader_settings_from(args: argparse.Namespace) -> dict[str, Any]:
+    """Those of :func:`add_reader_arguments` that were given."""
+    return {name: value for name in _READER_ARGUMENTS if (value := getattr(args, name)) is not None}
 
 
 def data_config_from(args: argparse.Namespace) -> Any:

@@ -7,6 +7,7 @@ from .joined import JoinedVideos
 from .msr_action3d import MSRAction3D
 from .ntu60 import NTU60
 from .nvgesture import NvGesture
+from .recordings import Recordings
 from .shrec17 import SHREC17
 from .synthetic_figures import SyntheticFigures
 from .synthetic_scenes import SyntheticScenes
@@ -19,6 +20,7 @@ __all__ = [
     'JoinedVideos',
     'MSRAction3D',
     'NvGesture',
+    'Recordings',
     'SeededIndex',
     'SyntheticFigures',
     'SyntheticScenes',

@@ -5,6 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from rich.progress import track
 from torch.utils.data import Dataset
 
 from fourdet.errors import FourdetError
-from fourdet.io import FrameCache, Video
+from fourdet.io import FrameCache, RecordingReader, Video
 from fourdet.registry import TRANSFORMS, build_part
 
 from .info import VideoInfo, of_classes, of_groups, stratified
@@ -39,7 +40,7 @@ class VideoDataset(Dataset, ABC):
             ``$FOURDET_DATA``, or else in ``data``.
         groups: Keep only these groups of the split.
         exclude_groups: Leave these groups of the split out.
-        test_mode: Seed each clip by its video's name, so that it is the same in every run.
+        test_mode: Seed each clip by its video, so that it is the same in every run.
         cache_root: Where :class:`~fourdet.io.FrameCache` keeps the decoded videos.
         keep_labels: Keep only these classes, and number them from 0 in this order.
         share: Keep this share of each class's videos.
@@ -59,6 +60,10 @@ class VideoDataset(Dataset, ABC):
     """Real recordings, put together in a way that never took place."""
     published_drops_short: bool = False
     """Published figures leave out the videos that are shorter than a clip."""
+    seeded_by_name: bool = True
+    """Each video's test clips draw other points. Without this, no name changes a prediction."""
+    reader: RecordingReader | None = None
+    """What reads a file as the dataset would, so that a checkpoint can be used on files."""
 
     def __init__(
         self,
@@ -120,7 +125,9 @@ class VideoDataset(Dataset, ABC):
 
     @property
     def metainfo(self) -> dict[str, Any]:
-        marks = {'synthetic': self.synthetic, 'constructed': self.constructed}
+        marks: dict[str, Any] = {'synthetic': self.synthetic, 'constructed': self.constructed}
+        if self.reader is not None:
+            marks |= {'reader': asdict(self.reader), 'seeded_by_name': self.seeded_by_name}
         return {'dataset': self.name, 'split': self.split, 'classes': list(self.classes), **marks}
 
     def prepare(self, workers: int = 1) -> np.ndarray:
@@ -129,19 +136,24 @@ class VideoDataset(Dataset, ABC):
         Returns:
             ``[videos, 2]``: each one's number of frames, and of empty frames.
         """
+        self._keys = self._cache_all(self.videos, workers)
+        return self.cache.count_frames(self._keys)
+
+    def _cache_all(self, videos: Sequence[VideoInfo], workers: int = 1) -> list[str]:
+        """The videos' keys in the cache, which then holds them all."""
         settings = [self.name, self.reader_settings(), self.max_points]
-        self._keys = [self.cache.key(v.sources, [v.name, v.part, *settings]) for v in self.videos]
-        if missing := [place for place, key in enumerate(self._keys) if key not in self.cache]:
+        keys = [self.cache.key(v.sources, [v.name, v.part, *settings]) for v in videos]
+        if missing := {k: v for k, v in zip(keys, videos, strict=True) if k not in self.cache}:
             print_log(f'Caching {len(missing):,} videos in {self.cache.folder}', 'current')
             console = Console(stderr=True, quiet=not is_main_process())
             pool = ThreadPoolExecutor(workers)  # The decoders release the interpreter's lock.
             try:
-                done = pool.map(self._cache_video, missing)
+                done = pool.map(self._cache_video, missing.values(), missing)
                 for _ in track(done, f'Caching {self.name}', len(missing), console=console):
                     pass
             finally:
                 pool.shutdown(cancel_futures=True)
-        return self.cache.count_frames(self._keys)
+        return keys
 
     def load_video(self, position: int) -> Any:
         """The memory-mapped :class:`~fourdet.io.Video` of ``videos[position]``."""
@@ -179,7 +191,7 @@ class VideoDataset(Dataset, ABC):
         clip_index = clip - int(self._first_clips[position])
         info, video = self.videos[position], self.load_video(position)
         if self.test_mode:
-            rng = info.rng(clip_index)
+            rng = (info if self.seeded_by_name else VideoInfo('')).rng(clip_index)
         else:
             rng = np.random.default_rng(getattr(index, 'seed', None) or np.random.randint(2**31))
         published = not self.published_drops_short or len(video) >= self.frame_sampler.span
@@ -225,12 +237,13 @@ class VideoDataset(Dataset, ABC):
             )
         return videos
 
-    def _cache_video(self, position: int) -> None:
-        info, key = self.videos[position], self._keys[position]
+    def _cache_video(self, info: VideoInfo, key: str) -> None:
         if key in self.cache:  # Another process was quicker.
             return
         try:
             video = self.read_video(info)
+        except FourdetError:
+            raise
         except Exception as error:  # Format libraries fail on damaged files in many ways.
             raise FourdetError(
                 f'Cannot read {info.path or info.name}: {error}. If the file is truncated or '

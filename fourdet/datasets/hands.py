@@ -9,6 +9,7 @@ import numpy as np
 
 from fourdet.errors import FourdetError
 from fourdet.io import Video
+from fourdet.io.containers import read_npy
 
 from .base import VideoDataset
 from .info import VideoInfo
@@ -73,7 +74,7 @@ class HandDataset(VideoDataset):
         # Divided in this order, to round as PointLSTM's conversion does.
         chosen = (np.arange(_NUM_FRAMES) / (_NUM_FRAMES / (stop - start))).astype(int)
         if info.path.suffix == '.npy':
-            stored = np.load(info.path)
+            stored = np.asarray(read_npy(info.path))
             if stored.ndim != 3 or len(stored) != _NUM_FRAMES or stored.shape[2] < 3:
                 raise ValueError(f'it is {list(stored.shape)}, and not [32, points, 8]')
             # An empty frame is stored as points of depth 0.

@@ -7,6 +7,7 @@ import h5py
 
 from fourdet.errors import FourdetError
 from fourdet.io import Video
+from fourdet.io.containers import h5_array, read_h5_row
 from fourdet.io.listing import find_named
 from fourdet.registry import DATASETS
 
@@ -58,16 +59,16 @@ class HOI4D(VideoDataset):
 
     def read_video(self, info: VideoInfo) -> Video:
         with h5py.File(info.path, 'r', locking=False) as file:
-            labels = None if self.split == 'test' else file['label'][info.part]
-            frames, centers = file['pcd'][info.part], file['center'][info.part]
+            labels = None if self.split == 'test' else read_h5_row(file, 'label', info.part)
+            frames, centers = (read_h5_row(file, key, info.part) for key in ('pcd', 'center'))
         return Video.from_frames(frames, fps=_FPS, frame_labels=labels, centers=centers)
 
     @staticmethod
     def _count_rows(path: Path) -> int:
         try:
             with h5py.File(path, 'r', locking=False) as file:
-                return len(file['pcd'])
-        except (OSError, KeyError) as error:
+                return len(h5_array(file, 'pcd'))
+        except (OSError, KeyError, ValueError) as error:
             raise FourdetError(
                 f"Cannot read the array 'pcd' of {path}: {error}. If the file is truncated or "
                 'damaged, copy it again.'

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fourdet.errors import FourdetError
+from fourdet.io.manifest import loose
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +51,19 @@ def of_groups(
 ) -> list[VideoInfo]:
     """The videos of ``groups``, or of all, less those of ``exclude_groups``."""
     present = list(dict.fromkeys(info.group for info in videos))
-    for group in [*(groups or ()), *exclude_groups]:
-        if group not in present:
-            raise FourdetError(f'There is no group {group!r} in {where}, only {present}.')
-    kept = set(present if groups is None else groups) - set(exclude_groups)
+    kept = set(present if groups is None else find_groups(groups, present, where))
+    kept -= set(find_groups(exclude_groups, present, where))
     return [info for info in videos if info.group in kept]
+
+
+def find_groups(wanted: Sequence[int | str], present: Sequence[Any], where: str) -> list[Any]:
+    """The groups that these name, in any letter case: 7 names ``'07'`` too."""
+    found = []
+    for name in wanted:
+        if not (alike := [group for group in present if loose(str(group)) == loose(str(name))]):
+            raise FourdetError(f'There is no group {name!r} in {where}, only {list(present)}.')
+        found += alike
+    return found
 
 
 def of_classes(videos: list[VideoInfo], labels: Sequence[int], where: str) -> list[VideoInfo]:

@@ -3,6 +3,7 @@
 from fourdet.errors import FourdetError
 from fourdet.io import (
     Intrinsics,
+    RecordingReader,
     Video,
     depth_to_points,
     read_mat_depth,
@@ -29,6 +30,7 @@ class MSRAction3D(VideoDataset):
     folder = 'msr_action3d'
     layout = 'files like a01_s01_e01_sdepth.bin (or .mat, .npz)'
     published_drops_short = True
+    reader = RecordingReader(_FPS, intrinsics=(_FOCAL_LENGTH, _FOCAL_LENGTH, 160, 120))
     classes = (
         'high arm wave', 'horizontal arm wave', 'hammer', 'hand catch', 'forward punch',
         'high throw', 'draw X', 'draw tick', 'draw circle', 'hand clap', 'two-hand wave',

@@ -8,6 +8,7 @@ import numpy as np
 from mmengine.logging import print_log
 
 from fourdet.io import Video
+from fourdet.io.containers import read_npz
 from fourdet.io.listing import find_first, find_named, read_list
 from fourdet.io.synthia import VIEWS, convert_frame
 from fourdet.registry import DATASETS
@@ -105,7 +106,7 @@ class Synthia4D(VideoDataset):
     @staticmethod
     def _read_converted(path: Path) -> dict[str, np.ndarray]:
         try:
-            with np.load(path) as stored:
-                return {key: stored[key] for key in ('pc', 'rgb', 'semantic', 'center')}
-        except Exception as error:  # A sequence has a thousand files, so name this one.
+            stored = read_npz(path, ['pc', 'rgb', 'semantic', 'center'])
+            return {key: np.asarray(array) for key, array in stored.items()}
+        except (ValueError, OSError) as error:  # A sequence has a thousand files, so name this one.
             raise ValueError(f'{path}: {error}') from error

@@ -1,6 +1,7 @@
 """Finds and reads config files."""
 
 import difflib
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,6 +31,7 @@ def load_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
         options: Values by dotted key, as ``--cfg-options`` gives them.
     """
     path = _find(config)
+    os.environ.setdefault('FOURDET_CONFIGS', CONFIG_ROOT.as_posix())  # For a user's _base_.
     try:
         cfg = Config.fromfile(path, import_custom_modules=False, lazy_import=False)
     except Exception as error:  # A config is Python, and can fail in any way.

@@ -12,7 +12,7 @@ from fourdet.errors import FourdetError
 from fourdet.registry import METRICS
 from fourdet.structures import IGNORE_LABEL
 
-from .segments import edit_score, match_segments
+from .segments import edit_score, match_segments, stitch
 from .videos import ClipMetric, percent
 
 _OVERLAPS = (10, 25, 50)
@@ -51,7 +51,10 @@ class ActionSegmentation(ClipMetric):
         videos = defaultdict(list)
         for clip in results:
             videos[clip['video']].append(clip)
-        predictions = list(map(_stitch, videos.values()))
+        predictions = [
+            stitch([c['frames'] for c in clips], [c['scores'] for c in clips], clips[0]['video_length']).argmax(axis=1)
+            for clips in videos.values()
+        ]
         if self.submission:
             _write_submission(predictions, self.submission)
         pairs = []
@@ -59,15 +62,6 @@ class ActionSegmentation(ClipMetric):
             if 'truth' in clip and (scored := clip['truth'] != IGNORE_LABEL).any():
                 pairs.append((clip['truth'][scored], predicted[scored]))
         return {**(_scores(pairs) if pairs else {}), 'videos': len(videos)}
-
-
-def _stitch(clips: list[dict]) -> np.ndarray:
-    """One video's ``[frames]`` classes."""
-    frames, places = np.unique(np.concatenate([c['frames'] for c in clips]), return_inverse=True)
-    sums = np.zeros((len(frames), clips[0]['scores'].shape[1]))
-    np.add.at(sums, places, np.concatenate([clip['scores'] for clip in clips]))
-    nearest = np.searchsorted((frames[:-1] + frames[1:]) / 2, np.arange(clips[0]['video_length']))
-    return sums.argmax(axis=1)[nearest]
 
 
 def _scores(pairs: list[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:

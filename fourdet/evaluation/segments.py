@@ -1,4 +1,4 @@
-"""Compares two label sequences by their segments, the maximal runs of one label."""
+"""Label sequences as segments, the maximal runs of one label."""
 
 import numpy as np
 
@@ -7,6 +7,18 @@ def segments_of(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     """The label, start and exclusive end of each segment of ``[T]`` labels."""
     starts = np.flatnonzero(np.diff(labels, prepend=labels[0] - 1))
     return labels[starts], starts, np.append(starts[1:], len(labels))
+
+
+def stitch(frames: list[np.ndarray], scores: list[np.ndarray], length: int) -> np.ndarray:
+    """A video's ``[length, classes]`` mean scores, from its clips' ``[T]`` frames and scores.
+
+    A frame in no clip takes the nearest one's.
+    """
+    known, places, counts = np.unique(np.concatenate(frames), return_inverse=True, return_counts=True)
+    sums = np.zeros((len(known), scores[0].shape[1]))
+    np.add.at(sums, places, np.concatenate(scores))
+    nearest = np.searchsorted((known[:-1] + known[1:]) / 2, np.arange(length))
+    return (sums / counts[:, None])[nearest]
 
 
 def edit_score(truth: np.ndarray, predicted: np.ndarray) -> float:

@@ -10,11 +10,14 @@ from .formats import (
     read_npz_frames,
     read_sdepth,
 )
+from .reader import Recording, RecordingReader
 from .video import Video
 
 __all__ = [
     'FrameCache',
     'Intrinsics',
+    'Recording',
+    'RecordingReader',
     'Video',
     'depth_to_points',
     'read_depth_image',

@@ -1,15 +1,18 @@
 """Readers for video files. None of them runs code that a file names."""
 
-import pickle
-import zipfile
+import struct
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-import scipy.io
+
+from .containers import read_mat, read_npz
+from .limits import check_claim, check_limit
 
 _SDEPTH_HEADER_BYTES = 12
+_PNG_SIGNATURE = b'\x89PNG\r\n\x1a\n'
 
 
 def read_sdepth(path: Path) -> np.ndarray:
@@ -24,24 +27,42 @@ def read_sdepth(path: Path) -> np.ndarray:
             f'it is {"truncated" if size < expected else "too long"}: {frames} frames of '
             f'{width} x {height} take {expected:,} bytes, and the file has {size:,}'
         )
+    if not width * height:
+        raise ValueError(f'it is damaged: its frames are {width} x {height}')
+    check_limit('UNPACKED_BYTES', size)
     return np.fromfile(path, '<u4', offset=_SDEPTH_HEADER_BYTES).reshape(frames, height, width)
 
 
 def read_mat_depth(path: Path, key: str) -> np.ndarray:
     """A MATLAB file's height × width × frames array, as ``[frames, H, W]`` depths."""
-    depth = scipy.io.loadmat(path, variable_names=[key]).get(key)
-    if depth is None or depth.ndim not in (2, 3):
+    depth = read_mat(path).get(key)
+    if not isinstance(depth, np.ndarray) or depth.ndim not in (2, 3):
         raise ValueError(f'it holds no height x width x frames array named {key!r}')
     # MATLAB drops a last axis of length 1.
     return np.ascontiguousarray(np.atleast_3d(depth).transpose(2, 0, 1))
 
 
+def png_header(path: Path) -> tuple[int, int, int, int] | None:
+    """A PNG's width, height, bit depth and colour type (0 is grey), or None for another file."""
+    with path.open('rb') as stream:
+        start = stream.read(26)
+    if len(start) < 26 or not start.startswith(_PNG_SIGNATURE):
+        return None
+    return struct.unpack('>IIBB', start[16:])
+
+
 def read_image(path: Path) -> np.ndarray:
-    """An image at its full bit depth: ``[H, W]``, or ``[H, W, 3]`` in RGB order."""
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR) if len(data) else None
+    """A PNG image at its full bit depth: ``[H, W]``, or ``[H, W, 3]`` in RGB order."""
+    image = None
+    if header := png_header(path):
+        width, height, bits, _ = header
+        check_limit('POINTS', width * height)
+        check_claim(width * height * bits // 8, path.stat().st_size, packed=True)
+        check_limit('UNPACKED_BYTES', path.stat().st_size)
+        data = np.fromfile(path, np.uint8)
+        image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if image is None:
-        raise ValueError(f'{path} is truncated, or is no image')
+        raise ValueError(f'{path} is truncated, or is no PNG image')
     return image if image.ndim == 2 else image[..., ::-1]
 
 
@@ -53,50 +74,31 @@ def read_depth_image(path: Path) -> np.ndarray:
     return image
 
 
-def read_movie(path: Path, start: int, stop: int) -> np.ndarray:
-    """The first channel of a movie's frames from ``start`` to before ``stop``, ``[F, H, W]``."""
-    capture, frames = cv2.VideoCapture(str(path)), []
+def movie_frames(path: Path) -> Iterator[tuple[np.ndarray, float]]:
+    """The ``[H, W]`` first channel of each of an AVI movie's frames, and its time in seconds."""
+    with path.open('rb') as stream:
+        start = stream.read(12)
+    if start[:4] + start[8:] != b'RIFFAVI ':  # FFmpeg would also follow a playlist.
+        raise ValueError('it is truncated, or is no AVI movie')
+    check_claim(int.from_bytes(start[4:8], 'little'), path.stat().st_size)
+    capture = cv2.VideoCapture(str(path.resolve()))
     try:
-        for number in range(stop):  # Seeking is not exact in every codec.
-            found, frame = capture.read()
-            if not found:
-                raise ValueError(f'it is truncated: it has {number} frames, and needs {stop}')
-            if number >= start:
-                frames.append(frame[..., 0])
+        size = capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+        check_limit('POINTS', int(size))
+        while (frame := capture.read()[1]) is not None:
+            yield frame[..., 0], capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
     finally:
         capture.release()
-    return np.stack(frames)
+
+
+def read_movie(path: Path, start: int, stop: int) -> np.ndarray:
+    """The first channel of a movie's frames from ``start`` to before ``stop``, ``[F, H, W]``."""
+    frames = [frame for frame, _ in islice(movie_frames(path), stop)]  # Seeking is not exact.
+    if len(frames) < stop:
+        raise ValueError(f'it is truncated: it has {len(frames)} frames, and needs {stop}')
+    return np.stack(frames[start:])
 
 
 def read_npz_frames(path: Path, key: str) -> list[np.ndarray]:
     """The ``[n, 3]`` frames in an ``.npz``, stored as one block or as a pickled object array."""
-    with zipfile.ZipFile(path) as archive:
-        if f'{key}.npy' not in archive.namelist():
-            raise ValueError(f'it holds no array named {key!r}')
-        with archive.open(f'{key}.npy') as stream:
-            if np.lib.format.read_magic(stream) == (1, 0):
-                _, _, dtype = np.lib.format.read_array_header_1_0(stream)
-            else:
-                _, _, dtype = np.lib.format.read_array_header_2_0(stream)
-            if dtype.hasobject:
-                # latin1 keeps the bytes of arrays that Python 2 pickled.
-                return list(_ArrayUnpickler(stream, encoding='latin1').load())
-            stream.seek(0)
-            return list(np.lib.format.read_array(stream, allow_pickle=False))
-
-
-class _ArrayUnpickler(pickle.Unpickler):
-    """Rebuilds NumPy arrays and nothing else."""
-
-    _reconstruct = np.empty(0).__reduce__()[0]
-    _ALLOWED = {
-        ('numpy', 'dtype'): np.dtype,
-        ('numpy', 'ndarray'): np.ndarray,
-        ('numpy.core.multiarray', '_reconstruct'): _reconstruct,
-        ('numpy._core.multiarray', '_reconstruct'): _reconstruct,
-    }
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) not in self._ALLOWED:
-            raise ValueError(f'it holds a pickled {module}.{name}, and only arrays are read')
-        return self._ALLOWED[module, name]
+    return list(read_npz(path, [key])[key])

@@ -4,9 +4,24 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 
 from fourdet.errors import FourdetError
+
+NUMBER = re.compile(r'([0-9]+(?:\.[0-9]+)?)')
+
+
+def natural_key(name: str) -> list[str | Decimal]:
+    """Sorts numbers in names by their value: 2 before 10, and 1.25 before 1.5."""
+    parts = NUMBER.split(name.casefold())
+    return [Decimal(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """A folder's entries in natural order, less those that systems and editors leave behind."""
+    names = [name for name in os.listdir(folder) if not re.match(r'\.|~\$|__MACOSX$', name)]
+    return [folder / name for name in sorted(names, key=lambda name: (natural_key(name), name))]
 
 
 def find_named(root: Path, pattern: str, skip: str = '') -> Iterator[tuple[re.Match[str], Path]]:

@@ -95,6 +95,18 @@ class Video:
             point_labels=None if self.point_labels is None else self.point_labels[rows],
         )
 
+    def cut(self, start: int, stop: int) -> 'Video':
+        """The frames from ``start`` to before ``stop``, without a copy of their points."""
+        frames, rows = slice(start, stop), slice(self.rows(start).start, self.ends[stop - 1])
+        return Video(
+            self.points[rows],
+            self.ends[frames] - rows.start,
+            self.timestamps[frames],
+            None if self.frame_labels is None else self.frame_labels[frames],
+            None if self.point_labels is None else self.point_labels[rows],
+            None if self.centers is None else self.centers[frames],
+        )
+
     def thin(self, max_points: int, rng: np.random.Generator) -> 'Video':
         """The video with at most so many points a frame, drawn at random."""
         spans = map(self.rows, range(len(self)))

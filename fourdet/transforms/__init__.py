@@ -16,7 +16,7 @@ from .frames import (
 from .geometry import NormalizePoints, RandomFlip, RandomRotate, RandomScale, RandomShift
 from .masks import BlockMask, FrameMask, Mask, VideoMask
 from .packing import PackClip
-from .points import CropHalf, SamplePoints
+from .points import CropHalf, NormalizeFeatures, SamplePoints
 
 __all__ = [
     'AddNoise',
@@ -27,6 +27,7 @@ __all__ = [
     'FrameMask',
     'FrameSampler',
     'Mask',
+    'NormalizeFeatures',
     'NormalizePoints',
     'Occlude',
     'PackClip',

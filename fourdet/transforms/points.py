@@ -1,5 +1,6 @@
-"""Which points of a frame make it into a clip."""
+"""Which points of a frame make it into a clip, and the scale of their features."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -85,3 +86,26 @@ class CropHalf:
             frames.append(frame[kept])
             labels.append(np.where(inside, label, IGNORE_LABEL)[kept])
         return {**results, 'frames': frames, 'point_labels': labels}
+
+
+@TRANSFORMS.register_module()
+class NormalizeFeatures:
+    """Take each of the ``[T, N, F]`` ``features`` to asinh((x - center) / scale).
+
+    That is linear near the centre, and tames the long tails that intensities have.
+    """
+
+    def __init__(self, center: Sequence[float], scale: Sequence[float]) -> None:
+        self.center, self.scale = np.array(center, np.float32), np.array(scale, np.float32)
+        if self.center.shape != self.scale.shape or not (self.scale > 0).all():
+            raise FourdetError('center and scale need one number a channel, and scales above 0.')
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        channels = results['features'].shape[-1] if 'features' in results else 0
+        if channels != self.center.size:
+            raise FourdetError(
+                f'The points have {channels} channels beside xyz, and NormalizeFeatures has '
+                f"{self.center.size}. Give it a center and a scale for each of the reader's."
+            )
+        results['features'] = np.arcsinh((results['features'] - self.center) / self.scale)
+        return results

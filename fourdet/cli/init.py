@@ -1,0 +1,65 @@
+"""Look at a folder of your own recordings, and write a config that trains on them."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from fourdet.errors import FourdetError
+
+from .common import add_reader_arguments, listed, reader_settings_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('folder', metavar='DIR')
+    parser.add_argument('--out', metavar='CONFIG.py', required=True, help='the config to write')
+    parser.add_argument('--overwrite', action='store_true', help='replace that file if it exists')
+    parser.add_argument(
+        '--task',
+        type=lambda name: name.replace('_', '-'),
+        choices=['classification', 'action-segmentation', 'semantic-segmentation', 'pretraining'],
+        help='(what the labels allow)',
+    )
+    parser.add_argument(
+        '--pattern', help="finds labels and groups in paths, such as '{group}/point_*_{label}.csv'"
+    )
+    parser.add_argument(
+        '--manifest', metavar='FILE.csv', help='a table of paths and labels (the one in DIR)'
+    )
+    parser.add_argument(
+        '--test-groups', type=listed(str), default=[], metavar='A,B', help='(a fifth of them)'
+    )
+    parser.add_argument(
+        '--ignore-label',
+        type=listed(int),
+        default=[],
+        metavar='ID,ID',
+        help='point labels that are neither learned nor scored',
+    )
+    add_reader_arguments(parser, 'The config, and then the checkpoint, keep these.')
+
+
+def run(args: argparse.Namespace) -> None:
+    from fourdet.checkpoint import atomic_path
+    from fourdet.scaffold.draft import draft_config
+
+    out = Path(args.out).expanduser()
+    if out.suffix != '.py':
+        raise FourdetError(f'A config is a Python file: end {out} with .py.')
+    if out.exists() and not args.overwrite:
+        raise FourdetError(f'{out} exists. Choose another name, or give --overwrite.')
+    draft = draft_config(
+        Path(args.folder).expanduser().resolve(),
+        reader_settings_from(args),
+        args.task,
+        args.pattern,
+        args.manifest,
+        args.test_groups,
+        args.ignore_label,
+    )
+    with atomic_path(out) as temporary:
+        temporary.write_text(draft.text, 'utf-8')
+    config = shlex.quote(str(out))
+    last = shlex.quote(str(Path('work_dirs') / out.stem / f'epoch_{draft.epochs}.pth'))
+    use = f'embed {last} RECORDING' if draft.task == 'pretraining' else f'test {config} {last}'
+    print(*draft.report, f'Wrote {out}. Next:', sep='\n')
+    print(f'  fourdet train {config}\n  fourdet {use}')

@@ -1,0 +1,132 @@
+"""Which recordings a user's folder holds, and what their paths or a manifest say of them."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from fourdet.errors import FourdetError
+from fourdet.io.discovery import find_recordings
+from fourdet.io.manifest import SPLIT_NAMES, Interval, is_manifest, read_manifest, tidy
+from fourdet.io.sources import SUFFIXES, Source, reading
+
+_WILDCARDS = {'*': '[^/]*', '{label}': '(?P<label>[^/]+?)', '{group}': '(?P<group>[^/]+?)'}
+
+
+@dataclass
+class Entry:
+    """One recording. Its name is its path within the folder."""
+
+    name: str
+    path: Path
+    files: tuple[Path, ...]
+    label: str | None = None
+    group: str | None = None
+    split: str | None = None
+    intervals: list[tuple[Interval, str]] = field(default_factory=list)
+
+
+@dataclass
+class Catalog:
+    """The recordings that are used, and the names of those that the labelling leaves out."""
+
+    entries: list[Entry]
+    left_out: list[str]
+
+    @property
+    def labels(self) -> set[str]:
+        named = {label for entry in self.entries for _, label in entry.intervals}
+        return named | {entry.label for entry in self.entries if entry.label is not None}
+
+
+def list_recordings(
+    root: Path, source: Source, pattern: str | None = None, manifest: str | Path | None = None
+) -> Catalog:
+    """Label by the pattern, the manifest or both, and else by the folder that a recording is in."""
+    if not root.is_dir():
+        raise FourdetError(f'The folder {root} does not exist.')
+    found = [
+        Entry(tidy(path.relative_to(root).as_posix()), path, files)
+        for path, files in find_recordings(root, source).items()
+        if not _lists_recordings(path, root, manifest)
+    ]
+    if not found:
+        raise FourdetError(
+            f'{root} holds no recordings: no folder of numbered frames, and no file of several. '
+            f'The formats are {", ".join(SUFFIXES)}.'
+        )
+    for entry in found:
+        folders = PurePosixPath(entry.name).parts[:-1]
+        splits = [SPLIT_NAMES[name] for name in map(str.casefold, folders) if name in SPLIT_NAMES]
+        entry.split = splits[0] if splits else None
+        if pattern is None and folders and folders[-1].casefold() not in SPLIT_NAMES:
+            entry.label = folders[-1]
+    entries = found if pattern is None else _match(found, pattern, root)
+    if manifest is not None:
+        entries = _apply_manifest(entries, root / manifest, root)
+    elif pattern is None and len({entry.label for entry in entries} - {None}) > 1:
+        entries = [entry for entry in entries if entry.label is not None]
+    if not {'train', 'test'} <= {entry.split for entry in entries} and manifest is None:
+        for entry in entries:  # A lone folder named test is no split.
+            entry.split = None
+    used = {entry.name for entry in entries}
+    return Catalog(entries, [entry.name for entry in found if entry.name not in used])
+
+
+def _lists_recordings(path: Path, root: Path, manifest: str | Path | None) -> bool:
+    if manifest is not None and path == root / manifest:
+        return True
+    return path.parent == root and path.suffix.lower() in ('.csv', '.tsv') and is_manifest(path)
+
+
+def _match(entries: list[Entry], pattern: str, root: Path) -> list[Entry]:
+    """Those whose path, or whose first frame's, ends like the pattern."""
+    pieces = re.split(r'(\*|\{[^{}]*\})', re.sub(r'\*+', '*', tidy(pattern).replace('\\', '/')))
+    if unknown := [piece for piece in pieces[1::2] if piece not in _WILDCARDS]:
+        raise FourdetError(f'A pattern takes {{label}}, {{group}} and *, and not {unknown[0]}.')
+    parts = [
+        f'(?P={piece[1:-1]})'  # Named again, it must be the same text.
+        if piece in _WILDCARDS and piece != '*' and piece in pieces[:place]
+        else _WILDCARDS.get(piece, re.escape(piece))
+        for place, piece in enumerate(pieces)
+    ]
+    matches = re.compile(f'(?:.*/)?{"".join(parts).rstrip("/")}', re.IGNORECASE).fullmatch
+    matched = []
+    for entry in entries:
+        inner = [tidy(file.relative_to(root).as_posix()) for file in entry.files[:1]]
+        if match := next(filter(None, map(matches, [entry.name, *inner])), None):
+            entry.label, entry.group = map(match.groupdict().get, ('label', 'group'))
+            matched.append(entry)
+    if not matched:
+        raise FourdetError(
+            f'No recording in {root} matches the pattern {pattern!r}. One is {entries[0].name!r}.'
+        )
+    return matched
+
+
+def _apply_manifest(entries: list[Entry], manifest: Path, root: Path) -> list[Entry]:
+    """Those that the manifest lists, with what it says of them."""
+    by_path: dict[str, list[Entry]] = {}
+    for entry in entries:
+        bare = entry.name.removesuffix(entry.path.suffix) if entry.path.is_file() else entry.name
+        for key in {entry.name, entry.name.casefold(), bare.casefold()}:
+            by_path.setdefault(key, []).append(entry)
+    homes = [f'{tidy(root.as_posix())}/', f'{tidy(root.name)}/']
+    listed: dict[str, tuple] = {}
+    with reading(manifest):
+        for row in read_manifest(manifest):
+            path = PurePosixPath(row.path.replace('\\', '/')).as_posix()
+            paths = [path, *(path.removeprefix(home) for home in homes)]
+            named = next(filter(None, map(by_path.get, [*paths, *map(str.casefold, paths)])), [])
+            if len(named) != 1:
+                fault = 'several recordings' if named else 'no recording'
+                raise ValueError(f'line {row.line} names {row.path!r}, which is {fault} in {root}')
+            (entry,) = named
+            said = (None if row.interval else row.label, row.group, row.split)
+            first_line, first = listed.setdefault(entry.name, (row.line, said))
+            if first != said:
+                raise ValueError(f'lines {first_line} and {row.line} disagree about {row.path!r}')
+            entry.label = None if row.interval else row.label or entry.label
+            entry.group, entry.split = row.group or entry.group, row.split or entry.split
+            if row.interval and row.label:
+                entry.intervals.append((row.interval, row.label))
+    return [entry for entry in entries if entry.name in listed]

@@ -1,0 +1,39 @@
+"""From a manifest's intervals to frames."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fourdet.io import Recording
+
+_SMALLEST_UNIX_TIME = 1e9
+_ROUNDING = 1e-5
+
+
+def frames_in_intervals(recording: Recording, intervals: Sequence[Sequence]) -> np.ndarray:
+    """For each frame, the place of its (start, end, in frames) interval in the list, or -1.
+
+    Seconds count from the first frame, unless they are Unix times. Where one interval ends on the
+    frame that the next starts on, that frame is the later one's.
+    """
+    times = recording.video.timestamps
+    places = np.full(len(times), -1)
+    if intervals[0][2] and (np.diff(recording.numbers) < 0).any():
+        raise ValueError('its frame counter restarts, so give its intervals in seconds')
+    elapsed, latest = times - times[0], -np.inf
+    for place in sorted(range(len(intervals)), key=lambda place: intervals[place][:2]):
+        start, end, in_frames = intervals[place]
+        clock = recording.numbers if in_frames else times if start > _SMALLEST_UNIX_TIME else elapsed
+        unit = 'frames' if in_frames else 'seconds'
+        first, stop = np.searchsorted(clock, [start - _ROUNDING, end + in_frames - _ROUNDING])
+        # An end may be rounded up, but not by half of the recording, as frames taken for seconds.
+        if first == stop or end > clock[-1] + max(np.ptp(clock) / 2, 1):
+            raise ValueError(
+                f'the manifest labels {start:g} to {end:g} {unit} of it, which misses its frames '
+                f'from {clock[0]:g} to {clock[-1]:g}. The columns start and end are seconds, and '
+                'start_frame and end_frame are frame numbers'
+            )
+        if start < latest - _ROUNDING:
+            raise ValueError(f"the manifest's intervals overlap from {start:g} to {latest:g} {unit}")
+        places[first:stop], latest = place, end
+    return places

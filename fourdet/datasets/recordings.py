@@ -1,0 +1,191 @@
+"""A user's own recordings. ``fourdet init`` writes this dataset's config."""
+
+import dataclasses
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.logging import print_log
+
+from fourdet.errors import FourdetError
+from fourdet.io import RecordingReader, Video
+from fourdet.io.sources import reading
+from fourdet.registry import DATASETS
+
+from .base import VideoDataset
+from .catalog import Entry, list_recordings
+from .info import VideoInfo
+from .intervals import frames_in_intervals
+from .splits import assign_splits
+
+TASKS = ('classification', 'action-segmentation', 'semantic-segmentation', 'pretraining')
+NO_ACTION = 'no action'
+
+
+@DATASETS.register_module()
+class Recordings(VideoDataset):
+    """Folders of frames, files of a video each, tables and ROS bags. See ``docs/own_data.md``.
+
+    Args:
+        task: What the labels are of: a recording, its frames, its points, or nothing.
+        classes: Their names. Frames outside all intervals are ``'no action'``, if that is one.
+        reader: The settings of :class:`~fourdet.io.RecordingReader`.
+        pattern: Finds ``{label}`` and ``{group}`` in a recording's path.
+        manifest: A table of paths and labels, absolute or within ``data_root``.
+        held_out: For ``'test'`` and ``'val'``, their groups, or their share of the recordings.
+        label_ids: For point labels, the stored number of each class.
+        ignore_labels: The stored numbers of points that are neither learned nor scored.
+        min_frames: Leave out stretches between pauses that have fewer frames.
+    """
+
+    splits = ('train', 'val', 'test', 'all')
+    layout = 'the recordings'
+    seeded_by_name = False
+    reader: RecordingReader
+
+    def __init__(
+        self,
+        pipeline: Sequence[Any],
+        split: str = 'train',
+        data_root: str | Path | None = None,
+        *,
+        task: str = 'classification',
+        classes: Sequence[str] = (),
+        reader: Mapping[str, Any] | None = None,
+        pattern: str | None = None,
+        manifest: str | None = None,
+        held_out: Mapping[str, Any] | None = None,
+        label_ids: Sequence[int] | None = None,
+        ignore_labels: Sequence[int] = (),
+        min_frames: int = 3,
+        **kwargs: Any,
+    ) -> None:
+        if task not in TASKS:
+            raise FourdetError(f'There is no task {task!r}, only {list(TASKS)}.')
+        self.task, self.classes = task, list(map(str, classes))
+        self._labels = {name: label for label, name in enumerate(self.classes)}
+        self.label_ids = list(range(len(classes)) if label_ids is None else label_ids)
+        if not len(self._labels) == len(self.label_ids) == len(classes):
+            raise FourdetError('classes must all differ, and label_ids must have one id for each.')
+        self.reader = RecordingReader.from_settings(reader)
+        self.pattern, self.manifest, self.held_out = pattern, manifest, dict(held_out or {})
+        self.ignore_labels, self.min_frames = list(ignore_labels), min_frames
+        self._spans: dict[str, tuple[str, int, int]] = {}
+        super().__init__(pipeline, split, data_root, **kwargs)
+
+    @property
+    def metainfo(self) -> dict[str, Any]:
+        # Two folders are two datasets, to all that asks whether test videos were trained on.
+        return {**super().metainfo, 'protocol': [str(self.data_root), self.held_out]}
+
+    def reader_settings(self) -> Any:
+        settings = [dataclasses.asdict(self.reader), self.task]
+        if self.task == 'semantic-segmentation':
+            settings += [self.label_ids, self.ignore_labels]
+        return settings
+
+    def list_videos(self) -> list[VideoInfo]:
+        catalog = list_recordings(self.data_root, self.reader.source, self.pattern, self.manifest)
+        wholes = list(map(self._describe, catalog.entries))
+        parts = [[whole] for whole in wholes]
+        if self.task in ('classification', 'pretraining') and (
+            self.reader.split_gap is not None or any(whole.part for whole in wholes)
+        ):
+            parts = self._cut_all(wholes)
+        sides = assign_splits(catalog.entries, parts, self.held_out, str(self.data_root))
+        self.sides = {info.name: side for info, side in sides}
+        videos = [info for info, side in sides if self.split in (side, 'all')]
+        if not videos:
+            raise FourdetError(
+                f'No recording in {self.data_root} is in the {self.split} split. Check held_out.'
+            )
+        return videos
+
+    def _describe(self, entry: Entry) -> VideoInfo:
+        """A whole recording. Its part is its intervals, each with its class."""
+        label, intervals = None, []
+        if self.task == 'classification' and not entry.intervals:
+            label = self._label(entry.label, entry)
+        elif self.task in ('classification', 'action-segmentation'):
+            intervals = [[*span, self._label(name, entry)] for span, name in entry.intervals]
+        part = [intervals, self._labels.get(NO_ACTION)] if intervals else None
+        return VideoInfo(entry.name, label, entry.group, entry.path, part, entry.files)
+
+    def _label(self, name: str | None, entry: Entry) -> int:
+        if name not in self._labels:
+            fault = 'no label' if name is None else f'the label {name!r}'
+            raise FourdetError(
+                f'{entry.path} has {fault}, and the classes are {self.classes}. Correct it, or '
+                'run `fourdet init` again.'
+            )
+        return self._labels[name]
+
+    def _cut_all(self, wholes: list[VideoInfo]) -> list[list[VideoInfo]]:
+        """Each recording's labelled intervals, or else its stretches between pauses."""
+        parts: list[list[VideoInfo]] = []
+        too_short = 0
+        for whole, key in zip(wholes, self._cache_all(wholes), strict=True):
+            video, spans = self.cache[key], []
+            if whole.part:
+                frames = defaultdict(list)
+                for frame, interval in enumerate(np.asarray(video.frame_labels).tolist()):
+                    frames[interval].append(frame)
+                frames.pop(-1, None)
+                spans = [(x[0], x[-1] + 1, whole.part[0][i][-1]) for i, x in frames.items()]
+            else:
+                pieces = self.reader.pieces(video)
+                spans = [(a, b, whole.label) for a, b in pieces if b - a >= self.min_frames]
+                too_short += len(pieces) - len(spans)
+            parts.append([])
+            for start, stop, label in spans:
+                name = f'{whole.name}[{start}:{stop}]'
+                self._spans[name] = key, start, stop
+                parts[-1].append(dataclasses.replace(whole, name=name, label=label))
+        if too_short:
+            print_log(
+                f'{too_short} of {too_short + len(self._spans):,} stretches between pauses have '
+                f'under min_frames={self.min_frames} frames, and are in no split.',
+                'current',
+                logging.WARNING,
+            )
+        return parts
+
+    def prepare(self, workers: int = 1) -> np.ndarray:
+        if not self._spans:
+            return super().prepare(workers)
+        sizes = (np.diff(self.load_video(p).ends, prepend=0) for p in range(len(self.videos)))
+        return np.array([(len(size), (size == 0).sum()) for size in sizes])
+
+    def load_video(self, position: int) -> Any:
+        if not self._spans:
+            return super().load_video(position)
+        key, start, stop = self._spans[self.videos[position].name]
+        return dataclasses.replace(self.cache[key].cut(start, stop), frame_labels=None)
+
+    def read_video(self, info: VideoInfo) -> Video:
+        recording = self.reader.read(info.path, labelled=self.task == 'semantic-segmentation')
+        video = recording.video
+        with reading(info.path):
+            if video.point_labels is not None:
+                return dataclasses.replace(video, point_labels=self._classes_of(video.point_labels))
+            if not info.part:
+                return video
+            intervals, idle = info.part
+            places = frames_in_intervals(recording, [interval[:3] for interval in intervals])
+        if self.task == 'action-segmentation':  # A classifier keeps the places, to be cut by.
+            places = np.array([*(x[-1] for x in intervals), -1 if idle is None else idle])[places]
+        return dataclasses.replace(video, frame_labels=places)
+
+    def _classes_of(self, stored: np.ndarray) -> np.ndarray:
+        ids, places = np.unique(stored, return_inverse=True)
+        classes = {**dict.fromkeys([-1, *self.ignore_labels], -1)}
+        classes |= {id_: label for label, id_ in enumerate(self.label_ids) if id_ not in classes}
+        if unknown := set(ids.tolist()) - classes.keys():
+            raise ValueError(
+                f'a point has the label {min(unknown)}, which is in neither label_ids nor '
+                'ignore_labels'
+            )
+        return np.array([classes[id_] for id_ in ids.tolist()], np.int16)[places]

@@ -1,0 +1,47 @@
+"""Finds the recordings in a user's folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import sidecars
+from .bags import is_bag
+from .listing import visible_entries
+from .sources import Source, holds_one_frame, is_data_file
+
+
+def find_recordings(root: Path, source: Source) -> dict[Path, tuple[Path, ...]]:
+    """Each recording under ``root``, in natural order, with the further files that it is read from.
+
+    A recording is a folder of at least two frames, a ROS 2 bag's folder, or a file of many frames.
+    """
+    return dict(_walk(root, source, set()))
+
+
+def _walk(folder: Path, source: Source, seen: set[Path]) -> Iterator[tuple[Path, tuple[Path, ...]]]:
+    if (real := folder.resolve()) in seen or folder.name == 'lost+found':
+        return  # Links may form a loop.
+    seen.add(real)
+    entries, home = visible_entries(folder), source.frame_folder(folder)
+    if is_bag(folder):
+        yield folder, tuple(entries)
+        return
+    frames = source.frame_files(home)
+    if len(frames) > 1:
+        yield folder, (*frames, *_sidecars_of(home))
+        if home != folder:  # The other subfolders are further parts of this recording.
+            return
+    taken = set(frames)
+    for entry in entries:
+        if entry.is_dir():
+            if not (frames and entry.name == sidecars.LABELS):
+                yield from _walk(entry, source, seen)
+        elif len(frames) < 2 and entry not in taken and is_data_file(entry):
+            if not holds_one_frame(entry):
+                poses = entry.with_name(f'{entry.stem}.poses.txt')
+                yield entry, (poses,) if poses.is_file() else ()
+
+
+def _sidecars_of(folder: Path) -> list[Path]:
+    kinds = (sidecars.TIMES, sidecars.POSES, sidecars.CALIBRATION, (sidecars.LABELS,))
+    found = filter(None, (sidecars.find_sidecar(folder, names) for names in kinds))
+    return [file for path in found for file in (visible_entries(path) if path.is_dir() else [path])]

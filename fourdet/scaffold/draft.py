@@ -1,0 +1,69 @@
+"""From a folder of recordings to a config's text, and a report of what was found and chosen."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fourdet.datasets import Recordings
+from fourdet.errors import FourdetError
+from fourdet.transforms import SpreadFrames
+
+from .config_text import config_text
+from .sizes import measure_sizes
+from .survey import survey
+
+
+class Draft(NamedTuple):
+    text: str
+    report: list[str]
+    task: str
+    epochs: int
+
+
+def draft_config(
+    root: Path,
+    reading: dict[str, Any],
+    task: str | None = None,
+    pattern: str | None = None,
+    manifest: str | None = None,
+    test_groups: Sequence[str] = (),
+    ignore_labels: Sequence[int] = (),
+) -> Draft:
+    """Read and cache every recording, so that a bad one is reported now, and size a recipe."""
+    cfg, report = survey(root, reading, task, pattern, manifest, test_groups, ignore_labels)
+    task, classes = cfg['task'], cfg.get('classes', [])
+    settings = {key: value for key, value in cfg.items() if key != 'type'}
+    everything = Recordings([SpreadFrames(1)], 'all', lazy_init=True, **settings)
+    everything.prepare()
+    splits = [side for side in ('train', 'val', 'test') if side in everything.sides.values()]
+    if 'train' not in splits or (task != 'pretraining' and 'test' not in splits):
+        raise FourdetError(
+            f'{root} has too few recordings or groups to train on some and test on others.'
+        )
+    report.append(f'Task: {task}' + (f', with {len(classes)} classes: {classes}' if classes else ''))
+    for side in splits:
+        videos = [info for info in everything.videos if everything.sides[info.name] == side]
+        groups = list(dict.fromkeys(info.group for info in videos if info.group is not None))
+        report.append(
+            f'{side}: {len(videos):,} videos' + (f' of the groups {groups}' if groups else '')
+        )
+        counts = Counter(info.label for info in videos)
+        absent = [name for label, name in enumerate(classes) if not counts[label]]
+        if task == 'classification' and absent:
+            report.append(f'Warning: {side} has no video of {absent}')
+    if task != 'pretraining' and 'val' not in splits:
+        report.append('No validation: too little would be left to train on')
+
+    training = [p for p, v in enumerate(everything.videos) if everything.sides[v.name] == 'train']
+    sizes = measure_sizes(everything, training, task)
+    if sizes.typical_points < 2:
+        report.append('Warning: most frames have one point. Does each point have its own time?')
+    report += [
+        f'Typically {sizes.typical_frames} frames of {sizes.typical_points:,} points'
+        + (' (thinned)' if sizes.typical_points == cfg['reader'].get('max_points') else ''),
+        f'Chose clips of {sizes.frames} frames of {sizes.points} points, a unit of {sizes.unit:g}, '
+        f"a radius of {sizes.radius * sizes.unit:.3g} in the data's own lengths, and "
+        f'{100 * sizes.epochs:,} steps',
+    ]
+    return Draft(config_text(cfg, sizes, splits), report, task, sizes.epochs)

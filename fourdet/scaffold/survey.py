@@ -1,0 +1,210 @@
+"""What a folder holds: the task, classes, channels and splits, as a dataset's config."""
+
+import dataclasses
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fourdet.datasets.catalog import Catalog, Entry, list_recordings
+from fourdet.datasets.info import find_groups
+from fourdet.datasets.recordings import NO_ACTION
+from fourdet.errors import FourdetError
+from fourdet.io import RecordingReader
+from fourdet.io.columns import XYZ, Frame
+from fourdet.io.listing import natural_key, visible_entries
+from fourdet.io.manifest import is_manifest
+
+# Counters, identities, and directions that would not turn with the points.
+_NO_MEASUREMENT = re.compile(
+    r'(.*_)?(id|ids|idx|index|obj|objs|label|labels|ring|line|tag|time|frame|instance)|alpha'
+    r'|(num|n)_.*|(n|normal_?|v|vel_?|velocity_?)[xyz]|normals_\d'
+)
+_PEEKED_RECORDINGS, _PEEKED_FRAMES = 12, 20
+_CACHED_POINTS = 2048
+_SHARES = {'test': 0.2, 'val': 0.15}
+_MOST_POINT_CLASSES = 256
+
+
+def spread_over(items: Sequence[Any], count: int) -> list[Any]:
+    """At most so many items, evenly from first to last."""
+    return list(items[:: math.ceil(len(items) / count)])
+
+
+def survey(
+    root: Path,
+    reading: dict[str, Any],
+    task: str | None,
+    pattern: str | None,
+    manifest: str | None,
+    test_groups: Sequence[str],
+    ignore_labels: Sequence[int],
+) -> tuple[dict[str, Any], list[str]]:
+    """The config of a ``Recordings`` dataset, and remarks on what was found.
+
+    Args:
+        reading: The reader's settings that the user gave. The others are derived.
+    """
+    reader = RecordingReader.from_settings(reading)
+    manifest = _find_manifest(root, manifest)
+    catalog = list_recordings(root, reader.source, pattern, manifest)
+    entries = catalog.entries
+    peeked = [
+        list(islice(reader.source.frames(entry.path), _PEEKED_FRAMES))
+        for entry in spread_over(entries, _PEEKED_RECORDINGS)
+    ]
+    filled = [frame.columns for frames in peeked for frame in frames if len(frame.columns['x'])]
+    columns = [name for name in next(iter(filled), ()) if all(name in other for other in filled)]
+    task = _choose_task(task, catalog, 'label' in columns, reader)
+
+    remarks = [f'{len(entries):,} recordings in {root}, such as {entries[0].name!r}']
+    if catalog.left_out:
+        remarks.append(
+            f'Left out, as they have no label or do not match: {len(catalog.left_out):,}, such '
+            f'as {catalog.left_out[0]!r}'
+        )
+    derived = {'fps': _frame_rate(peeked, reading.get('fps'), remarks)}
+    reading = {'channels': _measurements(columns, filled), **reading, **derived}
+    unused = [name for name in columns if name not in (*XYZ, *reading['channels'])]
+    remarks.append(
+        f'Channels beside xyz: {", ".join(reading["channels"]) or "none"}'
+        + (f'. Not used: {", ".join(unused)} (see --channels)' if unused else '')
+    )
+    dataset: dict[str, Any] = {'type': 'Recordings', 'data_root': str(root), 'task': task}
+    dataset |= {key: x for key, x in (('pattern', pattern), ('manifest', manifest)) if x}
+    if task == 'semantic-segmentation':
+        if posed := [entry for entry in entries if any('poses.' in f.name for f in entry.files)]:
+            reading['poses'] = True
+            remarks.append(f'Sensor poses: found for {len(posed):,} recordings')
+        ids = _point_labels(entries, RecordingReader(**reading), ignore_labels)
+        dataset |= {'classes': list(map(str, ids)), 'label_ids': ids}
+        dataset['ignore_labels'] = list(ignore_labels)
+    else:
+        reading['max_points'] = _CACHED_POINTS
+        if task != 'pretraining':
+            idle = [NO_ACTION] * (task == 'action-segmentation')
+            names = sorted(catalog.labels, key=lambda name: (natural_key(name), name))
+            dataset['classes'] = list(dict.fromkeys([*idle, *names]))
+    dataset['reader'] = reading
+    dataset['held_out'] = _hold_out(entries, test_groups, task, root, remarks)
+    return dataset, remarks
+
+
+def _find_manifest(root: Path, given: str | None) -> str | None:
+    if given is not None:
+        path = Path(given).expanduser()
+        path = path.resolve() if path.is_file() else root / path
+        return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+    entries = visible_entries(root) if root.is_dir() else []
+    found = [p.name for p in entries if p.suffix.lower() in ('.csv', '.tsv') and is_manifest(p)]
+    if len(found) > 1:
+        raise FourdetError(f'{root} holds the manifests {found}. Choose one with --manifest.')
+    return found[0] if found else None
+
+
+def _choose_task(
+    task: str | None, catalog: Catalog, point_labels: bool, reader: RecordingReader
+) -> str:
+    has = {
+        'action-segmentation': any(entry.intervals for entry in catalog.entries),
+        'classification': len(catalog.labels) > 1,
+        'semantic-segmentation': point_labels,
+        'pretraining': True,
+    }
+    task = task or next(name for name, found in has.items() if found)
+    if not has[task]:
+        needs = {
+            'action-segmentation': 'a manifest with path, label, start and end',
+            'classification': 'two classes, from folder names, --pattern or --manifest',
+            'semantic-segmentation': 'points with a label column, or a folder of .label files',
+        }
+        raise FourdetError(f'--task {task} needs {needs[task]}.')
+    if reader.split_gap is not None and task.endswith('segmentation'):
+        raise FourdetError(f'--split-gap cuts out single actions, and the task is {task}.')
+    return task
+
+
+def _frame_rate(peeked: list[list[Frame]], given: float | None, remarks: list[str]) -> float:
+    steps = [np.diff([f.time for f in frames if f.time is not None]) for frames in peeked]
+    if len(rising := (joined := np.concatenate(steps))[joined > 0]):
+        fps, source = float(f'{1 / np.median(rising):.4g}'), 'from the times in the data'
+    else:
+        fps = given or RecordingReader.fps
+        source = 'as given' if given else 'assumed, as the data has no times (see --fps)'
+    remarks.append(f'Frame rate: {fps:g} a second, {source}')
+    return fps
+
+
+def _measurements(columns: list[str], frames: list[dict[str, np.ndarray]]) -> list[str]:
+    """The columns that say something of a point: they differ within a frame, and are finite."""
+    names = []
+    for name in columns:
+        if name not in XYZ and not _NO_MEASUREMENT.fullmatch(name):
+            values = [frame[name][np.isfinite(frame['x'])] for frame in frames]
+            finite = all(np.isfinite(some).all() for some in values)
+            single = all(len(some) < 2 for some in values)
+            if finite and (single or any((some != some[:1]).any() for some in values)):
+                names.append(name)
+    return names
+
+
+def _point_labels(entries: list[Entry], reader: RecordingReader, ignored: Sequence[int]) -> list:
+    ids: set[int] = set()
+    for entry in entries:
+        video = dataclasses.replace(reader, channels=()).read(entry.path, labelled=True).video
+        ids |= set(np.unique(np.asarray(video.point_labels)).tolist())
+    kept = sorted(ids - {-1, *ignored})
+    if not 2 <= len(kept) <= _MOST_POINT_CLASSES:
+        raise FourdetError(
+            f'The points have {len(kept):,} different labels, and semantic segmentation needs 2 to '
+            f'{_MOST_POINT_CLASSES}. Check that the label column holds classes.'
+        )
+    return kept
+
+
+def _hold_out(
+    entries: list[Entry], test_groups: Sequence[str], task: str, root: Path, remarks: list[str]
+) -> dict[str, Any]:
+    groups = sorted({e.group for e in entries if e.group is not None}, key=natural_key)
+    held_out: dict[str, Any] = {}
+    if test_groups:
+        if not groups:
+            raise FourdetError('--test-groups needs groups: {group} in --pattern, or a manifest.')
+        held_out['test'] = find_groups(test_groups, groups, str(root))
+    if task == 'pretraining':
+        return held_out
+    sides = [side for side in _SHARES if side not in {*held_out, *(e.split for e in entries)}]
+    if len(groups) == 1 and 'test' in sides:
+        raise FourdetError(
+            f'All recordings are of the group {groups[0]!r}, so none can be held out. Leave the '
+            'group out of the pattern or the manifest, to split by recording.'
+        )
+    if not groups:
+        remarks.append('No groups: one person may be on both sides of the split (see --pattern)')
+        return {side: _SHARES[side] for side in sides}
+    taken = {entry.group for entry in entries if entry.split not in (None, 'train')}
+    rest = [group for group in groups if group not in (*taken, *held_out.get('test', ()))]
+    for side in sides:
+        if len(rest) > (1 if side == 'test' else 2):
+            held_out[side] = _spare_groups(entries, rest, max(1, round(_SHARES[side] * len(rest))))
+            rest = [group for group in rest if group not in held_out[side]]
+    return held_out
+
+
+def _spare_groups(entries: list[Entry], groups: list[str], count: int) -> list[str]:
+    """The last groups, but first those that have the most classes and the only copy of none."""
+    labels: dict[Any, set] = {group: set() for group in groups}
+    for entry in entries:
+        labels.get(entry.group, set()).update({entry.label, *(x for _, x in entry.intervals)})
+    chosen = []
+    for _ in range(count):
+        owners = Counter(label for some in labels.values() for label in some)
+        worth = {g: (all(owners[x] > 1 for x in some), len(some)) for g, some in labels.items()}
+        chosen.append(max(reversed(worth), key=worth.__getitem__))
+        del labels[chosen[-1]]
+    return sorted(chosen, key=natural_key)

@@ -60,9 +60,13 @@ class Inferencer:
             batch_size: So many clips go through the model at once.
             timestamps: The ``[T]`` seconds of an array's frames. By default the frame rate decides.
         """
-        self._require_head()
+        if not isinstance(self.model, SupervisedModel):
+            raise FourdetError(
+                f'{self.checkpoint} is pre-trained, and knows no classes. Fine-tune it with '
+                '`fourdet train --load-from`, or take its features with `fourdet embed`.'
+            )
         return [
-            {'input': name, **self.predict(recording, batch_size, seed_name)}
+            {'input': name, **self._predict(recording, batch_size, seed_name)}
             for name, recording, seed_name in self._read(inputs, timestamps)
         ]
 
@@ -79,11 +83,7 @@ class Inferencer:
                 rows.append({'input': name, **_span(recording, start, stop), 'feature': feature})
         return rows
 
-    def predict(
-        self, recording: Recording, batch_size: int = 8, seed_name: str = ''
-    ) -> dict[str, Any]:
-        """The prediction for a recording that :attr:`reader` has read."""
-        self._require_head()
+    def _predict(self, recording: Recording, batch_size: int, seed_name: str) -> dict[str, Any]:
         if isinstance(self.model, SemanticSegmenter):
             return self._label_points(recording, batch_size)
         if isinstance(self.model, ActionSegmenter):
@@ -98,18 +98,6 @@ class Inferencer:
                 for piece, score in zip(pieces, scores, strict=True)
             ]
         return result
-
-    def class_name(self, label: int) -> str:
-        """A class's name, or its number as text if the checkpoint names none."""
-        classes = self.model.classes or ()
-        return str(classes[label] if 0 <= label < len(classes) else label)
-
-    def _require_head(self) -> None:
-        if not isinstance(self.model, SupervisedModel):
-            raise FourdetError(
-                f'{self.checkpoint} is pre-trained, and knows no classes. Fine-tune it with '
-                '`fourdet train --load-from`, or take its features with `fourdet embed`.'
-            )
 
     def _read(self, inputs: Any, timestamps: Any) -> Iterator[tuple[str, Recording, str]]:
         def is_frame(item: Any) -> bool:
@@ -148,10 +136,17 @@ class Inferencer:
         samples = self._run(self._maker.clips(video, seed_name, most), batch_size)
         return np.mean([sample.pred_score.double().numpy() for sample in samples], axis=0)
 
+    def _classify(self, video: Video, most_clips: int | None = None) -> dict[str, Any]:
+        return self._best(self._scores(video, 8, most=most_clips))
+
     def _best(self, scores: np.ndarray) -> dict[str, Any]:
         label = int(scores.argmax())
         score = float(scores[label])
-        return {'pred_class': self.class_name(label), 'pred_label': label, 'pred_score': score}
+        return {'pred_class': self._class_name(label), 'pred_label': label, 'pred_score': score}
+
+    def _class_name(self, label: int) -> str:
+        classes = self.model.classes or ()
+        return str(classes[label] if label < len(classes) else label)
 
     def _label_frames(self, recording: Recording, batch_size: int) -> dict[str, Any]:
         samples = list(self._run(self._maker.clips(recording.video), batch_size))

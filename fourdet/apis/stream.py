@@ -26,7 +26,8 @@ _LAG = 0.3
 # times the spacing of the points, which sampling alone accounts for.
 _MOVED_BY_SIZE, _MOVED_BY_SPACING = 0.12, 3.0
 _FEWEST_FOR_SPACING = 128
-_FEWEST_MOVING_FRAMES = 4
+# A single jump looks like motion for as long as the lag.
+_SHORTEST_ACTION = _LAG + 0.05
 _SECONDS_BETWEEN_GUESSES = 0.3
 
 
@@ -73,7 +74,7 @@ class StreamingRecognizer:
         self.reset()
         # Loading the kernels takes a second, which no frame should wait for.
         columns = 3 + len(self.inferencer.reader.channels)
-        self.inferencer._scores(Video.from_frames([np.ones((1, columns))], fps=1), 1, most=1)
+        self.inferencer._classify(Video.from_frames([np.ones((1, columns))], fps=1))
 
     def reset(self) -> None:
         """Forget all frames, as for another recording."""
@@ -150,12 +151,12 @@ class StreamingRecognizer:
         return float((tree.query(xyz)[0] > reach).mean())
 
     def _classify(self, views: int | None) -> dict[str, Any]:
-        if len(self._moving) < _FEWEST_MOVING_FRAMES:
+        if not self._moving or self._moving[-1] - self._moving[0] < _SHORTEST_ACTION:
             return _idle()
         start, end = self._moving[0] - _LAG, self._moving[-1]
         times, clouds = zip(*(f for f in self._frames if start <= f.time <= end), strict=True)
         video = Video.from_frames(clouds, timestamps=np.array(times))
-        best = self.inferencer._best(self.inferencer._scores(video, 8, most=views))
+        best = self.inferencer._classify(video, views)
         return {**best, 'final': False} if best['pred_score'] >= self.min_score else _idle()
 
 

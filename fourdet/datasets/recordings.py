@@ -143,7 +143,8 @@ class Recordings(VideoDataset):
             for start, stop, label in spans:
                 name = f'{whole.name}[{start}:{stop}]'
                 self._spans[name] = key, start, stop
-                parts[-1].append(dataclasses.replace(whole, name=name, label=label))
+                piece = dataclasses.replace(whole, name=name, label=label, part=[start, stop])
+                parts[-1].append(piece)
         if too_short:
             print_log(
                 f'{too_short} of {too_short + len(self._spans):,} stretches between pauses have '

@@ -1,0 +1,64 @@
+"""What the commands that run a checkpoint on recordings share."""
+
+import argparse
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fourdet.errors import FourdetError
+
+from .common import add_checkpoint_arguments, add_reader_arguments, reader_settings_from
+
+
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    add_checkpoint_arguments(parser)
+    parser.add_argument(
+        'inputs', nargs='+', metavar='INPUT', help='a recording, or a folder of recordings'
+    )
+    parser.add_argument('--device', default='cpu', help='such as cuda (cpu)')
+    parser.add_argument('--batch-size', type=int, default=8, help='clips at a time (8)')
+    add_reader_arguments(parser, "These replace the checkpoint's settings.")
+
+
+def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
+    """The checkpoint's inferencer, and the recordings that the arguments name."""
+    import torch
+
+    from fourdet.apis import Inferencer
+    from fourdet.io.discovery import find_recordings
+
+    for name in args.inputs:
+        if not Path(name).expanduser().exists():
+            raise FourdetError(f'There is no file or folder {name}.')
+    try:
+        torch.empty(0, device=args.device)
+    except (RuntimeError, AssertionError) as error:
+        raise FourdetError(f'--device {args.device}: {error}') from error
+    inferencer = Inferencer(args.checkpoint, args.device, args.imports, reader_settings_from(args))
+    inputs = []
+    for name in args.inputs:
+        path = Path(name).expanduser()
+        found = find_recordings(path, inferencer.reader.source) if path.is_dir() else {}
+        inputs += list(map(str, found)) if found and path not in found else [name]
+    return inferencer, inputs
+
+
+def require_suffix(path: str | None, *suffixes: str) -> None:
+    """Refuse an output's name before the work, and not after it."""
+    if path is not None and Path(path).suffix not in suffixes:
+        raise FourdetError(f'End {path} with {" or ".join(suffixes)}.')
+
+
+def write_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], path: str) -> None:
+    """Write a table in which a spreadsheet takes no name for a formula."""
+    from fourdet.checkpoint import atomic_path
+
+    def inert(cell: Any) -> Any:
+        risky = isinstance(cell, str) and cell.startswith(('=', '+', '-', '@', '\t', '\r'))
+        return f"'{cell}" if risky else cell
+
+    with atomic_path(path) as temporary, temporary.open('w', encoding='utf-8-sig', newline='') as f:
+        writer = csv.writer(f, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(columns)
+        writer.writerows([inert(row.get(column, '')) for column in columns] for row in rows)

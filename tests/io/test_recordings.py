@@ -1,0 +1,273 @@
+import os
+
+import cv2
+import numpy as np
+import pytest
+from plyfile import PlyData, PlyElement
+from pypcd4 import PointCloud
+
+from fourdet.errors import FourdetError
+from fourdet.io import RecordingReader, depth_to_points
+from fourdet.io.discovery import find_recordings
+from tests import recordings as write
+from tests.recordings import CAMERA, NUMBERS, sample_depths, sample_frames, table_text
+
+READER = RecordingReader(fps=10, channels=['intensity'])
+
+
+def assert_frames(video, frames):
+    assert [frame.tolist() for frame in video] == [frame.tolist() for frame in frames]
+
+
+@pytest.mark.parametrize('kind', write.FRAME_WRITERS)
+def test_folder_of_frames(tmp_path, kind):
+    folder = write.write_folder(tmp_path / 'my take é', sample_frames(), kind, NUMBERS)
+    suffix = kind.split('.')[1]
+    for stray in ('.DS_Store', 'Thumbs.db', 'notes.txt', f'._scan_1.{suffix}', f'map.{suffix}'):
+        (folder / stray).write_bytes(b'\0stray')
+    video = READER.read(folder).video
+    assert_frames(video, sample_frames())
+    assert video.timestamps.tolist() == [0.1, 0.2, 0.3, 1.0, 1.1]
+    assert list(find_recordings(tmp_path, READER.source)) == [folder]
+
+
+@pytest.mark.parametrize('kind', write.FRAME_WRITERS)
+def test_empty_frames_and_nan(tmp_path, kind):
+    frames = sample_frames()
+    frames[2], frames[1][0, 1] = frames[2][:0], np.nan
+    recording = READER.read(write.write_folder(tmp_path / 'a', frames, kind))
+    assert_frames(recording.video, [frames[0], frames[1][1:], *frames[2:]])
+    assert recording.input_sizes.tolist() == [5, 3, 0, 4, 6]
+    assert recording.input_rows[5:7].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize('name', write.VIDEO_WRITERS)
+def test_one_file_a_video(tmp_path, name):
+    for take in (1, 2):
+        write.VIDEO_WRITERS[name](tmp_path / f'{take}_{name}', sample_frames())
+    assert_frames(READER.read(tmp_path / f'1_{name}').video, sample_frames())
+    assert len(find_recordings(tmp_path, READER.source)) == 2
+
+
+@pytest.mark.parametrize('name', write.DEPTH_WRITERS)
+def test_depth(tmp_path, name):
+    write.DEPTH_WRITERS[name](tmp_path / name, sample_depths())
+    if name == 'folder':
+        cv2.imwrite(str(tmp_path / name / 'colour_0.png'), np.zeros((20, 32, 3), 'u1'))
+    video = RecordingReader(intrinsics=CAMERA).read(tmp_path / name).video
+    assert_frames(video, [depth_to_points(depth, CAMERA) for depth in sample_depths()])
+    with pytest.raises(FourdetError, match=f'{name}.*--intrinsics'):
+        RecordingReader().read(tmp_path / name)
+
+
+@pytest.mark.parametrize('name', ['one.bag', 'two'])
+def test_ros_bags(tmp_path, name):
+    times = 1.7e9 + np.array(NUMBERS) / 8
+    path = write.write_bag(tmp_path / name, sample_frames(), times, ['/front', '/rear'])
+    with pytest.raises(FourdetError, match='/front, /rear: choose one with --topic'):
+        READER.read(path)
+    video = RecordingReader(channels=['intensity'], topic='/rear').read(path).video
+    assert_frames(video, sample_frames())
+    assert video.timestamps.tolist() == times.tolist()
+    assert list(find_recordings(tmp_path, READER.source)) == [path]
+
+
+@pytest.mark.parametrize(
+    ('names', 'times'),
+    [
+        (['1.25', '1.5', '2', '10.5', '11'], [1.25, 1.5, 2, 10.5, 11]),
+        ([1700000000_000000000 + n * 250_000_000 for n in range(5)], 1.7e9 + np.arange(5) / 4),
+        ([f'cam2_{n}_v1' for n in NUMBERS], np.array(NUMBERS) / 10),
+    ],
+)
+def test_times_in_names(tmp_path, names, times):
+    video = READER.read(write.write_folder(tmp_path / 'a', sample_frames(), numbers=names)).video
+    assert_frames(video, sample_frames())
+    np.testing.assert_allclose(video.timestamps, times, rtol=0, atol=1e-6)
+
+
+def test_copy_of_a_frame_is_reported(tmp_path):
+    folder = write.write_folder(tmp_path / 'a', sample_frames()[:3], numbers=[1, 2, '2 (1)'])
+    with pytest.raises(FourdetError, match=r'scan_2 \(1\).ply.*not frames of one series'):
+        READER.read(folder)
+
+
+def test_times_beside_the_points(tmp_path):
+    np.savez(tmp_path / 'a.npz', points=write.ragged(sample_frames()), time_ms=NUMBERS)
+    assert READER.read(tmp_path / 'a.npz').video.timestamps.tolist() == [n / 1e3 for n in NUMBERS]
+
+
+def test_map_coordinates_keep_their_precision(tmp_path):
+    frames = [frame.astype('f8') / 100 + [451_000, 5_412_000, 300, 0] for frame in sample_frames()]
+    for kind in ('binary.ply', 'plain.npy', 'header.csv'):
+        recording = READER.read(write.write_folder(tmp_path / kind, frames, kind))
+        restored = recording.video.points[:, :3] + recording.origin
+        np.testing.assert_allclose(restored, np.concatenate(frames)[:, :3], rtol=0, atol=1e-6)
+
+
+def test_kitti_layout_with_poses_times_and_labels(tmp_path):
+    frames = sample_frames()[:2]
+    write.write_folder(tmp_path / 'velodyne', frames, 'kitti.bin', [0, 2])
+    (tmp_path / 'labels').mkdir()
+    for number, frame in zip([0, 2], frames, strict=True):
+        np.full(len(frame), 7 << 16 | 40, '<u4').tofile(tmp_path / f'labels/scan_{number}.label')
+    (tmp_path / 'times.txt').write_text('0\n0.11\n0.23\n')
+    # The camera looks along the lidar's x, and moves forward by 1 a frame.
+    (tmp_path / 'calib.txt').write_text('P0: 1 2 3\nTr: 0 -1 0 0 0 0 -1 0 1 0 0 0\n')
+    (tmp_path / 'poses.txt').write_text(''.join(f'1 0 0 0 0 1 0 0 0 0 1 {z}\n' for z in range(3)))
+    video = RecordingReader(poses=True).read(tmp_path, labelled=True).video
+    assert_frames(video, [frames[0][:, :3], frames[1][:, :3] + [2, 0, 0]])
+    assert video.centers.tolist() == [[0, 0, 0], [2, 0, 0]]
+    assert video.timestamps.tolist() == [0, 0.23] and set(video.point_labels) == {40}
+    assert list(find_recordings(tmp_path, READER.source)) == [tmp_path]
+
+
+def test_quaternion_poses_in_map_coordinates(tmp_path):
+    np.save(tmp_path / 'a.npy', np.array([[[0.001, 0, 0]] * 20] * 2))
+    (tmp_path / 'a.poses.txt').write_text('# t x y z q\n' + '0 5e6 0 0 0 0 0.70710678 0.70710678\n' * 2)
+    recording = RecordingReader(poses=True).read(tmp_path / 'a.npy')
+    np.testing.assert_allclose(recording.video.points[0], [0, 0.001, 0], atol=1e-9)
+    assert recording.origin.tolist() == [5e6, 0, 0]
+
+
+def test_colours(tmp_path):
+    reader, packed = RecordingReader(channels=['red', 'green', 'blue']), np.uint32(0x0A141E)
+    header = 'FIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F F\nCOUNT 1 1 1 1\nWIDTH 1\nPOINTS 1\nDATA '
+    bodies = [f'ascii\n1 2  3 {value} \n'.encode() for value in (packed, packed.view('f4'))]
+    for body in [*bodies, b'binary\n' + np.float32([1, 2, 3]).tobytes() + packed.tobytes()]:
+        (tmp_path / 'a.pcd').write_bytes(header.encode() + body)
+        assert reader.read(tmp_path / 'a.pcd').video.points.tolist() == [[1, 2, 3, 10, 20, 30]]
+
+
+@pytest.mark.parametrize('faces_first', [False, True])
+@pytest.mark.parametrize('text', [False, True])
+def test_mesh(tmp_path, text, faces_first):
+    points = sample_frames()[0]
+    faces = np.array([([0, 1, 2],)], [('vertex_indices', 'i4', (3,))])
+    parts = [np.rec.fromarrays(points.T, names=write.FIELDS), faces]
+    elements = list(map(PlyElement.describe, parts, ['vertex', 'face']))
+    PlyData(elements[:: -1 if faces_first else 1], text).write(tmp_path / 'a.ply')
+    assert_frames(READER.read(tmp_path / 'a.ply').video, [points])
+
+
+CLEAN = table_text(sample_frames(), NUMBERS)
+HEADER, *ROWS = CLEAN.splitlines()
+AS_PEOPLE_SAVE_IT = {
+    'semicolons': CLEAN.replace(',', ';').replace('.', ','),
+    'quoted commas': '"' + CLEAN.replace(',', '","').replace('.', ',').replace('\n', '"\n"')[:-1],
+    'tabs': CLEAN.replace(',', '\t'),
+    'mark and CRLF': '\ufeff' + CLEAN.replace('\n', '\r\n'),
+    'other names': CLEAN.replace(HEADER, 'Frame #, X (m), Y [m], POS_Z, INTENSITY'),
+    'title': f'sep=,\nMessung März, Gerät 2\n\n{CLEAN}',
+    'blank rows': CLEAN.replace('\n', '\n,,,,\n\n'),
+    'trailing commas': CLEAN.replace('\n', ',\n'),
+    'notes': '\n'.join([f'{HEADER},note', *(f'{row},"a, b."' for row in ROWS)]),
+    'index': '\n'.join([f',{HEADER}', *(f'{n},{row}' for n, row in enumerate(ROWS))]),
+    'joined files': '\n'.join([HEADER, *ROWS[:8], HEADER, *ROWS[8:]]),
+    'minus signs': CLEAN.replace('-', '\N{MINUS SIGN}'),
+}
+
+
+@pytest.mark.parametrize('form', AS_PEOPLE_SAVE_IT)
+def test_tables_as_people_save_them(tmp_path, form):
+    (tmp_path / 'a b.CSV').write_bytes(AS_PEOPLE_SAVE_IT[form].encode())
+    video = READER.read(tmp_path / 'a b.CSV').video
+    assert_frames(video, sample_frames())
+    assert video.timestamps.tolist() == [0.1, 0.2, 0.3, 1.0, 1.1]
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        (CLEAN.encode('utf-16'), 'not UTF-8'),
+        (f'März\n{CLEAN}'.encode('cp1252'), 'not UTF-8'),
+        (b'frame,x,y,z\n1,0,5,1,5,2,5\n', 'line 2 has 7 cells'),
+        (b'frame;x;y;z\n1;0,5;1;2\n1;1.234;1;2\n', "line 3 has '1.234' and line 2 has '0,5'"),
+        (b'frame,x,y,z\n1,1,2,3\nTotal,1,2,3\n', "line 3 has 'Total' for frame"),
+        (b'frame,x,y,z\n1,1,2,3\n,1,2,3\n', 'line 3 has no frame'),
+        (b'frame,x,y,z\n1,1,2,3\n2,1', 'line 3 has 2 of 4 cells'),
+        (b'frame,x,X,y,z\n', "two columns for 'x'"),
+        (b'1,2,3,4\n', 'no header row with x, y and z'),
+        (b'frame,x,y,z\n', 'no points'),
+        (b'frame,x,y,z\n1,1,2,3\n', "no channel 'intensity'"),
+    ],
+)
+def test_tables_that_cannot_be_read(tmp_path, text, message):
+    (tmp_path / 'a.csv').write_bytes(text)
+    with pytest.raises(FourdetError, match=f'a.csv: .*{message}'):
+        READER.read(tmp_path / 'a.csv')
+
+
+@pytest.mark.parametrize(
+    ('header', 'values'),
+    [
+        ('Time', [0, 0.25, 0.5, 2, 2.25]),
+        ('time (ms)', [0, 250, 500, 2000, 2250]),
+        ('timestamp', [1700000000000 + ms for ms in (0, 250, 500, 2000, 2250)]),
+        ('t', [f'2024-03-01T10:00:{s:05.2f}Z' for s in (0, 0.25, 0.5, 2, 2.25)]),
+    ],
+)
+def test_time_column(tmp_path, header, values):
+    (tmp_path / 'a.csv').write_text(table_text(sample_frames(), values, f'{header},x,y,z,intensity'))
+    times = READER.read(tmp_path / 'a.csv').video.timestamps
+    assert (times - times[0]).tolist() == [0, 0.25, 0.5, 2, 2.25]
+
+
+def test_rows_in_another_order(tmp_path):
+    (tmp_path / 'a.csv').write_text('\n'.join([HEADER, *np.random.default_rng(0).permutation(ROWS)]))
+    video = READER.read(tmp_path / 'a.csv').video
+    assert [sorted(f.tolist()) for f in video] == [sorted(f.tolist()) for f in sample_frames()]
+
+
+def test_pauses_and_a_counter_that_restarts(tmp_path):
+    frames = sample_frames() * 2
+    (tmp_path / 'a.csv').write_text(table_text(frames, [5, 6, 14, 23, 24, 25, 5, 6, 7, 8]))
+    reader = RecordingReader(channels=['intensity'], split_gap=8)
+    video = reader.read(tmp_path / 'a.csv').video
+    assert_frames(video, frames)
+    assert reader.pieces(video) == [(0, 3), (3, 6), (6, 10)]
+    assert_frames(video.cut(3, 6), frames[3:6])
+
+
+def test_bounds_and_thinning():
+    frame = np.c_[np.arange(100.0), np.zeros((100, 2))]
+    reader = RecordingReader(bounds=[10, 49, -1, 1, -1, 1], max_points=8)
+    xs = reader.read([frame]).video.points[:, 0]
+    assert len(set(xs)) == 8 and xs.min() >= 10 and xs.max() <= 49
+
+
+def test_links_that_loop(tmp_path):
+    folder = write.write_folder(tmp_path / 'a', sample_frames())
+    os.symlink(tmp_path, tmp_path / 'loop')
+    assert list(find_recordings(tmp_path, READER.source)) == [folder]
+
+
+def test_real_files_have_the_points_that_their_libraries_give(shared):
+    samples = shared / 'data/samples'
+
+    def read(name, *channels):
+        return RecordingReader(channels=channels, intrinsics=CAMERA).read(samples / name).video
+
+    for name in ('pcd/capture0001.pcd', 'pcd/capture0002.pcd'):
+        points = PointCloud.from_path(samples / name).numpy()
+        assert np.array_equal(read(name).points, points[np.isfinite(points).all(axis=1)])
+    assert len(read('pcd')) == 2
+    vertices = PlyData.read(samples / 'ply/source.ply')['vertex'].data
+    assert np.array_equal(read('ply/source.ply', 'intensity').points, vertices.tolist())
+    scan = np.fromfile(samples / 'kitti/000000.bin', '<f4').reshape(-1, 4)
+    assert np.array_equal(read('kitti/000000.bin', 'intensity').points, scan)
+    with np.load(samples / 'synthia4d/example.npz') as frame:
+        points = read('synthia4d/example.npz', 'red', 'green', 'blue').points
+        assert np.array_equal(points, np.c_[frame['pc'], frame['rgb']])
+    tables, movies = list(samples.glob('radar_csv/*.csv')), list(samples.rglob('*.avi'))
+    assert (len(tables), len(movies)) == (2, 3)
+    for path in tables:
+        rows = np.loadtxt(path, 'f4', delimiter=',', skiprows=1)
+        video = read(path, 'Doppler', 'Intensity')
+        assert np.array_equal(video.points, rows[:, 2:])
+        assert len(video) == 1 + np.count_nonzero(np.diff(rows[:, 0]))
+    for path in movies:
+        capture = cv2.VideoCapture(str(path))
+        for frame in read(path):
+            assert np.array_equal(frame, depth_to_points(capture.read()[1][..., 0], CAMERA))
+        assert not capture.read()[0]

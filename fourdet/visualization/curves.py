@@ -1,0 +1,38 @@
+"""Logged values over the course of training."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from matplotlib.ticker import MaxNLocator
+
+from .canvas import add_legend, chart, class_color, legend_height
+
+_COLUMNS = 3
+
+
+class Curve(NamedTuple):
+    """Values by step. ``unit`` says what a step is."""
+
+    unit: str
+    values: dict[int, float]
+
+
+def plot_curves(runs: Mapping[str, Mapping[str, Curve]], path: str | Path) -> None:
+    """Draw a panel for each logged key, with a line for each named run that has it."""
+    keys = list(dict.fromkeys(key for curves in runs.values() for key in curves))
+    columns = 2 if len(keys) == 4 else min(len(keys), _COLUMNS)
+    rows, width = math.ceil(len(keys) / columns), max(3.1 * columns, 5)
+    legend = [(name, class_color(number)) for number, name in enumerate(runs)]
+    with chart(path, width, 2.3 * rows + legend_height(legend, width), '') as figure:
+        for place, key in enumerate(keys, 1):
+            axes = figure.add_subplot(rows, columns, place, title=key)
+            for (_, color), curves in zip(legend, runs.values(), strict=True):
+                if key in curves:
+                    steps, values = zip(*sorted(curves[key].values.items()), strict=True)
+                    axes.plot(steps, values, color=color, marker='.' if len(steps) < 20 else '')
+                    axes.set_xlabel(curves[key].unit)
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+            axes.grid(alpha=0.3)
+        add_legend(figure, legend)

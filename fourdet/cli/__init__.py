@@ -7,16 +7,38 @@ from collections.abc import Sequence
 from fourdet import __version__
 from fourdet.errors import FourdetError
 
-from . import benchmark, convert_checkpoint, few_shot, prepare, robustness, test, train
+from . import (
+    benchmark,
+    browse,
+    convert_checkpoint,
+    few_shot,
+    flops,
+    list_configs,
+    plot,
+    prepare,
+    print_config,
+    publish,
+    robustness,
+    test,
+    train,
+    verify_dataset,
+)
 
 _COMMANDS = {
     'train': train,
     'test': test,
+    'browse': browse,
+    'plot': plot,
     'prepare': prepare,
+    'verify-dataset': verify_dataset,
+    'list-configs': list_configs,
+    'print-config': print_config,
+    'flops': flops,
     'few-shot': few_shot,
     'robustness': robustness,
     'benchmark': benchmark,
     'convert-checkpoint': convert_checkpoint,
+    'publish': publish,
 }
 
 

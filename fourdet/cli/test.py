@@ -4,7 +4,9 @@ import argparse
 
 from fourdet.errors import FourdetError
 
+from .benchmark import _positive
 from .common import add_config_arguments, config_from, write_json
+from .drawing import add_vertical_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default='metrics',
         help="what --out gets; 'pred' makes it the same as --dump",
     )
+    parser.add_argument('--show-dir', metavar='DIR', help="write the task's pictures here")
+    parser.add_argument(
+        '--interval', type=_positive, default=1, metavar='N', help='draw only every N-th (1)'
+    )
+    add_vertical_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -37,3 +44,8 @@ def run(args: argparse.Namespace) -> None:
     metrics = runner.test()
     if out and runner.rank == 0:
         write_json(metrics, out)
+    if args.show_dir and runner.rank == 0:
+        from fourdet.apis.pictures import Pictures
+
+        count = Pictures(runner, args.vertical).write_samples(args.show_dir, args.interval)
+        runner.logger.info(f'Wrote {count:,} pictures to {args.show_dir}')

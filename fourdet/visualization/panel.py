@@ -1,7 +1,7 @@
 """A clip whose points have colours: what the strip, the GIF and the player all draw."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +72,14 @@ class Panel:
         names = [ends[0], *[''] * (_SHADES - 2), ends[1]]
         inks = [Ink(to_hex(color), name) for color, name in zip(colors, names, strict=True)]
         return cls(title, frames, [np.searchsorted(steps, some) for some in values], inks)
+
+    def reordered(self, order: Sequence[int]) -> 'Panel':
+        """The panel with its frames in this order."""
+        frames, codes, balls = (
+            [values[place] for place in order] if len(values) else ()
+            for values in (self.frames, self.codes, self.balls)
+        )
+        return replace(self, frames=frames, codes=codes, balls=balls)
 
 
 def key_of(panels: Sequence[Panel]) -> list[tuple[str, str]]:

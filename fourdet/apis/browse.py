@@ -1,0 +1,59 @@
+"""A clip on its way from the recording to the backbone."""
+
+from pathlib import Path
+
+import torch
+from mmengine.config import Config
+
+from fourdet.engine.config import require_keys
+from fourdet.engine.loaders import innermost_dataset
+from fourdet.registry import DATASETS, EMBEDDERS, TRANSFORMS, build_part
+from fourdet.visualization.panel import Panel
+
+from .shown_clip import ShownClip, find_video, pick_clip
+from .token_panels import mask_panel, tube_panel
+
+
+@torch.no_grad()
+def browse_dataset(
+    cfg: Config,
+    path: str | Path,
+    *,
+    split: str = 'train',
+    video: str | None = None,
+    clip: int | None = None,
+    vertical: str | None = None,
+) -> None:
+    """Draw one clip of ``<split>_dataloader``. Only its video is read."""
+    require_keys(cfg, 'model', f'{split}_dataloader')
+    source = innermost_dataset(cfg[f'{split}_dataloader'])
+    dataset = build_part(DATASETS, {**source, 'lazy_init': True})
+    dataset.videos = [dataset.videos[find_video(dataset, video)]]
+    dataset.full_init()
+    index = pick_clip(range(len(dataset)), clip, dataset.videos[0].name)
+    seed = (cfg.get('randomness') or {}).get('seed') or 0
+    shown = ShownClip(dataset, 0, index, seed)
+
+    torch.manual_seed(seed)
+    embedder = build_part(EMBEDDERS, cfg.model.embedder).eval()
+    tokens = embedder(shown.as_clip())
+    frames = shown.anchor_frames(embedder, tokens)
+    points = shown.points[frames]
+    panels = [Panel('as recorded', [shown.recorded[frame] for frame in frames], own_scale=True)]
+    title = 'sampled' if dataset.test_mode else 'sampled and augmented'
+    if (labels := shown.sample.get('gt_point_labels')) is not None:
+        labels = labels.numpy()[frames]
+    elif (labels := shown.sample.get('gt_frame_labels')) is not None:
+        labels = labels.numpy()[frames, None].repeat(points.shape[1], axis=1)
+    if labels is None:
+        panels.append(Panel(title, list(points)))
+    else:
+        panels.append(Panel.of_labels(title, list(points), list(labels), dataset.classes))
+    if not dataset.test_mode:
+        again = ShownClip(dataset, 0, index, seed, 1)
+        panels.append(Panel('another random draw', list(again.points[frames])))
+    panels.append(tube_panel(points, tokens, getattr(embedder, 'radius', None)))
+    if split == 'train' and cfg.model.get('mask'):
+        mask = build_part(TRANSFORMS, cfg.model.mask)
+        panels.append(mask_panel(points, *map(tokens.select, mask(tokens))))
+    shown.draw(panels, path, vertical, frames)

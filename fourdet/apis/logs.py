@@ -1,0 +1,59 @@
+"""Reads back the values that training logged."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fourdet.errors import FourdetError
+from fourdet.visualization.curves import Curve
+
+_LOG = 'vis_data/scalars.json'
+
+
+def read_curves(work_dir: str | Path) -> dict[str, Curve]:
+    """The curves of a work directory, or of one of its runs, by key.
+
+    A later run replaces what was logged from its own start on, so a resumed training is one curve.
+    """
+    folder = Path(work_dir)
+    records: list[dict[str, Any]] = []
+    for log in [*sorted(folder.glob(f'*/{_LOG}')), *folder.glob(_LOG)]:
+        own = list(_records(log))
+        if first := next((record for record in own if 'iter' in record), None):
+            redone = [n for n, r in enumerate(records) if r.get('iter', -1) >= first['iter']]
+            # A run that starts in the first epoch is a new one, whatever its logging interval.
+            restarted = first.get('epoch') == 1
+            records = records[: 0 if restarted else min(redone, default=len(records))] + own
+    if not records:
+        raise FourdetError(f'{folder} holds no training log, */{_LOG}. Give a work directory.')
+    by_epoch = any('epoch' in record for record in records)
+    curves: dict[str, Curve] = {}
+    for record in records:
+        unit = 'epoch' if by_epoch and 'iter' not in record else 'iteration'
+        for key, value in record.items():
+            is_metric = 'iter' in record or key not in ('time', 'data_time')
+            if is_metric and key not in ('epoch', 'iter', 'step') and type(value) in (int, float):
+                curves.setdefault(key, Curve(unit, {})).values[record['step']] = value
+    return curves
+
+
+def choose_curves(
+    runs: dict[str, dict[str, Curve]], keys: Sequence[str] | None
+) -> dict[str, dict[str, Curve]]:
+    """The runs with only these keys, or else with their losses and validation scores."""
+    logged = list(dict.fromkeys(key for curves in runs.values() for key in curves))
+    if unknown := [key for key in keys or () if key not in logged]:
+        raise FourdetError(f'Nothing is logged as {unknown[0]!r}, only as {", ".join(logged)}.')
+    losses = [key for key in logged if 'loss' in key]
+    scores = [k for k in logged if '/' in k and not k.endswith(('/videos', '_published'))]
+    keys = keys or (['loss'] if len(losses) == 2 else losses) + scores or logged
+    return {name: {k: curves[k] for k in keys if k in curves} for name, curves in runs.items()}
+
+
+def _records(log: Path) -> Iterator[dict[str, Any]]:
+    for line in log.read_bytes().splitlines():
+        with suppress(ValueError):  # A run that was killed leaves half a line.
+            if isinstance(record := json.loads(line), dict) and 'step' in record:
+                yield record

@@ -1,0 +1,30 @@
+"""Count a model's parameters, and its FLOPs for one clip. It needs no data."""
+
+import argparse
+
+from .benchmark import _positive
+from .common import add_data_arguments, data_config_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_arguments(parser)
+    parser.add_argument('--frames', type=_positive, help="of a clip (the recipe's)")
+    parser.add_argument('--points', type=_positive, help="of a frame (the recipe's)")
+
+
+def run(args: argparse.Namespace) -> None:
+    from fourdet.apis.flops import count_costs
+    from fourdet.benchmark.step import generated_batch, size_of
+    from fourdet.registry import MODELS, build_part
+
+    cfg = data_config_from(args)
+    # size_of refuses a batch of one for BatchNorm's sake, which matters only in training.
+    size = size_of(cfg, 2, args.frames, args.points)._replace(batch=1)
+    model = build_part(MODELS, cfg.model)
+    costs = count_costs(model, generated_batch(model, size, 'cpu'))
+    print(f'{type(model).__name__}, one clip of {size.frames} frames of {size.points} points')
+    print(f'{"":18}{"parameters":>12}{"FLOPs":>20}')
+    for part, cost in costs.items():
+        print(f'{part:18}{cost.parameters:12,}{cost.flops:20,}')
+    flops = costs['total'].flops
+    print(f'That is {flops / 1e9:.4g} GFLOPs, or {flops / 2e9:.4g} G multiply-adds.')

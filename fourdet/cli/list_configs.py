@@ -1,0 +1,19 @@
+"""List the recipes that come with the package."""
+
+import argparse
+from fnmatch import fnmatch
+
+from fourdet.errors import FourdetError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('pattern', nargs='?', default='', help="part of a name, such as 'tiny*msr'")
+
+
+def run(args: argparse.Namespace) -> None:
+    from fourdet.engine.config import shipped_configs
+
+    names = [name for name in shipped_configs() if fnmatch(name, f'*{args.pattern.lower()}*')]
+    if not names:
+        raise FourdetError(f"No recipe's name holds {args.pattern!r}. Leave it out to list all.")
+    print('\n'.join(names))

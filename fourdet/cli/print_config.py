@@ -1,0 +1,12 @@
+"""Print a config with all that it inherits, as a file that runs on its own."""
+
+import argparse
+
+from .common import add_data_arguments, data_config_from
+
+add_arguments = add_data_arguments
+
+
+def run(args: argparse.Namespace) -> None:
+    cfg = data_config_from(args)
+    print(cfg.pretty_text.rstrip())

@@ -1,0 +1,14 @@
+"""Strip a checkpoint of its training state, and put the date and a hash in its name."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('checkpoint')
+    parser.add_argument('destination', help='NAME.pth, which becomes NAME_<date>-<hash>.pth')
+
+
+def run(args: argparse.Namespace) -> None:
+    from fourdet.apis.publish import publish_checkpoint
+
+    print(publish_checkpoint(args.checkpoint, args.destination))

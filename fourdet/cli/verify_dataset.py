@@ -1,0 +1,21 @@
+"""Read every video of a config, and list all that is wrong with them."""
+
+import argparse
+
+from fourdet.errors import FourdetError
+
+from .common import add_data_arguments, data_config_from
+
+add_arguments = add_data_arguments
+
+
+def run(args: argparse.Namespace) -> None:
+    from fourdet.apis.verify import verify_dataset
+
+    findings = verify_dataset(data_config_from(args))
+    lines = [f'warning: {line}' for line in findings.warnings]
+    lines += [f'fault: {line}' for line in findings.faults]
+    print('\n'.join(findings.summaries + lines))
+    if findings.faults:
+        raise FourdetError(f'Faults in the data of {args.config}: {len(findings.faults):,}.')
+    print('No faults.')

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from mmengine.config import Config
 
@@ -41,19 +42,22 @@ def browse_dataset(
     points = shown.points[frames]
     panels = [Panel('as recorded', [shown.recorded[frame] for frame in frames], own_scale=True)]
     title = 'sampled' if dataset.test_mode else 'sampled and augmented'
-    if (labels := shown.sample.get('gt_point_labels')) is not None:
-        labels = labels.numpy()[frames]
-    elif (labels := shown.sample.get('gt_frame_labels')) is not None:
-        labels = labels.numpy()[frames, None].repeat(points.shape[1], axis=1)
-    if labels is None:
-        panels.append(Panel(title, list(points)))
-    else:
-        panels.append(Panel.of_labels(title, list(points), list(labels), dataset.classes))
+    panels.append(_input_panel(title, shown, frames))
     if not dataset.test_mode:
         again = ShownClip(dataset, 0, index, seed, 1)
-        panels.append(Panel('another random draw', list(again.points[frames])))
+        panels.append(_input_panel('another random draw', again, frames))
     panels.append(tube_panel(points, tokens, getattr(embedder, 'radius', None)))
     if split == 'train' and cfg.model.get('mask'):
         mask = build_part(TRANSFORMS, cfg.model.mask)
         panels.append(mask_panel(points, *map(tokens.select, mask(tokens))))
     shown.draw(panels, path, vertical, frames)
+
+
+def _input_panel(title: str, shown: ShownClip, frames: np.ndarray) -> Panel:
+    """These frames as the model gets them, in the colours of any point or frame labels."""
+    points = shown.points[frames]
+    labels = shown.sample.get('gt_point_labels', shown.sample.get('gt_frame_labels'))
+    if labels is None:
+        return Panel(title, list(points))
+    labels = np.broadcast_to(labels.numpy()[frames].reshape(len(frames), -1), points.shape[:2])
+    return Panel.of_labels(title, list(points), list(labels), shown.dataset.classes)

@@ -1,12 +1,17 @@
 """Reads every video of a config, and lists all that would stop or mislead a run."""
 
 import hashlib
-from collections.abc import Mapping
+import io
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from mmengine.config import Config
+from mmengine.logging import MMLogger
 
 from fourdet.datasets import JoinedVideos, VideoDataset, VideoInfo
 from fourdet.engine.config import require_keys
@@ -14,11 +19,12 @@ from fourdet.engine.loaders import innermost_dataset
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.models.layers.anchors import check_point_features
-from fourdet.registry import DATASETS, build_part
+from fourdet.registry import DATASETS, EMBEDDERS, build_part
 from fourdet.structures import IGNORE_LABEL
 from fourdet.visualization.canvas import class_name
 
 from .progress import with_progress
+from .shown_clip import clips_by_video
 
 
 @dataclass
@@ -38,7 +44,7 @@ class _Split:
 
 
 def verify_dataset(cfg: Config) -> Findings:
-    """Check the source files of all the config's loaders. The cache is neither read nor written."""
+    """Cache the videos of all the config's loaders, and take a clip of each."""
     require_keys(cfg, 'model')
     loaders = {key: cfg.get(f'{key}_dataloader') for key in ('train', 'val', 'test')}
     if not any(loaders.values()):
@@ -60,30 +66,66 @@ def verify_dataset(cfg: Config) -> Findings:
 def _read_split(
     key: str, dataset: VideoDataset, model: Mapping[str, Any], findings: Findings
 ) -> _Split:
-    split, sizes, unordered = _Split(), [], []
-    for info in with_progress(dataset.videos, f'Reading {key}'):
-        try:
-            video = dataset.read_video(info)
-            split.labels |= _checked_labels(info, video, dataset, model)
-            _try_pipeline(info, video, dataset, model)
-        except Exception as error:  # Format libraries fail on damaged files in many ways.
-            findings.faults.append(f'{info.path or info.name}: {str(error) or repr(error)}')
-            continue
-        split.names[hashlib.sha256(video.points.tobytes()).digest()] = info.name
-        split.groups |= {info.group} - {None}
-        sizes.append(np.diff(video.ends, prepend=0))
-        unordered += [info.name] if (np.diff(video.timestamps) < 0).any() else []
-    summary = f'{key}: {len(sizes):,} of {len(dataset.videos):,} videos of {dataset.name} are sound'
-    if sizes:
-        points = np.concatenate(sizes)
-        summary += (
-            f', with {_span(list(map(len, sizes)))} frames of {_span(points)} points'
-            f' ({(points == 0).sum():,} frames are empty)'
-        )
-    findings.summaries.append(summary)
+    split, listed, sizes, unordered, failed = _Split(), dataset.videos, [], [], defaultdict(list)
+    channels = getattr(build_part(EMBEDDERS, model['embedder']), 'point_features', None)
+    try:
+        dataset.prepare()
+    except FourdetError:
+        with _quietly():
+            dataset.videos = _readable(dataset, listed, findings)
+    if dataset.videos:
+        dataset.full_init()
+        for position, clips in with_progress(list(enumerate(clips_by_video(dataset))), key):
+            info = dataset.videos[position]
+            try:
+                video = dataset.load_video(position)
+                split.labels |= _checked_labels(info, video, dataset, model)
+                if clips:
+                    _check_clip(dataset[clips[0]], channels)
+            except Exception as error:  # A pipeline's steps may be anyone's.
+                failed[str(error) or repr(error)].append(str(info.path or info.name))
+                continue
+            split.names[hashlib.sha256(video.points.tobytes()).digest()] = info.name
+            split.groups |= {info.group} - {None}
+            sizes.append(np.diff(video.ends, prepend=0))
+            unordered += [info.name] if (np.diff(video.timestamps) < 0).any() else []
+    for fault, sources in failed.items():  # One that all videos share is the config's.
+        sources = [_some(sources)] if len(sources) == len(dataset.videos) else sources
+        findings.faults += [f'{source}: {fault}' for source in sources]
     if unordered:
         findings.warnings.append(f'{key}: time runs backwards in {_some(unordered)}.')
+    summary = f'{key}: {len(sizes):,} of {len(listed):,} videos of {dataset.name} are sound'
+    findings.summaries.append(summary + (f', with {_describe(sizes)}' if sizes else ''))
     return split
+
+
+def _readable(
+    dataset: VideoDataset, videos: list[VideoInfo], findings: Findings
+) -> list[VideoInfo]:
+    """Those videos that can be cached. Caching stops at a fault, so halves go on alone."""
+    dataset.videos, half = videos, len(videos) // 2
+    try:
+        dataset.prepare()
+    except FourdetError as error:
+        if half:
+            parts = videos[:half], videos[half:]
+            return [info for part in parts for info in _readable(dataset, part, findings)]
+        findings.faults.append(str(error))
+        return []
+    return videos
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without the log lines and progress bars that each try at caching would leave."""
+    logger = MMLogger.get_current_instance()
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        with redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _checked_labels(
@@ -105,12 +147,9 @@ def _checked_labels(
     return labels
 
 
-def _try_pipeline(
-    info: VideoInfo, video: Video, dataset: VideoDataset, model: Mapping[str, Any]
-) -> None:
-    start = {'video': video, 'clip_index': 0, 'label': info.label, 'meta': {}, 'rng': info.rng()}
-    clip: Any = dataset.pipeline(start)
-    check_point_features(clip.get('features'), model['embedder'].get('point_features', 0))
+def _check_clip(clip: Mapping[str, Any], channels: int | None) -> None:
+    if channels is not None:
+        check_point_features(clip.get('features'), channels)
     for name, values in clip.items():
         if name != 'data_samples' and not values.isfinite().all():
             raise FourdetError(f'the pipeline makes {name} of it that are not finite.')
@@ -130,9 +169,15 @@ def _compare(
         findings.warnings.append(f'{key}: training never sees the classes {_some(unseen)}.')
 
 
-def _span(counts: Any) -> str:
-    low, high = min(counts), max(counts)
-    return f'{low:,}' if low == high else f'{low:,} to {high:,}'
+def _describe(sizes: list[np.ndarray]) -> str:
+    """In words, the videos' ``[frames]`` numbers of points."""
+    points = np.concatenate(sizes)
+    frames_span, points_span = (
+        ' to '.join(f'{end:,}' for end in np.unique([np.min(counts), np.max(counts)]))
+        for counts in (list(map(len, sizes)), points)
+    )
+    empty = '' if points.all() else f' (empty frames: {(points == 0).sum():,})'
+    return f'{frames_span} frames of {points_span} points{empty}'
 
 
 def _some(names: list[str]) -> str:

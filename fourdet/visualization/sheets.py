@@ -23,7 +23,7 @@ _GIF_FRAMES = 200
 def write_strip(stage: Stage, path: Path) -> None:
     """A row for each panel, and a column for each of a few evenly spaced frames."""
     frames = _spread(len(stage.steps), _STRIP_FRAMES)
-    cell = _Cell(stage, min(3.2, _STRIP_WIDTH / len(frames)))
+    cell = _Cell(stage, min(max(3.2, 6 / len(stage.panels)), _STRIP_WIDTH / len(frames)))
     step = cell.height + _CAPTION
     with _sheet(stage, len(frames) * cell.width, len(stage.panels) * step + _CAPTION) as axes:
         for row, panel in enumerate(stage.panels):
@@ -40,11 +40,11 @@ def write_strip(stage: Stage, path: Path) -> None:
 def write_gif(stage: Stage, path: Path, fps: float) -> None:
     """The panels side by side. A long clip skips frames and keeps its duration."""
     frames, count = _spread(len(stage.steps), _GIF_FRAMES), len(stage.panels)
-    cell, images = _Cell(stage, min(3.6, _STRIP_WIDTH / count)), []
+    cell, images = _Cell(stage, min(4.5, _STRIP_WIDTH / count)), []
     with _sheet(stage, count * cell.width, cell.height + 2 * _CAPTION) as axes:
         for column, panel in enumerate(stage.panels):
-            place, size = ((column + 0.5) * cell.width, 0.03 - _CAPTION), 9
-            size = min(size, int(0.9 * title_size(panel.title, cell.width)))
+            place = (column + 0.5) * cell.width, 0.03 - _CAPTION
+            size = min(9, 0.9 * title_size(panel.title, cell.width))
             axes.text(*place, panel.title, ha='center', weight='bold', size=size)
         canvas = axes.figure.canvas
         canvas.draw()
@@ -109,7 +109,7 @@ class _Cell:
         panel, (low, high) = self.stage.panels[place], self.boxes[place]
         size = np.array([self.width, self.height]) - _GAP
         middle = np.array([left + self.width / 2, top - self.height / 2])
-        scale = 0.9 * (size / np.maximum(high - low, 1e-6)).min()
+        scale = 0.86 * (size / np.maximum(high - low, 1e-6)).min()
 
         def on_sheet(points: np.ndarray) -> np.ndarray:
             return middle + scale * (points @ self.view[:2].T - (low + high) / 2)
@@ -121,7 +121,7 @@ class _Cell:
         artists = [
             axes.scatter(
                 *on_sheet(points[order]).T,
-                s=(72 * self.width * self.stage.dots[place] * sizes[order]) ** 2,
+                s=(72 * min(self.width, 3.2) * self.stage.dots[place] * sizes[order]) ** 2,
                 c=to_rgba_array([ink.color for ink in panel.inks])[codes[order]],
                 linewidths=0,
             )

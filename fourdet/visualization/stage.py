@@ -59,14 +59,13 @@ def guess_vertical(frames: Frames) -> str:
         return 'y-down'
     if len(points) < _DENSE:  # Too few to show a shape, as from a radar.
         return 'z-up'
-    width, height, depth = np.subtract(*np.percentile(points, [98, 2], axis=0))
-    standing = max(width, 2.5 * depth) < height < 10 * depth and not _has_floor(points[:, 2])
-    return 'y-up' if standing or (_has_floor(points[:, 1]) and height < depth) else 'z-up'
-
-
-def _has_floor(heights: np.ndarray) -> bool:
-    low, high = np.percentile(heights, [2, 98])
-    return bool(np.mean(heights <= low + 0.08 * (high - low)) > 0.25)
+    low, middle, high = np.percentile(points, [2, 50, 98], axis=0)
+    width, height, depth = high - low
+    if height < 0.5 * min(width, depth):  # A scene, most of whose points lie near its floor.
+        return 'y-up' if middle[1] < (low[1] + high[1]) / 2 else 'y-down'
+    stands = max(width / 1.5, 2.5 * depth) < height < 10 * depth
+    # A lidar's street can have a body's proportions, but it lies on both sides of the origin.
+    return 'y-up' if stands and low[1] > -0.35 * height else 'z-up'
 
 
 def set_stage(
@@ -87,10 +86,10 @@ def set_stage(
         title,
         [_placed(p, *box, axes, flat) for p, box in zip(panels, boxes, strict=True)],
         steps or [f'frame {number}' for number in range(len(panels[0].frames))],
-        [float(np.clip(0.26 / max(map(len, g[0].frames)) ** 0.5, 0.005, 0.03)) for g in groups],
+        [float(np.clip(0.26 / max(map(len, g[0].frames)) ** 0.5, 0.008, 0.03)) for g in groups],
         axes,
-        yaw=-0.35,
-        pitch=0.65 if flat else 0.2,
+        yaw=-0.35 if flat else -0.2,
+        pitch=0.65 if flat else 0.15,
     )
 
 

@@ -27,7 +27,8 @@ def _tube_max(offsets: Any, weight: Any, **kwargs: Any) -> int:
 
 
 def _gaussian_moments(offsets: Any, *args: Any, out_shape: Any, **kwargs: Any) -> int:
-    return 2 * math.prod(out_shape[1]) * offsets[1] * offsets[2]
+    fit = 2 * 3 * 3 * offsets[0]  # The covariance, and the Mahalanobis distances.
+    return 2 * (fit + math.prod(out_shape[1])) * offsets[1] * offsets[2]
 
 
 # The fused operators that torch's counter would take as free. Each formula gets shapes.

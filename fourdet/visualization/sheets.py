@@ -59,7 +59,7 @@ def write_gif(stage: Stage, path: Path, fps: float) -> None:
                 axes.draw_artist(artist)
                 artist.remove()
             image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert('RGB')
-            images.append(image.quantize(255, Image.Quantize.MAXCOVERAGE))
+            images.append(image.quantize(255))
     # Browsers slow down frames of under 20 ms, and the format holds up to 655 s.
     duration = np.clip(1000 * len(stage.steps) / len(frames) / fps, 20, 600_000)
     images[0].save(path, save_all=True, append_images=images[1:], duration=int(duration), loop=0)

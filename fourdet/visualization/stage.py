@@ -63,9 +63,9 @@ def guess_vertical(frames: Frames) -> str:
     width, height, depth = high - low
     if height < 0.5 * min(width, depth):  # A scene, most of whose points lie near its floor.
         return 'y-up' if middle[1] < (low[1] + high[1]) / 2 else 'y-down'
-    stands = max(width / 1.5, 2.5 * depth) < height < 10 * depth
+    stands = max(width / 1.5, 2.5 * depth) < height < 16 * depth
     # A lidar's street can have a body's proportions, but it lies on both sides of the origin.
-    return 'y-up' if stands and low[1] > -0.35 * height else 'z-up'
+    return 'y-up' if stands and low[1] > -0.4 * height else 'z-up'
 
 
 def set_stage(

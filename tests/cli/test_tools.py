@@ -1,0 +1,157 @@
+import hashlib
+import re
+import shlex
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from fourdet.apis import init_model
+from fourdet.apis.flops import count_costs
+from fourdet.checkpoint import read_checkpoint
+from fourdet.cli import main
+from fourdet.engine import load_config
+from fourdet.engine.config import shipped_configs
+from fourdet.ops import use_reference
+from tests.helpers import FINETUNE, ROOT, build_model, random_batch, write_sdepth
+
+MSR = 'p4transformer/p4t-tiny_msr'
+PAGE = (ROOT / 'docs/tools.md').read_text()
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def printed(*arguments, status=0):
+    with redirect_stdout(StringIO()) as output:
+        assert main(arguments) == status
+    return output.getvalue()
+
+
+def test_the_pages_commands():
+    output = {}
+    for command, target in re.findall(r'^fourdet (.*?)(?: > (\S+))?$', PAGE, re.MULTILINE):
+        words = shlex.split(command)
+        output[words[0]] = printed(*words)
+        if target:
+            Path(target).write_text(output[words[0]])
+    assert FINETUNE in output['list-configs'].split() and MSR not in output['list-configs']
+    assert load_config('my.py').model == load_config(FINETUNE).model
+    assert output['flops'] in PAGE
+    assert (
+        '144 of 144 videos' in output['verify-dataset'] and 'warn' not in output['verify-dataset']
+    )
+
+    published = Path(output['publish'].strip())
+    digest = hashlib.sha256(published.read_bytes()).hexdigest()[:8]
+    assert re.fullmatch(rf'figures_\d{{8}}-{digest}\.pth', published.name)
+    stored = read_checkpoint(published)
+    assert stored.keys() == {'meta', 'state_dict'}
+    kept = {'format_version', 'model', 'test_pipeline', 'classes', 'dataset_meta'}
+    assert kept <= stored['meta'].keys() and 'cfg' not in stored['meta']
+    points = random_batch()['points']
+    assert torch.equal(init_model(published)(points), init_model('run/epoch_1.pth')(points))
+
+
+def test_all_configs_are_listed():
+    assert printed('list-configs').split() == list(shipped_configs())
+
+
+def test_flops_match_a_count_by_hand():
+    tokens, width, neighbors, hidden, classes = 10 * 128 // 16, 64, 3 * 16, 128, 20
+    projections = tokens * width * (3 * width + width + 2 * hidden)
+    attention = 2 * tokens * tokens * width  # The scores, and the sum that they weight.
+    multiply_adds = {
+        'embedder': tokens * (neighbors + 1) * 4 * width,
+        'backbone': 2 * (projections + attention),
+        'head': width * hidden + hidden * classes,
+    }
+    table = printed('flops', MSR, '--frames', '10', '--points', '128').replace(',', '')
+    rows = {row[0]: tuple(map(int, row[1:])) for row in map(str.split, table.splitlines()[2:-1])}
+    parameters = sum(weight.numel() for weight in build_model(MSR).parameters())
+    assert rows.pop('total') == (parameters, 2 * sum(multiply_adds.values()))
+    assert {part: flops / 2 for part, (_, flops) in rows.items()} == multiply_adds
+    assert rows['embedder'][0] == (4 + 4 + 1) * width
+
+
+@pytest.mark.parametrize('recipe', ['gats/gats-tiny_msr', 'pptr/pptr-tiny_msr'])
+def test_flops_of_fused_operators_match_their_plain_forms(recipe):
+    model, points = build_model(recipe).eval(), random_batch(clips=1, points=256)['points']
+    counter = FlopCounterMode(display=False)
+    with torch.no_grad(), use_reference(), sdpa_kernel(SDPBackend.MATH), counter:
+        model(points)
+    counted = count_costs(model, {'points': points})['total'].flops
+    assert counted == pytest.approx(counter.get_total_flops(), rel=5e-4)
+
+
+def test_verify_lists_every_fault():
+    Path('msr').mkdir()
+    names = ['a01_s01', 'a01_s02', 'a01_s03', 'a01_s04', 'a20_s01', 'a01_s06', 'a02_s07']
+    files = {name: Path(f'msr/{name}_e01_sdepth.bin') for name in names}
+    for seed, file in enumerate(files.values()):
+        write_sdepth(file, np.random.default_rng(seed).integers(500, 600, (3, 4, 4)))
+    for name in ('a01_s02', 'a01_s04'):
+        files[name].write_bytes(files[name].read_bytes()[:-9])
+    files['a01_s06'].write_bytes(files['a01_s01'].read_bytes())
+    command = ['verify-dataset', MSR, '--data-root', 'msr', '--cfg-options']
+
+    report = printed(*command, 'model.head.num_classes=5', status=1)
+    assert 'train: 2 of 5 videos of MSRAction3D are sound, with 3 frames of 16 points' in report
+    assert 'warning: test: training never sees the classes horizontal arm wave.' in report
+    expected = [
+        'a01_s02_e01_sdepth.bin: it is truncated',
+        'a01_s04_e01_sdepth.bin: it is truncated',
+        'a20_s01_e01_sdepth.bin: it has the label 19, and by model.head.num_classes there are 5',
+        'a01_s06_e01 has the same points as training video a01_s01_e01',
+    ]
+    faults = re.findall('^fault: .*', report, re.MULTILINE)
+    assert all(part in fault for part, fault in zip(expected, faults, strict=True))
+
+    report = printed(*command, 'model.embedder.point_features=2', status=1)
+    assert report.count('model.embedder.point_features is 2') == 2  # Once a split.
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        (['list-configs', 'resnet'], "No recipe's name holds 'resnet'"),
+        (['print-config', 'p4t-tiny_msr'], f'Did you mean {MSR}'),
+        (['flops', MSR, '--points', '4'], 'spatial_stride'),
+        (['verify-dataset', MSR], 'does not exist. Point --data-root'),
+        (['publish', 'a.pth', 'b.pth'], 'There is no checkpoint file a.pth'),
+        (['publish', 'a.pth', 'folder'], 'End folder with .pth'),
+        (['browse', FINETUNE, '--split', 'val'], 'has no val_dataloader'),
+    ],
+)
+def test_bad_input(arguments, message, capsys):
+    assert main(arguments) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_model_index_agrees_with_the_recipes_page():
+    index = yaml.safe_load((ROOT / 'model-index.yml').read_text())
+    page = (ROOT / 'docs/recipes.md').read_text()
+    pretraining, minutes = re.search(r'`(\S+)` takes ([\d.]+) minutes', page).groups()
+    probes = re.search(r'Test subjects, after \| (\S+) \| (\S+) \|', page).groups()
+    measured, recipe = [(pretraining, *map(float, (*probes, minutes)))], None
+    for name, cells in re.findall(r'^\| (?:`(\w+/\S+)`|The same, `--load-from`)(.*)', page, re.M):
+        recipe, figures = name or recipe, re.findall(r'\d+\.\d+', cells)
+        # The index has the mean IoU, and not each class's.
+        figures = [figures[0], figures[-1]] if 'scenes' in recipe else figures
+        measured.append((recipe, *map(float, figures)))
+
+    listed, recipes = [], {path: name for name, path in shipped_configs().items()}
+    collections = {entry['Name']: ROOT / entry['README'] for entry in index['Collections']}
+    for model in index['Models']:
+        assert collections[model['In Collection']].exists()
+        (result,), recipe = model['Results'], recipes[(ROOT / model['Config']).resolve()]
+        listed.append((recipe, *result['Metrics'].values(), model['Metadata']['Training Minutes']))
+    assert len(listed) > 5 and sorted(listed) == sorted(measured)

@@ -235,4 +235,4 @@ class Pictures:
                 elif 'gt_point_labels' in sample:
                     yield sample.gt_point_labels[0].numpy(), predicted
         elif (label := self.dataset.videos[position].label) is not None:
-            yield np.array([label]), self._scores(position).argmax(keepdims=True)
+            yield np.array([label]), np.array([self._scores(position).argmax()])

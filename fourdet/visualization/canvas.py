@@ -1,6 +1,6 @@
 """What all pictures share: literal text, the classes' colours and names, legends, files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -83,7 +83,7 @@ def writing(path: str | Path) -> Iterator[Path]:
 def blank_figure(width: float, height: float, **options: Any) -> Iterator[Figure]:
     """A figure of this size in inches, in which ``$`` is a character and starts no formula."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    style: Mapping[Any, Any] = {
+    style: dict[Any, Any] = {
         'text.parse_math': False,
         'text.usetex': False,
         'font.family': ['DejaVu Sans', *(font for font in _FALLBACK_FONTS if font in installed)],

@@ -28,8 +28,10 @@ def plot_confusion(
         axes = figure.add_subplot(xlabel='predicted', ylabel='truth (count)')
         image = axes.imshow(shares, cmap='Blues', vmin=0, vmax=100, aspect='auto')
         figure.colorbar(image, label='% of the true class', shrink=0.7)
-        slant = {'rotation': 45 if size <= _MOST_WITH_NUMBERS else 90, 'rotation_mode': 'anchor'}
-        axes.set_xticks(range(size), names, ha='right', va='center', **slant)
+        slant = 45 if size <= _MOST_WITH_NUMBERS else 90
+        axes.set_xticks(
+            range(size), names, ha='right', va='center', rotation=slant, rotation_mode='anchor'
+        )
         axes.set_yticks(range(size), [f'{a} ({n:,})' for a, n in zip(names, totals, strict=True)])
         axes.spines[:].set_visible(True)
         for row, column in np.argwhere(counts) if size <= _MOST_WITH_NUMBERS else ():

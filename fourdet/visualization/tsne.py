@@ -37,9 +37,11 @@ def plot_tsne(
     key = [] if labels is None else class_key(codes, classes)
     with chart(path, _WIDTH, 5 + legend_height(key, _WIDTH), title) as figure:
         tsne = TSNE(perplexity=min(30, (len(features) - 1) / 3), random_state=0)
+        x, y = tsne.fit_transform(scale(features)).T
         axes = figure.add_subplot(xticks=[], yticks=[], frame_on=False)
         axes.scatter(
-            *tsne.fit_transform(scale(features)).T,
+            x,
+            y,
             c=list(map(class_color, codes.tolist())),
             s=np.clip(8000 / len(features), 4, 45),
             edgecolors='white',

@@ -23,9 +23,10 @@ def read_curves(work_dir: str | Path) -> dict[str, Curve]:
         own = list(_records(log))
         if first := next((record for record in own if 'iter' in record), None):
             redone = [n for n, r in enumerate(records) if r.get('iter', -1) >= first['iter']]
-            # A run that starts in the first epoch is a new one, whatever its logging interval.
-            restarted = first.get('epoch') == 1
-            records = records[: 0 if restarted else min(redone, default=len(records))] + own
+            kept = records[: min(redone, default=len(records))]
+            # A new training may log at other iterations, so those alone do not give it away.
+            restarted = first.get('epoch') == 1 and any(r.get('epoch', 1) > 1 for r in records)
+            records = own if restarted else kept + own
     if not records:
         raise FourdetError(f'{folder} holds no training log, */{_LOG}. Give a work directory.')
     by_epoch = any('epoch' in record for record in records)

@@ -7,7 +7,6 @@ import scipy.io
 from plyfile import PlyData, PlyElement
 from pypcd4 import Encoding, PointCloud
 
-from fourdet.datasets import SyntheticFigures
 from fourdet.io import Intrinsics
 
 FIELDS = ('x', 'y', 'z', 'intensity')
@@ -148,19 +147,3 @@ def write_bag(path, frames, times, topics=('/points',)):
             for connection in connections:
                 writer.write(connection, int(time * 1e9) + 10**6, raw)
     return path
-
-
-def figure_videos(classes=(0, 2, 4), people=4):
-    """Synthetic figures: (class, person, take, frames), with an intensity that tells nothing."""
-    from fourdet.transforms import SpreadFrames
-
-    dataset, rng, takes = SyntheticFigures([SpreadFrames(1)]), np.random.default_rng(0), {}
-    for position, info in enumerate(dataset.videos):
-        if info.label in classes and info.group <= people:
-            take = takes[info.label, info.group] = takes.get((info.label, info.group), 0) + 1
-            frames = [
-                np.c_[frame[rows], rng.random(64)].astype('f4')
-                for frame in dataset.load_video(position)
-                for rows in [rng.choice(len(frame), 64, replace=False)]
-            ]
-            yield classes.index(info.label), info.group, take, frames

@@ -17,6 +17,7 @@ MAY_IMPORT = {
     'visualization': ['registry', 'structures'],
     'engine': [*LOWER, 'evaluation'],
     'benchmark': [*LOWER, 'engine'],
+    'scaffold': LOWER,
     'apis': [*LOWER, 'evaluation', 'visualization', 'engine'],
 }
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]

@@ -144,14 +144,14 @@ def _setting(steps: list[dict], key: str) -> Any:
 def _sized_steps(stored: Any, num_frames: int | None, num_points: int | None) -> list[dict]:
     """The test pipeline, with the sizes that were asked for."""
     steps = [dict(step) for step in stored or () if isinstance(step, dict)]
-    sizes = {'num_frames': num_frames, 'num_points': num_points}
+    sizes: dict[str, Any] = {'num_frames': num_frames, 'num_points': num_points}
     for key, size in sizes.items():
         sizes[key] = size = _setting(steps, key) if size is None else size
         if not isinstance(size, int) or size < 1:
             raise ValueError('it does not give the size of a clip, so give --frames and --points')
         for step in steps:
             step.update({key: size} if key in step else {})
-    check_limit('POINTS', int(np.prod(list(sizes.values()), dtype=object)))
+    check_limit('POINTS', sizes['num_frames'] * sizes['num_points'])
     return steps or [{'type': 'Unknown', **sizes}]
 
 
@@ -189,7 +189,9 @@ def _metadata(model: ClipModel, meta: dict, steps: list[dict]) -> dict[str, str]
         'fourdet_version': __version__,
         'model': type(model).__name__,
         'preprocessing': '\n'.join(map(_in_words, steps)),
-        **{key: json.dumps(value, ensure_ascii=False, default=str) for key, value in values.items()},
+        **{
+            key: json.dumps(value, ensure_ascii=False, default=str) for key, value in values.items()
+        },
     }
 
 

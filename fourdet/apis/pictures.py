@@ -17,7 +17,7 @@ from fourdet.checkpoint import require_file
 from fourdet.engine import Runner
 from fourdet.engine.config import require_keys
 from fourdet.errors import FourdetError
-from fourdet.evaluation.action_segmentation import _stitch
+from fourdet.evaluation.segments import stitch
 from fourdet.models import ActionSegmenter, Classifier, MaskedPretrainer, SemanticSegmenter
 from fourdet.models.heads import GeometryHead
 from fourdet.structures import IGNORE_LABEL, ClipSample
@@ -212,16 +212,10 @@ class Pictures:
 
     def _frame_labels(self, position: int) -> tuple[np.ndarray | None, np.ndarray]:
         """A video's ``[frames]`` true labels, if it has them, and predicted ones."""
-        video = self.dataset.load_video(position)
-        clips = [
-            {
-                'frames': sample.frame_indices.numpy(),
-                'scores': sample.pred_frame_scores.numpy(),
-                'video_length': len(video),
-            }
-            for sample in self._samples(position)
-        ]
-        return video.frame_labels, _stitch(clips)
+        video, samples = self.dataset.load_video(position), list(self._samples(position))
+        frames = [sample.frame_indices.numpy() for sample in samples]
+        scores = [sample.pred_frame_scores.numpy() for sample in samples]
+        return video.frame_labels, stitch(frames, scores, len(video)).argmax(axis=1)
 
     def _scored(self, position: int) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
         """Pairs of ``[n]`` true and predicted labels, as the task's metric compares them."""

@@ -11,8 +11,12 @@ from . import (
     benchmark,
     browse,
     convert_checkpoint,
+    embed,
+    export,
     few_shot,
     flops,
+    infer,
+    init,
     list_configs,
     plot,
     prepare,
@@ -25,8 +29,12 @@ from . import (
 )
 
 _COMMANDS = {
+    'init': init,
     'train': train,
     'test': test,
+    'infer': infer,
+    'embed': embed,
+    'export': export,
     'browse': browse,
     'plot': plot,
     'prepare': prepare,

@@ -7,7 +7,7 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .common import add_data_arguments, data_config_from, write_json
+from .common import add_data_arguments, data_config_from, positive, write_json
 
 _KINDS = {
     'ops': 'the operators, against plain PyTorch and other libraries',
@@ -18,18 +18,12 @@ _KINDS = {
 }
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f'must be a whole number above 0, got {text!r}')
-    return int(text)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest='kind', required=True)
     for name, meaning in _KINDS.items():
         kind = kinds.add_parser(name, help=meaning, description=f'Measure {meaning}.')
         repeats = 200 if name == 'loader' else 5
-        kind.add_argument('--repeats', type=_positive, default=repeats, help=f'({repeats})')
+        kind.add_argument('--repeats', type=positive, default=repeats, help=f'({repeats})')
         kind.add_argument('--out', metavar='FILE.json', help='also write the figures to this file')
         if name != 'ops':
             add_data_arguments(kind)
@@ -37,9 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             kind.add_argument('--device', choices=['cpu', 'cuda'])
         if name in ('step', 'scaling'):
             batch = 4 if name == 'step' else 2
-            kind.add_argument('--batch-size', type=_positive, default=batch, help=f'({batch})')
-            kind.add_argument('--frames', type=_positive, help="of a clip (the recipe's)")
-            kind.add_argument('--points', type=_positive, help="of a frame (the recipe's)")
+            kind.add_argument('--batch-size', type=positive, default=batch, help=f'({batch})')
+            kind.add_argument('--frames', type=positive, help="of a clip (the recipe's)")
+            kind.add_argument('--points', type=positive, help="of a frame (the recipe's)")
         if name == 'step':
             kind.add_argument('--no-baseline', action='store_true', help='skip the plain form')
             kind.add_argument('--compile', action='store_true', help='also try torch.compile')

@@ -57,6 +57,12 @@ def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'must be a whole number above 0, got {text!r}')
+    return int(text)
+
+
 def listed(kind: type) -> Callable[[str], list]:
     """An argument type for ``a,b,c``."""
 

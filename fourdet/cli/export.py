@@ -3,20 +3,24 @@
 import argparse
 from pathlib import Path
 
-from .common import add_checkpoint_arguments
+from .common import add_checkpoint_arguments, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_checkpoint_arguments(parser)
     parser.add_argument('--out', metavar='FILE.onnx', help="(the checkpoint's name, with .onnx)")
-    parser.add_argument('--frames', type=int, help='of a clip (as in the test pipeline)')
-    parser.add_argument('--points', type=int, help='of a frame (as in the test pipeline)')
-    parser.add_argument('--batch-size', type=int, help='fix it, for a graph with no loop (any)')
+    parser.add_argument('--frames', type=positive, help='of a clip (as in the test pipeline)')
+    parser.add_argument('--points', type=positive, help='of a frame (as in the test pipeline)')
+    parser.add_argument(
+        '--batch-size', type=positive, help='fix it, for a graph with no loop (any)'
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     from fourdet.apis import export_onnx
 
     out = args.out or Path(args.checkpoint).with_suffix('.onnx').name
-    difference = export_onnx(args.checkpoint, out, args.frames, args.points, args.batch_size, args.imports)
+    difference = export_onnx(
+        args.checkpoint, out, args.frames, args.points, args.batch_size, args.imports
+    )
     print(f'Wrote {out}. On a trial clip, ONNX Runtime is within {difference:.0e} of PyTorch.')

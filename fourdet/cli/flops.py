@@ -2,14 +2,13 @@
 
 import argparse
 
-from .benchmark import _positive
-from .common import add_data_arguments, data_config_from
+from .common import add_data_arguments, data_config_from, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
-    parser.add_argument('--frames', type=_positive, help="of a clip (the recipe's)")
-    parser.add_argument('--points', type=_positive, help="of a frame (the recipe's)")
+    parser.add_argument('--frames', type=positive, help="of a clip (the recipe's)")
+    parser.add_argument('--points', type=positive, help="of a frame (the recipe's)")
 
 
 def run(args: argparse.Namespace) -> None:

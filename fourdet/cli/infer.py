@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .drawing import add_vertical_argument
 from .inputs import add_input_arguments, inferencer_and_inputs, require_suffix, write_csv
 
 _SEGMENT = ('start', 'end', 'start_frame', 'end_frame')
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--json', action='store_true', help='print a list, one object an input')
     parser.add_argument('--out', metavar='FILE', help='also write the results, as .json or .csv')
     parser.add_argument('--show-dir', metavar='DIR', help='for a picture of each prediction')
+    add_vertical_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -33,7 +35,9 @@ def run(args: argparse.Namespace) -> None:
             print(*_lines(results[-1]), sep='\n', flush=True)
         if args.show_dir:
             stem = re.sub(r'[^\w.-]+', '_', Path(name).name)[-100:]
-            _show(inferencer, results[-1], Path(args.show_dir) / f'{number}_{stem}.png')
+            _show(
+                inferencer, results[-1], Path(args.show_dir) / f'{number}_{stem}.png', args.vertical
+            )
     if args.json:
         print(_as_json(results))
     if args.out and args.out.endswith('.json'):
@@ -78,7 +82,7 @@ def _rows(result: dict) -> Iterator[dict]:
             yield source | {'frame': frame, 'point': point} | prediction
 
 
-def _show(inferencer: Any, result: dict, path: Path) -> None:
+def _show(inferencer: Any, result: dict, path: Path, vertical: str | None) -> None:
     from fourdet.visualization import plot_clip, plot_timeline
 
     classes, title = inferencer.model.classes, result['input']
@@ -91,4 +95,4 @@ def _show(inferencer: Any, result: dict, path: Path) -> None:
     else:
         frames = enumerate(result['pred_point_labels'])
         labels = [every[recording.input_rows[video.rows(frame)]] for frame, every in frames]
-    plot_clip(list(video), path, labels=labels, classes=classes, title=title)
+    plot_clip(list(video), path, labels=labels, classes=classes, title=title, vertical=vertical)

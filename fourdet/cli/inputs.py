@@ -8,7 +8,7 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .common import add_checkpoint_arguments, add_reader_arguments, reader_settings_from
+from .common import add_checkpoint_arguments, add_reader_arguments, positive, reader_settings_from
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         'inputs', nargs='+', metavar='INPUT', help='a recording, or a folder of recordings'
     )
     parser.add_argument('--device', default='cpu', help='such as cuda (cpu)')
-    parser.add_argument('--batch-size', type=int, default=8, help='clips at a time (8)')
+    parser.add_argument('--batch-size', type=positive, default=8, help='clips at a time (8)')
     add_reader_arguments(parser, "These replace the checkpoint's settings.")
 
 

@@ -4,8 +4,7 @@ import argparse
 
 from fourdet.errors import FourdetError
 
-from .benchmark import _positive
-from .common import add_config_arguments, config_from, write_json
+from .common import add_config_arguments, config_from, positive, write_json
 from .drawing import add_vertical_argument
 
 
@@ -22,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('--show-dir', metavar='DIR', help="write the task's pictures here")
     parser.add_argument(
-        '--interval', type=_positive, default=1, metavar='N', help='draw only every N-th (1)'
+        '--interval', type=positive, default=1, metavar='N', help='draw only every N-th (1)'
     )
     add_vertical_argument(parser)
 

@@ -21,9 +21,11 @@ def frames_in_intervals(recording: Recording, intervals: Sequence[Sequence]) -> 
     if intervals[0][2] and (np.diff(recording.numbers) < 0).any():
         raise ValueError('its frame counter restarts, so give its intervals in seconds')
     elapsed, latest = times - times[0], -np.inf
-    for place in sorted(range(len(intervals)), key=lambda place: intervals[place][:2]):
+    for place in sorted(range(len(intervals)), key=lambda place: tuple(intervals[place])):
         start, end, in_frames = intervals[place]
-        clock = recording.numbers if in_frames else times if start > _SMALLEST_UNIX_TIME else elapsed
+        clock = (
+            recording.numbers if in_frames else times if start > _SMALLEST_UNIX_TIME else elapsed
+        )
         unit = 'frames' if in_frames else 'seconds'
         first, stop = np.searchsorted(clock, [start - _ROUNDING, end + in_frames - _ROUNDING])
         # An end may be rounded up, but not by half of the recording, as frames taken for seconds.
@@ -34,6 +36,8 @@ def frames_in_intervals(recording: Recording, intervals: Sequence[Sequence]) -> 
                 'start_frame and end_frame are frame numbers'
             )
         if start < latest - _ROUNDING:
-            raise ValueError(f"the manifest's intervals overlap from {start:g} to {latest:g} {unit}")
+            raise ValueError(
+                f"the manifest's intervals overlap from {start:g} to {latest:g} {unit}"
+            )
         places[first:stop], latest = place, end
     return places

@@ -82,7 +82,7 @@ class Recordings(VideoDataset):
         return {**super().metainfo, 'protocol': [str(self.data_root), self.held_out]}
 
     def reader_settings(self) -> Any:
-        settings = [dataclasses.asdict(self.reader), self.task]
+        settings: list[Any] = [dataclasses.asdict(self.reader), self.task]
         if self.task == 'semantic-segmentation':
             settings += [self.label_ids, self.ignore_labels]
         return settings

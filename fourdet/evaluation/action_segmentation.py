@@ -52,7 +52,9 @@ class ActionSegmentation(ClipMetric):
         for clip in results:
             videos[clip['video']].append(clip)
         predictions = [
-            stitch([c['frames'] for c in clips], [c['scores'] for c in clips], clips[0]['video_length']).argmax(axis=1)
+            stitch(
+                [c['frames'] for c in clips], [c['scores'] for c in clips], clips[0]['video_length']
+            ).argmax(axis=1)
             for clips in videos.values()
         ]
         if self.submission:

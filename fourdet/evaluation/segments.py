@@ -14,7 +14,9 @@ def stitch(frames: list[np.ndarray], scores: list[np.ndarray], length: int) -> n
 
     A frame in no clip takes the nearest one's.
     """
-    known, places, counts = np.unique(np.concatenate(frames), return_inverse=True, return_counts=True)
+    known, places, counts = np.unique(
+        np.concatenate(frames), return_inverse=True, return_counts=True
+    )
     sums = np.zeros((len(known), scores[0].shape[1]))
     np.add.at(sums, places, np.concatenate(scores))
     nearest = np.searchsorted((known[:-1] + known[1:]) / 2, np.arange(length))

@@ -58,9 +58,9 @@ def array_frames(
     frames = main if isinstance(main, list) else _time_first(main, depth, camera, matlab)
     check_limit('FRAMES', len(frames))
     clocks = {
-        names[name]: as_seconds(stored.ravel(), name) if names[name] == 'time' else stored.ravel()
-        for name, stored in arrays.items()
-        if names[name] in ('frame', 'time') and name != key and _is_vector(stored)
+        names[name]: as_seconds(np.ravel(x), name) if names[name] == 'time' else np.ravel(x)
+        for name, x in arrays.items()
+        if names[name] in ('frame', 'time') and name != key and _is_vector(x)
     }
     for name, clock in clocks.items():
         if len(clock) != len(frames):
@@ -147,7 +147,9 @@ def _time_first(
             return array
         return array.transpose(2, 0, 1) if matlab else array.transpose(0, 2, 1)
     if camera is not None:  # The principal point lies near the middle of the image.
-        misses = [math.dist(size, (2 * camera.cy, 2 * camera.cx)) for size in (shape[1:], shape[:2])]
+        misses = [
+            math.dist(size, (2 * camera.cy, 2 * camera.cx)) for size in (shape[1:], shape[:2])
+        ]
         matlab = misses[1] < misses[0] if misses[0] != misses[1] else matlab
     return np.ascontiguousarray(array.transpose(2, 0, 1)) if matlab else array
 

@@ -36,7 +36,7 @@ class _BoundedFile(io.BufferedReader):
 
 def _text_rows(stream: _BoundedFile, dtype: np.dtype, count: int, kind: str) -> np.ndarray:
     """Both libraries read text a row at a time or only with single spaces, so NumPy does it."""
-    check_claim(2 * count * len(dtype) - bool(count), stream.size - stream.tell())
+    check_claim(2 * count * len(dtype.names or ()) - bool(count), stream.size - stream.tell())
     with decoding(kind), warnings.catch_warnings():
         warnings.simplefilter('ignore', UserWarning)  # About blank lines.
         rows = np.loadtxt(stream, dtype, max_rows=count, ndmin=1) if count else np.empty(0, dtype)

@@ -75,7 +75,9 @@ def read_mat(path: Path) -> dict[str, Stored]:
     with decoding('MATLAB file'):
         loaded = scipy.io.loadmat(path, variable_names=list(sizes))
         arrays = {key: np.asarray(loaded[key]) for key in sizes}
-        return {k: list(map(np.asarray, a.flat)) if a.dtype == object else a for k, a in arrays.items()}
+        return {
+            k: list(map(np.asarray, a.flat)) if a.dtype == object else a for k, a in arrays.items()
+        }
 
 
 def _require_within_file(node: Any) -> None:

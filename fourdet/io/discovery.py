@@ -30,15 +30,17 @@ def _walk(folder: Path, source: Source, seen: set[Path]) -> Iterator[tuple[Path,
         yield folder, (*frames, *_sidecars_of(home))
         if home != folder:  # The other subfolders are further parts of this recording.
             return
-    taken = set(frames)
     for entry in entries:
         if entry.is_dir():
             if not (frames and entry.name == sidecars.LABELS):
                 yield from _walk(entry, source, seen)
-        elif len(frames) < 2 and entry not in taken and is_data_file(entry):
-            if not holds_one_frame(entry):
-                poses = entry.with_name(f'{entry.stem}.poses.txt')
-                yield entry, (poses,) if poses.is_file() else ()
+        elif len(frames) < 2 and entry not in frames and _may_hold_video(entry):
+            poses = sidecars.poses_beside(entry)
+            yield entry, (poses,) if poses.is_file() else ()
+
+
+def _may_hold_video(path: Path) -> bool:
+    return not holds_one_frame(path) and is_data_file(path)
 
 
 def _sidecars_of(folder: Path) -> list[Path]:

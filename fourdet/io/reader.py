@@ -89,7 +89,9 @@ class RecordingReader:
             raise FourdetError(f'intrinsics are four numbers, FX,FY,CX,CY, got {camera}.')
         if camera is not None and 0 in camera[:2]:
             raise FourdetError(f'The focal lengths of intrinsics cannot be 0, got {camera}.')
-        if bounds is not None and (len(bounds) != 6 or not np.less(bounds[::2], bounds[1::2]).all()):
+        if bounds is not None and (
+            len(bounds) != 6 or not np.less(bounds[::2], bounds[1::2]).all()
+        ):
             raise FourdetError(f'bounds are XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX, got {bounds}.')
         if isinstance(self.channels, str):
             object.__setattr__(self, 'channels', [self.channels])
@@ -156,7 +158,7 @@ class RecordingReader:
             return None
         folder = self.source.frame_folder(path) if path.is_dir() else None
         listing = folder and sidecars.find_sidecar(folder, sidecars.POSES)
-        listing = listing or path.with_name(f'{path.stem}.poses.txt')
+        listing = listing or sidecars.poses_beside(path)
         with reading(listing):
             return sidecars.read_poses(listing)
 

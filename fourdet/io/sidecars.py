@@ -21,6 +21,11 @@ def find_sidecar(folder: Path, names: tuple[str, ...]) -> Path | None:
     return next((home / name for home in homes for name in names if (home / name).exists()), None)
 
 
+def poses_beside(path: Path) -> Path:
+    """Where the poses of a recording in one file are."""
+    return path.with_name(f'{path.stem}.{POSES[0]}')
+
+
 def read_times(path: Path) -> np.ndarray:
     """``[frames]`` seconds from a file with one time a line."""
     rows = read_number_rows(path)

@@ -114,10 +114,14 @@ class Source:
         if is_bag(path):
             yield from bag_frames(path, self.topic)
         elif suffix in _CONTAINERS:
-            yield from array_frames(_CONTAINERS[suffix](path), self.key, self.camera, suffix == '.mat')
+            yield from array_frames(
+                _CONTAINERS[suffix](path), self.key, self.camera, suffix == '.mat'
+            )
         elif suffix in _TABLES:
             columns = read_point_table(path, needs_header=True)
-            yield from split_rows(columns) if columns.keys() & {'frame', 'time'} else [Frame(columns)]
+            yield from (
+                split_rows(columns) if columns.keys() & {'frame', 'time'} else [Frame(columns)]
+            )
         elif suffix == '_sdepth.bin':
             for number, depth in enumerate(read_sdepth(path)):
                 yield Frame(from_depth(depth, self.camera), number)
@@ -148,7 +152,9 @@ class Source:
                 if len(frames) > 1:
                     raise ValueError(f'it holds several frames, and {files[0].name} only one')
             columns = frames[0].columns if frames else {axis: np.empty(0) for axis in 'xyz'}
-            yield Frame(_with_labels(columns, labels and labels / f'{path.stem}.label'), number, time)
+            yield Frame(
+                _with_labels(columns, labels and labels / f'{path.stem}.label'), number, time
+            )
 
 
 def _with_labels(columns: Columns, path: Path | None) -> Columns:

@@ -68,10 +68,10 @@ def _augmentation(task: str, sizes: Sizes) -> list[str]:
     if task == 'semantic-segmentation':
         degrees = [180 if axis == sizes.up_axis else 3 for axis in range(3)]
         return [_step('RandomRotate', degrees=degrees)]
-    scale, degrees, shift = (0.15, 5, 0.4) if task == 'pretraining' else (0.3, 12, 0.8)
+    scale, angle, shift = (0.15, 5, 0.4) if task == 'pretraining' else (0.3, 12, 0.8)
     return [
         _step('RandomScale', low=1 - scale, high=1 + scale),
-        _step('RandomRotate', degrees=[degrees] * 3),
+        _step('RandomRotate', degrees=[angle] * 3),
         _step('RandomShift', distance=shift),
     ]
 

@@ -41,7 +41,9 @@ def draft_config(
         raise FourdetError(
             f'{root} has too few recordings or groups to train on some and test on others.'
         )
-    report.append(f'Task: {task}' + (f', with {len(classes)} classes: {classes}' if classes else ''))
+    report.append(
+        f'Task: {task}' + (f', with {len(classes)} classes: {classes}' if classes else '')
+    )
     for side in splits:
         videos = [info for info in everything.videos if everything.sides[info.name] == side]
         groups = list(dict.fromkeys(info.group for info in videos if info.group is not None))

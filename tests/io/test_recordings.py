@@ -124,7 +124,9 @@ def test_kitti_layout_with_poses_times_and_labels(tmp_path):
 
 def test_quaternion_poses_in_map_coordinates(tmp_path):
     np.save(tmp_path / 'a.npy', np.array([[[0.001, 0, 0]] * 20] * 2))
-    (tmp_path / 'a.poses.txt').write_text('# t x y z q\n' + '0 5e6 0 0 0 0 0.70710678 0.70710678\n' * 2)
+    (tmp_path / 'a.poses.txt').write_text(
+        '# t x y z q\n' + '0 5e6 0 0 0 0 0.70710678 0.70710678\n' * 2
+    )
     recording = RecordingReader(poses=True).read(tmp_path / 'a.npy')
     np.testing.assert_allclose(recording.video.points[0], [0, 0.001, 0], atol=1e-9)
     assert recording.origin.tolist() == [5e6, 0, 0]
@@ -208,13 +210,17 @@ def test_tables_that_cannot_be_read(tmp_path, text, message):
     ],
 )
 def test_time_column(tmp_path, header, values):
-    (tmp_path / 'a.csv').write_text(table_text(sample_frames(), values, f'{header},x,y,z,intensity'))
+    (tmp_path / 'a.csv').write_text(
+        table_text(sample_frames(), values, f'{header},x,y,z,intensity')
+    )
     times = READER.read(tmp_path / 'a.csv').video.timestamps
     assert (times - times[0]).tolist() == [0, 0.25, 0.5, 2, 2.25]
 
 
 def test_rows_in_another_order(tmp_path):
-    (tmp_path / 'a.csv').write_text('\n'.join([HEADER, *np.random.default_rng(0).permutation(ROWS)]))
+    (tmp_path / 'a.csv').write_text(
+        '\n'.join([HEADER, *np.random.default_rng(0).permutation(ROWS)])
+    )
     video = READER.read(tmp_path / 'a.csv').video
     assert [sorted(f.tolist()) for f in video] == [sorted(f.tolist()) for f in sample_frames()]
 

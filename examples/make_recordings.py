@@ -1,0 +1,62 @@
+"""Writes synthetic recordings to try `fourdet init` on: python examples/make_recordings.py DIR
+
+DIR/gestures/<class>/<person>_<take>.csv    one action a file
+DIR/sessions/<person>.npz, labels.csv       several actions a file, with their intervals
+DIR/drives/<scene>/<frame>.ply              coloured points with a label each
+"""
+
+import csv
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from plyfile import PlyData, PlyElement
+
+from fourdet.datasets import SyntheticFigures, SyntheticScenes
+from fourdet.transforms import SpreadFrames
+
+PEOPLE, SCENES, POINTS, FPS = 6, 12, 128, 15
+
+
+def write_figures(root: Path) -> None:
+    figures, rng = SyntheticFigures([SpreadFrames(1)]), np.random.default_rng(0)
+    sessions = defaultdict(list)
+    for take, info in enumerate(figures.videos):
+        if info.group > PEOPLE:
+            continue
+        frames = np.stack([rng.permutation(frame)[:POINTS] for frame in figures.load_video(take)])
+        label, person = figures.classes[info.label], f'p{info.group}'
+        sessions[person].append((label, frames))
+        rows = np.c_[np.arange(len(frames)).repeat(POINTS), frames.reshape(-1, 3)]
+        (folder := root / 'gestures' / label).mkdir(parents=True, exist_ok=True)
+        np.savetxt(folder / f'{person}_{take}.csv', rows, '%.4g', ',', header='frame,x,y,z')
+
+    (root / 'sessions').mkdir(exist_ok=True)
+    with (root / 'sessions/labels.csv').open('w', newline='') as stream:
+        manifest = csv.writer(stream)
+        manifest.writerow(['path', 'group', 'label', 'start_frame', 'end_frame'])
+        for person, actions in sessions.items():
+            session: list[np.ndarray] = []
+            for label, frames in map(actions.__getitem__, rng.permutation(len(actions))):
+                last = len(session) + len(frames) - 1
+                manifest.writerow([f'{person}.npz', person, label, len(session), last])
+                session += [*frames, *[frames[-1]] * FPS]  # Then a second of standing still.
+            times = np.arange(len(session)) / FPS
+            np.savez(root / f'sessions/{person}.npz', points=session, timestamps=times)
+
+
+def write_scenes(root: Path) -> None:
+    scenes = SyntheticScenes([SpreadFrames(1)])
+    for number in range(SCENES):
+        (folder := root / f'drives/scene{number}').mkdir(parents=True, exist_ok=True)
+        video = scenes.load_video(number)
+        for frame, points in enumerate(video):
+            columns = [*points.T, 10 + 10 * video.point_labels[video.rows(frame)]]
+            vertices = np.rec.fromarrays(columns, names='x,y,z,red,green,blue,label')
+            PlyData([PlyElement.describe(vertices, 'vertex')]).write(folder / f'{frame}.ply')
+
+
+if __name__ == '__main__':
+    write_figures(Path(sys.argv[1]))
+    write_scenes(Path(sys.argv[1]))

@@ -1,0 +1,243 @@
+"""Follows the manual's pages in order, as a new user would, on shorter schedules."""
+
+import contextlib
+import csv
+import io
+import json
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from plyfile import PlyData
+
+from fourdet.apis import Inferencer, StreamingRecognizer
+from fourdet.checkpoint import read_checkpoint
+from fourdet.cli import main
+from fourdet.errors import FourdetError
+from tests.helpers import ROOT, run
+from tests.recordings import write_ply
+
+PAGES = ('getting_started', 'own_data', 'configs', 'deployment')
+# Only the first classifier has to learn.
+EPOCHS, SHORT = ['train_cfg.max_epochs=5'], ['train_cfg.max_epochs=1']
+SHORT += ['train_dataloader.sampler.steps_per_epoch=8']
+
+
+def fourdet(*words):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        assert main(list(map(str, words))) == 0, words
+    return output.getvalue()
+
+
+def last(name):
+    return Path(f'work_dirs/{name}/last_checkpoint').read_text().strip()
+
+
+def follow(line):
+    line = re.sub(r'\$\(cat work_dirs/(\w+)/last_checkpoint\)', lambda m: last(m[1]), line)
+    program, *words = shlex.split(line)
+    if program == 'cp':
+        return shutil.copy(*words)
+    if program == 'python':
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, 'argv', words)
+            return runpy.run_path(str(ROOT / words[0]), run_name='__main__')
+    if words[0] == 'train':
+        words += ['--cfg-options', *(EPOCHS if words[1:] == ['my.py'] else SHORT)]
+    return fourdet(*words)
+
+
+@pytest.fixture(scope='module')
+def manual(tmp_path_factory):
+    """The folder after all of the pages' code has run, and what each piece printed."""
+    folder, printed, variables = tmp_path_factory.mktemp('manual'), {}, {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setattr('mmengine.device.utils.DEVICE', 'cpu')
+        for page in PAGES:
+            text = (ROOT / f'docs/{page}.md').read_text()
+            for language, code in re.findall(r'```(bash|python)\n(.*?)```', text, re.DOTALL):
+                if language == 'bash':
+                    printed |= {line: follow(line) for line in code.splitlines()}
+                elif name := re.match(r'# (\w+\.py)\n', code):
+                    Path(name[1]).write_text(code)
+                elif 'onnxruntime' in code:
+                    code += 'import sys; assert not {"torch", "fourdet"} & sys.modules.keys()'
+                    printed['onnx'] = run(sys.executable, '-c', code)
+                else:
+                    exec(code, variables)
+    return folder, printed
+
+
+@pytest.fixture(autouse=True)
+def in_folder(manual, monkeypatch):
+    monkeypatch.chdir(manual[0])
+
+
+def table(path):
+    return list(csv.DictReader(Path(path).read_text('utf-8-sig').splitlines()))
+
+
+def actions_of(person):
+    rows = [row for row in table('recordings/sessions/labels.csv') if row['group'] == person]
+    return [(row['label'], int(row['start_frame']), int(row['end_frame'])) for row in rows]
+
+
+def test_infer_gives_the_accuracy_of_test():
+    fourdet('test', 'my.py', 'my.pth', '--out', 'metrics.json')
+    metrics = json.loads(Path('metrics.json').read_text())
+    results = json.loads(Path('predictions.json').read_text())
+    right = [
+        Path(r['input']).parent.name == r['pred_class'] for r in results if 'p6_' in r['input']
+    ]
+    assert metrics['accuracy/top1'] == pytest.approx(100 * np.mean(right)) and np.mean(right) > 0.5
+    assert len(right) == metrics['accuracy/videos']
+    assert [row['pred_class'] for row in table('predictions.csv')] == [
+        result['pred_class'] for result in results
+    ]
+
+
+def test_json_is_all_that_infer_prints():
+    path = next(Path('recordings/gestures').glob('*/p6_*.csv'))
+    (result,) = json.loads(run(sys.executable, '-m', 'fourdet', 'infer', 'my.pth', path, '--json'))
+    rows = np.loadtxt(path, delimiter=',')
+    (of_array,) = Inferencer('my.pth')(rows[:, 1:].reshape(-1, 128, 3))
+    np.testing.assert_allclose(result['pred_scores'], of_array['pred_scores'], atol=1e-5)
+    assert result['pred_score'] == result['pred_scores'][result['pred_label']]
+
+
+def test_pieces_between_pauses():
+    frames = np.load('recordings/sessions/p6.npz')['points']
+    (_, *first), (_, *second), *_ = actions_of('p6')
+    actions = [list(frames[start : end + 1]) for start, end in (first, second)]
+    inferencer = Inferencer('my.pth', reader={'split_gap': 8})
+    (whole,) = inferencer(actions[0] + [np.empty((0, 3))] * 9 + actions[1])
+    assert [s['pred_score'] for s in whole['segments']] == pytest.approx(
+        [result['pred_score'] for result in inferencer(actions)]
+    )
+    assert whole['segments'][1]['start_frame'] == len(actions[0]) + 9
+
+
+def test_segments_cover_the_recording():
+    (result,) = Inferencer(last('actions'))('recordings/sessions/p6.npz')
+    labels = [
+        segment['pred_label']
+        for segment in result['segments']
+        for _ in range(segment['start_frame'], segment['end_frame'] + 1)
+    ]
+    assert labels == result['pred_frame_labels'].tolist()
+    assert len(labels) == len(np.load('recordings/sessions/p6.npz')['points'])
+    assert result['segments'][-1]['end'] == pytest.approx(len(labels) / 15, abs=1e-5)
+    assert len(list(Path('shown').glob('*.png'))) == 1
+
+
+def test_every_point_gets_the_label_that_test_scores(tmp_path):
+    from fourdet.engine import load_config
+    from fourdet.registry import DATASETS
+
+    scenes = [
+        v.path for v in DATASETS.build(load_config('scenes.py').test_dataloader.dataset).videos
+    ]
+    right = []
+    for scene, result in zip(scenes, Inferencer(last('scenes'))(scenes), strict=True):
+        for frame, labels in enumerate(result['pred_point_labels']):
+            truth = PlyData.read(scene / f'{frame}.ply')['vertex']['label']
+            right += list(np.array(result['classes'], int)[labels] == truth)
+    fourdet('test', 'scenes.py', last('scenes'), '--out', 'scenes.json')
+    scored = json.loads(Path('scenes.json').read_text())['semantic_seg/accuracy']
+    assert scored == pytest.approx(100 * np.mean(right), abs=0.01)
+    assert len(table('points.csv')) == len(right) // len(scenes)
+
+    points = np.random.default_rng(0).random((5000, 6), np.float32)
+    points[7, 0] = np.nan
+    for number, frame in enumerate([points, points[:0], points[:3]]):
+        write_ply(tmp_path / f'{number}.ply', frame, ['x', 'y', 'z', 'red', 'green', 'blue'])
+    labels = Inferencer(last('scenes'))(tmp_path)[0]['pred_point_labels']
+    assert list(map(len, labels)) == [5000, 0, 3]
+    assert np.flatnonzero(np.concatenate(labels) < 0).tolist() == [7]
+
+
+def test_features_find_their_class():
+    stored = np.load('features.npz')
+    features, labels = stored['features'], np.array([Path(p).parent.name for p in stored['input']])
+    np.testing.assert_allclose(np.linalg.norm(features, axis=1), 1, atol=1e-5)
+    nearest = (features @ features.T - 2 * np.eye(len(features))).argmax(axis=1)
+    assert (labels[nearest] == labels).mean() > 0.6
+    fourdet('embed', last('pre'), *stored['input'][:2], '--out', 'features.csv')
+    assert [row['input'] for row in table('features.csv')] == stored['input'][:2].tolist()
+
+
+def test_stream_finds_actions_and_rests():
+    recognizer, frames = StreamingRecognizer('my.pth', min_score=0), None
+    frames = np.load('recordings/sessions/p6.npz')['points']
+    actions = [list(frames[start : end + 1]) for _, start, end in actions_of('p6')[:6]]
+    finals = []
+    for action in actions:
+        rest = [recognizer.push(frame) for frame in [np.empty((0, 3))] * 20 + [action[0]] * 20]
+        assert {(answer['pred_class'], answer['pred_label']) for answer in rest} == {
+            ('no action', -1)
+        }
+        answers = [recognizer.push(frame) for frame in action + [action[-1]] * 25]
+        assert answers[len(action) - 1]['pred_label'] >= 0
+        finals += [answer for answer in answers if answer['final']]
+    assert len(finals) == len(actions)
+    whole = recognizer.inferencer(actions)
+    assert sum(a['pred_class'] == b['pred_class'] for a, b in zip(finals, whole, strict=True)) >= 4
+
+
+def test_stream_is_bounded_and_may_be_unsure():
+    recognizer, rng = (
+        StreamingRecognizer('my.pth', min_score=1, max_seconds=2),
+        np.random.default_rng(0),
+    )
+    for _ in range(150):
+        assert recognizer.push(rng.normal(size=(20, 3)))['pred_class'] == 'no action'
+        assert len(recognizer._frames) <= 15 * 2.7
+    with pytest.raises(FourdetError, match='follows.*reset'):
+        recognizer.push(np.ones((1, 3)), timestamp=0)
+    with pytest.raises(FourdetError, match=r'the frame: a frame must be \[n, 3 \+ F\]'):
+        recognizer.push(np.ones((4, 2)))
+    with pytest.raises(FourdetError, match='needs a classifier'):
+        StreamingRecognizer(last('scenes'))
+
+
+def test_onnx_example_agrees(manual):
+    action = np.load('recordings/sessions/p6.npz')['points'][:30]
+    scores = Inferencer('my.pth')(action)[0]['pred_scores']
+    classes = read_checkpoint('my.pth')['meta']['classes']
+    assert manual[1]['onnx'].strip() in [classes[label] for label in scores.argsort()[-2:]]
+
+
+def test_class_names_stay_text():
+    stored = read_checkpoint('my.pth')
+    names = ['=1+1', '007', 'é, "q"', '@x', '-2', '$x^$']
+    stored['meta']['classes'] = names
+    torch.save(stored, 'named.pth')
+    fourdet('infer', 'named.pth', 'recordings/gestures', '--out', 'named.csv')
+    written = {row['pred_class'] for row in table('named.csv')}
+    assert len(written) > 3 and written <= {"'=1+1", '007', 'é, "q"', "'@x", "'-2", '$x^$'}
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        ('infer my.pth nowhere.csv', 'There is no file or folder nowhere.csv'),
+        ('infer my.pth my.py', 'Cannot read my.py: its format is none of'),
+        ('infer my.pth recordings/gestures --out a.xls', 'End a.xls with .json or .csv'),
+        ('infer my.pth recordings/gestures --channels a', 'takes 0 channels'),
+        ('infer my.pth recordings/gestures --device gpu0', '--device gpu0'),
+        ('infer my.pth recordings/gestures --import nowhere', 'nowhere'),
+        ('infer work_dirs/pre/epoch_1.pth recordings/gestures', 'is pre-trained'),
+        ('infer work_dirs/scenes/epoch_1.pth recordings/gestures', "no channel 'red'"),
+        ('export my.pth --out my.pth', 'End my.pth with .onnx'),
+    ],
+)
+def test_errors(arguments, message, capsys):
+    assert main(arguments.split()) == 1
+    assert message in capsys.readouterr().err

@@ -11,6 +11,7 @@ from fourdet.io import Intrinsics
 
 FIELDS = ('x', 'y', 'z', 'intensity')
 CAMERA = Intrinsics(40, 40, 16, 10)
+CLOUD = 'sensor_msgs/msg/PointCloud2'
 NUMBERS = [1, 2, 3, 10, 11]
 
 
@@ -124,26 +125,31 @@ DEPTH_WRITERS = {
 }
 
 
-def write_bag(path, frames, times, topics=('/points',)):
-    """ROS 1 for a .bag, else ROS 2. Points have padding, as a lidar's do."""
-    from rosbags import rosbag1, rosbag2
-    from rosbags.typesys import Stores, get_typestore
-
-    ros1, name = path.suffix == '.bag', 'sensor_msgs/msg/PointCloud2'
-    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+def serialize_cloud(store, frame, time, ros1):
+    """A PointCloud2 message whose points have padding, as a lidar's do."""
     make = store.types
     fields = [
         make['sensor_msgs/msg/PointField'](field, offset, 7, 1)
         for field, offset in zip(FIELDS, (0, 4, 8, 16), strict=True)
     ]
+    stamp = make['builtin_interfaces/msg/Time'](int(time), round(time % 1 * 1e9))
+    header = make['std_msgs/msg/Header'](*[0] * ros1, stamp, 'sensor')
+    data = np.insert(frame, 3, 0, axis=1).astype('<f4').view('u1').ravel()
+    cloud = make[CLOUD](header, 1, len(frame), fields, False, 20, len(data), data, True)
+    return (store.serialize_ros1 if ros1 else store.serialize_cdr)(cloud, CLOUD)
+
+
+def write_bag(path, frames, times, topics=('/points',)):
+    """ROS 1 for a .bag, else ROS 2."""
+    from rosbags import rosbag1, rosbag2
+    from rosbags.typesys import Stores, get_typestore
+
+    ros1 = path.suffix == '.bag'
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
     with rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=8) as writer:
-        connections = [writer.add_connection(topic, name, typestore=store) for topic in topics]
+        connections = [writer.add_connection(topic, CLOUD, typestore=store) for topic in topics]
         for frame, time in zip(frames, times, strict=True):
-            stamp = make['builtin_interfaces/msg/Time'](int(time), round(time % 1 * 1e9))
-            header = make['std_msgs/msg/Header'](*[0] * ros1, stamp, 'sensor')
-            data = np.insert(frame, 3, 0, axis=1).astype('<f4').view('u1').ravel()
-            cloud = make[name](header, 1, len(frame), fields, False, 20, len(data), data, True)
-            raw = (store.serialize_ros1 if ros1 else store.serialize_cdr)(cloud, name)
             for connection in connections:
-                writer.write(connection, int(time * 1e9) + 10**6, raw)
+                message = serialize_cloud(store, frame, time, ros1)
+                writer.write(connection, int(time * 1e9) + 10**6, message)
     return path

@@ -64,14 +64,12 @@ def from_matrix(points: np.ndarray, names: Sequence[str] = ()) -> Columns:
         raise ValueError(
             f'a frame must be [n, 3 + F] numbers, got {list(points.shape)} of {points.dtype}'
         )
-    check_limit('POINTS', len(points))
     names = names or [f'{UNNAMED}{number + 1}' for number in range(3, points.shape[1])]
     return dict(zip([*XYZ, *names], points.T, strict=True))
 
 
 def from_records(records: np.ndarray) -> Columns:
     """A structured array's fields of single numbers. PCL's packed colour becomes three."""
-    check_limit('POINTS', records.size)
     columns: Columns = {}
     for field in records.dtype.names or ():
         values, name = records[field], column_name(field)
@@ -112,7 +110,6 @@ def split_rows(columns: Columns) -> Iterator[Frame]:
     starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
     check_limit('FRAMES', len(starts))
     for start, stop in zip(starts.tolist(), [*starts[1:].tolist(), len(keys)], strict=False):
-        check_limit('POINTS', stop - start)
         rows = {name: values[start:stop] for name, values in columns.items()}
         number, time = (rows.pop(name, None) for name in ('frame', 'time'))
         yield Frame(rows, *(None if x is None else float(x[0]) for x in (number, time)))

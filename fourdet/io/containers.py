@@ -7,18 +7,24 @@ from typing import IO, Any
 
 import h5py
 import numpy as np
-import scipy.io
 
 from .limits import check_claim, check_held, check_limit, decoding
+from .matlab import parse_mat
 from .pickled import unpickle_frames
 
 Stored = np.ndarray | list[np.ndarray]
 """An array, or frames of different sizes."""
+_LONGEST_HEADER, _LARGEST_UNMAPPED = 2**16, 2**24
 
 
-def _read_npy(stream: IO[bytes], size: int) -> Stored:
+def _read_npy(stream: IO[bytes], size: int, mappable: Path | None = None) -> Stored:
     with decoding('NumPy array'):
         short = np.lib.format.read_magic(stream) == (1, 0)
+        start = stream.tell()
+        length = int.from_bytes(stream.read(2 if short else 4), 'little')
+        stream.seek(start)
+    check_held(length, min(size, _LONGEST_HEADER))
+    with decoding('NumPy array'):
         read = np.lib.format.read_array_header_1_0 if short else np.lib.format.read_array_header_2_0
         shape, _, dtype = read(stream)
     if dtype.hasobject:
@@ -28,14 +34,16 @@ def _read_npy(stream: IO[bytes], size: int) -> Stored:
         return unpickle_frames(data)
     check_claim(math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell())
     with decoding('NumPy array'):
+        if mappable and size > _LARGEST_UNMAPPED:
+            return np.asarray(np.load(mappable, mmap_mode='r', allow_pickle=False))
         stream.seek(0)
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 
 def read_npy(path: Path) -> Stored:
-    """An ``.npy`` file's array."""
+    """An ``.npy`` file's array. A large one is mapped, so that its shape can be refused unread."""
     with path.open('rb') as stream:
-        return _read_npy(stream, path.stat().st_size)
+        return _read_npy(stream, path.stat().st_size, path)
 
 
 def read_npz(path: Path, keys: list[str] | None = None) -> dict[str, Stored]:
@@ -64,20 +72,8 @@ def read_mat(path: Path) -> dict[str, Stored]:
             key: [frame.T for frame in stored] if isinstance(stored, list) else stored.T
             for key, stored in read_h5(path).items()
         }
-    with decoding('MATLAB file'):
-        listed = scipy.io.whosmat(path)
-    widths = {'double': 8, 'single': 4, 'cell': 8, 'logical': 1}
-    widths |= {f'{sign}int{8 * size}': size for sign in ('', 'u') for size in (1, 2, 4, 8)}
-    sizes = {key: (math.prod(shape), widths[kind]) for key, shape, kind in listed if kind in widths}
-    # MATLAB stores small whole numbers in one byte, whatever their class.
-    check_claim(sum(count for count, _ in sizes.values()), path.stat().st_size, packed=True)
-    check_limit('UNPACKED_BYTES', sum(count * width for count, width in sizes.values()))
-    with decoding('MATLAB file'):
-        loaded = scipy.io.loadmat(path, variable_names=list(sizes))
-        arrays = {key: np.asarray(loaded[key]) for key in sizes}
-        return {
-            k: list(map(np.asarray, a.flat)) if a.dtype == object else a for k, a in arrays.items()
-        }
+    check_limit('UNPACKED_BYTES', path.stat().st_size)
+    return parse_mat(path.read_bytes())
 
 
 def _require_within_file(node: Any) -> None:

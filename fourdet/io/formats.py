@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from .containers import read_mat, read_npz
-from .limits import check_claim, check_limit
+from .limits import check_claim, check_limit, decoding
 
 _SDEPTH_HEADER_BYTES = 12
 _PNG_SIGNATURE = b'\x89PNG\r\n\x1a\n'
@@ -59,8 +59,13 @@ def read_image(path: Path) -> np.ndarray:
         check_limit('POINTS', width * height)
         check_claim(width * height * bits // 8, path.stat().st_size, packed=True)
         check_limit('UNPACKED_BYTES', path.stat().st_size)
-        data = np.fromfile(path, np.uint8)
-        image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+        data, end = path.read_bytes(), len(_PNG_SIGNATURE)
+        while end < len(data) and data[end + 4 : end + 8] != b'IEND':
+            end += 12 + int.from_bytes(data[end : end + 4], 'big')
+        if data[end : end + 8] == b'\0\0\0\0IEND':  # OpenCV allocates what a chunk claims.
+            flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+            with decoding('PNG image'):
+                image = cv2.imdecode(np.frombuffer(data[: end + 12], np.uint8), flags)
     if image is None:
         raise ValueError(f'{path} is truncated, or is no PNG image')
     return image if image.ndim == 2 else image[..., ::-1]

@@ -125,6 +125,7 @@ class RecordingReader:
     def points_of(self, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
         """One frame's ``[m, 3 + F]`` float64 points that are finite and in bounds; their rows."""
         names = [*XYZ, *(c if c in columns else column_name(c) for c in self.channels)]
+        check_limit('POINTS', len(columns['x']))
         if not len(columns['x']):
             return np.empty((0, len(names))), np.empty(0, np.int64)
         if missing := [name for name in names if name not in columns]:
@@ -218,8 +219,6 @@ def _move_to_world(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Move the clouds in place. Returns the world's origin, and the sensor's positions from it."""
     sensors = poses[:, :3, 3]
-    if np.abs(sensors).max() > 1e15:
-        raise ValueError('its poses lie too far away')
     world_origin = origin_for(sensors[:1] + poses[0, :3, :3] @ origin)
     for cloud, pose in zip(clouds, poses, strict=True):
         cloud[:, :3] = (cloud[:, :3] + origin) @ pose[:3, :3].T + (pose[:3, 3] - world_origin)

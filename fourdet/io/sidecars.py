@@ -35,6 +35,8 @@ def read_times(path: Path) -> np.ndarray:
 
 
 def _as_matrices(rows: np.ndarray) -> np.ndarray:
+    if not (np.abs(rows[:, rows.shape[1] == 8 :]) < 1e12).all():
+        raise ValueError('a pose has a number that is not finite, or far too large')
     poses = np.tile(np.eye(4), (len(rows), 1, 1))
     if rows.shape[1] in (12, 16):
         poses[:, :3] = rows[:, :12].reshape(-1, 3, 4)

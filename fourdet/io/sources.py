@@ -139,6 +139,8 @@ class Source:
 
     def _of_folder(self, folder: Path) -> Iterator[Frame]:
         if not (files := self.frame_files(folder)):
+            for path in islice(filter(is_data_file, visible_entries(folder)), 1):
+                next(self.frames(path), None)  # If the first file is at fault, say how.
             raise ValueError('it holds no files of one frame each')
         check_limit('FRAMES', len(files))
         numbers, times = _numbers_and_times(files)

@@ -164,6 +164,12 @@ def read_point_table(path: Path, needs_header: bool) -> Columns:
     names, numbers, first = list(map(column_name, header)), Numbers(), next(rows, None)
     if first is None:
         return {name: np.empty(0) for name in names if name}
+    if not {'frame', 'time'} & set(names):  # All of it is one frame, so its lines tell its size.
+        with path.open('rb') as stream:
+            lines_in_all = sum(
+                block.count(b'\n') for block in iter(lambda: stream.read(2**20), b'')
+            )
+        check_limit('POINTS', lines_in_all - first[0] + 1)
     sample = dict(zip(names, first[1], strict=False))
     parts: dict[str, list[np.ndarray]] = {
         name: []

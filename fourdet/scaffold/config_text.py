@@ -72,7 +72,7 @@ def _augmentation(task: str, sizes: Sizes) -> list[str]:
     return [
         _step('RandomScale', low=1 - scale, high=1 + scale),
         _step('RandomRotate', degrees=[angle] * 3),
-        _step('RandomShift', distance=shift),
+        _step('RandomShift', distance=shift / (1 + sizes.sparse)),
     ]
 
 
@@ -90,8 +90,8 @@ def config_text(dataset: dict[str, Any], sizes: Sizes, splits: list[str]) -> str
     all_points = _step('SamplePoints', num_points=sizes.points, map_back=True)
     embedder: dict[str, Any] = {'radius': sizes.radius, 'point_features': len(channels)}
     if not semantic:
-        embedder |= {'spatial_stride': sizes.points // sizes.anchors, 'empty_ball': 'nearest'}
-        embedder['num_neighbors'] = sizes.anchors
+        anchors = 8 if sizes.sparse else 16
+        embedder |= {'spatial_stride': sizes.points // anchors, 'empty_ball': 'nearest'}
     model = [f'    embedder={literal(embedder)},']
     if task != 'pretraining':
         model.append("    head=dict(num_classes=len(recordings['classes'])),")

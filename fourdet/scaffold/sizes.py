@@ -18,6 +18,7 @@ _MEASURED_VIDEOS, _MEASURED_FRAMES = 64, 8
 # time in frames, and the radius of the U-Net's first stage, both as in the shipped CPU recipes.
 _CLIP_SIZE, _UNET_RADIUS = 1.6, 0.7
 _UNET_NEIGHBORS = 12
+_MOST_SPARSE_POINTS = 64
 _FLAT = 0.35
 
 
@@ -29,6 +30,8 @@ class Sizes:
         typical_frames, typical_points: Medians, of an action or recording, and of a frame.
         frame_stride: The step between a clip's frames, in action segmentation.
         unit: The length in the data that the model sees as 1. ``radius`` is in units.
+        sparse: A frame has few and noisy points, as a radar's. It then takes a coarser unit,
+            and fewer, wider tubes.
         up_axis: The axis along which a scene is flat, if it is.
     """
 
@@ -37,7 +40,7 @@ class Sizes:
     frames: int
     frame_stride: int
     points: int
-    anchors: int
+    sparse: bool
     unit: float
     radius: float
     up_axis: int | None
@@ -64,10 +67,11 @@ def measure_sizes(dataset: VideoDataset, training: list[int], task: str) -> Size
     clips = np.stack([_sample(video, span, points, rng) for video in videos * repeats])
 
     xyz = clips[..., :3] - clips[..., :3].mean(axis=(1, 2), keepdims=True)
-    neighbors = _UNET_NEIGHBORS if semantic else points // 6
+    sparse = points <= _MOST_SPARSE_POINTS
+    neighbors = _UNET_NEIGHBORS if semantic else points // (2 if sparse else 6)
     reach = np.median([_reach(frame, neighbors) for frame in xyz[:, 0]])
     size = np.median(np.linalg.norm(xyz, axis=-1)) or 1.0
-    unit = (reach or size) / _UNET_RADIUS if semantic else size / _CLIP_SIZE
+    unit = (reach or size) / _UNET_RADIUS if semantic else size / _CLIP_SIZE * (1 + sparse)
     spreads = xyz.std(axis=(0, 1, 2))
     features = clips[..., 3:].reshape(clips[..., 0].size, -1)
     low, middle, high = np.percentile(features, [16, 50, 84], axis=0)
@@ -79,9 +83,9 @@ def measure_sizes(dataset: VideoDataset, training: list[int], task: str) -> Size
         frames=frames or int(np.clip(4 * round(typical_frames / 4), 8, 24)),
         frame_stride=max(1, round(typical_frames / 20)),
         points=points,
-        anchors=16 if points > 64 else 8,
+        sparse=sparse,
         unit=_rounded(unit),
-        radius=_UNET_RADIUS if semantic else _rounded(np.clip(reach / unit, 0.6, 1.6), 2),
+        radius=_UNET_RADIUS if semantic else _rounded(np.clip(reach / unit, 0.9, 1.6), 2),
         up_axis=int(spreads.argmin()) if spreads.min() < _FLAT * np.median(spreads) else None,
         feature_center=[_rounded(value, 6) for value in middle],
         feature_scale=list(map(_rounded, scales)),

@@ -1,6 +1,7 @@
 """Turns the models that the methods' authors saved into fourdet checkpoints."""
 
 import argparse
+import io
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,9 +10,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fourdet.checkpoint import atomic_path, describe, mismatches, read_data
+from fourdet.checkpoint import (
+    atomic_path,
+    describe,
+    mismatches,
+    outline_model,
+    read_data,
+    require_file,
+)
+from fourdet.checkpoint.format import are_weights
 from fourdet.errors import FourdetError
-from fourdet.registry import MODELS, build_part
 
 _ENCODER_NAMES = {
     r'tube_embedding\.conv_d\.0\.': 'embedder.offset.',
@@ -51,9 +59,9 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
         The config of the model, which ``destination`` also holds.
     """
     stored = read_data(source)
-    if not (isinstance(stored, dict) and isinstance(stored.get('model'), Mapping)):
-        raise FourdetError(f"{source} has no 'model' entry, as the authors' scripts save.")
-    if Path(destination).exists() and Path(destination).samefile(source):
+    if not (isinstance(stored, dict) and are_weights(stored.get('model'))):
+        raise FourdetError(f"{source} has no 'model' of tensors, as the authors' scripts save.")
+    if Path(destination).exists() and Path(destination).samefile(require_file(source)):
         raise FourdetError(f'{destination} is the source itself. Choose another name.')
     args = stored.get('args', {})
     args = vars(args) if isinstance(args, argparse.Namespace) else args
@@ -76,12 +84,14 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
         cfg = _model_config(weights, args, head)
     except KeyError as error:
         raise FourdetError(f'{source} has an unknown layout: it lacks {error}.') from error
-    with torch.device('meta'):
-        faults = mismatches(build_part(MODELS, cfg), weights)
-    if faults:
+    except (TypeError, ArithmeticError, RuntimeError) as error:
+        raise FourdetError(f'{source} has args or shapes that make no model: {error}.') from error
+    if faults := mismatches(outline_model(cfg, weights, source), weights):
         raise FourdetError(f'{source} has an unknown layout: {"; ".join(faults)}.')
+    converted = io.BytesIO()  # torch's own writer reports a full disk as an internal error.
+    torch.save({'meta': describe(cfg, None, None), 'state_dict': weights}, converted)
     with atomic_path(destination) as temporary:
-        torch.save({'meta': describe(cfg, None, None), 'state_dict': weights}, temporary)
+        temporary.write_bytes(converted.getbuffer())
     return cfg
 
 

@@ -47,7 +47,7 @@ def measure_few_shot(
     _refuse_test_videos(pool.metainfo, pool.metainfo, 'train_dataloader')
     starts: dict[str, str | None] = {'scratch': None}
     if checkpoint is not None:
-        seen = read_checkpoint(checkpoint)['meta'].get('dataset_meta', {})
+        seen = read_checkpoint(checkpoint)['meta'].get('dataset_meta') or {}
         _refuse_test_videos(seen, pool.metainfo, str(checkpoint))
         starts = {'pretrained': str(checkpoint), **starts}
     labels = sorted({info.label for info in pool.videos} - {None})

@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 
 from fourdet.checkpoint import (
-    check_stored_config,
     load_weights,
     mismatches,
+    outline_model,
     read_checkpoint,
     require_fit,
 )
@@ -24,7 +24,7 @@ def init_model(
     """Build the checkpoint's model in eval mode, with its class names in ``model.classes``.
 
     Args:
-        checkpoint: A file from training or from :func:`convert_checkpoint`.
+        checkpoint: A file or http(s) URL, from training or from :func:`convert_checkpoint`.
         device: Where to put the model.
         imports: The modules of any plugins that the model uses. A checkpoint imports nothing.
     """
@@ -34,9 +34,7 @@ def init_model(
     cfg, weights = stored['meta'].get('model'), stored['state_dict']
     if not isinstance(cfg, dict):
         raise FourdetError(f'{checkpoint} does not describe its model. Load it with a config.')
-    check_stored_config(cfg, checkpoint)
-    with torch.device('meta'):  # So that a false description allocates nothing.
-        require_fit(mismatches(build_part(MODELS, cfg), weights), checkpoint)
+    require_fit(mismatches(outline_model(cfg, weights, checkpoint), weights), checkpoint)
     model = build_part(MODELS, cfg)
     load_weights(model, weights, checkpoint)
     model.classes = stored['meta'].get('classes')

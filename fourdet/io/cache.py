@@ -3,34 +3,85 @@
 import hashlib
 import json
 import os
-import uuid
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from stat import S_ISDIR
 from typing import IO, Any
 
 import numpy as np
 
 from fourdet.errors import FourdetError
 
+from .atomic import replacing
 from .video import Video
 
 FORMAT_VERSION = 1
-_FRAME_COLUMNS = ('ends', 'timestamps', 'frame_labels', 'centers')
+# Each column's kinds of number, and its shape for one frame.
+_FRAME_COLUMNS = {
+    'ends': ('i', ()),
+    'timestamps': ('f', ()),
+    'frame_labels': ('iu', ()),
+    'centers': ('f', (3,)),
+}
+
+
+def cache_root(root: str | Path | None = None) -> Path:
+    """``root``, else ``$FOURDET_CACHE``, else ``fourdet`` in the user's cache folder."""
+    user_cache = Path(os.environ.get('XDG_CACHE_HOME') or '~/.cache')
+    return Path(root or os.environ.get('FOURDET_CACHE') or user_cache / 'fourdet').expanduser()
 
 
 # Mapping a video afresh costs more than sampling a clip of it. Each holds up to two files open.
 @lru_cache(maxsize=384)
 def _open_entry(stem: str) -> Video:
     def mapped(part: str) -> np.ndarray:
-        return np.asarray(np.load(f'{stem}.{part}.npy', mmap_mode='r'))
+        # Unlike np.load, this takes no pickle or zip, and no header that claims too much.
+        return np.asarray(np.lib.format.open_memmap(f'{stem}.{part}.npy', mode='r'))
 
-    table = np.load(f'{stem}.frames.npy')
+    table = mapped('frames')
+    if not {'ends', 'timestamps', 'labelled'} <= set(table.dtype.names or ()):
+        raise ValueError('its table of frames lacks a column')
+    table = table.copy()
     table.flags.writeable = False
     columns = {name: table[name] for name in _FRAME_COLUMNS if name in table.dtype.names}
+    for name, column in columns.items():
+        if column.dtype.kind not in _FRAME_COLUMNS[name][0] or (
+            column.shape != (len(table), *_FRAME_COLUMNS[name][1])
+        ):
+            raise ValueError(f'its {name} are {column.dtype} {list(column.shape)}')
+    points, ends = mapped('points'), columns['ends']
+    if points.dtype.kind != 'f' or points.ndim != 2 or points.shape[1] < 3:
+        raise ValueError(f'its points are {points.dtype} {list(points.shape)}')
+    if ends[0] < 0 or (ends[1:] < ends[:-1]).any() or ends[-1] != len(points):
+        raise ValueError(f'its frames do not divide its {len(points)} points')
     labels = mapped('labels') if table['labelled'][0] else None
-    return Video(mapped('points'), point_labels=labels, **columns)
+    if labels is not None and (labels.dtype.kind not in 'iu' or labels.shape != (len(points),)):
+        raise ValueError('it has not one label a point')
+    return Video(points, point_labels=labels, **columns)
+
+
+def _identity(source: str | Path) -> list[Any]:
+    """What changes when a file does, or any file in a folder."""
+    status = os.stat(source)
+    if not S_ISDIR(status.st_mode):
+        return [os.path.abspath(source), status.st_size, status.st_mtime_ns]
+    # A folder's own time misses a file that is rewritten in place.
+    identity: list[Any] = [os.path.abspath(source)]
+    for folder, subfolders, names in os.walk(source):
+        subfolders.sort()
+        for name in sorted(names):
+            with suppress(FileNotFoundError):  # A dead link.
+                identity += _identity(os.path.join(folder, name))
+    return identity
+
+
+def _is_count(entry: Any) -> bool:
+    """Whether an entry of the index is a number of frames, and of empty ones among them."""
+    pair = isinstance(entry, list) and list(map(type, entry)) == [int, int]
+    return pair and 0 <= entry[1] <= entry[0] < 2**31
 
 
 class FrameCache:
@@ -45,17 +96,23 @@ class FrameCache:
     """
 
     def __init__(self, name: str, root: str | Path | None = None) -> None:
-        user_cache = Path(os.environ.get('XDG_CACHE_HOME') or '~/.cache')
-        root = root or os.environ.get('FOURDET_CACHE') or user_cache / 'fourdet'
-        self.folder = Path(root).expanduser() / f'v{FORMAT_VERSION}' / name
+        root = cache_root(root)
+        self.folder = root / f'v{FORMAT_VERSION}' / name
+        if self.folder.is_dir():
+            return
+        for other in root.glob('v*'):
+            version = re.fullmatch(r'v([0-9]+)', other.name)
+            if version and int(version[1]) > FORMAT_VERSION and (other / name).is_dir():
+                raise FourdetError(
+                    f'The cache {other / name} has format version {version[1]}, and this release '
+                    f'reads up to {FORMAT_VERSION}. Upgrade fourdet, or set FOURDET_CACHE to '
+                    'another folder.'
+                )
 
     @staticmethod
     def key(sources: Sequence[Path], settings: Any) -> str:
         """An entry's name. It changes with the source files and the reader's settings."""
-        identity = [settings]
-        for source in sources:
-            status = source.stat()
-            identity += [os.path.abspath(source), status.st_size, status.st_mtime_ns]
+        identity = [settings, *(mark for source in sources for mark in _identity(source))]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
 
     def __contains__(self, key: str) -> bool:
@@ -64,7 +121,7 @@ class FrameCache:
     def __getitem__(self, key: str) -> Video:
         try:
             return _open_entry(self._stem(key))
-        except (OSError, ValueError, EOFError) as error:
+        except Exception as error:  # NumPy fails on a damaged header in many ways.
             raise FourdetError(
                 f'The cache entry {self._path(key, "*")} is damaged ({error}). '
                 'Delete it, and the next run rebuilds it.'
@@ -81,7 +138,7 @@ class FrameCache:
         for part, array in parts.items():
             if array is not None:
                 with self._writing(self._path(key, part)) as stream:
-                    np.save(stream, array)
+                    np.save(stream, array, allow_pickle=False)
         _open_entry.cache_clear()
 
     def count_frames(self, keys: Sequence[str]) -> np.ndarray:
@@ -90,9 +147,10 @@ class FrameCache:
         The answers are kept in ``index.json``, since opening 50,000 entries takes half a minute.
         """
         path, index = self.folder / 'index.json', {}
-        with suppress(OSError, ValueError):  # The entries are the truth; the index can be redone.
-            index = json.loads(path.read_bytes())
-        if unknown := [key for key in keys if key not in index]:
+        # The entries are the truth; the index can be redone.
+        with suppress(OSError, ValueError, TypeError, RecursionError):
+            index = {**json.loads(path.read_bytes())}
+        if unknown := [key for key in keys if not _is_count(index.get(key))]:
             for key in unknown:
                 sizes = np.diff(self[key].ends, prepend=0)
                 index[key] = [len(sizes), int((sizes == 0).sum())]
@@ -108,18 +166,11 @@ class FrameCache:
 
     @contextmanager
     def _writing(self, path: str | Path) -> Iterator[IO[bytes]]:
-        # Renamed into place, so that no other process ever sees half a file.
-        temporary = Path(f'{path}.{uuid.uuid4().hex}.tmp')
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with temporary.open('wb') as stream:
+            with replacing(Path(path)) as temporary, open(temporary, 'wb') as stream:
                 yield stream
-            temporary.replace(path)
         except OSError as error:
             raise FourdetError(
                 f'Cannot write the cache in {self.folder} ({error}). '
                 'Set FOURDET_CACHE to a writable folder with free space.'
             ) from error
-        finally:
-            with suppress(OSError):
-                temporary.unlink()

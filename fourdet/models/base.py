@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 from mmengine.model import BaseDataPreprocessor, BaseModel
+from mmengine.registry import DefaultScope
 from torch import Tensor
 
 from fourdet.registry import BACKBONES, EMBEDDERS, build_part
@@ -39,6 +40,11 @@ class ClipModel(BaseModel):
         self.channels: int = self.embedder.channels
         offered = getattr(self.embedder, 'offers', {})
         self.backbone = build_part(BACKBONES, backbone, channels=self.channels, **offered)
+
+    def init_weights(self) -> None:
+        # In any other scope 'Pretrained' is MMEngine's, which unpickles whatever a URL sends.
+        with DefaultScope.overwrite_default_scope('fourdet'):
+            super().init_weights()
 
     def forward(
         self,

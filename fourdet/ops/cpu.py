@@ -59,7 +59,7 @@ def build_tubes(
 ) -> tuple[Tensor, Tensor]:
     counts = np.empty((*anchors.shape[:3], frames.shape[2]), np.int64)
     offsets = np.empty((*counts.shape, num_neighbors, points.shape[3] + 1), np.float32)
-    inputs = map(_array, (points, anchors, frames, time_offsets))
+    inputs = map(_array, (points, anchors, frames.clamp(0, points.shape[1] - 1), time_offsets))
     ball = np.float32(radius * radius), nearest
     run_split(kernels.build_tubes, math.prod(anchors.shape[:2]), *inputs, *ball, offsets, counts)
     return torch.from_numpy(offsets), torch.from_numpy(counts)
@@ -77,6 +77,7 @@ def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tens
     # Chunks of a fixed size, so that the thread count changes no bit of the sum.
     chunks = math.ceil(len(offsets) / _TOKENS_PER_PARTIAL_SUM)
     partial = np.zeros((chunks, grad.shape[1], offsets.shape[2]), np.float32)
+    winners = winners.clamp(0, offsets.shape[1] - 1)
     inputs = _array(grad), _array(offsets), _array(winners), _columns(offsets)
     run_split(embedding.tube_max_weight_grad, chunks, *inputs, _TOKENS_PER_PARTIAL_SUM, partial)
     return torch.from_numpy(partial.sum(axis=0))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .backend import backend
+from .contracts import MOST_NEIGHBORS
 
 
 def tube_embedding(offsets: Tensor, weight: Tensor) -> Tensor:
@@ -22,8 +23,8 @@ def tube_embedding(offsets: Tensor, weight: Tensor) -> Tensor:
         raise ValueError(
             f'expected [..., J, D] and [C, D], got {list(offsets.shape)} and {list(weight.shape)}'
         )
-    if not 0 < offsets.shape[-2] <= torch.iinfo(torch.int16).max:
-        raise ValueError(f'a tube must have 1 to 32,767 neighbours, got {offsets.shape[-2]}')
+    if not 0 < offsets.shape[-2] <= MOST_NEIGHBORS:
+        raise ValueError(f'a tube must have 1 to {MOST_NEIGHBORS} points, got {offsets.shape[-2]}')
     tubes = offsets.float().reshape(-1, *offsets.shape[-2:])
     return _TubeEmbedding.apply(tubes, weight.float()).reshape(*offsets.shape[:-2], len(weight))
 

@@ -1,12 +1,13 @@
 """The kernels as ``torch.ops.fourdet`` operators, which ``torch.compile`` traces by shape."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, List  # noqa: UP035
 
 import torch
 from torch import Tensor
 
 from . import cpu, cuda, reference
+from .contracts import guarded
 
 
 def _operator(shapes: Callable[..., Any]) -> Any:
@@ -14,13 +15,14 @@ def _operator(shapes: Callable[..., Any]) -> Any:
     name = shapes.__name__
     operator = torch.library.custom_op(
         f'fourdet::{name}',
-        getattr(reference, name),
+        guarded(name, getattr(reference, name)),
         mutates_args=(),
         schema=torch.library.infer_schema(shapes, mutates_args=()),
     )
-    operator.register_kernel('cpu', getattr(cpu, name))
+    operator.register_kernel('cpu', guarded(name, getattr(cpu, name)))
     if name in cuda.TRIALS:
-        operator.register_kernel('cuda', lambda *args: cuda.checked(name, args[0].device)(*args))
+        on_gpu = guarded(name, lambda *args: cuda.checked(name, args[0].device)(*args))
+        operator.register_kernel('cuda', on_gpu)
     operator.register_fake(shapes)
     return operator
 
@@ -78,7 +80,11 @@ def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tens
 
 @_operator
 def gaussian_moments(
-    offsets: Tensor, counts: Tensor, radius: float, sigmas: list[float], epsilon: float
+    offsets: Tensor,
+    counts: Tensor,
+    radius: float,
+    sigmas: List[float],  # noqa: UP006 (torch 2.6 infers no schema from `list`)
+    epsilon: float,
 ) -> tuple[Tensor, Tensor]:
     tokens, width = offsets.shape[0], offsets.shape[3]
     return offsets.new_empty(tokens, 13), offsets.new_empty(tokens, len(sigmas), width, 1 + width)

@@ -67,7 +67,7 @@ def build_tubes(
 ) -> tuple[Tensor, Tensor]:
     """``[B, L, M, W, K, 4 + F]`` offsets and ``[B, L, M, W]`` counts."""
     clips = torch.arange(len(points), device=points.device)[:, None]
-    centers = anchors.flatten(0, 1)
+    centers, frames = anchors.flatten(0, 1), frames.clamp(0, points.shape[1] - 1)
     rows = torch.arange(len(centers), device=points.device)[:, None, None]
     offsets, counts = [], []
     for slot in range(frames.shape[2]):
@@ -98,6 +98,7 @@ def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
 
 def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tensor:
     """``[C, D]`` from the ``[S, C]`` output gradient and the winning offsets."""
+    winners = winners.clamp(0, offsets.shape[1] - 1)
     winning = offsets.gather(1, winners.long()[..., None].expand(-1, -1, offsets.shape[2]))
     return (grad[..., None] * winning).sum(dim=0)
 

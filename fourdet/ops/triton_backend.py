@@ -79,9 +79,8 @@ def build_tubes(
     num_neighbors: int,
     nearest: bool,
 ) -> tuple[Tensor, Tensor]:
-    clouds = (
-        frames + points.shape[1] * torch.arange(len(frames), device=frames.device)[:, None, None]
-    )
+    length, clips = points.shape[1], torch.arange(len(frames), device=frames.device)
+    clouds = frames.clamp(0, length - 1) + length * clips[:, None, None]
     indices, counts, sizes = _query_windows(points, anchors, clouds, radius, num_neighbors, nearest)
     offsets = points.new_empty(*indices.shape, points.shape[3] + 1)
     arguments = points, anchors, clouds, time_offsets, indices, offsets, offsets.numel()
@@ -105,6 +104,7 @@ def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tensor:
+    winners = winners.clamp(0, offsets.shape[1] - 1)
     grid, sizes = _tiles(offsets, grad.shape[1], 64)
     partial = offsets.new_empty(grid[0], grad.shape[1], offsets.shape[2])
     _launch(kernels.tube_max_weight_grad, grid, grad, offsets, winners, partial, len(grad), **sizes)

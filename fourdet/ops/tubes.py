@@ -44,9 +44,8 @@ def build_tubes(
         shapes = [list(tensor.shape) for tensor in (points, anchors, frames, time_offsets)]
         raise ValueError(f'expected [B, T, N, 3 + F], [B, L, M, 3] and twice [B, L, W]: {shapes}')
     points, anchors, time_offsets = points.float(), anchors.float(), time_offsets.float()
-    frames = frames.long().clamp(0, points.shape[1] - 1)
     return backend(points, anchors, time_offsets).build_tubes(
-        points, anchors, frames, time_offsets, radius, num_neighbors, empty == 'nearest'
+        points, anchors, frames.long(), time_offsets, radius, num_neighbors, empty == 'nearest'
     )
 
 

@@ -5,14 +5,20 @@ from torch import Tensor
 
 from fourdet.errors import FourdetError
 from fourdet.ops import farthest_point_sample
+from fourdet.ops.contracts import MOST_NEIGHBORS
 
 
 def check_tube(radius: float, num_neighbors: int, temporal_kernel: int, *strides: int) -> None:
     """Refuse an embedder's settings that give no tube."""
     if temporal_kernel % 2 == 0:
         raise FourdetError(f'temporal_kernel must be odd, got {temporal_kernel}.')
-    if min(radius, num_neighbors, temporal_kernel, *strides) <= 0:
+    if not all(value > 0 for value in (radius, num_neighbors, temporal_kernel, *strides)):
         raise FourdetError("The embedder's radius, num_neighbors, kernel and strides must be > 0.")
+    if num_neighbors * temporal_kernel > MOST_NEIGHBORS:
+        raise FourdetError(
+            f'num_neighbors={num_neighbors} times temporal_kernel={temporal_kernel} is over the '
+            f'{MOST_NEIGHBORS:,} points that a tube can hold.'
+        )
 
 
 def check_point_features(features: Tensor | None, expected: int) -> None:

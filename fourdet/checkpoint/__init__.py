@@ -1,0 +1,27 @@
+"""The checkpoint format: tensors and plain values, so that opening one never runs code.
+
+A checkpoint is a dict with ``state_dict`` and ``meta``. ``meta`` holds ``format_version``, the
+``model`` and ``test_pipeline`` configs, and the ``classes``. Training adds its own state.
+"""
+
+from fourdet.io.atomic import atomic_path
+
+from .format import FORMAT_VERSION, describe, plain, read_checkpoint
+from .sources import read_data, require_file
+from .stored_config import check_stored_config, outline_model
+from .weights import load_weights, mismatches, require_fit
+
+__all__ = [
+    'FORMAT_VERSION',
+    'atomic_path',
+    'check_stored_config',
+    'describe',
+    'load_weights',
+    'mismatches',
+    'outline_model',
+    'plain',
+    'read_checkpoint',
+    'read_data',
+    'require_file',
+    'require_fit',
+]

@@ -1,0 +1,75 @@
+"""What a checkpoint holds, and its version."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from fourdet.errors import FourdetError
+
+from .sources import read_data
+from .stored_config import KEYS_THAT_IMPORT
+from .unpickling import PLAIN_TYPES
+
+FORMAT_VERSION = 1
+_META_TYPES = {'model': dict, 'test_pipeline': list, 'classes': list, 'dataset_meta': dict}
+
+
+def plain(value: Any, without: Sequence[str] = ()) -> Any:
+    """``value`` in built-in types and tensors, less the dict keys in ``without``.
+
+    Any other object becomes its name or its ``repr``, so that the file can be read again.
+    """
+    if isinstance(value, Mapping):
+        return {key: plain(item, without) for key, item in value.items() if key not in without}
+    if isinstance(value, list | tuple | range | set):
+        return [plain(item, without) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Tensor) or type(value) in PLAIN_TYPES:
+        return value
+    return getattr(value, '__name__', None) or repr(value)
+
+
+def describe(model: Any, test_pipeline: Any, classes: Sequence[str] | None) -> dict[str, Any]:
+    """The ``meta`` entries that let a checkpoint be used without its config file."""
+    meta = {'model': model, 'test_pipeline': test_pipeline, 'classes': classes}
+    return {'format_version': FORMAT_VERSION, **plain(meta, without=KEYS_THAT_IMPORT)}
+
+
+def read_checkpoint(path: str | Path) -> dict[str, Any]:
+    """A checkpoint of a format that this release knows, from a file or an http(s) URL."""
+    checkpoint = read_data(path)
+    meta: Any = checkpoint.get('meta') if isinstance(checkpoint, dict) else None
+    version = meta.get('format_version') if isinstance(meta, dict) else None
+    if type(version) is not int or version < 1:
+        raise FourdetError(
+            f'{path} is not a fourdet checkpoint. If it comes from the authors of a method, '
+            'run `fourdet convert-checkpoint` on it first.'
+        )
+    if version > FORMAT_VERSION:
+        raise FourdetError(
+            f'{path} has format version {version}, and this release reads up to '
+            f'{FORMAT_VERSION}. Upgrade fourdet.'
+        )
+    if not are_weights(checkpoint.get('state_dict')):
+        raise FourdetError(f'{path} is damaged: its state_dict is not tensors by name.')
+    for key, kind in _META_TYPES.items():
+        if not isinstance(meta.get(key), kind | None):
+            raise FourdetError(f'{path} is damaged: its meta.{key} is no {kind.__name__}.')
+    if not all(isinstance(name, str | int) for name in meta.get('classes') or ()):
+        raise FourdetError(f'{path} is damaged: its meta.classes are not names.')
+    meta.pop('config', None)  # MMEngine would run this entry when it resumes.
+    return checkpoint
+
+
+def are_weights(value: Any) -> bool:
+    """Whether ``value`` is a dict of tensors by name."""
+    return isinstance(value, dict) and all(
+        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in value.items()
+    )

@@ -1,0 +1,85 @@
+"""Finds a checkpoint's file: on the disk, or by downloading it to the cache."""
+
+import hashlib
+import http.client
+import re
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mmengine.logging import print_log
+
+from fourdet.errors import FourdetError
+from fourdet.io.atomic import atomic_path
+from fourdet.io.cache import cache_root
+
+from .unpickling import unpickle
+
+_MOST_DOWNLOADED_BYTES = 16 * 2**30
+_TIMEOUT_SECONDS = 60
+
+
+def read_data(path: str | Path) -> Any:
+    """What ``torch.save`` wrote, on the CPU, if it holds nothing but data."""
+    return unpickle(require_file(path), path)
+
+
+def require_file(path: str | Path) -> Path:
+    """The checkpoint's local path, or an error that lists the checkpoints near it.
+
+    An http(s) URL is downloaded once, and then found in the cache.
+    """
+    if re.match('https?://', str(path), re.IGNORECASE):
+        return _download(str(path))
+    path = Path(path).expanduser()
+    if not path.is_file():
+        folder = path if path.is_dir() else path.parent
+        others = sorted(file.name for file in folder.glob('*.pth'))
+        advice = f'{folder} holds {", ".join(others)}.' if others else 'Check the path.'
+        raise FourdetError(
+            f'There is no checkpoint file {path}. {advice} '
+            'Training writes them to work_dirs/<config name>/.'
+        )
+    return path
+
+
+def _download(url: str) -> Path:
+    path = cache_root() / 'downloads' / f'{hashlib.sha256(url.encode()).hexdigest()[:32]}.pth'
+    if path.is_file():
+        return path
+    print_log(f'Downloading {url} to {path}', 'current')
+    with atomic_path(path) as temporary:
+        with temporary.open('wb') as file:
+            file.writelines(_fetch(url))
+        unpickle(temporary, url)  # Or an error page would stay in the cache.
+    return path
+
+
+def _fetch(url: str) -> Iterator[bytes]:
+    opener = urllib.request.OpenerDirector()  # The default one also follows a redirect to FTP.
+    for handler in (
+        urllib.request.ProxyHandler,
+        urllib.request.HTTPHandler,
+        urllib.request.HTTPSHandler,
+        urllib.request.HTTPRedirectHandler,
+        urllib.request.HTTPErrorProcessor,
+        urllib.request.HTTPDefaultErrorHandler,
+        urllib.request.UnknownHandler,
+    ):
+        opener.add_handler(handler())
+    try:
+        with opener.open(url, timeout=_TIMEOUT_SECONDS) as response:
+            promised, received = response.length or 0, 0
+            while max(promised, received) <= _MOST_DOWNLOADED_BYTES:
+                if not (chunk := response.read(2**20)):
+                    if received < promised:
+                        raise ValueError(f'it broke off after {received:,} of {promised:,} bytes')
+                    return
+                received += len(chunk)
+                yield chunk
+            raise ValueError(
+                f'it has over {_MOST_DOWNLOADED_BYTES:,} bytes. Download it, and give its path'
+            )
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise FourdetError(f'Cannot download {url}: {error}.') from error

@@ -1,0 +1,63 @@
+"""Checks a config that came out of a file, before anything is built from it."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_module_registration_hook
+
+from fourdet import registry
+from fourdet.errors import FourdetError
+
+KEYS_THAT_IMPORT = ('_scope_', 'init_cfg', 'custom_imports')
+_LARGEST_COUNT = 2**22
+# Shipped models have at most about two modules for each tensor.
+_MODULES_PER_TENSOR, _SPARE_MODULES = 8, 256
+
+
+def check_stored_config(cfg: Any, path: str | Path) -> None:
+    """Refuse a stored config that names anything but registered parts, or an absurd size."""
+    parts = [registry.MODELS, registry.EMBEDDERS, registry.BACKBONES, registry.NECKS]
+    parts += [registry.HEADS, registry.LOSSES, registry.TRANSFORMS]
+    known = [name for part in parts for name in registry.registered_types(part)]
+    pending = [('a value', cfg)]
+    while pending:
+        key, node = pending.pop()
+        if isinstance(node, list | tuple | set):
+            pending.extend((key, item) for item in node)
+        elif isinstance(node, dict):
+            if refused := node.keys() & KEYS_THAT_IMPORT:
+                raise FourdetError(f'{path} sets {min(refused)}, which could run code. Refused.')
+            if 'type' in node and not (isinstance(node['type'], str) and node['type'] in known):
+                raise FourdetError(
+                    f'{path} needs {node["type"]!r}, which is not registered. If it is a '
+                    "plugin's, name the plugin's module in `imports`."
+                )
+            pending.extend(node.items())
+        elif isinstance(node, Tensor):
+            raise FourdetError(f'{path} sets {key} to a tensor, which no config holds.')
+        elif isinstance(node, int) and abs(node) > _LARGEST_COUNT and 'seed' not in str(key):
+            raise FourdetError(
+                f'{path} sets {key} to {node:,}. A stored config may count to {_LARGEST_COUNT:,}.'
+            )
+
+
+def outline_model(cfg: dict, weights: Mapping[str, Tensor], path: str | Path) -> nn.Module:
+    """The model of a stored config, on the meta device, so that a false one allocates nothing."""
+    check_stored_config(cfg, path)
+    modules_left = _MODULES_PER_TENSOR * len(weights) + _SPARE_MODULES
+    builder = threading.get_ident()
+
+    def count(*_: Any) -> None:  # Layers cost time and memory even without their weights.
+        nonlocal modules_left
+        if threading.get_ident() == builder and (modules_left := modules_left - 1) < 0:
+            raise FourdetError(f'It has far more layers than its {len(weights)} tensors can fill.')
+
+    try:
+        with register_module_module_registration_hook(count), torch.device('meta'):
+            return registry.build_part(registry.MODELS, cfg)
+    except Exception as error:  # A constructor may be handed a value of any type.
+        raise FourdetError(f'{path} describes a model that cannot be built. {error}') from error

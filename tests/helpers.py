@@ -39,9 +39,9 @@ def config_file(name, folder, **options):
     return str(path)
 
 
-def train(cfg):
+def train(cfg, **options):
     runner = Runner.from_cfg(cfg)
-    runner.train()
+    runner.train(**options)
     return runner
 
 

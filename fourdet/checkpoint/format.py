@@ -15,7 +15,13 @@ from .stored_config import KEYS_THAT_IMPORT
 from .unpickling import PLAIN_TYPES
 
 FORMAT_VERSION = 1
-_META_TYPES = {'model': dict, 'test_pipeline': list, 'classes': list, 'dataset_meta': dict}
+_META_TYPES = {
+    'model': dict,
+    'test_pipeline': list,
+    'classes': list,
+    'groups': list,
+    'dataset_meta': dict,
+}
 
 
 def plain(value: Any, without: Sequence[str] = ()) -> Any:
@@ -62,8 +68,9 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     for key, kind in _META_TYPES.items():
         if not isinstance(meta.get(key), kind | None):
             raise FourdetError(f'{path} is damaged: its meta.{key} is no {kind.__name__}.')
-    if not all(isinstance(name, str | int) for name in meta.get('classes') or ()):
-        raise FourdetError(f'{path} is damaged: its meta.classes are not names.')
+    for key in ('classes', 'groups'):
+        if not all(isinstance(name, str | int | float) for name in meta.get(key) or ()):
+            raise FourdetError(f'{path} is damaged: its meta.{key} are not names.')
     meta.pop('config', None)  # MMEngine would run this entry when it resumes.
     return checkpoint
 

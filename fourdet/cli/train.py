@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 from typing import Any
 
 from .common import LOADERS, add_config_arguments, config_from
@@ -15,10 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs='?',
         const='auto',
         metavar='CHECKPOINT',
-        help="go on from this checkpoint, or from the work directory's latest",
+        help="go on from this checkpoint, or from the work directory's latest if it has one",
     )
     parser.add_argument('--seed', type=int, help="replace the config's seed")
     switches = {
+        '--overwrite': "delete an earlier run's checkpoints in the work directory",
         '--no-validate': 'skip validation and probes',
         '--auto-scale-lr': "scale the learning rate by the batch over the config file's batch",
         '--deterministic': 'use only deterministic algorithms',
@@ -35,11 +37,13 @@ def run(args: argparse.Namespace) -> None:
     from fourdet.engine import Runner
 
     cfg = config_from(args)
-    if args.resume:  # The run's own weights replace those that it started from.
-        cfg.resume, cfg.load_from = True, None if args.resume == 'auto' else args.resume
-    elif args.load_from:
+    if args.load_from:
         cfg.resume, cfg.load_from = False, args.load_from
-    if cfg.get('load_from'):
+    if args.resume == 'auto':  # load_from then counts only until there is a checkpoint.
+        cfg.resume = 'auto'
+    elif args.resume:
+        cfg.resume, cfg.load_from = True, args.resume
+    if cfg.get('load_from') and cfg.get('resume') != 'auto':
         require_file(cfg.load_from)
     if args.no_validate:
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
@@ -57,7 +61,10 @@ def run(args: argparse.Namespace) -> None:
             loader.pin_memory = False
         if args.no_persistent_workers:
             loader.persistent_workers = False
-    Runner.from_cfg(cfg).train()
+    try:
+        Runner.from_cfg(cfg).train(overwrite=args.overwrite)
+    except KeyboardInterrupt:  # Before the first step, or for the second time.
+        raise SystemExit(128 + signal.SIGINT) from None
 
 
 def _enable_lr_scaling(cfg: Any, config: str) -> None:

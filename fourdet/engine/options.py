@@ -48,7 +48,10 @@ _SECTIONS = {
         'custom_keys', 'bias_lr_mult', 'bias_decay_mult', 'norm_decay_mult', 'flat_decay_mult',
     },
     'clip_grad': {'max_norm', 'norm_type', 'clip_value'},
-    'default_hooks': {'runtime_info', 'timer', 'sampler_seed', 'param_scheduler', 'preflight'},
+    'default_hooks': {
+        'runtime_info', 'timer', 'sampler_seed', 'param_scheduler', 'preflight', 'setup_check',
+    },
+    'setup_check': {'allow_shared_groups'},
     'log_processor': _arguments(mmengine.runner.LogProcessor),
     'randomness': {'seed', 'deterministic', 'diff_rank_seed'},
     'env_cfg': {'cudnn_benchmark', 'mp_cfg', 'dist_cfg', 'resource_limit'},

@@ -1,28 +1,36 @@
 """Starts a run from trained weights. Where MMEngine would warn of a mismatch, this stops."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmengine.logging import print_log
-from torch import nn
+from torch import Tensor, nn
 
 from fourdet.checkpoint import load_weights, mismatches, plain, read_checkpoint, require_fit
 from fourdet.registry import WEIGHT_INITIALIZERS
 
+from .hooks.setup_check import class_difference
+
 
 def changed_settings(stored: Any, wanted: Any, part: str) -> list[str]:
     """How two model configs differ in a part, in ways that the weights' shapes may not show."""
-    old, new = (plain(cfg or {}).get(part, {}) for cfg in (stored, wanted))
+    old, new = (plain(cfg or {}).get(part) for cfg in (stored, wanted))
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return []
     return [
         f'{part}.{key} is {old[key]!r} in the file and {new[key]!r} in the config'
         for key in sorted(old.keys() & new.keys())
         # These do not change what trained weights compute.
-        if old[key] != new[key] and not re.search('drop|_std$|^checkpointing$', key)
+        if (isinstance(old[key], Tensor) or old[key] != new[key])
+        and not re.search('drop|_std$|^checkpointing$', key)
     ]
 
 
-def load_pretrained(model: nn.Module, checkpoint: Mapping[str, Any], path: str) -> None:
+def load_pretrained(
+    model: nn.Module, checkpoint: Mapping[str, Any], path: str, classes: Sequence[str] | None
+) -> None:
     """Load the whole encoder, and each other part that fits as a whole. Log what was loaded."""
     weights = checkpoint['state_dict']
     parts = {name: part for name, part in model.named_children() if part.state_dict()}
@@ -31,6 +39,10 @@ def load_pretrained(model: nn.Module, checkpoint: Mapping[str, Any], path: str) 
     require_fit([fault for name in required for fault in faults.get(name, ())], path)
 
     loaded = {name: part for name, part in parts.items() if not faults[name]}
+    if 'head' in loaded and (other := class_difference(checkpoint['meta'].get('classes'), classes)):
+        del loaded['head']
+        message = f'{path} and the dataset have different classes: {other}. The head starts anew.'
+        print_log(message, 'current', logging.WARNING)
     for name, part in loaded.items():
         load_weights(part, weights, path, f'{name}.')
     if 'momentum_encoder' in parts.keys() - loaded.keys():
@@ -46,11 +58,22 @@ def load_pretrained(model: nn.Module, checkpoint: Mapping[str, Any], path: str) 
     )
 
 
+def forget_pretrained(model: nn.Module) -> None:
+    """Take the ``Pretrained`` entries out of every ``init_cfg``."""
+    for module in model.modules():
+        if entries := vars(module).get('init_cfg'):
+            entries = [entries] if isinstance(entries, dict) else entries
+            vars(module)['init_cfg'] = [e for e in entries if e.get('type') != 'Pretrained']
+
+
 @WEIGHT_INITIALIZERS.register_module(name='Pretrained')
 class StrictPretrainedInit:
     """``init_cfg=dict(type='Pretrained', checkpoint=..., prefix='backbone.')`` for one part."""
 
-    def __init__(self, checkpoint: str, prefix: str | None = None) -> None:
+    def __init__(
+        self, checkpoint: str, prefix: str | None = None, map_location: Any = None
+    ) -> None:
+        del map_location  # MMEngine's configs give it. Weights go to wherever the part is.
         self.checkpoint = checkpoint
         self.prefix = prefix.rstrip('.') + '.' if prefix else ''
 

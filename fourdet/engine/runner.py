@@ -3,6 +3,8 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +15,27 @@ from mmengine.dist import is_distributed, master_only
 from mmengine.model import is_model_wrapper
 from torch import nn
 
-from fourdet.checkpoint import atomic_path, load_weights, plain, read_checkpoint, require_fit
+from fourdet.checkpoint import atomic_path, load_weights, read_checkpoint, require_fit
 from fourdet.errors import FourdetError
 
 from . import loaders
 from .config import require_keys
 from .distributed import init_gloo
+from .faults import explained_faults
+from .hooks import CheckpointHook
+from .hooks.folder_claim import FolderClaimHook
+from .hooks.preemption import PreemptionHook
 from .hooks.preflight import accumulation_advice
-from .pretrained import changed_settings, load_pretrained
-from .schedule import replay_schedule, schedule_of
+from .loop import EpochBasedTrainLoop
+from .pretrained import changed_settings, forget_pretrained, load_pretrained
+from .resuming import resuming
+from .run_folder import Origin, RunFolder
+from .workers import start_worker
 
 _OWN_HOOKS = {
     'reseed': {'type': 'ReseedHook'},
     'preflight': {'type': 'PreflightHook'},
+    'setup_check': {'type': 'SetupCheckHook'},
     'runtime_info': {'type': 'LossReadingHook'},
     'checkpoint_format': {'type': 'CheckpointFormatHook'},
 }
@@ -41,7 +51,9 @@ class Runner(mmengine.runner.Runner):
     _val_loop: Any
     _test_evaluator: Any
     _load_from: str | None
+    _resume: Any
     _has_loaded: bool
+    _admitted: dict[str, Any] | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -53,9 +65,8 @@ class Runner(mmengine.runner.Runner):
         cfg = cfg.copy() if hasattr(cfg, 'filename') else mmengine.Config(dict(cfg))
         require_keys(cfg, 'model')
         cfg.setdefault('work_dir', str(Path('work_dirs') / Path(cfg.filename or 'run').stem))
-        if cfg.get('resume'):  # The file that a part started from may be gone by now.
-            cfg.model = plain(cfg.model, without=['init_cfg'])
-        return super().from_cfg(cfg)
+        with explained_faults(cfg.work_dir):
+            return super().from_cfg(cfg)
 
     @property
     def bare_model(self) -> Any:
@@ -87,7 +98,16 @@ class Runner(mmengine.runner.Runner):
     def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(dataloader, dict) and 'sampler' in dataloader:
             dataloader = loaders.clamp_batch(dataloader)
-        return mmengine.runner.Runner.build_dataloader(dataloader, *args, **kwargs)
+        built = mmengine.runner.Runner.build_dataloader(dataloader, *args, **kwargs)
+        if built is not dataloader:
+            built.worker_init_fn = partial(start_worker, built.worker_init_fn)
+        return built
+
+    def build_train_loop(self, loop: Any) -> Any:
+        if isinstance(loop, dict) and loop.get('by_epoch') and 'type' not in loop:
+            loop = {key: value for key, value in loop.items() if key != 'by_epoch'}
+            loop['type'] = EpochBasedTrainLoop
+        return super().build_train_loop(loop)
 
     def setup_env(self, env_cfg: dict) -> None:
         if self.distributed and not is_distributed() and get_device() == 'cpu':
@@ -116,8 +136,30 @@ class Runner(mmengine.runner.Runner):
 
     def register_default_hooks(self, hooks: dict | None = None) -> None:
         hooks = {**_OWN_HOOKS, **(hooks or {})}
-        switched_off = [name for name in _OWN_HOOKS if hooks[name] is None]
-        super().register_default_hooks({k: v for k, v in hooks.items() if k not in switched_off})
+        for name, own in _OWN_HOOKS.items():
+            if hooks[name] is None:
+                del hooks[name]
+            elif isinstance(hooks[name], dict):
+                hooks[name] = {**own, **hooks[name]}
+        super().register_default_hooks(hooks)
+
+    def register_hooks(self, *args: Any, **kwargs: Any) -> None:
+        super().register_hooks(*args, **kwargs)
+        saver = next((hook for hook in self.hooks if isinstance(hook, CheckpointHook)), None)
+        place = (saver.out_dir, saver.filename_tmpl) if saver else ()
+        self.run_folder = RunFolder(self.work_dir, *place)
+        self._saves = saver is not None
+        if saver:
+            self._folder_claim, self._preemption = FolderClaimHook(), PreemptionHook(saver)
+            self.register_custom_hooks([self._folder_claim, self._preemption])
+
+    @master_only
+    def dump_config(self, replace: bool = False) -> None:
+        """Write the config into the work directory, unless that of a saved run is there."""
+        path = Path(self.work_dir, Path(self.cfg.filename or f'{self.timestamp}.py').name)
+        if replace or not (path.exists() and self.run_folder.checkpoints()):
+            with atomic_path(path) as temporary:  # It may be the very file that was run.
+                temporary.write_text(self.cfg.dump(), encoding='utf-8')
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
         def quiet(record: logging.LogRecord) -> bool:  # MMEngine logs a line for each parameter.
@@ -137,7 +179,10 @@ class Runner(mmengine.runner.Runner):
             return phase['begin'] < (self.max_epochs if by_epoch else self.max_iters)
 
         phases = scheduler if isinstance(scheduler, Sequence) else [scheduler]
-        return super()._build_param_scheduler(list(filter(is_reached, phases)), optim_wrapper)
+        built = super()._build_param_scheduler(list(filter(is_reached, phases)), optim_wrapper)
+        # Or they warn of a missing optimiser step, under accumulation and when they are replayed.
+        optim_wrapper._global_step = 0
+        return built
 
     def _maybe_compile(self, target: str) -> None:
         # MMEngine would compile the whole step, whose data samples and logging break the graph.
@@ -151,8 +196,42 @@ class Runner(mmengine.runner.Runner):
             setattr(model, method, torch.compile(getattr(model, method), **options))
             self.logger.info('Compiling the model: the first steps will be slow.')
 
-    def train(self) -> nn.Module:
-        """Load or resume as the config says, and train."""
+    def train(self, overwrite: bool = False) -> nn.Module:
+        """Load or resume as the config says, and train.
+
+        Args:
+            overwrite: Delete another run's checkpoints in the work directory.
+        """
+        self._require_hooks()
+        with explained_faults(self.work_dir), ExitStack() as stack:
+            if self._saves and self.rank == 0:
+                stack.enter_context(self.run_folder.locked())
+            goes_on = self._find_start()
+            if self._saves:
+                self._folder_claim.claim(self, self._origin, goes_on, overwrite)
+                stack.callback(self._preemption.release)
+            if self._resume:  # The file that a part started from may be gone by now.
+                forget_pretrained(self.bare_model)
+            elif self.cfg.get('needs_pretrained') and self._load_from is None:
+                self.logger.warning(
+                    'This recipe is meant to start from pre-trained weights, and starts from '
+                    'random ones. Give --load-from CHECKPOINT.'
+                )
+            try:
+                return super().train()
+            except torch.OutOfMemoryError as error:
+                advice = accumulation_advice(self, self.train_dataloader.batch_size // 2)
+                raise FourdetError(f'The batch does not fit in memory. {advice}') from error
+
+    def test(self) -> dict:
+        """Score the weights that the config names, or those that :meth:`train` left."""
+        self._find_start()
+        if not (self._load_from or isinstance(self._train_loop, mmengine.runner.BaseLoop)):
+            self.logger.warning('Nothing was loaded or trained: set load_from to a checkpoint.')
+        with explained_faults(self.work_dir):
+            return super().test()
+
+    def _require_hooks(self) -> None:
         present = {kind.__name__ for hook in self.hooks for kind in type(hook).__mro__}
         for name, module in self.bare_model.named_modules():
             hook = getattr(module, 'required_hook', None)
@@ -160,65 +239,69 @@ class Runner(mmengine.runner.Runner):
                 raise FourdetError(
                     f"Nothing updates model.{name}. Add dict(type='{hook}') to custom_hooks."
                 )
-        if self._resume and self._load_from is None:
-            self._load_from = self._latest_checkpoint()
-        if self.cfg.get('needs_pretrained') and self._load_from is None:
-            self.logger.warning(
-                'This recipe is meant to start from pre-trained weights, and starts from random '
-                'ones. Give --load-from CHECKPOINT.'
-            )
-        try:
-            return super().train()
-        except torch.OutOfMemoryError as error:
-            advice = accumulation_advice(self, self.train_dataloader.batch_size // 2)
-            raise FourdetError(f'The batch does not fit in memory. {advice}') from error
 
-    def _latest_checkpoint(self) -> str:
-        pointer = Path(self.work_dir) / 'last_checkpoint'
-        if not pointer.is_file():
-            raise FourdetError(
-                f'There is no checkpoint to resume from in {self.work_dir}. Give the '
-                "run's --work-dir, or --resume CHECKPOINT, or start without --resume."
-            )
-        named = Path(pointer.read_text().strip())
-        moved = pointer.with_name(named.name)
-        return str(moved if moved.is_file() else named)
+    @property
+    def _origin(self) -> Origin:
+        return Origin(self._load_from and str(self._load_from), bool(self._resume))
+
+    def _find_start(self) -> bool:
+        """Settle what a resume without a named checkpoint means.
+
+        Returns:
+            Whether the run goes on with the one in the work directory.
+        """
+        folder = self.run_folder
+        if not self._resume or (self._load_from and self._resume != 'auto'):
+            return folder.holds_resumed(self._origin)
+        if latest := folder.latest():
+            self._load_from, self._resume = str(latest), True
+            return True
+        self.logger.warning(
+            f'There is no checkpoint to resume from in {self.work_dir}, so the run starts over.'
+        )
+        origin = Origin(self._load_from, False) if self._load_from else folder.origin()
+        self._load_from, self._resume = origin
+        return True
 
     def load_or_resume(self) -> None:
         """Before training, ``load_from`` means pre-trained weights; a test needs all to fit."""
         training = isinstance(self._train_loop, mmengine.runner.BaseLoop)
         if training and self._load_from and not (self._resume or self._has_loaded):
-            load_pretrained(self.bare_model, self._read(self._load_from), self._load_from)
+            classes = getattr(self.train_dataloader.dataset, 'metainfo', {}).get('classes')
+            load_pretrained(self.bare_model, self._read(self._load_from), self._load_from, classes)
             self._has_loaded = True
         super().load_or_resume()
 
-    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
-        """Go on from a checkpoint. If the config's schedule has changed, the config's holds."""
-        stored, wanted = (
-            read_checkpoint(filename)['meta'].get('schedule', {}),
-            schedule_of(self.cfg),
-        )
-        changed = [key for key in stored if stored[key] != wanted.get(key)]
-        if not changed:
-            return super().resume(filename, *args, **kwargs)
-        for key in changed:
-            self.logger.warning(f'{key} was {stored[key]} and is now {wanted.get(key)}.')
-        self.logger.warning("Resuming on the config's schedule, at the same epoch.")
-        with replay_schedule(self):
-            super().resume(filename, resume_param_scheduler=False)
+    def resume(
+        self,
+        filename: str,
+        resume_optimizer: bool = True,
+        resume_param_scheduler: bool = True,
+        map_location: Any = 'default',
+    ) -> None:
+        """Go on from a checkpoint. Where the config has changed, say so and follow it."""
+        checkpoint = self._read(filename)
+        with resuming(self, checkpoint, filename, resume_optimizer, resume_param_scheduler) as load:
+            self._admitted = checkpoint
+            super().resume(filename, *load)
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Load all weights from a file that is read as data. Any mismatch is an error."""
-        checkpoint = self._read(filename)
+        # MMEngine's resume comes here for the file, and must get the checked contents.
+        checkpoint, self._admitted = self._admitted or self._read(filename), None
         load_weights(self.bare_model, checkpoint['state_dict'], filename)
         self._has_loaded = True
         self.logger.info(f'Loaded all {len(checkpoint["state_dict"])} tensors of {filename}')
         return checkpoint
 
     def _read(self, filename: str) -> dict[str, Any]:
-        checkpoint = read_checkpoint(filename)
-        if self._resume and 'optimizer' not in checkpoint:
-            raise FourdetError(f'{filename} holds no training state to resume. Use --load-from.')
+        try:
+            checkpoint = read_checkpoint(filename)
+        except FourdetError as error:
+            is_own = self.run_folder.holds_resumed(Origin(filename, bool(self._resume)))
+            if is_own and (earlier := self.run_folder.fallback_for(filename)):
+                raise FourdetError(f'{error} The last sound one: --resume {earlier}') from error
+            raise
         stored = checkpoint['meta'].get('model')
         require_fit(changed_settings(stored, self.cfg.get('model'), 'backbone'), filename)
         for change in changed_settings(stored, self.cfg.get('model'), 'embedder'):

@@ -31,6 +31,7 @@ class SeededSampler(Sampler):
     ) -> None:
         self.rank, self.world_size = get_dist_info()
         self.num_clips, self.seed, self.epoch = len(dataset), seed, 0
+        self.clips_done = 0  # This rank's clips of the epoch that a resumed run has had.
         if steps_per_epoch is not None and steps_per_epoch < 1:
             raise FourdetError(f'steps_per_epoch must be at least 1, got {steps_per_epoch}.')
         steps = steps_per_epoch or self.num_clips // clips_per_step
@@ -50,7 +51,8 @@ class SeededSampler(Sampler):
     def __iter__(self) -> Iterator[SeededIndex]:
         passes = math.ceil(self.clips_per_epoch / self.num_clips)
         order = np.random.default_rng([self.seed, self.epoch]).permutation(passes * self.num_clips)
-        for clip in order[self.rank : self.clips_per_epoch : self.world_size].tolist():
+        own = order[self.rank : self.clips_per_epoch : self.world_size]
+        for clip in own[self.clips_done :].tolist():
             index = SeededIndex(clip % self.num_clips)
             index.seed = (self.seed, self.epoch, clip + 1)  # A last 0 would be the order's seed.
             yield index

@@ -42,11 +42,12 @@ def _open_entry(stem: str) -> Video:
         return np.asarray(np.lib.format.open_memmap(f'{stem}.{part}.npy', mode='r'))
 
     table = mapped('frames')
-    if not {'ends', 'timestamps', 'labelled'} <= set(table.dtype.names or ()):
+    names = set(table.dtype.names or ())
+    if not {'ends', 'timestamps', 'labelled'} <= names:
         raise ValueError('its table of frames lacks a column')
     table = table.copy()
     table.flags.writeable = False
-    columns = {name: table[name] for name in _FRAME_COLUMNS if name in table.dtype.names}
+    columns = {name: table[name] for name in _FRAME_COLUMNS if name in names}
     for name, column in columns.items():
         if column.dtype.kind not in _FRAME_COLUMNS[name][0] or (
             column.shape != (len(table), *_FRAME_COLUMNS[name][1])

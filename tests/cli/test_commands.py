@@ -58,7 +58,7 @@ def test_pretrain_finetune_resume_and_test(tmp_path):
         (['train', MSR, '--work-dir', 'cut/b.pth'], 'cut/b.pth'),
         (['robustness', MSR, 'cut/b.pth', '--out', 'a.png'], 'must end in .json'),
         (['train', MSR, '--load-from', 'a.pth'], 'There is no checkpoint file a.pth'),
-        (['train', MSR, '--resume'], 'no checkpoint to resume from'),
+        (['train', MSR, '--resume', 'a.pth'], 'There is no checkpoint file a.pth'),
         (['test', MSR, 'cut/a.pth'], 'no checkpoint file cut/a.pth. cut holds b.pth'),
         (['test', FINETUNE, 'cut/b.pth'], 'b.pth is damaged'),
         (['train', 'p4t-tiny_msr'], f'Did you mean {MSR}'),

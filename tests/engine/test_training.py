@@ -241,7 +241,7 @@ def test_diverged_run_stops_before_its_checkpoint(tmp_path, defer, by_epoch):
 def test_deferred_losses_all_reach_the_log(tmp_path):
     histories = []
     for defer in (False, True):
-        cfg = small_config(FINETUNE, tmp_path, default_hooks__logger__interval=3)
+        cfg = small_config(FINETUNE, tmp_path / str(defer), default_hooks__logger__interval=3)
         cfg.default_hooks.runtime_info = {'type': 'LossReadingHook', 'defer': defer}
         histories.append(train(cfg).message_hub.get_scalar('train/loss').data[0].tolist())
     assert len(histories[0]) == 8 and histories[1] == pytest.approx(histories[0], abs=1e-2)
@@ -257,7 +257,7 @@ def test_compiled_run_trains_alike(tmp_path):
 
     torch._dynamo.register_backend(count, name='counting')
     eager = train(small_config(PRETRAIN, tmp_path))
-    compiled = train(small_config(PRETRAIN, tmp_path, compile={'backend': 'counting'}))
+    compiled = train(small_config(PRETRAIN, tmp_path / 'b', compile={'backend': 'counting'}))
     assert len(graphs) == 1
     torch.testing.assert_close(compiled.model.state_dict(), eager.model.state_dict())
 
@@ -274,7 +274,7 @@ def test_memory_estimate_counts_the_block_that_is_computed_again(tmp_path, monke
     )
     for lean in (False, True):
         options = {'model__backbone__depth': 1, 'model__backbone__checkpointing': lean}
-        train(small_config(FINETUNE, tmp_path, train_cfg__max_epochs=1, **options))
+        train(small_config(FINETUNE, tmp_path / str(lean), train_cfg__max_epochs=1, **options))
     assert estimates[1] == estimates[0]
 
 

@@ -1,18 +1,22 @@
 """Hooks. The Runner adds those that every run needs; configs add those of pre-training."""
 
 from .checkpoint_format import CheckpointFormatHook
+from .checkpointing import CheckpointHook
 from .loss_reading import LossReadingHook
 from .preflight import PreflightHook
 from .pretraining import MomentumHook, QueueHook, TemperatureHook, ValidateFirstHook
 from .reseed import ReseedHook
+from .setup_check import SetupCheckHook
 
 __all__ = [
     'CheckpointFormatHook',
+    'CheckpointHook',
     'LossReadingHook',
     'MomentumHook',
     'PreflightHook',
     'QueueHook',
     'ReseedHook',
+    'SetupCheckHook',
     'TemperatureHook',
     'ValidateFirstHook',
 ]

@@ -7,8 +7,10 @@ from mmengine.hooks import Hook
 from fourdet.checkpoint import describe, plain
 from fourdet.registry import HOOKS
 
+from ..changes import settings_of
 from ..loaders import innermost_dataset
-from ..schedule import schedule_of
+from ..splits import groups_of
+from ..training_state import hub_state, scheduler_states
 
 
 @HOOKS.register_module()
@@ -21,20 +23,13 @@ class CheckpointFormatHook(Hook):
     priority = 'LOWEST'
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        meta = plain(checkpoint['meta']) | {'schedule': schedule_of(runner.cfg)}
+        meta = plain(checkpoint['meta'] | {'groups': groups_of(runner.train_dataloader.dataset)})
+        meta['settings'] = settings_of(runner)
         pipeline = innermost_dataset(runner.cfg.get('test_dataloader') or {}).get('pipeline')
         classes = meta.get('dataset_meta', {}).get('classes')
         checkpoint['meta'] = meta | describe(runner.cfg.get('model'), pipeline, classes)
-        info = plain(checkpoint['message_hub']['runtime_info'])
-        checkpoint['message_hub'] = {
-            'log_scalars': {},
-            'runtime_info': info,
-            'resumed_keys': dict.fromkeys(info, True),
-        }
+        checkpoint['message_hub'] = hub_state(checkpoint['message_hub']['runtime_info'])
         if 'optimizer' in checkpoint:
             checkpoint['optimizer'] = plain(checkpoint['optimizer'])
         if 'param_schedulers' in checkpoint:
-            checkpoint['param_schedulers'] = [
-                plain({key: value for key, value in state.items() if not callable(value)})
-                for state in checkpoint['param_schedulers']
-            ]
+            checkpoint['param_schedulers'] = scheduler_states(checkpoint['param_schedulers'])

@@ -16,6 +16,8 @@ from fourdet.registry import HOOKS
 class LossReadingHook(RuntimeInfoHook):
     """MMEngine's ``RuntimeInfoHook``, which also raises at a NaN or infinite loss.
 
+    It lets no such weight into a checkpoint either: a finite loss can have a NaN gradient.
+
     Args:
         defer: Read the losses only when the log or a checkpoint is due, since reading makes the
             host wait for a GPU. By default it does so on all devices but the CPU.
@@ -24,13 +26,14 @@ class LossReadingHook(RuntimeInfoHook):
     def __init__(self, defer: bool | None = None) -> None:
         self.defer = get_device() != 'cpu' if defer is None else defer
         self._unread: list[tuple[int, list[str], Tensor, list[Any]]] = []
+        self._videos: list[Any] = []
 
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         values = torch.stack([value.detach().float() for value in outputs.values()])
-        videos = [sample.get('video') for sample in data_batch['data_samples']]
-        self._unread.append((runner.iter + 1, list(outputs), values, videos))
+        self._videos = [sample.get('video') for sample in data_batch['data_samples']]
+        self._unread.append((runner.iter + 1, list(outputs), values, self._videos))
         intervals = [hook.interval for hook in runner.hooks if isinstance(hook, LoggerHook)]
         if (
             not self.defer
@@ -42,6 +45,21 @@ class LossReadingHook(RuntimeInfoHook):
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         self._read(runner)
+        # A buffer may be infinite by design, as an attention mask is.
+        buffers = dict(runner.bare_model.named_buffers())
+        broken = [
+            name
+            for name, value in checkpoint['state_dict'].items()
+            if (value.isnan() if name in buffers else ~value.isfinite()).any()
+        ]
+        broken += [
+            f"the optimiser's {name}"
+            for state in checkpoint.get('optimizer', {}).get('state', {}).values()
+            for name, value in state.items()
+            if isinstance(value, Tensor) and not value.isfinite().all()
+        ]
+        if broken:
+            raise _diverged(checkpoint['meta']['iter'], broken[:3], self._videos)
 
     def _read(self, runner: Any) -> None:
         unread, self._unread = self._unread, []
@@ -49,9 +67,13 @@ class LossReadingHook(RuntimeInfoHook):
             logged = dict(zip(names, values.tolist(), strict=True))
             if not math.isfinite(logged['loss']):
                 broken = [k for k, v in logged.items() if k != 'loss' and not math.isfinite(v)]
-                raise FourdetError(
-                    f'Not finite at iteration {iteration}: {", ".join(broken)}. The batch held '
-                    f'{", ".join(sorted(set(map(str, videos))))}. Check those videos, or lower '
-                    'the learning rate.'
-                )
+                raise _diverged(iteration, broken or ['loss'], videos)
             runner.message_hub.update_scalars({f'train/{k}': v for k, v in logged.items()})
+
+
+def _diverged(iteration: int, broken: list[str], videos: list[Any]) -> FourdetError:
+    return FourdetError(
+        f'Not finite at iteration {iteration}: {", ".join(broken)}. The batch held '
+        f'{", ".join(sorted(set(map(str, videos))))}. Check those videos, or lower the learning '
+        'rate. No checkpoint holds this step.'
+    )

@@ -1,0 +1,37 @@
+"""Turns the faults of a machine into errors that say what to do."""
+
+import errno
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch.distributed
+
+from fourdet.errors import FourdetError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# gloo raises a plain RuntimeError.
+_LOST_PEER = re.compile(r'Connection (closed|reset) by peer|gloo.*(Broken pipe|Timed out)', re.S)
+
+
+@contextmanager
+def explained_faults(work_dir: str) -> Iterator[None]:
+    """Name a full disk, which logs meet before checkpoints do, and a rank that has died."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise FourdetError(
+            f'Cannot write {error.filename or f"in {work_dir}"}: {error.strerror}. '
+            'Make room, and go on with --resume.'
+        ) from error
+    except RuntimeError as error:
+        if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+            raise
+        if not _LOST_PEER.search(str(error)):
+            raise
+        raise FourdetError(
+            f'Rank {torch.distributed.get_rank()} lost another process of the run, whose own '
+            'output may say why. Go on with --resume.'
+        ) from error

@@ -1,0 +1,109 @@
+"""When checkpoints are written, and when old ones go."""
+
+from pathlib import Path
+from typing import Any
+
+import mmengine.hooks
+from mmengine.dist import is_main_process
+
+from fourdet.registry import HOOKS
+
+from ..loop import VALIDATED_ITER
+from ..run_folder import with_iteration
+
+_KEPT = 'kept_checkpoints'
+
+
+@HOOKS.register_module()
+class CheckpointHook(mmengine.hooks.CheckpointHook):
+    """MMEngine's hook, which here deletes a checkpoint only once its successor is written.
+
+    It saves only between optimiser steps, since a checkpoint holds no gradients.
+    """
+
+    file_backend: Any
+
+    def before_train(self, runner: Any) -> None:
+        super().before_train(runner)
+        self._is_due = False
+        listed = runner.message_hub.get_info(_KEPT)  # From a checkpoint, so not to be trusted.
+        listed = [name for name in listed if type(name) is str] if type(listed) is list else []
+        self._kept = [path.name for path in runner.run_folder.resumable() if path.name in listed]
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if self.by_epoch:
+            return
+        self._is_due |= self.every_n_train_iters(runner, self.interval, self.save_begin)
+        self._is_due |= self.save_last and self.is_last_train_iter(runner)
+        if self._is_due and runner.optim_wrapper.should_update():
+            runner.logger.info(f'Saving checkpoint at {runner.iter + 1} iterations')
+            self._save_checkpoint(runner)
+            self._is_due = False
+
+    def after_val_epoch(self, runner: Any, metrics: dict) -> None:
+        if not hasattr(self, '_kept'):  # Validation outside training saves nothing.
+            return
+        runner.message_hub.update_info(VALIDATED_ITER, runner.iter)
+        super().after_val_epoch(runner, metrics)
+
+    def save_now(self, runner: Any, epoch: int, iteration: int) -> str:
+        """Save all that resuming needs, after so many whole epochs and iterations."""
+        name = self.filename_tmpl.format(epoch if self.by_epoch else iteration)
+        if self.by_epoch and iteration != epoch * len(runner.train_dataloader):
+            name = with_iteration(name, iteration)
+        is_whole = self.save_optimizer and self.save_param_scheduler
+        if not (is_whole and self.last_ckpt == str(Path(self.out_dir, name))):
+            self._save(runner, name, {'epoch': epoch, 'iter': iteration}, whole=True)
+        return self.last_ckpt
+
+    def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict) -> None:
+        self._save(runner, self.filename_tmpl.format(step), meta)
+
+    def _save(self, runner: Any, name: str, meta: dict, whole: bool = False) -> None:
+        self._kept = [*(other for other in self._kept if other != name), name]
+        # Listed before the oldest go, so that a run that is killed in between still removes them.
+        runner.message_hub.update_info(_KEPT, self._kept)
+        runner.save_checkpoint(
+            self.out_dir,
+            name,
+            save_optimizer=whole or self.save_optimizer,
+            save_param_scheduler=(whole or self.save_param_scheduler)
+            and runner.param_schedulers is not None,
+            meta=meta,
+            by_epoch=self.by_epoch,
+            **self.args,
+        )
+        self.last_ckpt: str = str(Path(self.out_dir, name))
+        runner.message_hub.update_info('last_ckpt', self.last_ckpt)
+        surplus = self._kept[: -self.max_keep_ckpts] if self.max_keep_ckpts > 0 else []
+        self._kept = self._kept[len(surplus) :]
+        if is_main_process():
+            runner.run_folder.mark_latest(self.last_ckpt)
+            for old in surplus:
+                Path(self.out_dir, old).unlink(missing_ok=True)
+
+    def _save_best_checkpoint(self, runner: Any, metrics: dict) -> None:
+        backend, self.file_backend = self.file_backend, _RemovingLater(self.file_backend)
+        try:
+            super()._save_best_checkpoint(runner, metrics)
+        finally:
+            outdone, self.file_backend = self.file_backend.removed, backend
+        current = [vars(self).get('best_ckpt_path')]
+        current += vars(self).get('best_ckpt_path_dict', {}).values()
+        for path in outdone:
+            if path not in current:
+                backend.remove(path)
+
+
+class _RemovingLater:
+    """A file backend that only notes what it is told to remove."""
+
+    def __init__(self, backend: Any) -> None:
+        self._backend = backend
+        self.removed: list[str] = []
+        self.remove = self.removed.append
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)

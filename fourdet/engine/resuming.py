@@ -1,0 +1,47 @@
+"""Prepares a checkpoint and a runner for MMEngine's ``resume``."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from fourdet.checkpoint import mismatches, require_fit
+from fourdet.errors import FourdetError
+
+from . import changes, training_state
+
+
+@contextmanager
+def resuming(
+    runner: Any, checkpoint: dict[str, Any], path: str, optimizer: bool, schedulers: bool
+) -> Iterator[tuple[bool, bool]]:
+    """Check the training state in place. Where the config has changed, say so and follow it.
+
+    Args:
+        optimizer, schedulers: Whether their stored states are wanted.
+
+    Yields:
+        Whether to load each of the two. Schedulers that are wanted and cannot be loaded are
+        stepped up to the checkpoint afterwards.
+    """
+    if 'optimizer' not in checkpoint:
+        raise FourdetError(f'{path} holds no training state to resume. Use --load-from.')
+    require_fit(mismatches(runner.bare_model, checkpoint['state_dict']), path)
+    training_state.admit_progress(checkpoint, runner, path)
+    changed = changes.report(runner, checkpoint['meta'], path)
+
+    runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
+    if 'optim_wrapper.optimizer.type' in changed:
+        runner.logger.warning('The new optimiser starts without a state.')
+        optimizer = False
+    if optimizer:
+        training_state.admit_optimizer(checkpoint['optimizer'], runner.optim_wrapper, path)
+
+    replay = changes.changes_schedule(changed)
+    if schedulers := schedulers and runner.param_schedulers is not None:
+        runner.param_schedulers = runner.build_param_scheduler(runner.param_schedulers)
+        stored = checkpoint.get('param_schedulers')
+        replay |= not training_state.fits_schedulers(stored, runner.param_schedulers)
+    if replay:
+        runner.logger.warning("Resuming on the config's schedule, at the same place.")
+    with changes.replay_schedule(runner) if replay else nullcontext():
+        yield optimizer, schedulers and not replay

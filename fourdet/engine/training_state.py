@@ -1,0 +1,128 @@
+"""Checks the training state in a checkpoint, which MMEngine and torch take on trust.
+
+They would delete the paths that it names, set any attribute of a scheduler, and run a fused
+optimiser past the end of a tensor that is too short.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from fourdet.checkpoint import plain
+from fourdet.errors import FourdetError
+
+# These describe one process, or are paths for MMEngine to delete.
+_NOT_RESUMED = ('cfg', 'dataset_meta', 'experiment_name', 'keep_ckpt_ids', 'last_ckpt', 'eta')
+
+
+def hub_state(runtime_info: dict[str, Any]) -> dict[str, Any]:
+    """A message hub's state in plain values. Only the history of logged values is left out."""
+    info = {key: plain(value) for key, value in runtime_info.items() if key not in _NOT_RESUMED}
+    return {'log_scalars': {}, 'runtime_info': info, 'resumed_keys': dict.fromkeys(info, True)}
+
+
+def scheduler_states(states: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Schedulers' states in plain values. Some hold a method, which building sets again."""
+    return [plain({k: v for k, v in state.items() if not callable(v)}) for state in states]
+
+
+@contextmanager
+def _checking(path: str, entry: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise FourdetError(
+            f'{path} cannot be resumed: its {entry} does not fit this run ({error}). '
+            '--load-from takes the weights alone.'
+        ) from error
+
+
+def _require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def admit_progress(checkpoint: dict[str, Any], runner: Any, path: str) -> None:
+    """Check the counters, and keep of the message hub what names no foreign file."""
+    meta = checkpoint['meta']
+    with _checking(path, 'meta'):
+        for key in ('epoch', 'iter', 'seed'):
+            _require(type(meta[key]) is int and 0 <= meta[key] < 2**32, f'{key} is no count')
+        _require(isinstance(meta.setdefault('settings', {}), dict), 'settings is no dict')
+    # MMEngine compares the pickles, which also differ where equal strings are not the same one.
+    metainfo = getattr(runner.train_dataloader.dataset, 'metainfo', None)
+    if repr(meta.get('dataset_meta')) == repr(plain(metainfo)):
+        meta['dataset_meta'] = metainfo
+    best = {file.name: str(file) for file in runner.run_folder.checkpoints()}
+    best = {name: file for name, file in best.items() if name.startswith('best_')}
+    with _checking(path, 'message_hub'):
+        info = {}
+        for key, value in checkpoint['message_hub']['runtime_info'].items():
+            if key.startswith('best_ckpt'):
+                value = best.get(Path(value).name) if value else None
+            elif key.startswith(('best_score', 'validated_iter')):
+                value = float(value)
+            info[key] = value
+        checkpoint['message_hub'] = hub_state(info)
+
+
+def admit_optimizer(stored: Any, wrapper: Any, path: str) -> None:
+    """Check each tensor against its weight, and keep the config's choice of kernels."""
+    with _checking(path, 'optimizer'):
+        groups = wrapper.optimizer.param_groups
+        sizes = [[len(g['params']) for g in side] for side in (stored['param_groups'], groups)]
+        _require(sizes[0] == sizes[1], 'it trains other weights')
+        states = {}
+        for theirs, ours in zip(stored['param_groups'], groups, strict=True):
+            _admit_settings(theirs, ours)
+            for number, weight in zip(theirs['params'], ours['params'], strict=True):
+                _require(number not in states, 'it lists a weight twice')
+                states[number] = {
+                    name: _admit_moment(name, value, weight, bool(ours.get('fused')))
+                    for name, value in stored['state'].get(number, {}).items()
+                }
+        stored['state'] = {number: state for number, state in states.items() if state}
+        if wrapper.base_param_settings is None:
+            stored.pop('base_param_settings', None)
+        elif 'base_param_settings' in stored:
+            _admit_settings(stored['base_param_settings'], wrapper.base_param_settings)
+
+
+def _admit_settings(theirs: dict[str, Any], ours: dict[str, Any]) -> None:
+    for key, own in ours.items():
+        if own is None or isinstance(own, bool | str) or key not in theirs:
+            theirs[key] = own
+        elif key != 'params':
+            _require(_is_like(theirs[key], own), f'{key} is {theirs[key]!r}')
+
+
+def _admit_moment(name: str, value: Any, weight: Tensor, fused: bool) -> Any:
+    if not isinstance(value, Tensor):
+        return value
+    if name == 'step':
+        _require(value.numel() == 1, 'step is no number')
+    elif value.shape != weight.shape:  # Some optimisers keep less, and their kernels check it.
+        smaller = not fused and value.numel() < weight.numel()
+        _require(smaller, f'{name} is {list(value.shape)} for a weight of {list(weight.shape)}')
+    return value.contiguous()
+
+
+def fits_schedulers(stored: Any, schedulers: list[Any]) -> bool:
+    """Whether the file sets the attributes that each scheduler saves, and no others."""
+    return _is_like(stored, scheduler_states([each.state_dict() for each in schedulers]))
+
+
+def _is_like(value: Any, own: Any) -> bool:
+    """Whether a stored value differs from the built one in its numbers alone."""
+    if isinstance(own, int | float):
+        return isinstance(value, int | float)
+    if isinstance(own, list | tuple):
+        same_length = isinstance(value, list | tuple) and len(value) == len(own)
+        return same_length and all(map(_is_like, value, own))
+    if isinstance(own, dict):
+        same_keys = isinstance(value, dict) and value.keys() == own.keys()
+        return same_keys and all(_is_like(value[key], own[key]) for key in own)
+    return own is None or type(value) is type(own) and (isinstance(own, Tensor) or value == own)

@@ -33,6 +33,14 @@ def small_config(name, work_dir, **options):
     return cfg
 
 
+def quick_config(name, work_dir, **options):
+    """:func:`small_config` with no trial step and no probes, for tests of the engine."""
+    unvalidated = dict.fromkeys(('val_cfg', 'val_dataloader', 'val_evaluator'))
+    return small_config(
+        name, work_dir, **{'default_hooks__preflight': None, **unvalidated, **options}
+    )
+
+
 def config_file(name, folder, **options):
     path = folder / 'config.py'
     Config(small_config(name, folder / 'run', **options).to_dict()).dump(str(path))

@@ -20,6 +20,7 @@ from fourdet.errors import FourdetError
 
 from . import loaders
 from .config import require_keys
+from .config_text import FormattedOnce
 from .distributed import init_gloo
 from .faults import explained_faults
 from .hooks import CheckpointHook
@@ -62,7 +63,8 @@ class Runner(mmengine.runner.Runner):
     @classmethod
     def from_cfg(cls, cfg: Any) -> 'Runner':
         """Build a runner. Its ``work_dir`` defaults to ``work_dirs/<config name>``."""
-        cfg = cfg.copy() if hasattr(cfg, 'filename') else mmengine.Config(dict(cfg))
+        cfg = cfg if hasattr(cfg, 'filename') else mmengine.Config(dict(cfg))
+        cfg = FormattedOnce(dict(cfg), cfg.text, cfg.filename, cfg.env_variables)
         require_keys(cfg, 'model')
         cfg.setdefault('work_dir', str(Path('work_dirs') / Path(cfg.filename or 'run').stem))
         with explained_faults(cfg.work_dir):

@@ -27,8 +27,8 @@ class Mask(ABC):
         hidden = round(self.ratio * size)
         if not 0 < hidden < size:
             raise FourdetError(
-                f'model.mask.ratio={self.ratio} masks {hidden} of {size} tokens. Pre-training '
-                'needs both visible and masked ones: change the ratio, or use more anchors.'
+                f'model.mask.ratio={self.ratio} masks {hidden} of {size} tokens. A mask must '
+                'leave both visible and masked ones: change the ratio, or use more anchors.'
             )
         starts = size * torch.arange(groups, device=scores.device)[:, None]
         order = scores.argsort(dim=-1) + starts

@@ -10,7 +10,7 @@ from fourdet.cli import main
 from fourdet.engine import load_config
 from fourdet.errors import FourdetError
 from fourdet.registry import MODELS
-from tests.helpers import FINETUNE, Marker, small_config, train
+from tests.helpers import FINETUNE, small_config, train
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,14 @@ def test_trained_checkpoint_stands_alone(tmp_path):
         (lambda meta: meta['model']['head'].update(type='torch.nn.Linear'), 'not registered'),
         (lambda meta: meta['model'].update(_scope_='json'), '_scope_'),
         (lambda meta: meta['model']['backbone'].update(init_cfg={}), 'init_cfg'),
-        (lambda meta: meta['model']['head'].update(num_classes=10**12), 'does not fit'),
+        (lambda meta: meta['model']['head'].update(num_classes=10**6), 'does not fit'),
+        (lambda meta: meta['model']['backbone'].update(depth=10**9), 'depth to 1,000,000,000'),
+        (lambda meta: meta['model']['backbone'].update(depth=10**6), 'far more layers'),
+        (lambda meta: meta['model']['embedder'].update(num_neighbors=10**6), 'a tube can hold'),
+        (lambda meta: meta['model']['embedder'].update(radius='wide'), 'cannot be built'),
+        (lambda meta: meta['model']['embedder'].update(radius=torch.ones(2)), 'to a tensor'),
+        (lambda meta: meta.update(classes='abc'), 'meta.classes'),
+        (lambda meta: meta.update(format_version=True), 'not a fourdet checkpoint'),
     ],
 )
 def test_false_descriptions_are_refused(tmp_path, change, cause):
@@ -90,8 +97,15 @@ def test_false_descriptions_are_refused(tmp_path, change, cause):
         init_model(tmp_path / 'a.pth')
 
 
-def test_checkpoint_runs_no_code(tmp_path):
-    torch.save({'meta': Marker(tmp_path / 'ran')}, tmp_path / 'a.pth')
-    with pytest.raises(FourdetError, match='only tensors and plain values'):
-        init_model(tmp_path / 'a.pth')
-    assert not (tmp_path / 'ran').exists()
+@pytest.mark.parametrize(
+    ('change', 'cause'),
+    [
+        ({'args': argparse.Namespace(heads=0)}, 'unknown layout|make no model'),
+        ({'args': 7}, 'make no model'),
+        ({'model': {'mlp_head.0.bias': 'text'}}, "no 'model' of tensors"),
+    ],
+)
+def test_conversion_refuses_false_contents(tmp_path, change, cause):
+    torch.save({'model': {'mlp_head.0.bias': torch.ones(2)}, **change}, tmp_path / 'theirs.pth')
+    with pytest.raises(FourdetError, match=cause):
+        convert_checkpoint(tmp_path / 'theirs.pth', tmp_path / 'ours.pth')

@@ -246,7 +246,7 @@ def main() -> int:
     parser.add_argument('--signals', nargs='*', choices=POLITE, default=list(POLITE))
     parser.add_argument('--seed', type=int, default=0)
     args = parser.parse_args()
-    multiprocessing.set_forkserver_preload(['fourdet.engine', 'torch._dynamo'])
+    multiprocessing.set_forkserver_preload(['fourdet.engine', 'torch._dynamo', 'matplotlib.pyplot'])
     os.environ['PYTHONPATH'] = os.pathsep.join(sys.path)  # The server may not inherit sys.path.
     rng, moments = random.Random(args.seed), Counter[str]()
     with tempfile.TemporaryDirectory() as root:

@@ -29,7 +29,10 @@ def init_model(
         imports: The modules of any plugins that the model uses. A checkpoint imports nothing.
     """
     for module in [imports] if isinstance(imports, str) else imports:
-        importlib.import_module(module)
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise FourdetError(f'Cannot import the plugin {module}: {error}.') from error
     stored = read_checkpoint(checkpoint)
     cfg, weights = stored['meta'].get('model'), stored['state_dict']
     if not isinstance(cfg, dict):

@@ -65,6 +65,9 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         )
     if not are_weights(checkpoint.get('state_dict')):
         raise FourdetError(f'{path} is damaged: its state_dict is not tensors by name.')
+    for name, weight in checkpoint['state_dict'].items():
+        if weight.isnan().any():  # The model would still name a class, and score like a guess.
+            raise FourdetError(f'{path} is damaged: {name} holds NaN. Use an earlier checkpoint.')
     for key, kind in _META_TYPES.items():
         if not isinstance(meta.get(key), kind | None):
             raise FourdetError(f'{path} is damaged: its meta.{key} is no {kind.__name__}.')

@@ -14,7 +14,7 @@ from fourdet.errors import FourdetError
 
 KEYS_THAT_IMPORT = ('_scope_', 'init_cfg', 'custom_imports')
 _LARGEST_COUNT = 2**22
-# Shipped models have at most about two modules for each tensor.
+# Shipped models have under two modules for each tensor.
 _MODULES_PER_TENSOR, _SPARE_MODULES = 8, 256
 
 

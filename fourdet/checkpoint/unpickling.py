@@ -27,7 +27,7 @@ _HARMLESS_GLOBALS = re.compile(
 )
 # How many times its size a file may unpack to. torch compresses nothing; tied weights repeat.
 _MOST_GROWTH = 16
-_SLACK_BYTES = 2**20
+_SLACK_BYTES, _SLACK_VALUES = 2**20, 10**5
 _MOST_NESTING = 64
 # Before zips, a file began with a magic number, a version, the system, the data and its keys.
 _LEGACY_PICKLES = 5
@@ -52,7 +52,7 @@ def unpickle(path: Path, name: str | Path) -> Any:
             stream.seek(0)
             with torch.serialization.safe_globals([argparse.Namespace]):
                 stored = torch.load(stream, map_location='cpu', weights_only=True, mmap=False)
-        return _Copier(_MOST_GROWTH * pickled_bytes, most_bytes).copy(stored)
+        return _Copier(_MOST_GROWTH * pickled_bytes + _SLACK_VALUES, most_bytes).copy(stored)
     except _Refused as refusal:
         raise FourdetError(f'{name} {refusal}.') from None
     except PermissionError as error:

@@ -11,7 +11,7 @@ from typing import Any
 import mmengine.runner
 import torch
 from mmengine.device import get_device
-from mmengine.dist import is_distributed, master_only
+from mmengine.dist import broadcast_object_list, is_distributed, master_only
 from mmengine.model import is_model_wrapper
 from torch import nn
 
@@ -255,14 +255,17 @@ class Runner(mmengine.runner.Runner):
         folder = self.run_folder
         if not self._resume or (self._load_from and self._resume != 'auto'):
             return folder.holds_resumed(self._origin)
-        if latest := folder.latest():
-            self._load_from, self._resume = str(latest), True
-            return True
-        self.logger.warning(
-            f'There is no checkpoint to resume from in {self.work_dir}, so the run starts over.'
-        )
+        latest = folder.latest()
         origin = Origin(self._load_from, False) if self._load_from else folder.origin()
-        self._load_from, self._resume = origin
+        # Another machine may see another folder, and must not start over while this one goes on.
+        found: list[Any] = [latest, origin]
+        broadcast_object_list(found)
+        latest, origin = found
+        self._load_from, self._resume = (str(latest), True) if latest else origin
+        if not latest:
+            self.logger.warning(
+                f'There is no checkpoint to resume from in {self.work_dir}, so the run starts over.'
+            )
         return True
 
     def load_or_resume(self) -> None:

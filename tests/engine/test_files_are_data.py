@@ -164,6 +164,7 @@ def test_resume_deletes_no_path_that_the_file_names(tmp_path, checkpoint):
         (lambda c: c['optimizer']['param_groups'].pop(), 'trains other weights'),
         (lambda c: c['meta'].update(iter=2**31), 'past the end of this run'),
         (lambda c: c['meta'].update(seed='zero'), 'seed is no count'),
+        (lambda c: c['state_dict']['head.logits.bias'].fill_(torch.nan), 'bias holds NaN'),
         (lambda c: c.update(message_hub=[]), 'its message_hub does not fit'),
     ],
 )

@@ -11,6 +11,7 @@ import torch
 from fourdet.checkpoint import read_checkpoint
 from fourdet.datasets import NTU60, SHREC17, VideoInfo
 from fourdet.engine import Runner, load_config
+from fourdet.engine.options import merge_options
 from fourdet.engine.radius import radius_fault
 from fourdet.engine.splits import shared_groups, shared_videos
 from fourdet.errors import FourdetError
@@ -58,7 +59,7 @@ def test_person_in_both_splits(tmp_path):
     trained.videos = [VideoInfo(f'other_{v.name}', v.label, v.group) for v in trained.videos]
     with pytest.raises(FourdetError, match=r'groups \[1\] are in both') as refusal:
         runner.train()
-    cfg.merge_from_dict({re.search(r'(\S+)=True', str(refusal.value))[1]: True})
+    merge_options(cfg, {re.search(r'(\S+)=True', str(refusal.value))[1]: True})
     runner = Runner.from_cfg(cfg)
     runner.train_dataloader.dataset.videos = trained.videos
     runner.train()

@@ -11,7 +11,7 @@ from mmengine.hooks import Hook
 from fourdet.datasets import SeededIndex, VideoDataset
 from fourdet.errors import FourdetError
 from fourdet.models.supervised import SupervisedModel
-from fourdet.registry import DATASETS, HOOKS, registered_types
+from fourdet.registry import DATASETS, HOOKS, build_part, registered_types
 
 from ..radius import radius_fault
 from ..splits import groups_of, shared_groups, shared_videos
@@ -109,7 +109,7 @@ def _scored_datasets(runner: Any) -> dict[str, Any]:
     kind = registered_types(DATASETS).get(cfg.get('type', ''), object)
     if issubclass(kind, VideoDataset) and not runner.cfg.get('validation'):
         with suppress(FourdetError):  # Training does not need the test files to be there.
-            scored['test'] = DATASETS.build({**cfg, 'lazy_init': True})
+            scored['test'] = build_part(DATASETS, {**cfg, 'lazy_init': True})
     return scored
 
 

@@ -242,7 +242,7 @@ def campaign(root: Path, setup: Setup, kills: int, polite: list[str], rng: Any) 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--setups', nargs='+', choices=SETUPS, default=list(SETUPS))
-    parser.add_argument('--kills', type=int, default=6, help='SIGKILLs for each set-up')
+    parser.add_argument('--kills', type=int, default=7, help='SIGKILLs for each set-up')
     parser.add_argument('--signals', nargs='*', choices=POLITE, default=list(POLITE))
     parser.add_argument('--seed', type=int, default=0)
     args = parser.parse_args()

@@ -9,6 +9,6 @@ class FormattedOnce(Config):
     @property
     def pretty_text(self) -> str:
         content = repr(self.to_dict())
-        if vars(self).get('_formatted', ('', ''))[0] != content:
-            vars(self)['_formatted'] = content, super().pretty_text
-        return vars(self)['_formatted'][1]
+        if self.__dict__.get('_formatted', ('', ''))[0] != content:
+            self.__dict__['_formatted'] = content, super().pretty_text
+        return self.__dict__['_formatted'][1]

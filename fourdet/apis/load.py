@@ -1,6 +1,8 @@
 """A model from its checkpoint alone."""
 
 import importlib
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,6 +30,8 @@ def init_model(
         device: Where to put the model.
         imports: The modules of any plugins that the model uses. A checkpoint imports nothing.
     """
+    if imports and os.getcwd() not in sys.path:  # The command line does not look there by itself.
+        sys.path.append(os.getcwd())
     for module in [imports] if isinstance(imports, str) else imports:
         try:
             importlib.import_module(module)

@@ -60,6 +60,8 @@ class VideoDataset(Dataset, ABC):
     """Real recordings, put together in a way that never took place."""
     published_drops_short: bool = False
     """Published figures leave out the videos that are shorter than a clip."""
+    splits_share_groups: bool = False
+    """The published protocol may have a person on both sides."""
     seeded_by_name: bool = True
     """Each video's test clips draw other points. Without this, no name changes a prediction."""
     reader: RecordingReader | None = None

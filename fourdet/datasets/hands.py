@@ -39,6 +39,7 @@ class HandDataset(VideoDataset):
             ``'metric'`` gives the camera's x, y, z.
     """
 
+    splits_share_groups = True
     stored_points: int
 
     def __init__(

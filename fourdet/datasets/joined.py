@@ -63,7 +63,7 @@ class JoinedVideos(VideoDataset):
         handed = {'pipeline': pipeline, 'split': split, 'data_root': data_root}
         handed |= {key: kwargs[key] for key in kwargs.keys() & {'cache_root', 'max_points'}}
         self.source = build_part(DATASETS, {**handed, **source, 'lazy_init': True})
-        for name in ('classes', 'splits', 'folder', 'synthetic', 'reader'):
+        for name in ('classes', 'splits', 'folder', 'synthetic', 'reader', 'splits_share_groups'):
             setattr(self, name, getattr(self.source, name))
         self.videos_per_sequence, self.orders = videos_per_sequence, orders
         super().__init__(pipeline, split, data_root, **kwargs)

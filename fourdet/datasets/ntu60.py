@@ -51,6 +51,7 @@ class NTU60(VideoDataset):
         if protocol not in _FULL_SIZE:
             raise FourdetError(f'NTU60 has no protocol {protocol!r}, only {list(_FULL_SIZE)}.')
         self.protocol = protocol
+        self.splits_share_groups = protocol == 'cross-view'
         super().__init__(*args, **kwargs)
 
     @property

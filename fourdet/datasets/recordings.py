@@ -78,8 +78,7 @@ class Recordings(VideoDataset):
 
     @property
     def metainfo(self) -> dict[str, Any]:
-        # Two folders are two datasets, to all that asks whether test videos were trained on.
-        return {**super().metainfo, 'protocol': [str(self.data_root), self.held_out]}
+        return {**super().metainfo, 'protocol': self.held_out.get('test')}
 
     def reader_settings(self) -> Any:
         settings: list[Any] = [dataclasses.asdict(self.reader), self.task]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable
 from typing import Any
 
-from fourdet.datasets import NTU60, SHREC17, JoinedVideos, NvGesture, VideoDataset, VideoInfo
+from fourdet.datasets import VideoDataset, VideoInfo
 
 
 def shared_videos(trained: VideoDataset, scored: VideoDataset) -> list[str]:
@@ -27,8 +27,6 @@ def groups_of(dataset: Any) -> list[int | str]:
 
 def shared_groups(trained_groups: list[Any], scored: VideoDataset) -> list[int | str]:
     """The scored groups that are also trained on, unless the benchmark's protocol says so."""
-    source = scored.source if isinstance(scored, JoinedVideos) else scored
-    cross_view = isinstance(source, NTU60) and source.protocol == 'cross-view'
-    if cross_view or isinstance(source, SHREC17 | NvGesture):
+    if scored.splits_share_groups:
         return []
     return [group for group in groups_of(scored) if group in trained_groups]

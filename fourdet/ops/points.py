@@ -134,7 +134,8 @@ def interpolate_features(points: Tensor, features: Tensor, queries: Tensor) -> T
     batch, count = points.shape[:2]
     rows = backend().nearest_points(points, queries, min(3, count))
     rows = rows + count * torch.arange(batch, device=rows.device)[:, None, None]
-    weights = 1 / ((points.flatten(0, 1)[rows] - queries[:, :, None]).norm(dim=-1) + 1e-8)
+    # Clamped, since ONNX's optimiser would drop so small an addend.
+    weights = 1 / (points.flatten(0, 1)[rows] - queries[:, :, None]).norm(dim=-1).clamp(min=1e-8)
     weights = weights / weights.sum(dim=-1, keepdim=True)
     nearest = features.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
     return (weights[..., None] * nearest).sum(dim=2)

@@ -23,6 +23,15 @@ from fourdet.registry import TRANSFORMS, build_part
 _MOST_VIEWS = 1000
 
 
+def stored_reader(meta: dict[str, Any], checkpoint: str | Path) -> RecordingReader | None:
+    """The reader of the dataset that a checkpoint was trained on, if that has one."""
+    settings = (meta.get('dataset_meta') or {}).get('reader')
+    try:
+        return None if settings is None else RecordingReader.from_settings(settings)
+    except (FourdetError, TypeError, ValueError) as error:
+        raise FourdetError(f'The reader in {checkpoint} is damaged: {error}') from error
+
+
 class ClipMaker:
     """A checkpoint's reader and test pipeline.
 
@@ -42,28 +51,33 @@ class ClipMaker:
                 'Use `fourdet test` with a config, or `init_model` on clips of your own making.'
             )
         check_stored_config(self.steps, checkpoint)
+        own = stored_reader(meta, checkpoint)
         with reading(checkpoint):
             try:
-                self._build(meta.get('dataset_meta') or {}, point_features, reader or {})
+                self._build(meta.get('dataset_meta') or {}, own, point_features, reader or {})
             except (TypeError, AttributeError, KeyError) as error:
-                raise ValueError(f'its test pipeline or reader is damaged ({error})') from error
+                raise ValueError(f'its test pipeline is damaged ({error})') from error
 
-    def _build(self, dataset: dict, point_features: int, reader: Mapping[str, Any]) -> None:
-        stored = dataset.get('reader')
-        if stored is None:
-            stored = {'channels': [f'{UNNAMED}{4 + n}' for n in range(point_features)]}
+    def _build(
+        self,
+        dataset: dict,
+        own: RecordingReader | None,
+        point_features: int,
+        reader: Mapping[str, Any],
+    ) -> None:
+        if own is None:
+            own = RecordingReader(channels=[f'{UNNAMED}{4 + n}' for n in range(point_features)])
             if not dataset.get('synthetic'):
                 warnings.warn(
                     f'The model was trained on {dataset.get("dataset")}, whose own conversion is '
                     'not applied here. Give points in the coordinates and units of that dataset.',
                     stacklevel=4,
                 )
-        self.reader = RecordingReader.from_settings({**stored, **reader})
+        self.reader = RecordingReader.from_settings({**dataclasses.asdict(own), **reader})
         self.seeded_by_name = bool(dataset.get('seeded_by_name'))
         steps = copy.deepcopy(self.steps)
-        self.num_frames = steps[0].get('num_frames')
-        self.num_points = next((s['num_points'] for s in steps if 'num_points' in s), None)
-        check_limit('POINTS', int(self.num_frames or 1) * int(self.num_points or 1))
+        points = max(int(step.get('num_points', 1)) for step in steps)
+        check_limit('POINTS', int(steps[0].get('num_frames', 1)) * points)
         if max(steps[0].get('num_clips', 1), steps[0].get('views', 1)) > _MOST_VIEWS:
             raise ValueError(f'its test pipeline takes over {_MOST_VIEWS:,} views')
         for step in steps:

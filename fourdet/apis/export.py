@@ -1,6 +1,7 @@
 """A checkpoint as an ONNX file that needs neither PyTorch nor fourdet."""
 
 import contextlib
+import dataclasses
 import io
 import json
 import logging
@@ -14,13 +15,15 @@ import torch
 from torch import Tensor, nn
 
 from fourdet import __version__
-from fourdet.checkpoint import atomic_path, read_checkpoint
+from fourdet.checkpoint import atomic_path, check_stored_config, read_checkpoint
 from fourdet.errors import FourdetError
+from fourdet.io import RecordingReader
 from fourdet.io.limits import check_limit
 from fourdet.io.sources import reading
 from fourdet.models import ClipModel, SupervisedModel
 from fourdet.ops import use_reference
 
+from .clips import stored_reader
 from .load import init_model
 
 _OPSET = 18
@@ -79,6 +82,8 @@ def export_onnx(
     if batch_size is not None and batch_size < 1:
         raise FourdetError(f'The batch size must be at least 1, got {batch_size}.')
     model, meta = init_model(checkpoint, imports=imports), read_checkpoint(checkpoint)['meta']
+    check_stored_config(meta.get('test_pipeline'), checkpoint)
+    reader = stored_reader(meta, checkpoint)
     with reading(checkpoint):
         steps = _sized_steps(meta.get('test_pipeline'), num_frames, num_points)
     frames, points = (_setting(steps, key) for key in ('num_frames', 'num_points'))
@@ -102,7 +107,7 @@ def export_onnx(
         node.ClearField('metadata_props')
     if batch_size is None:
         _scan_over_batch(proto)
-    for key, value in _metadata(model, meta, steps).items():
+    for key, value in _metadata(model, reader, steps).items():
         proto.metadata_props.add(key=key, value=value)
     data = proto.SerializeToString()
 
@@ -179,10 +184,12 @@ def _in_words(step: dict) -> str:
     return f'Apply {step}.'
 
 
-def _metadata(model: ClipModel, meta: dict, steps: list[dict]) -> dict[str, str]:
+def _metadata(
+    model: ClipModel, reader: RecordingReader | None, steps: list[dict]
+) -> dict[str, str]:
     values = {
         'classes': model.classes or [],
-        'reader': (meta.get('dataset_meta') or {}).get('reader'),
+        'reader': reader and dataclasses.asdict(reader),
         'test_pipeline': steps,
     }
     return {

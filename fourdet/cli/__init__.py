@@ -50,8 +50,7 @@ _COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status."""
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser('fourdet', description='Learn from point cloud videos.')
     parser.add_argument('--version', action='version', version=f'fourdet {__version__}')
     commands = parser.add_subparsers(dest='command', required=True)
@@ -59,7 +58,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
-    args = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    args = build_parser().parse_args(argv)
     try:
         _COMMANDS[args.command].run(args)
     except (FourdetError, FileExistsError, NotADirectoryError, PermissionError) as error:

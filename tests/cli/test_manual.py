@@ -20,7 +20,7 @@ from fourdet.apis import Inferencer, StreamingRecognizer
 from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
 from fourdet.errors import FourdetError
-from tests.helpers import ROOT, run
+from tests.helpers import ROOT, Marker, run
 from tests.recordings import write_ply
 
 PAGES = ('getting_started', 'own_data', 'configs', 'deployment')
@@ -174,7 +174,7 @@ def test_features_find_their_class():
 
 
 def test_stream_finds_actions_and_rests():
-    recognizer, frames = StreamingRecognizer('my.pth', min_score=0), None
+    recognizer = StreamingRecognizer('my.pth', min_score=0)
     frames = np.load('recordings/sessions/p6.npz')['points']
     actions = [list(frames[start : end + 1]) for _, start, end in actions_of('p6')[:6]]
     finals = []
@@ -241,3 +241,26 @@ def test_class_names_stay_text():
 def test_errors(arguments, message, capsys):
     assert main(arguments.split()) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize('command', ['infer', 'embed', 'export'])
+@pytest.mark.parametrize('route', ['pickle', 'model', 'pipeline', 'scope', 'reader'])
+def test_a_checkpoint_runs_no_code(command, route, tmp_path, monkeypatch, capsys):
+    marker = tmp_path / 'ran'
+    (tmp_path / 'planted.py').write_text(f'open({str(marker)!r}, "w")\nclass Step: ...')
+    monkeypatch.syspath_prepend(tmp_path)
+    stored = read_checkpoint('my.pth')
+    meta = stored['meta']
+    place, change = {
+        'pickle': (meta, {'note': Marker(marker)}),
+        'model': (meta['model']['head'], {'type': 'planted.Step'}),
+        'pipeline': (meta['test_pipeline'][-1], {'type': 'planted.Step'}),
+        'scope': (meta['test_pipeline'][-1], {'_scope_': 'planted'}),
+        'reader': (meta['dataset_meta']['reader'], {'type': 'planted.Step'}),
+    }[route]
+    place.update(change)
+    torch.save(stored, path := tmp_path / 'planted.pth')
+    rest = ['--out', tmp_path / 'a.onnx'] if command == 'export' else ['recordings/sessions']
+    assert main(list(map(str, [command, path, *rest]))) == 1
+    assert 'planted.pth' in capsys.readouterr().err
+    assert not marker.exists() and 'planted' not in sys.modules

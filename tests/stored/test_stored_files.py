@@ -13,7 +13,7 @@ from fourdet.cli import main
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, cache
 from tests.helpers import FINETUNE, train
-from tests.stored.write_files import HERE, classifier_config, points
+from tests.stored.write_files import HERE, classifier_config, infer_deployed, points
 
 checkpoint_versions = pytest.mark.parametrize('version', range(1, checkpoint.FORMAT_VERSION + 1))
 
@@ -35,6 +35,13 @@ def test_checkpoint_resumes(version, tmp_path):
     cfg.update(resume=True, load_from=str(folder / 'classifier.pth'))
     expected = checkpoint.read_data(folder / 'classifier_resumed.pt')
     torch.testing.assert_close(train(cfg).model.state_dict(), expected, rtol=0, atol=1e-4)
+
+
+@checkpoint_versions
+def test_checkpoint_reads_recordings_as_it_did(version, tmp_path):
+    folder = HERE / f'checkpoints/v{version}'
+    expected = json.loads((folder / 'deployed.json').read_text())
+    np.testing.assert_allclose(infer_deployed(folder, tmp_path), expected, atol=1e-5)
 
 
 def test_cache_entry(tmp_path):

@@ -3,6 +3,7 @@
 The files of earlier versions stay as they are: they stand for what users have on their disks.
 """
 
+import dataclasses
 import json
 import os
 import shutil
@@ -14,8 +15,8 @@ import torch
 from mmengine.config import Config
 
 from fourdet import checkpoint, registry
-from fourdet.apis import init_model
-from fourdet.io import FrameCache, Video, cache
+from fourdet.apis import Inferencer, init_model
+from fourdet.io import FrameCache, RecordingReader, Video, cache
 from tests.helpers import PRETRAIN, quick_config, train
 
 HERE = Path(__file__).resolve().parent
@@ -95,6 +96,31 @@ def write_checkpoints(folder):
         torch.save({'meta': meta, 'state_dict': weights}, folder / f'{name}.pth')
     outputs = {path.stem: init_model(path)(points()).tolist() for path in folder.glob('*.pth')}
     (folder / 'outputs.json').write_text(json.dumps(outputs, sort_keys=True) + '\n')
+    write_deployed(folder)
+
+
+def write_deployed(folder):
+    """A checkpoint with a reader and a test pipeline, and its prediction."""
+    pipeline = classifier_config('.').train_dataloader.dataset.pipeline
+    pipeline[2:2] = [
+        {'type': 'NormalizePoints', 'unit': 0.5},
+        {'type': 'NormalizeFeatures', 'center': [1.0], 'scale': [2.0]},
+    ]
+    model = classifier_config('.').model
+    model.embedder.point_features = 1
+    reader = RecordingReader(5, ['doppler'], bounds=[-9, 9] * 3, max_points=8, split_gap=3)
+    meta = checkpoint.describe(model, pipeline, list('abcdef'))
+    meta['dataset_meta'] = {'reader': dataclasses.asdict(reader), 'seeded_by_name': False}
+    weights = registry.MODELS.build(model).state_dict()
+    torch.save({'meta': meta, 'state_dict': weights}, folder / 'deployed.pth')
+    (folder / 'deployed.json').write_text(json.dumps(infer_deployed(folder, Path('.'))) + '\n')
+
+
+def infer_deployed(folder, scratch):
+    """The scores of a table whose frames have one point each, so that no draw decides them."""
+    rows = [f'{frame},{frame / 4},1,{frame % 3},{frame - 4}' for frame in (1, 2, 3, 8, 9)]
+    (scratch / 'a.csv').write_text('\n'.join(['frame,x,y,z,Doppler', *rows]))
+    return Inferencer(folder / 'deployed.pth')(scratch / 'a.csv')[0]['pred_scores'].tolist()
 
 
 def write_cache():

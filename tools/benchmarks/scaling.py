@@ -54,5 +54,5 @@ if __name__ == '__main__':
                 write(Path(scratch, 'data'), kind, files, frames)
                 seconds, megabytes = pool.submit(measure, Path(scratch)).result()
             print(
-                f'{kind}, {files} recordings of {frames} frames: {seconds:.1f} s, {megabytes:.0f} MB'
+                f'{files} {kind} recordings of {frames} frames: {seconds:.1f} s, {megabytes:.0f} MB'
             )

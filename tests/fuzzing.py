@@ -92,7 +92,7 @@ def table(folder):
 def manifest(folder):
     (folder / 'data').mkdir()
     for name in ('a', 'b'):
-        (folder / f'data/{name}.csv').write_text(write.table_text(write.sample_frames()[:1]))
+        (folder / f'data/{name}.csv').write_text(write.table_text(write.sample_frames()[:2]))
     forms = [
         b'path,label,group,split\na.csv,wave,1,train\nb,push,2,test\n',
         b'File;Class;Start (s);End\na.csv;x;0,5;1\n"b.csv";y;1;2\n',

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from mmengine.dataset import default_collate
 
+from fourdet.engine.radius import radius_fault
 from fourdet.errors import FourdetError
 from fourdet.evaluation.segments import segments_of, stitch
 from fourdet.io import Recording, Video
@@ -106,7 +108,19 @@ class Inferencer:
         several = isinstance(inputs, list | tuple) and not (inputs and is_frame(inputs[0]))
         for place, item in enumerate(inputs if several else [inputs]):
             name = os.fspath(item) if isinstance(item, str | os.PathLike) else f'array {place}'
-            yield name, self.reader.read(item, timestamps), self._maker.seed_name(item)
+            recording = self.reader.read(item, timestamps)
+            self._check_scale(name, recording.video)
+            yield name, recording, self._maker.seed_name(item)
+
+    def _check_scale(self, name: str, video: Video) -> None:
+        embedder: Any = getattr(self.model.embedder, 'stages', [self.model.embedder])[0]
+        if radius := getattr(embedder, 'radius', None):
+            (clip,) = self._maker.clips(video.cut(*self.reader.pieces(video)[0]), most=1)
+            if fault := radius_fault(clip['points'].numpy()[::4], radius, 16):
+                message = (
+                    f'In {name}, {fault[0]}. Are its lengths in the unit of the training data?'
+                )
+                warnings.warn(message, stacklevel=1)
 
     def _batches(self, clips: Iterable[dict], batch_size: int) -> Iterator[dict]:
         if batch_size < 1:
@@ -174,7 +188,8 @@ class Inferencer:
         labels = [np.full(size, IGNORE_LABEL) for size in recording.input_sizes]
         for frame, frame_labels in enumerate(labels):
             frame_labels[recording.input_rows[video.rows(frame)]] = kept[video.rows(frame)]
-        return {'classes': list(self.model.classes or ()), 'pred_point_labels': labels}
+        names, frames = list(self.model.classes or ()), list(map(int, recording.numbers))
+        return {'classes': names, 'frames': frames, 'pred_point_labels': labels}
 
 
 def _span(recording: Recording, start: int, stop: int) -> dict[str, Any]:

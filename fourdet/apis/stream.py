@@ -13,6 +13,7 @@ from fourdet.datasets.recordings import NO_ACTION
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.io.arrays import array_frames
+from fourdet.io.columns import as_seconds
 from fourdet.io.reader import origin_for
 from fourdet.io.sources import reading
 from fourdet.models import Classifier
@@ -88,7 +89,7 @@ class StreamingRecognizer:
         """Add ``[n, 3 + F]`` points, which may be none, or an ``[H, W]`` depth image.
 
         Args:
-            timestamp: Seconds. By default frames follow each other at the reader's frame rate.
+            timestamp: Seconds, or a Unix time in any unit. By default the frame rate decides.
 
         Returns:
             ``pred_class``, ``pred_label`` and ``pred_score``: ``'no action'`` and -1 when idle or
@@ -98,11 +99,12 @@ class StreamingRecognizer:
         points = self._points_of(frame)
         if timestamp is None:
             timestamp = 0.0 if self._now is None else self._now + 1 / self.inferencer.reader.fps
+        timestamp = float(as_seconds(np.array([timestamp]))[0])
         if not np.isfinite(timestamp) or (self._now is not None and timestamp < self._now):
             raise FourdetError(
                 f'The timestamp {timestamp} follows {self._now}. Call reset() to start again.'
             )
-        self._now = now = float(timestamp)
+        self._now = now = timestamp
         ended = self._moving and (
             now - self._moving[-1] > self.pause or now - self._moving[0] > self.max_seconds
         )

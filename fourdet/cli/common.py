@@ -79,6 +79,7 @@ _READER_ARGUMENTS: dict[str, tuple[Any, str, str]] = {
     'channels': (listed(str), 'A,B', 'the columns beside xyz that the model gets'),
     'bounds': (listed(float), 'XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX', 'keep only points in this box'),
     'topic': (str, 'TOPIC', 'the clouds to take from a ROS bag that has several'),
+    'bin_columns': (int, 'N', 'the floats of a point in a .bin file (4)'),
     'key': (str, 'NAME', 'the array to take from a file that has several'),
 }
 
@@ -88,11 +89,15 @@ def add_reader_arguments(parser: argparse.ArgumentParser, description: str) -> N
     group = parser.add_argument_group('reading', description)
     for name, (kind, metavar, meaning) in _READER_ARGUMENTS.items():
         group.add_argument(f'--{name.replace("_", "-")}', type=kind, metavar=metavar, help=meaning)
+    group.add_argument(
+        '--poses', action=argparse.BooleanOptionalAction, help="move frames by the sensor's poses"
+    )
 
 
 def reader_settings_from(args: argparse.Namespace) -> dict[str, Any]:
     """Those of :func:`add_reader_arguments` that were given."""
-    return {name: value for name in _READER_ARGUMENTS if (value := getattr(args, name)) is not None}
+    given = {name: getattr(args, name) for name in (*_READER_ARGUMENTS, 'poses')}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def data_config_from(args: argparse.Namespace) -> Any:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from fourdet.errors import FourdetError
+
 from .drawing import add_vertical_argument
 from .inputs import add_input_arguments, inferencer_and_inputs, require_suffix, write_csv
 
@@ -24,13 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fourdet.checkpoint import atomic_path
-
     require_suffix(args.out, '.json', '.csv')
     inferencer, inputs = inferencer_and_inputs(args)
-    results = []
+    results, faults = [], []
     for number, name in enumerate(inputs, 1):
-        results += inferencer(name, args.batch_size)
+        try:
+            results += inferencer(name, args.batch_size)
+        except FourdetError as error:  # One bad file must not cost the others' results.
+            faults.append(str(error))
+            continue
         if not args.json:
             print(*_lines(results[-1]), sep='\n', flush=True)
         if args.show_dir:
@@ -38,6 +42,15 @@ def run(args: argparse.Namespace) -> None:
             _show(
                 inferencer, results[-1], Path(args.show_dir) / f'{number}_{stem}.png', args.vertical
             )
+    if results:
+        _write(results, args)
+    if faults:
+        raise FourdetError('\n'.join(dict.fromkeys(faults)))
+
+
+def _write(results: list[dict], args: argparse.Namespace) -> None:
+    from fourdet.checkpoint import atomic_path
+
     if args.json:
         print(_as_json(results))
     if args.out and args.out.endswith('.json'):
@@ -76,7 +89,8 @@ def _rows(result: dict) -> Iterator[dict]:
     if 'pred_point_labels' not in result:
         for part in result.get('segments', [result]):
             yield source | {key: part[key] for key in (*_SEGMENT, *_PREDICTION) if key in part}
-    for frame, labels in enumerate(result.get('pred_point_labels', ())):
+        return
+    for frame, labels in zip(result['frames'], result['pred_point_labels'], strict=True):
         for point, label in enumerate(labels.tolist()):
             prediction = {'pred_class': _class_name(result, label), 'pred_label': label}
             yield source | {'frame': frame, 'point': point} | prediction

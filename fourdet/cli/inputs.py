@@ -26,6 +26,7 @@ def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
     import torch
 
     from fourdet.apis import Inferencer
+    from fourdet.datasets.catalog import lists_recordings
     from fourdet.io.discovery import find_recordings
 
     for name in args.inputs:
@@ -36,11 +37,12 @@ def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
     except (RuntimeError, AssertionError) as error:
         raise FourdetError(f'--device {args.device}: {error}') from error
     inferencer = Inferencer(args.checkpoint, args.device, args.imports, reader_settings_from(args))
-    inputs = []
+    inputs, out = [], args.out and Path(args.out).resolve()
     for name in args.inputs:
         path = Path(name).expanduser()
         found = find_recordings(path, inferencer.reader.source) if path.is_dir() else {}
-        inputs += list(map(str, found)) if found and path not in found else [name]
+        others = [x for x in found if not (lists_recordings(x, path) or x.resolve() == out)]
+        inputs += list(map(str, others)) if others and path not in found else [name]
     return inferencer, inputs
 
 

@@ -43,11 +43,15 @@ def list_recordings(
 ) -> Catalog:
     """Label by the pattern, the manifest or both, and else by the folder that a recording is in."""
     if not root.is_dir():
-        raise FourdetError(f'The folder {root} does not exist.')
+        raise FourdetError(
+            f'{root} is a file: give its folder.'
+            if root.exists()
+            else f'The folder {root} does not exist.'
+        )
     found = [
         Entry(tidy(path.relative_to(root).as_posix()), path, files)
         for path, files in find_recordings(root, source).items()
-        if not _lists_recordings(path, root, manifest)
+        if not lists_recordings(path, root, manifest)
     ]
     if not found:
         raise FourdetError(
@@ -58,21 +62,22 @@ def list_recordings(
         folders = PurePosixPath(entry.name).parts[:-1]
         splits = [SPLIT_NAMES[name] for name in map(str.casefold, folders) if name in SPLIT_NAMES]
         entry.split = splits[0] if splits else None
-        if pattern is None and folders and folders[-1].casefold() not in SPLIT_NAMES:
-            entry.label = folders[-1]
+        entry.label = next((x for x in reversed(folders) if x.casefold() not in SPLIT_NAMES), None)
     entries = found if pattern is None else _match(found, pattern, root)
     if manifest is not None:
         entries = _apply_manifest(entries, root / manifest, root)
     elif pattern is None and len({entry.label for entry in entries} - {None}) > 1:
         entries = [entry for entry in entries if entry.label is not None]
-    if not {'train', 'test'} <= {entry.split for entry in entries} and manifest is None:
+    sides = {entry.split for entry in entries} - {None}
+    if not sides > {'train'} and manifest is None:
         for entry in entries:  # A lone folder named test is no split.
             entry.split = None
     used = {entry.name for entry in entries}
     return Catalog(entries, [entry.name for entry in found if entry.name not in used])
 
 
-def _lists_recordings(path: Path, root: Path, manifest: str | Path | None) -> bool:
+def lists_recordings(path: Path, root: Path, manifest: str | Path | None = None) -> bool:
+    """Whether a file of the folder ``root`` is a manifest, and so no recording."""
     if manifest is not None and path == root / manifest:
         return True
     return path.parent == root and path.suffix.lower() in ('.csv', '.tsv') and is_manifest(path)
@@ -89,18 +94,40 @@ def _match(entries: list[Entry], pattern: str, root: Path) -> list[Entry]:
         else _WILDCARDS.get(piece, re.escape(piece))
         for place, piece in enumerate(pieces)
     ]
-    matches = re.compile(f'(?:.*/)?{"".join(parts).rstrip("/")}', re.IGNORECASE).fullmatch
-    matched = []
-    for entry in entries:
-        inner = [tidy(file.relative_to(root).as_posix()) for file in entry.files[:1]]
-        if match := next(filter(None, map(matches, [entry.name, *inner])), None):
-            entry.label, entry.group = map(match.groupdict().get, ('label', 'group'))
-            matched.append(entry)
+    lazy = f'(?:.*/)?{"".join(parts).rstrip("/")}'
+    readings = [lazy]
+    if {'{label}', '{group}'} <= set(pieces):  # In sit_down_p1, either may hold the first _.
+        readings += [lazy.replace(f'<{x}>[^/]+?', f'<{x}>[^/]+') for x in ('label', 'group')]
+    matched = min((_read_names(entries, regex, root) for regex in readings), key=_variety)
     if not matched:
         raise FourdetError(
             f'No recording in {root} matches the pattern {pattern!r}. One is {entries[0].name!r}.'
         )
+    for entry, names in matched:
+        entry.group = names.get('group')
+        # Without {label}, the folder's name still counts, unless it is the group's.
+        keeps = entry.label and not (entry.group and _names_folder(pieces))
+        entry.label = names.get('label', entry.label if keeps else None)
+    return [entry for entry, _ in matched]
+
+
+def _names_folder(pieces: list[str]) -> bool:
+    """Whether the pattern finds the group in the name of a folder above the recording."""
+    return '/' in ''.join(pieces[pieces.index('{group}') :]).rstrip('/')
+
+
+def _read_names(entries: list[Entry], regex: str, root: Path) -> list[tuple[Entry, dict]]:
+    matches, matched = re.compile(regex, re.IGNORECASE).fullmatch, []
+    for entry in entries:
+        inner = [tidy(file.relative_to(root).as_posix()) for file in entry.files[:1]]
+        if match := next(filter(None, map(matches, [entry.name, *inner])), None):
+            matched.append((entry, match.groupdict()))
     return matched
+
+
+def _variety(matched: list[tuple[Entry, dict]]) -> list[int]:
+    """A wrong reading makes several people of one."""
+    return [len({names.get(key) for _, names in matched}) for key in ('group', 'label')]
 
 
 def _apply_manifest(entries: list[Entry], manifest: Path, root: Path) -> list[Entry]:

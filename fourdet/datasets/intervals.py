@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fourdet.io import Recording
+from fourdet.io.columns import SMALLEST_UNIX_TIME
 
-_SMALLEST_UNIX_TIME = 1e9
 _ROUNDING = 1e-5
 
 
@@ -23,9 +23,7 @@ def frames_in_intervals(recording: Recording, intervals: Sequence[Sequence]) -> 
     elapsed, latest = times - times[0], -np.inf
     for place in sorted(range(len(intervals)), key=lambda place: tuple(intervals[place])):
         start, end, in_frames = intervals[place]
-        clock = (
-            recording.numbers if in_frames else times if start > _SMALLEST_UNIX_TIME else elapsed
-        )
+        clock = recording.numbers if in_frames else times if start > SMALLEST_UNIX_TIME else elapsed
         unit = 'frames' if in_frames else 'seconds'
         first, stop = np.searchsorted(clock, [start - _ROUNDING, end + in_frames - _ROUNDING])
         # An end may be rounded up, but not by half of the recording, as frames taken for seconds.

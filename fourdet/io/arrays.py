@@ -44,35 +44,53 @@ def array_frames(
     Args:
         matlab: Where a shape allows both, time is its last axis.
     """
-    arrays = _with_numbered_joined(arrays)
+    arrays, numberings = _with_numbered_joined(arrays)
     key = _main_key(arrays, key)
-    main, names = arrays[key], {name: column_name(name.rpartition('/')[2]) for name in arrays}
-    others = {names[name]: stored for name, stored in arrays.items() if name != key}
-    depth = _is_depth(names[key], main)
+    main, written = arrays[key], _names_beside(arrays, key)
+    others = {name: arrays[full] for name, full in written.items()}
+    depth = _is_depth(column_name(key.rpartition('/')[2]), main)
     if isinstance(main, np.ndarray) and main.ndim == (1 if main.dtype.names else 2):
-        columns = _columns(main, depth, camera, others)
+        columns = _columns(_rows_first([main], depth)[0], depth, camera, others)
         if 'frame' in columns and 'time' in columns:
-            columns['time'] = as_seconds(columns['time'])
+            columns['time'] = as_seconds(columns['time'], written.get('time', ''))
         yield from split_rows(columns) if 'frame' in columns else [Frame(columns)]
         return
-    frames = main if isinstance(main, list) else _time_first(main, depth, camera, matlab)
+    frames = (
+        _rows_first(main, depth)
+        if isinstance(main, list)
+        else _time_first(main, depth, camera, matlab)
+    )
     check_limit('FRAMES', len(frames))
-    clocks = {
-        names[name]: as_seconds(np.ravel(x), name) if names[name] == 'time' else np.ravel(x)
-        for name, x in arrays.items()
-        if names[name] in ('frame', 'time') and name != key and _is_vector(x)
-    }
-    for name, clock in clocks.items():
-        if len(clock) != len(frames):
-            raise ValueError(f'it has {len(frames)} frames, and {len(clock)} values for {name}')
+    clocks = {'frame': numberings.get(key, np.arange(len(frames)))}
+    for name in ('frame', 'time'):
+        if name in others and _is_vector(others[name]):
+            if len(clock := np.ravel(others[name])) == len(frames):
+                clocks[name] = as_seconds(clock, written[name]) if name == 'time' else clock
+            elif written[name].lower() != 't':  # Which is a translation, then.
+                raise ValueError(f'it has {len(frames)} frames, and {len(clock)} {written[name]}')
     others = {name: x for name, x in others.items() if _length(x) == len(frames)}
     for place, frame in enumerate(frames):
         own = {name: stored[place] for name, stored in others.items() if name not in clocks}
-        yield Frame(
-            _columns(frame, depth, camera, own),
-            float(clocks['frame'][place]) if 'frame' in clocks else place,
-            float(clocks['time'][place]) if 'time' in clocks else None,
-        )
+        time = float(clocks['time'][place]) if 'time' in clocks else None
+        yield Frame(_columns(frame, depth, camera, own), float(clocks['frame'][place]), time)
+
+
+def _names_beside(arrays: Mapping[str, Stored], key: str) -> dict[str, str]:
+    """The other arrays by our names: those of the key's HDF5 group, or else of one above it."""
+    homes = {name: name[: name.rfind('/') + 1] for name in arrays if name != key}
+    near = [name for name, home in homes.items() if key.startswith(home)]
+    near.sort(key=lambda name: len(homes[name]))
+    return {column_name(name.rpartition('/')[2]): name for name in near}
+
+
+def _rows_first(frames: list[np.ndarray], depth: bool) -> list[np.ndarray]:
+    """``[n, 3 + F]`` frames, also from ``[3 + F, n]`` ones, as MATLAB users keep them."""
+    shapes = [frame.shape for frame in frames if frame.size]
+    if depth or not shapes or any(len(shape) != 2 for shape in shapes):
+        return frames
+    heights, widths = map(set, zip(*shapes, strict=True))
+    columns_first = len(heights) == 1 and 3 <= min(heights) <= _MOST_COLUMNS < max(widths)
+    return [frame.T for frame in frames] if columns_first else frames
 
 
 def _length(stored: Stored) -> int:
@@ -85,19 +103,22 @@ def _is_vector(stored: Stored) -> bool:
     return stored.dtype.kind in 'fiu' and stored.size == max(stored.shape, default=0)
 
 
-def _with_numbered_joined(arrays: Mapping[str, Stored]) -> dict[str, Stored]:
-    """Arrays like ``frame_0``, ``frame_1``… become one list, with their numbers as ``frame``."""
+def _with_numbered_joined(
+    arrays: Mapping[str, Stored],
+) -> tuple[dict[str, Stored], dict[str, np.ndarray]]:
+    """Arrays like ``frame_0``… or ``0/points``… become one list. Also gives each list's numbers."""
     series = defaultdict(list)
     for name in sorted(arrays, key=natural_key):
-        stored = arrays[name]
-        if (match := re.fullmatch(r'(\D*)(\d{1,15})', name)) and isinstance(stored, np.ndarray):
-            series[match[1].rstrip('_-/ ') or 'frames'].append((int(match[2]), stored))
-    joined = dict(arrays)
-    for name, members in series.items():
+        match, stored = re.fullmatch(r'(\D*)(\d{1,15})(/\D*)?', name), arrays[name]
+        if match and isinstance(stored, np.ndarray):
+            whole = (match[1].rstrip('_-/ ') or 'frames') + (match[3] or '')
+            series[whole].append((int(match[2]), name))
+    joined, numberings = dict(arrays), {}
+    for whole, members in series.items():
         if len(members) > 1:
-            numbers, joined[name] = np.array([n for n, _ in members]), [x for _, x in members]
-            joined.setdefault('frame_numbers', numbers)
-    return joined
+            numberings[whole] = np.array([number for number, _ in members])
+            joined[whole] = [np.asarray(joined.pop(name)) for _, name in members]
+    return joined, numberings
 
 
 def _main_key(arrays: Mapping[str, Stored], key: str | None) -> str:
@@ -139,11 +160,13 @@ def _time_first(
     if array.dtype.names and array.ndim:
         return array
     if array.ndim == 4:  # One depth, or one point, a pixel.
-        return array[..., 0] if depth else array.reshape(shape[0], shape[1] * shape[2], shape[3])
+        return array[..., 0] if depth else array
     if array.ndim != 3:
         raise ValueError(f'its array is {list(shape)}, and not [T, N, 3 + F] or [T, H, W]')
     if not depth:
-        if shape[2] <= (shape[1] if matlab else _MOST_COLUMNS):
+        if matlab and shape[0] == 3 < min(shape[1:]) and shape[2] > 4:
+            return array.transpose(2, 1, 0)
+        if shape[2] <= (shape[1] if matlab else 8 if shape[1] == 3 else _MOST_COLUMNS):
             return array
         return array.transpose(2, 0, 1) if matlab else array.transpose(0, 2, 1)
     if camera is not None:  # The principal point lies near the middle of the image.
@@ -162,8 +185,9 @@ def _columns(
         return from_records(frame)
     if depth and (frame.ndim != 2 or frame.dtype.kind not in 'fiu'):
         raise ValueError(f'a depth image must be [H, W] numbers, got {list(frame.shape)}')
-    columns = from_depth(frame, camera) if depth else from_matrix(frame)
-    places = frame.shape if depth else frame.shape[:1]
+    places = frame.shape if depth else frame.shape[:-1]
+    points = frame.reshape(math.prod(places), frame.shape[2]) if frame.ndim == 3 else frame
+    columns = from_depth(frame, camera) if depth else from_matrix(points)
     for name, values in others.items():
         if not isinstance(values, np.ndarray) or values.dtype.kind not in 'fiub' or not frame.size:
             continue

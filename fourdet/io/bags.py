@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .columns import Columns, Frame, from_records
+from .columns import Columns, Frame, from_records, no_points
 from .limits import check_claim, check_limit, decoding
 
 _MESSAGE = 'sensor_msgs/msg/PointCloud2'
@@ -55,6 +55,7 @@ def _of_topic(connections: list[Any], topic: str | None) -> list[Any]:
     topics = sorted({connection.topic for connection in connections})
     if not topics:
         raise ValueError('it holds no PointCloud2 messages')
+    topic = next((name for name in topics if name.lstrip('/') == topic), topic)
     if topic not in topics and (topic is not None or len(topics) > 1):
         raise ValueError(f'its clouds are on {", ".join(topics)}: choose one with --topic')
     return [connection for connection in connections if topic in (None, connection.topic)]
@@ -64,7 +65,7 @@ def cloud_columns(cloud: Any) -> Columns:
     """The points of a ``PointCloud2`` message, whose points and rows may be padded."""
     check_limit('POINTS', cloud.width * cloud.height)
     if not cloud.width * cloud.height:
-        return {axis: np.empty(0) for axis in 'xyz'}
+        return no_points()
     fields = {f.name: f for f in cloud.fields if f.datatype in _FIELD_TYPES and f.count <= 1}
     order, row = '>' if cloud.is_bigendian else '<', cloud.width * cloud.point_step
     row_step = max(cloud.row_step, row)  # Some drivers leave it at 0.

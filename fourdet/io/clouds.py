@@ -13,6 +13,7 @@ from .limits import check_claim, check_limit, decoding
 
 _LONGEST_HEADER = 2**16
 _MOST_FIELDS = 4096
+_PACKED = ('rgb', 'rgba')
 
 
 class _BoundedFile(io.BufferedReader):
@@ -37,6 +38,9 @@ class _BoundedFile(io.BufferedReader):
 def _text_rows(stream: _BoundedFile, dtype: np.dtype, count: int, kind: str) -> np.ndarray:
     """Both libraries read text a row at a time or only with single spaces, so NumPy does it."""
     check_claim(2 * count * len(dtype.names or ()) - bool(count), stream.size - stream.tell())
+    # Some programs write 1.000000 in a field of integers.
+    exact = [n for n in dtype.names or () if dtype[n].kind == 'f' and n not in _PACKED]
+    dtype = np.dtype([(n, dtype[n] if n in exact else 'f8') for n in dtype.names or ()])
     with decoding(kind), warnings.catch_warnings():
         warnings.simplefilter('ignore', UserWarning)  # About blank lines.
         rows = np.loadtxt(stream, dtype, max_rows=count, ndmin=1) if count else np.empty(0, dtype)
@@ -81,44 +85,71 @@ def read_pcd(path: Path) -> Columns:
     with _BoundedFile(path) as stream:
         header = stream.header(rb'DATA[ \t]+\w+', 'PCD file')
         with decoding('PCD file'):
-            meta = MetaData.parse_header(header.decode('utf-8-sig').splitlines())
+            lines = _as_version_7(header.decode('utf-8-sig').splitlines())
+            meta = MetaData.parse_header(lines)
         check_limit('POINTS', meta.points)
+        check_limit('UNPACKED_BYTES', stream.size)
         if sum(meta.count) > _MOST_FIELDS:
             raise ValueError(f'its points have {sum(meta.count):,} values each')
         with decoding('PCD file'):
             dtype = meta.build_dtype()
         size, held = meta.points * dtype.itemsize, stream.size - len(header)
         if meta.data == 'ascii':
-            return from_records(_text_pcd_rows(stream, dtype, meta.points))
+            return from_records(
+                _with_packed_colour(_text_rows(stream, dtype, meta.points, 'PCD file'))
+            )
         check_claim(size, held, packed=meta.data != 'binary')
         if size and meta.data != 'binary' and stream.read(8)[4:] != struct.pack('<I', size % 2**32):
             raise ValueError('it is damaged: its header and its data differ in size')
-        stream.seek(0)
+        stream.seek(len(header))
         with decoding('PCD file'):
-            records = PointCloud.from_fileobj(stream).pc_data
+            whole = io.BytesIO('\n'.join([*lines, '']).encode() + stream.read())
+            records = PointCloud.from_fileobj(whole).pc_data  # type: ignore[arg-type]
         return from_records(records)
 
 
-def _text_pcd_rows(stream: _BoundedFile, dtype: np.dtype, count: int) -> np.ndarray:
+def _as_version_7(lines: list[str]) -> list[str]:
+    """A PCD header with what the library needs, and which older ones may leave out."""
+    given = {words[0]: words[1:] for words in map(str.split, lines) if words}
+    given = {'COUNT': ['1'] * len(given['FIELDS']), 'WIDTH': given['POINTS'], **given}
+    keys = ('FIELDS', 'SIZE', 'TYPE', 'COUNT', 'WIDTH', 'POINTS', 'DATA')
+    return [' '.join([key, *given[key]]) for key in keys]
+
+
+def _with_packed_colour(rows: np.ndarray) -> np.ndarray:
     """In text, PCL writes a packed colour as an integer, and others as the float of its bits."""
-
-    def with_colour(kind: str) -> np.dtype:
-        return np.dtype([(n, kind if n == 'rgb' else dtype[n]) for n in dtype.names or ()])
-
-    rows = _text_rows(stream, with_colour('f8'), count, 'PCD file')
+    names = rows.dtype.names or ()
     with np.errstate(all='ignore'):
-        records = rows.astype(with_colour('u4'))
-        if 'rgb' in (dtype.names or ()):
-            as_float = ~((rows['rgb'] >= 1) & (rows['rgb'] < 2**32))
-            records['rgb'][as_float] = rows['rgb'][as_float].astype('f4').view('u4')
+        records = rows.astype([(n, 'u4' if n in _PACKED else rows.dtype[n]) for n in names])
+        for name in set(names) & set(_PACKED):
+            as_float = ~((rows[name] >= 1) & (rows[name] < 2**32))
+            records[name][as_float] = rows[name][as_float].astype('f4').view('u4')
     return records
 
 
-def read_kitti(path: Path) -> Columns:
-    """float32 rows of x, y, z and intensity. nuScenes' ``.pcd.bin`` adds the ring."""
+def read_kitti(path: Path, width: int | None = None) -> Columns:
+    """float32 rows of ``width`` numbers. KITTI's end with intensity, and nuScenes' add the ring."""
     names = ['intensity', 'ring'] if path.name.lower().endswith('.pcd.bin') else ['intensity']
-    count, rest = divmod(path.stat().st_size, 4 * (3 + len(names)))
-    if rest:
-        raise ValueError(f'it is truncated, or is not float32 rows of x, y, z, {", ".join(names)}')
+    columns = width or 3 + len(names)
+    count, rest = divmod(path.stat().st_size, 4 * columns)
     check_limit('POINTS', count)
-    return from_matrix(np.fromfile(path, '<f4').reshape(count, 3 + len(names)), names)
+    values = np.fromfile(path, '<f4')
+    likely = columns if width else _likely_width(values, columns)
+    if rest or likely != columns:
+        guess = f' ({likely} seems to fit)' if likely != columns else ''
+        raise ValueError(
+            f'it is truncated, or is not rows of {columns} float32: give their number with '
+            f'--bin-columns{guess}'
+        )
+    return from_matrix(values.reshape(count, columns), names if columns == 3 + len(names) else ())
+
+
+def _likely_width(values: np.ndarray, usual: int) -> int:
+    """With the right width, a number resembles the one a row on much more than with a wrong one."""
+    sample = values[:4096]
+    if len(sample) < 512 or not (np.abs(sample) < 1e30).all():
+        return usual
+    steps = {n: np.abs(sample[n:] - sample[:-n]).mean(dtype='f8') for n in range(3, 9)}
+    fitting = [n for n in steps if n % usual and not len(values) % n]
+    best = min(fitting, key=steps.__getitem__, default=usual)
+    return best if steps[best] < steps[usual] / 2 else usual

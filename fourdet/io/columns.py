@@ -18,11 +18,20 @@ UNNAMED = 'column'
 _SYNONYMS = {
     **{axis: rf'(pos|position|point|points)_?{axis}|{axis}_(pos|m|mm|cm)' for axis in XYZ},
     **{colour: f'{colour[0]}|diffuse_{colour}' for colour in RGB},
-    'frame': r'frames?_?(id|idx|index|no|nr|num|number)s?',
+    'frame': r'frames?_?(id|idx|index|no|nr|num|number|count|counter|seq)s?',
     'time': r't|times|stamps?|time_?stamps?|seconds',
     'label': r'labels|class|classification|semantic',
 }
-_TIME_UNITS = {'s': 1.0, 'sec': 1.0, 'ms': 1e3, 'us': 1e6, 'ns': 1e9}
+_PER_SECOND = {
+    'min|mins|minutes': 1 / 60,
+    's|sec|secs|seconds': 1.0,
+    'ms|msec|msecs|millis|milliseconds': 1e3,
+    'us|usec|usecs|micros|microseconds': 1e6,
+    'ns|nsec|nsecs|nanos|nanoseconds': 1e9,
+}
+TIME_UNIT = '|'.join(_PER_SECOND)
+SMALLEST_UNIX_TIME = 10**9
+"""No recording has so many frames or seconds, so a larger number is a Unix time."""
 
 
 class Frame(NamedTuple):
@@ -41,7 +50,7 @@ def plain_name(text: str) -> str:
 def column_name(text: str) -> str:
     """Our name for a column of points. CloudCompare puts ``scalar_`` before its own."""
     name = plain_name(text).removeprefix('scalar_')
-    timeless = re.sub(f'_({"|".join(_TIME_UNITS)})$', '', name)
+    timeless = re.sub(f'_({TIME_UNIT})$', '', name)
     if re.fullmatch(f'time|{_SYNONYMS["time"]}', timeless):
         return 'time'
     return next((ours for ours, others in _SYNONYMS.items() if re.fullmatch(others, name)), name)
@@ -51,15 +60,24 @@ def as_seconds(times: np.ndarray, header: str = '') -> np.ndarray:
     """``[n]`` float64 seconds, by the unit that the header ends in, or by a Unix time's size."""
     times = times.astype(np.float64)
     unit = ['', *re.findall('[a-z]+', header.casefold().replace('μ', 'u'))][-1]
+    if per_second := [x for units, x in _PER_SECOND.items() if unit in units.split('|')]:
+        return times / per_second[0]
+    if re.search(r'[(\[] *(h|hours|d|days|ticks)', header.casefold()):
+        raise ValueError(f'the unit of {header!r} is none of s, ms, us, ns and min')
     latest = times.max(initial=0)
     by_size = 1e9 if latest > 1e17 else 1e6 if latest > 1e14 else 1e3 if latest > 1e11 else 1.0
-    return times / _TIME_UNITS.get(unit, by_size)
+    return times / by_size
+
+
+def no_points() -> Columns:
+    """An empty frame's columns."""
+    return {axis: np.empty(0) for axis in XYZ}
 
 
 def from_matrix(points: np.ndarray, names: Sequence[str] = ()) -> Columns:
     """``[n, 3 + F]`` points as columns. The further ones take ``names``, if given."""
     if not points.size:
-        return {axis: np.empty(0) for axis in XYZ}
+        return no_points()
     if points.ndim != 2 or points.shape[1] < 3 or points.dtype.kind not in 'fiu':
         raise ValueError(
             f'a frame must be [n, 3 + F] numbers, got {list(points.shape)} of {points.dtype}'

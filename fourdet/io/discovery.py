@@ -18,8 +18,8 @@ def find_recordings(root: Path, source: Source) -> dict[Path, tuple[Path, ...]]:
 
 
 def _walk(folder: Path, source: Source, seen: set[Path]) -> Iterator[tuple[Path, tuple[Path, ...]]]:
-    if (real := folder.resolve()) in seen or folder.name == 'lost+found':
-        return  # Links may form a loop.
+    if (real := folder.resolve()) in seen or folder.name in ('lost+found', 'oxts'):
+        return  # Links may form a loop, and KITTI's GPS records look like points.
     seen.add(real)
     entries, home = visible_entries(folder), source.frame_folder(folder)
     if is_bag(folder):

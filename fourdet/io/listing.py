@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fourdet.errors import FourdetError
 
-NUMBER = re.compile(r'([0-9]+(?:\.[0-9]+)?)')
+# In take1.0002 the dot parts two numbers, and in 1.25 or scan1700000000.25 it does not.
+NUMBER = re.compile(r'((?:(?<![a-zA-Z0-9])[0-9]+|[0-9]{10})\.[0-9]+|[0-9]+)')
 
 
 def natural_key(name: str) -> list[str | Decimal]:

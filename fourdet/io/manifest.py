@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .columns import as_seconds, plain_name
+from .columns import TIME_UNIT, as_seconds, plain_name
 from .tables import Numbers, Row, open_table
 
 _SYNONYMS = {
@@ -16,8 +16,8 @@ _SYNONYMS = {
     'label': r'(label|class|action|activity|gesture|category)(_?name)?|labels',
     'group': r'(group|subject|person|participant|user|performer)(_?(id|name))?',
     'split': r'set|subset|partition',
-    'start': r'(start|begin)(_?(time|s|sec|seconds|ms))*',
-    'end': r'(end|stop)(_?(time|s|sec|seconds|ms))*',
+    'start': rf'(t_?|time_)?(start|begin|onset)(_?time(stamp)?)?(_({TIME_UNIT}))?',
+    'end': rf'(t_?|time_)?(end|stop|offset)(_?time(stamp)?)?(_({TIME_UNIT}))?',
     'start_frame': r'(start|begin|first)_?frame|frame_start',
     'end_frame': r'(end|stop|last)_?frame|frame_end',
 }
@@ -51,7 +51,7 @@ def tidy(text: str) -> str:
 
 
 def _name(header: str) -> str:
-    name = plain_name(header)
+    name = plain_name(re.sub(r'[(\[] *frames? *[)\]]', ' frame', header, flags=re.IGNORECASE))
     return next((ours for ours, others in _SYNONYMS.items() if re.fullmatch(others, name)), name)
 
 
@@ -121,4 +121,5 @@ def _require_one_spelling(cells: Iterable[tuple[int, str | None]]) -> None:
 
 def loose(text: str) -> str:
     """What names that people would take for the same have in common: ``'S07 '`` and ``'s7'``."""
-    return re.sub(r'(?<![\d.])0+(?=\d)', '', ' '.join(tidy(text).casefold().split()))
+    text = ' '.join(unicodedata.normalize('NFKC', text).casefold().split())
+    return re.sub(r'(?<![\d.])0+(?=\d)|(?<=\d)[.,]0+$', '', text)

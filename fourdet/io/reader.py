@@ -16,7 +16,7 @@ from .arrays import array_frames
 from .columns import UNNAMED, XYZ, Columns, Frame, column_name
 from .depth import Intrinsics
 from .limits import check_limit
-from .sources import Source, reading, rows_of_frames
+from .sources import Source, holds_one_frame, reading, rows_of_frames
 from .video import Video
 
 # Beyond this, float32 would round metres by several millimetres.
@@ -58,6 +58,7 @@ class RecordingReader:
         poses: Move each frame by its line of the ``poses.txt`` that goes with it.
         max_points: Keep at most so many points of a frame, drawn at random.
         split_gap: A step of more than so many frames, with no points in them, is a pause.
+        bin_columns: The floats of a point in a ``.bin`` file, if not KITTI's four.
     """
 
     fps: float = 10.0
@@ -69,6 +70,7 @@ class RecordingReader:
     poses: bool = False
     max_points: int | None = None
     split_gap: float | None = None
+    bin_columns: int | None = None
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any] | None) -> 'RecordingReader':
@@ -84,6 +86,8 @@ class RecordingReader:
             positive = isinstance(value, int | float) and 0 < value < np.inf
             if not positive and (value is not None or name == 'fps'):
                 raise FourdetError(f'{name} must be a number above 0, got {value!r}.')
+        if self.bin_columns is not None and self.bin_columns not in range(3, 65):
+            raise FourdetError(f'bin_columns must be 3 to 64, got {self.bin_columns!r}.')
         camera, bounds = self.intrinsics, self.bounds
         if camera is not None and not (len(camera) == 4 and np.isfinite(camera).all()):
             raise FourdetError(f'intrinsics are four numbers, FX,FY,CX,CY, got {camera}.')
@@ -99,7 +103,7 @@ class RecordingReader:
     @property
     def source(self) -> Source:
         camera = None if self.intrinsics is None else Intrinsics(*self.intrinsics)
-        return Source(camera, self.topic, self.key)
+        return Source(camera, self.topic, self.key, self.bin_columns)
 
     def read(
         self, recording: Any, timestamps: Sequence[float] | None = None, labelled: bool = False
@@ -135,7 +139,10 @@ class RecordingReader:
             names = [*XYZ, *unnamed]
         with np.errstate(invalid='ignore'):  # Damaged floats may be signalling NaNs.
             axes = np.stack([columns[name] for name in names], dtype=np.float64)
-        kept = (np.abs(axes) < np.finfo(np.float32).max / 4).all(axis=0)
+        finite = np.abs(axes) < np.finfo(np.float32).max / 4
+        if finite[:3].all(axis=0).any() and not (present := finite.any(axis=1)).all():
+            raise ValueError(f'a frame has no value of {names[present.argmin()]}: see --channels')
+        kept = finite.all(axis=0)
         if self.bounds is not None:
             low, high = np.reshape(self.bounds, (3, 2)).T[..., None]
             kept &= ((axes[:3] >= low) & (axes[:3] <= high)).all(axis=0)
@@ -155,11 +162,14 @@ class RecordingReader:
         return [(int(run[0]), int(run[-1]) + 1) for run in runs]
 
     def _poses(self, path: Path) -> np.ndarray | None:
-        if not self.poses:
+        if not self.poses or holds_one_frame(path):  # A lone frame is its own world.
             return None
-        folder = self.source.frame_folder(path) if path.is_dir() else None
-        listing = folder and sidecars.find_sidecar(folder, sidecars.POSES)
-        listing = listing or sidecars.poses_beside(path)
+        listing = sidecars.poses_beside(path)
+        if path.is_dir() and not listing.exists():
+            found = sidecars.find_sidecar(self.source.frame_folder(path), sidecars.POSES)
+            listing = found or path / sidecars.POSES[0]
+        if not listing.exists():
+            raise ValueError(f'its poses, {listing}, are missing. Give --no-poses to do without')
         with reading(listing):
             return sidecars.read_poses(listing)
 
@@ -188,7 +198,8 @@ class RecordingReader:
             except ValueError as error:
                 raise ValueError(f'its poses do not fit: {error}') from error
             origin, centers = _move_to_world(clouds, origin, poses)
-        timed = None not in times
+        # Some drivers give every message the same stamp.
+        timed = None not in times and (len(set(times)) > 1 or len(times) == 1)
         video = Video.from_frames(
             clouds,
             timestamps=self._rising(np.array(times) if timed else np.array(numbers) / self.fps),
@@ -231,6 +242,7 @@ def _labels_of(columns: Columns, rows: np.ndarray) -> np.ndarray:
             return rows
         raise ValueError(f'its points have no label column, only {list(columns)}')
     labels = np.nan_to_num(columns['label'][rows].astype(np.float64), nan=-1)
+    labels[np.isin(labels, (2**16 - 1, 2**32 - 1))] = -1  # As unsigned types hold it.
     if len(wrong := labels[(labels != labels.round()) | (np.abs(labels) > _LARGEST_LABEL)]):
         raise ValueError(f'a point has the label {wrong[0]:g}: use whole numbers up to 32,767')
     return labels

@@ -12,7 +12,10 @@ from .tables import Numbers, read_number_rows
 TIMES, POSES, CALIBRATION = ('timestamps.txt', 'times.txt'), ('poses.txt',), ('calib.txt',)
 LABELS = 'labels'
 # A folder with such a name is a part of the recording above it, as in KITTI.
-FRAME_FOLDERS = ('velodyne', 'lidar', 'radar', 'depth', 'points', 'clouds', 'frames', 'scans')
+FRAME_FOLDERS = (
+    'velodyne', 'lidar', 'radar', 'points', 'clouds', 'pointclouds', 'point_clouds', 'pcd', 'ply',
+    'frames', 'scans', 'depth', 'depths', 'depth_raw', 'depth_images', 'depth_frames',
+)  # fmt: skip
 
 
 def find_sidecar(folder: Path, names: tuple[str, ...]) -> Path | None:

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from decimal import Decimal
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +15,16 @@ from . import sidecars
 from .arrays import array_frames
 from .bags import bag_frames, is_bag
 from .clouds import read_kitti, read_pcd, read_ply
-from .columns import Columns, Frame, as_seconds, from_depth, split_rows
+from .columns import Columns, Frame, from_depth, no_points, split_rows
 from .containers import read_h5, read_mat, read_npy, read_npz
 from .depth import Intrinsics
 from .formats import movie_frames, png_header, read_depth_image, read_sdepth
+from .frame_names import numbers_and_times
 from .limits import check_limit
 from .listing import NUMBER, visible_entries
-from .tables import read_point_table
+from .tables import has_points, read_point_table
 
-_CLOUDS = {'.ply': read_ply, '.pcd': read_pcd, '.bin': read_kitti}
+_CLOUDS = {'.ply': read_ply, '.pcd': read_pcd}
 _CONTAINERS: dict[str, Callable[[Path], dict]] = {
     '.npy': lambda path: {'data': read_npy(path)},
     '.npz': read_npz,
@@ -33,10 +33,8 @@ _CONTAINERS: dict[str, Callable[[Path], dict]] = {
     '.hdf5': read_h5,
 }
 _TEXTS, _TABLES = ('.xyz', '.txt', '.pts', '.asc'), ('.csv', '.tsv')
-_ONE_FRAME = (*_CLOUDS, *_TEXTS, '.png')
+_ONE_FRAME = (*_CLOUDS, *_TEXTS, '.bin', '.png')
 SUFFIXES = (*_ONE_FRAME, *_CONTAINERS, *_TABLES, '.avi', '.bag', '.db3', '.mcap')
-# No recording has so many frames, so a larger number in a name is a Unix time.
-_SMALLEST_UNIX_TIME = 10**9
 
 
 @contextmanager
@@ -66,7 +64,9 @@ def is_data_file(path: Path) -> bool:
         return False
     if suffix == '.png':  # A damaged one stays, to be reported.
         return (header := png_header(path)) is None or header[2:] == (16, 0)
-    return suffix != '.txt' or (bool(NUMBER.search(path.stem)) and '.poses.' not in path.name)
+    if suffix == '.txt':
+        return bool(NUMBER.search(path.stem)) and '.poses.' not in path.name and has_points(path)
+    return True
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Source:
     camera: Intrinsics | None = None
     topic: str | None = None
     key: str | None = None
+    bin_columns: int | None = None
 
     def frames(self, path: Path) -> Iterator[Frame]:
         """The frames of a recording, one at a time."""
@@ -104,7 +105,7 @@ class Source:
         if suffix in (*_CONTAINERS, *_TABLES):
             # A file that cannot be read is reported when it is taken for a recording.
             with suppress(ValueError, OSError):
-                if [frame[1:] for frame in islice(self._of_file(files[0]), 1)] == [(None, None)]:
+                if len(list(islice(self._of_file(files[0]), 2))) == 1:
                     return files
         return []
 
@@ -132,6 +133,8 @@ class Source:
             yield Frame(read_point_table(path, needs_header=False))
         elif suffix == '.png':
             yield Frame(from_depth(read_depth_image(path), self.camera))
+        elif suffix == '.bin':
+            yield Frame(read_kitti(path, self.bin_columns))
         elif suffix in _CLOUDS:
             yield Frame(_CLOUDS[suffix](path))
         else:
@@ -143,7 +146,7 @@ class Source:
                 next(self.frames(path), None)  # If the first file is at fault, say how.
             raise ValueError('it holds no files of one frame each')
         check_limit('FRAMES', len(files))
-        numbers, times = _numbers_and_times(files)
+        numbers, times = numbers_and_times(files)
         if listing := sidecars.find_sidecar(folder, sidecars.TIMES):
             with reading(listing):
                 times = list(rows_of_frames(sidecars.read_times(listing), numbers))
@@ -153,7 +156,8 @@ class Source:
                 frames = list(islice(self._of_file(path), 2))
                 if len(frames) > 1:
                     raise ValueError(f'it holds several frames, and {files[0].name} only one')
-            columns = frames[0].columns if frames else {axis: np.empty(0) for axis in 'xyz'}
+            columns, _, own_time = frames[0] if frames else Frame(no_points())
+            time = own_time if time is None else time
             yield Frame(
                 _with_labels(columns, labels and labels / f'{path.stem}.label'), number, time
             )
@@ -169,29 +173,9 @@ def _with_labels(columns: Columns, path: Path | None) -> Columns:
 
 
 def rows_of_frames(rows: np.ndarray, numbers: list) -> np.ndarray:
-    """A file's row for each frame: in order or, where frames are missing, by the frame's number."""
+    """A file's row for each frame. It has one for each, or for the missing ones between too."""
     if len(rows) == len(numbers):
         return rows
-    if len(rows) > len(numbers) and min(numbers) >= 0 and max(numbers) < len(rows):
-        return rows[np.array(numbers, np.int64)]
-    raise ValueError(f'it has {len(rows):,} lines for {len(numbers):,} frames')
-
-
-def _numbers_and_times(files: list[Path]) -> tuple[list, list]:
-    """What the number that rises through the files' names says: their place, or their time."""
-    found = [list(map(Decimal, NUMBER.findall(path.stem))) for path in files]
-    varying = [field for field in zip(*found, strict=False) if len(set(field)) > 1]
-    rising = [field for field in varying if all(a < b for a, b in pairwise(field))]
-    if len(varying) == 1 and not rising:
-        first, second = next(
-            (a, b) for a, b in pairwise(zip(files, varying[0], strict=True)) if a[1] >= b[1]
-        )
-        raise ValueError(f'{first[0].name} and {second[0].name} are not frames of one series')
-    numbers: list = list(range(len(files)))
-    times: list = [None] * len(files)
-    for field in rising:
-        if field[0] >= _SMALLEST_UNIX_TIME or any(value % 1 for value in field if value < 1e20):
-            times = as_seconds(np.array(field, np.float64)).tolist()
-        else:
-            numbers = list(map(float, field))
-    return numbers, times
+    if len(rows) == max(numbers) - min(numbers) + 1:
+        return rows[np.array(numbers, np.int64) - int(min(numbers))]
+    raise ValueError(f'it has {len(rows):,} lines for {len(numbers):,} frames, and needs one each')

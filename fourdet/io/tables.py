@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .columns import UNNAMED, XYZ, Columns, as_seconds, column_name
+from .columns import UNNAMED, XYZ, Columns, as_seconds, column_name, no_points
 from .limits import check_limit
 
 Row = tuple[int, list[str]]
@@ -19,6 +19,7 @@ _DELIMITERS = (';', '\t', ',', '|', ' ')
 _LINES_ABOVE_HEADER = 50
 _ROWS_AT_ONCE = 20_000
 _NUMBER = re.compile(r'[-+]?(\d+([.,]\d+|\.)?|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf)', re.IGNORECASE)
+_CLOCK = re.compile(r'(?:(\d{1,3}):)?(\d{1,3}):(\d\d(?:\.\d+)?)')
 _NO_VALUE = {'', 'na', 'n/a', '#n/a', 'null', 'none'}
 
 
@@ -69,6 +70,8 @@ def open_table(
         first = next(_lines(path), '').strip()[:80]
         raise ValueError(f'it has no header row with {needs}; it begins {first!r}')
     delimiter, (number, header) = found
+    while not header[-1]:
+        header.pop()
     header = header[1:] if delimiter == ' ' and header[0] == '#' else header
     names = list(filter(None, map(name, header)))
     if len(set(names)) < len(names):
@@ -120,6 +123,8 @@ class Numbers:
         try:
             return float(cell.replace(',', '.').replace('\N{MINUS SIGN}', '-'))
         except ValueError:
+            if clock := _CLOCK.fullmatch(cell.strip().replace(',', '.')):
+                return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
             if cell.strip().casefold() in _NO_VALUE:
                 return np.nan
             raise ValueError(f'line {line} has {cell!r} for {column}, which is no number') from None
@@ -129,12 +134,26 @@ def _all_numbers(cells: list[str]) -> bool:
     return len(cells) >= 3 and all(map(_NUMBER.fullmatch, cells))
 
 
+def _starts_points(cells: list[str]) -> bool:
+    return _all_numbers(cells) or set(XYZ) <= set(map(column_name, cells))
+
+
+def has_points(path: Path) -> bool:
+    """Whether a text file is empty or begins like a table of numbers, and not like a note."""
+    try:
+        return _find_row(path, _starts_points) is not None or not any(map(str.strip, _lines(path)))
+    except ValueError:
+        return True  # So that it is reported.
+
+
 def _open_points(path: Path, needs_header: bool) -> tuple[list[str], Iterator[Row]]:
-    has_axes = set(XYZ).issubset
-    found = _find_row(path, lambda cells: _all_numbers(cells) or has_axes(map(column_name, cells)))
+    found = _find_row(path, _starts_points)
     if needs_header or found is None or not _all_numbers(found[1][1]):
-        return open_table(path, has_axes, column_name, 'x, y and z')
+        return open_table(path, set(XYZ).issubset, column_name, 'x, y and z')
     delimiter, (number, cells) = found
+    above = next(_rows(path, delimiter, max(number - 2, 0)))
+    if above[0] < number and len([x for x in above[1] if x != '#']) == len(cells):
+        raise ValueError(f'line {above[0]} is neither numbers nor a header with x, y and z')
     header = [*XYZ, *(f'{UNNAMED}{place + 1}' for place in range(3, len(cells)))]
     rows = _rows(path, ' ' if delimiter == '\t' else delimiter, number - 1)
     return header, _of_width((row for row in rows if not row[1][0].startswith('#')), header)
@@ -159,7 +178,7 @@ def read_point_table(path: Path, needs_header: bool) -> Columns:
         needs_header: Or else a table without one is x, y, z and unnamed columns.
     """
     if not needs_header and not any(map(str.strip, _lines(path))):
-        return {axis: np.empty(0) for axis in XYZ}
+        return no_points()
     header, rows = _open_points(path, needs_header)
     names, numbers, first = list(map(column_name, header)), Numbers(), next(rows, None)
     if first is None:
@@ -174,7 +193,7 @@ def read_point_table(path: Path, needs_header: bool) -> Columns:
     parts: dict[str, list[np.ndarray]] = {
         name: []
         for name in filter(None, names)
-        if name in (*XYZ, 'frame', 'time', 'label') or not _is_text(sample.get(name, ''))
+        if name in (*XYZ, 'frame', 'time') or not _is_text(sample.get(name, ''))
     }
     dated = re.match(r'\d{4}-\d\d-\d\d', sample.get('time', ''))
     rows = chain([first], rows)

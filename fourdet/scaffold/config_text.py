@@ -93,6 +93,8 @@ def config_text(dataset: dict[str, Any], sizes: Sizes, splits: list[str]) -> str
         anchors = 8 if sizes.sparse else 16
         embedder |= {'spatial_stride': sizes.points // anchors, 'empty_ball': 'nearest'}
     model = [f'    embedder={literal(embedder)},']
+    if task == 'action-segmentation' and sizes.sparse:
+        model.append('    backbone=dict(num_groups=2),')
     if task != 'pretraining':
         model.append("    head=dict(num_classes=len(recordings['classes'])),")
     optimizer: dict[str, Any] = {'clip_grad': {'max_norm': 1.0}}

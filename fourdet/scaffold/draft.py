@@ -59,6 +59,10 @@ def draft_config(
 
     training = [p for p, v in enumerate(everything.videos) if everything.sides[v.name] == 'train']
     sizes = measure_sizes(everything, training, task)
+    if task == 'classification' and sizes.typical_frames < 2:
+        raise FourdetError(
+            f'Most recordings in {root}, such as {everything.videos[0].name!r}, have one frame.'
+        )
     if sizes.typical_points < 2:
         report.append('Warning: most frames have one point. Does each point have its own time?')
     report += [

@@ -16,13 +16,14 @@ from fourdet.datasets.info import find_groups
 from fourdet.datasets.recordings import NO_ACTION
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
-from fourdet.io.columns import XYZ, Frame
+from fourdet.io.columns import XYZ, Frame, column_name
 from fourdet.io.listing import natural_key, visible_entries
-from fourdet.io.manifest import is_manifest
+from fourdet.io.manifest import is_manifest, loose
 
 # Counters, identities, and directions that would not turn with the points.
 _NO_MEASUREMENT = re.compile(
-    r'(.*_)?(id|ids|idx|index|obj|objs|label|labels|ring|line|tag|time|frame|instance)|alpha'
+    r'(.*_|obj|object)?(id|idx|index|obj|ring|line|tag|time|frame|gt)s?|alpha'
+    r'|.*(label|class|semantic|instance|segment|panoptic).*'
     r'|(num|n)_.*|(n|normal_?|v|vel_?|velocity_?)[xyz]|normals_\d'
 )
 _PEEKED_RECORDINGS, _PEEKED_FRAMES = 12, 20
@@ -60,7 +61,10 @@ def survey(
     ]
     filled = [frame.columns for frames in peeked for frame in frames if len(frame.columns['x'])]
     columns = [name for name in next(iter(filled), ()) if all(name in other for other in filled)]
-    task = _choose_task(task, catalog, 'label' in columns, reader)
+    asked, task = (
+        task,
+        _choose_task(task, catalog, any('label' in frame for frame in filled), reader),
+    )
 
     remarks = [f'{len(entries):,} recordings in {root}, such as {entries[0].name!r}']
     if catalog.left_out:
@@ -68,9 +72,17 @@ def survey(
             f'Left out, as they have no label or do not match: {len(catalog.left_out):,}, such '
             f'as {catalog.left_out[0]!r}'
         )
+    if task == 'pretraining' and not asked:
+        remarks.append(
+            'Found no two classes in folder names, --pattern or a manifest: pre-training'
+        )
+    spellings = Counter(map(loose, catalog.labels))
+    if alike := sorted(label for label in catalog.labels if spellings[loose(label)] > 1):
+        remarks.append(f'Warning: these are taken for different classes: {alike}')
     derived = {'fps': _frame_rate(peeked, reading.get('fps'), remarks)}
     reading = {'channels': _measurements(columns, filled), **reading, **derived}
-    unused = [name for name in columns if name not in (*XYZ, *reading['channels'])]
+    used = {*XYZ, *reading['channels'], *map(column_name, reading['channels'])}
+    unused = [name for name in columns if name not in used]
     remarks.append(
         f'Channels beside xyz: {", ".join(reading["channels"]) or "none"}'
         + (f'. Not used: {", ".join(unused)} (see --channels)' if unused else '')
@@ -78,7 +90,8 @@ def survey(
     dataset: dict[str, Any] = {'type': 'Recordings', 'data_root': str(root), 'task': task}
     dataset |= {key: x for key, x in (('pattern', pattern), ('manifest', manifest)) if x}
     if task == 'semantic-segmentation':
-        if posed := [entry for entry in entries if any('poses.' in f.name for f in entry.files)]:
+        posed = [entry for entry in entries if any('poses.' in f.name for f in entry.files)]
+        if posed and reading.get('poses', True):
             reading['poses'] = True
             remarks.append(f'Sensor poses: found for {len(posed):,} recordings')
         ids = _point_labels(entries, RecordingReader(**reading), ignore_labels)
@@ -133,6 +146,8 @@ def _frame_rate(peeked: list[list[Frame]], given: float | None, remarks: list[st
     steps = [np.diff([f.time for f in frames if f.time is not None]) for frames in peeked]
     if len(rising := (joined := np.concatenate(steps))[joined > 0]):
         fps, source = float(f'{1 / np.median(rising):.4g}'), 'from the times in the data'
+        if not (given / 1.5 < fps < given * 1.5 if given else 0.2 < fps < 1000):
+            source += ". Warning: if they are not seconds, name their unit, as in 'time (ms)'"
     else:
         fps = given or RecordingReader.fps
         source = 'as given' if given else 'assumed, as the data has no times (see --fps)'

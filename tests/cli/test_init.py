@@ -52,7 +52,8 @@ def listing(cfg):
     }
 
 
-def test_pattern_groups_and_pauses(capsys):
+def test_pattern_groups_and_pauses(capsys, monkeypatch):
+    monkeypatch.setattr('fourdet.datasets.recordings.print_log', lambda text, *_: print(text))
     write_tables('{person}/point_1.2m_{label}.csv', numbers=[1, 2, 3, 20, 21, 22, 23, 40])
     Path('my data/01/calibration.csv').write_text('a,b\n')
     cfg = init(
@@ -151,6 +152,7 @@ def test_manifests_as_people_save_them(saved):
         ('path,label\n01.csv,a\n02.csv,', 'line 3 has no label'),
         ('path,label\n01.csv,Wave\n02.csv,wave', "'Wave' and line 3 has 'wave'"),
         ('path,label,group\n01.csv,a,07\n02.csv,b,7', "'07' and line 3 has '7'"),
+        ('path,label,group\n01.csv,a,3\n02.csv,b,3.0', "'3' and line 3 has '3.0'"),
         ('path,label,split\n01.csv,a,tst', "line 2 has the split 'tst'"),
         ('path,label,group,split\n01.csv,a,x,train\n02.csv,b,x,test', "group 'x' is in the train"),
         ('name;class\n01.csv;a', 'no header row with path'),
@@ -169,7 +171,12 @@ def test_manifests_that_cannot_be_used(rows, message, capsys):
 
 @pytest.mark.parametrize(
     ('columns', 'first', 'second'),
-    [('Start (s);End (s)', '0,1;0,3', '0,4;0,6'), ('start_frame;end_frame', '6;7', '9;10')],
+    [
+        ('Start (s);End (s)', '0,1;0,3', '0,4;0,6'),
+        ('start_frame;end_frame', '6;7', '9;10'),
+        ('start (frames);end (frames)', '6;7', '9;10'),
+        ('t_start;t_end', '0:00.1;0:00.3', '0:00.4;0:00.6'),
+    ],
 )
 def test_intervals(columns, first, second):
     write_tables('{person}.csv', numbers=[5, 6, 7, 8, 9, 10])
@@ -241,3 +248,36 @@ def test_errors(arguments, message, capsys):
     assert main(['init', '--out', 'my.py', *arguments]) == 1
     assert message in capsys.readouterr().err
     assert Path('old.py').read_text() == 'mine' and not Path('my.py').exists()
+
+
+def test_train_and_val_folders_within_the_classes():
+    write_tables('{label}/train/{person}.csv')
+    write_tables('{label}/val/{person}.csv')
+    sides = listing(init())
+    assert [name.split('/')[1] for name, *_ in sides['val']] == ['val'] * 10
+    assert {label for _, label, _ in sides['test']} == set(LABELS)
+
+
+@pytest.mark.parametrize(
+    ('name', 'pattern'),
+    [
+        ('{label}_{person}.csv', '{label}_{group}.csv'),
+        ('{person}_{label}.csv', '{group}_{label}.csv'),
+        ('{label}/{person}_a.csv', '{group}_*.csv'),
+    ],
+)
+def test_labels_with_underscores(name, pattern):
+    write_tables(name, ['sit_down', 'wave'])
+    assert [row[1:] for row in listing(init('--pattern', pattern))['test']] == [
+        ('sit_down', '11'),
+        ('wave', '11'),
+    ]
+
+
+def test_annotations_are_no_channels():
+    Path('my data').mkdir()
+    extras = ('labels', 'instances', 'semantics', 'ObjTag', 'class_id', 'doppler')
+    for take in range(4):
+        columns = dict.fromkeys(extras, np.tile([1, 2], (6, 20)))
+        np.savez(f'my data/{take}.npz', points=np.array(frames())[..., :3], **columns)
+    assert init().recordings.reader.channels == ['doppler']

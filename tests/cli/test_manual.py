@@ -112,6 +112,24 @@ def test_json_is_all_that_infer_prints():
     assert result['pred_score'] == result['pred_scores'][result['pred_label']]
 
 
+def test_a_bad_file_costs_no_other_result(tmp_path, capsys):
+    shutil.copytree('recordings/sessions', tmp_path, dirs_exist_ok=True)
+    (tmp_path / 'p3.npz').write_bytes(b'')
+    for _ in range(2):
+        assert main(['infer', 'my.pth', str(tmp_path), '--out', str(tmp_path / 'out.csv')]) == 1
+        assert re.findall(r'Cannot read .*/(\S+):', capsys.readouterr().err) == ['p3.npz']
+        assert len(table(tmp_path / 'out.csv')) == 5
+
+
+def test_another_unit_gives_a_warning(recwarn):
+    action, inferencer = np.load('recordings/sessions/p6.npz')['points'][:30], Inferencer('my.pth')
+    inferencer(action)
+    assert not [warning for warning in recwarn if 'unit' in str(warning.message)]
+    for factor in (1000, 0.001):
+        with pytest.warns(UserWarning, match='unit of the training data'):
+            inferencer(action * factor)
+
+
 def test_pieces_between_pauses():
     frames = np.load('recordings/sessions/p6.npz')['points']
     (_, *first), (_, *second), *_ = actions_of('p6')

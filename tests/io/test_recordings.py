@@ -3,6 +3,7 @@ import os
 import cv2
 import numpy as np
 import pytest
+import scipy.io
 from plyfile import PlyData, PlyElement
 from pypcd4 import PointCloud
 
@@ -277,3 +278,98 @@ def test_real_files_have_the_points_that_their_libraries_give(shared):
         for frame in read(path):
             assert np.array_equal(frame, depth_to_points(capture.read()[1][..., 0], CAMERA))
         assert not capture.read()[0]
+
+
+@pytest.mark.parametrize(
+    ('names', 'steps'),
+    [
+        (['take1.0009', 'take1.0010', 'take1.0012'], [0.1, 0.2]),
+        (['1700000000_500000000', '1700000000_750000000', '1700000001_250000000'], [0.25, 0.5]),
+        (['20240101_120059.500', '20240101_120059.750', '20240101_120100.250'], [0.25, 0.5]),
+        (['20240101120059500', '20240101120059750', '20240101120100250'], [0.25, 0.5]),
+        (['1_33ms', '2_66ms', '4_133ms'], [0.1, 0.2]),
+    ],
+)
+def test_other_names_of_frames(tmp_path, names, steps):
+    video = READER.read(
+        write.write_folder(tmp_path / 'a', sample_frames()[:3], numbers=names)
+    ).video
+    assert_frames(video, sample_frames()[:3])
+    np.testing.assert_allclose(np.diff(video.timestamps), steps, atol=1e-6)
+
+
+def test_two_recordings_in_one_folder(tmp_path):
+    write.write_folder(tmp_path / 'a', sample_frames()[:4], numbers=['1_0', '1_1', '2_0', '2_1'])
+    with pytest.raises(FourdetError, match='scan_1_1.ply and scan_2_0.ply are not frames of one'):
+        READER.read(tmp_path / 'a')
+
+
+def test_tables_of_one_frame_each(tmp_path):
+    for number, frame in zip(NUMBERS, sample_frames(), strict=True):
+        text = table_text([frame], [f'12:00:{number:02}.5'], 'time,x,y,z,intensity,')
+        (tmp_path / f'{number}.csv').write_text(text)
+        (tmp_path / f'{number}.txt').write_text('A note on it.')
+    video = READER.read(tmp_path).video
+    assert_frames(video, sample_frames())
+    assert (video.timestamps - 12 * 3600 - 0.5).tolist() == NUMBERS
+
+
+def test_poses_at_another_rate(tmp_path):
+    write.write_folder(tmp_path / 'a', sample_frames())
+    with pytest.raises(FourdetError, match='a/poses.txt, are missing'):
+        RecordingReader(poses=True).read(tmp_path / 'a')
+    (tmp_path / 'a/poses.txt').write_text('0 0 0 0 0 0 1\n' * 50)
+    with pytest.raises(FourdetError, match='50 lines for 5 frames'):
+        RecordingReader(poses=True).read(tmp_path / 'a')
+
+
+def test_other_orders_of_axes(tmp_path):
+    points = np.random.default_rng(0).random((12, 200, 3), np.float32)
+    scipy.io.savemat(tmp_path / 'a.mat', {'pc': points.T})
+    for recording in (tmp_path / 'a.mat', [f.T for f in points], points.reshape(12, 10, 20, 3)):
+        assert_frames(RecordingReader().read(recording).video, points)
+
+
+def test_arrays_that_are_not_the_recordings(tmp_path):
+    points, labels = np.ones((2, 4, 5, 3)), np.array([[[7] * 5] * 4, [[65535] * 5] * 4], 'u2')
+    arrays = {'lidar/points': points, 'lidar/labels': labels, 'lidar/time_msec': [0, 500]}
+    others = {'rgb/timestamps': [7, 8, 9], 't': [0, 0, 0], 'K1': np.eye(3), 'K2': np.eye(3)}
+    write.write_h5(tmp_path / 'a.h5', **arrays, **others)
+    video = RecordingReader().read(tmp_path / 'a.h5', labelled=True).video
+    assert video.timestamps.tolist() == [0, 0.5]
+    assert video.point_labels.tolist() == [7] * 20 + [-1] * 20
+    frames = dict(zip(NUMBERS, sample_frames(), strict=True))
+    write.write_h5(tmp_path / 'b.h5', **{f'frame_{n}/points': x for n, x in frames.items()})
+    assert READER.read(tmp_path / 'b.h5').numbers.tolist() == NUMBERS
+
+
+@pytest.mark.parametrize('width', [3, 5, 7])
+def test_bin_of_another_width(tmp_path, width):
+    points = np.random.default_rng(0).random((1024, width), np.float32) + 5 * np.arange(width)
+    points.astype('f4').tofile(tmp_path / 'a.bin')
+    with pytest.raises(FourdetError, match='--bin-columns .[3-7] seems to fit'):
+        RecordingReader().read(tmp_path / 'a.bin')
+    video = RecordingReader(bin_columns=width).read(tmp_path / 'a.bin').video
+    np.testing.assert_allclose(video.points, points[:, :3], rtol=1e-6)
+
+
+def test_old_pcd_with_decimals_in_an_integer_field(tmp_path):
+    header = (
+        'VERSION .5\nFIELDS x y z intensity\nSIZE 4 4 4 1\nTYPE F F F U\nPOINTS 1\nDATA ascii\n'
+    )
+    (tmp_path / 'a.pcd').write_text(f'{header}1 2 3 4.000000\n')
+    assert READER.read(tmp_path / 'a.pcd').video.points.tolist() == [[1, 2, 3, 4]]
+
+
+@pytest.mark.parametrize(
+    ('name', 'text', 'message'),
+    [
+        ('a.xyz', 'id east north up\n1 2 3 4\n', 'line 1 is neither numbers nor a header'),
+        ('a.csv', 'frame,x,y,z,intensity\n1,1,2,3,\n', 'a frame has no value of intensity'),
+        ('a.csv', 'time (hours),x,y,z\n1,1,2,3\n', 'the unit of'),
+    ],
+)
+def test_what_would_be_misread(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(FourdetError, match=message):
+        READER.read(tmp_path / name)

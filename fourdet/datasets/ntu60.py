@@ -51,8 +51,11 @@ class NTU60(VideoDataset):
         if protocol not in _FULL_SIZE:
             raise FourdetError(f'NTU60 has no protocol {protocol!r}, only {list(_FULL_SIZE)}.')
         self.protocol = protocol
-        self.splits_share_groups = protocol == 'cross-view'
         super().__init__(*args, **kwargs)
+
+    @property
+    def splits_share_groups(self) -> bool:  # type: ignore[override]
+        return self.protocol == 'cross-view'
 
     @property
     def metainfo(self) -> dict[str, Any]:

@@ -27,6 +27,6 @@ def groups_of(dataset: Any) -> list[int | str]:
 
 def shared_groups(trained_groups: list[Any], scored: VideoDataset) -> list[int | str]:
     """The scored groups that are also trained on, unless the benchmark's protocol says so."""
-    if scored.splits_share_groups:
+    if getattr(scored, 'splits_share_groups', False):
         return []
     return [group for group in groups_of(scored) if group in trained_groups]

@@ -1,6 +1,7 @@
 """A checkpoint as an ONNX file that needs neither PyTorch nor fourdet."""
 
 import contextlib
+import copy
 import dataclasses
 import io
 import json
@@ -41,12 +42,28 @@ _STEPS = {
 }
 
 
+class _FixedNorm(nn.Module):
+    """A trained ``BatchNorm1d``, which torch 2.6 cannot export, on ``[n, C]`` or ``[n, C, L]``."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+        self.scale, self.shift = map(nn.Parameter, (scale, norm.bias - scale * norm.running_mean))
+
+    def forward(self, x: Tensor) -> Tensor:
+        shape = (-1, *[1] * (x.ndim - 2))
+        return x * self.scale.view(shape) + self.shift.view(shape)
+
+
 class _Graph(nn.Module):
     """The model with its inputs in a fixed order."""
 
     def __init__(self, model: ClipModel) -> None:
         super().__init__()
-        self.model = model
+        self.model = copy.deepcopy(model)
+        for name, part in model.named_modules():
+            if type(part) is nn.BatchNorm1d and part.affine and part.track_running_stats:
+                self.model.set_submodule(name, _FixedNorm(part))
 
     def forward(self, points: Tensor, timestamps: Tensor, features: Tensor | None = None) -> Tensor:
         return self.model(points, timestamps, features)

@@ -113,7 +113,8 @@ class Tokens:
 
     def replace(self, **changes: Any) -> 'Tokens':
         """A copy with some fields changed."""
-        return dataclasses.replace(self, **changes)
+        # torch 2.6 cannot compile dataclasses.replace.
+        return type(self)(**{**{name: getattr(self, name) for name in _FIELDS}, **changes})
 
     def select(self, indices: Tensor) -> 'Tokens':
         """The tokens at ``[B, V]`` positions of the sequence, every field kept aligned."""
@@ -174,3 +175,6 @@ class Tokens:
             class_token=self.class_token,
             present=slot.new_zeros(len(slot), size + 1).scatter(1, slot, 1)[:, :size].bool(),
         )
+
+
+_FIELDS = tuple(field.name for field in dataclasses.fields(Tokens))

@@ -22,7 +22,9 @@ print(json.dumps(session.get_modelmeta().custom_metadata_map))
 
 def save_untrained(cfg, path, **meta):
     described = describe(cfg.model, cfg.test_dataloader.dataset.pipeline, ['é', '007'])
-    torch.save({'state_dict': MODELS.build(cfg.model).state_dict(), 'meta': described | meta}, path)
+    weights = MODELS.build(cfg.model).state_dict()
+    weights |= {key: x + torch.rand_like(x) for key, x in weights.items() if 'running_' in key}
+    torch.save({'state_dict': weights, 'meta': described | meta}, path)
     return path
 
 

@@ -1,7 +1,6 @@
 """The decoder of masked pre-training."""
 
 from collections.abc import Sequence
-from itertools import cycle
 from typing import Any
 
 import torch
@@ -62,7 +61,8 @@ class MaskedDecoder(BaseModule):
             context = visible.features + self.position(visible.xyzt)
             places = self.position(masked_xyzt)
         decoded = {}
-        for (name, query), transformer in zip(self.queries.items(), cycle(self.transformers)):
+        for place, (name, query) in enumerate(self.queries.items()):
+            transformer = self.transformers[place % len(self.transformers)]
             sequence = torch.cat([context, places + query], dim=1)
             decoded[name] = transformer(sequence, skip=context.shape[1])
         return Decoded(visible, decoded)

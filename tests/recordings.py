@@ -25,6 +25,10 @@ def sample_depths():
     return np.random.default_rng(0).integers(0, 3, (5, 20, 32)).astype('u2') * 700
 
 
+def assert_frames(video, frames):
+    assert [frame.tolist() for frame in video] == [frame.tolist() for frame in frames]
+
+
 def write_ply(path, points, names=FIELDS, **options):
     vertices = PlyElement.describe(np.rec.fromarrays(points.T, names=list(names)), 'vertex')
     PlyData([vertices], **options).write(path)

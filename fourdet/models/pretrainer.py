@@ -82,7 +82,7 @@ class MaskedPretrainer(ClipModel):
         logged = {f'loss_{name}': head(batch) for name, head in self.heads.items()}
         with torch.no_grad():
             for name, head in self.heads.items():
-                logged |= head.diagnose(batch, logged[f'loss_{name}'])
+                logged.update(head.diagnose(batch, logged[f'loss_{name}']))
             logged['feature_spread'] = _spread(batch.encoded.features.float().mean(dim=1))
         return logged
 

@@ -2,6 +2,7 @@
 
 from . import hooks
 from .config import load_config
+from .muon import MuonAdamW
 from .precision import Bf16OptimWrapper, Bf16TestHook
 from .pretrained import StrictPretrainedInit
 from .runner import Runner
@@ -10,6 +11,7 @@ from .sampler import SeededSampler
 __all__ = [
     'Bf16OptimWrapper',
     'Bf16TestHook',
+    'MuonAdamW',
     'Runner',
     'SeededSampler',
     'StrictPretrainedInit',

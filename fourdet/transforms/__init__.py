@@ -13,7 +13,14 @@ from .frames import (
     TemporalStride,
     WindowFrames,
 )
-from .geometry import NormalizePoints, RandomFlip, RandomRotate, RandomScale, RandomShift
+from .geometry import (
+    NormalizePoints,
+    RandomFlip,
+    RandomRotate,
+    RandomScale,
+    RandomShear,
+    RandomShift,
+)
 from .masks import BlockMask, FrameMask, Mask, VideoMask
 from .packing import PackClip
 from .points import CropHalf, NormalizeFeatures, SamplePoints
@@ -35,6 +42,7 @@ __all__ = [
     'RandomFlip',
     'RandomRotate',
     'RandomScale',
+    'RandomShear',
     'RandomShift',
     'RandomSpeed',
     'SamplePoints',

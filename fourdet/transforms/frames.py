@@ -114,13 +114,19 @@ class SpreadFrames(FrameSampler):
         num_frames: T.
         num_clips: The clips a video. They start at evenly spaced parts of the first interval.
         trim: Leave out a random share of the video, up to this much, at each end.
+        warp: Vary the pace: each quarter of the clip plays up to this many times faster or
+            slower, and the whole is then fitted to the video again.
     """
 
-    def __init__(self, num_frames: int, num_clips: int = 1, trim: float = 0.0) -> None:
+    def __init__(
+        self, num_frames: int, num_clips: int = 1, trim: float = 0.0, warp: float = 1.0
+    ) -> None:
         _require_positive(num_frames=num_frames, num_clips=num_clips)
         if not 0 <= trim < 0.5:
             raise FourdetError(f'trim must be at least 0 and below 0.5, got {trim}.')
-        self.span, self.num_clips, self.trim = num_frames, num_clips, trim
+        if warp < 1:
+            raise FourdetError(f'warp must be at least 1, got {warp}.')
+        self.span, self.num_clips, self.trim, self.warp = num_frames, num_clips, trim, warp
 
     def count_clips(self, length: int) -> int:
         return self.num_clips
@@ -128,6 +134,9 @@ class SpreadFrames(FrameSampler):
     def choose(self, length: int, clip_index: int, rng: np.random.Generator) -> np.ndarray:
         head, tail = rng.uniform(0, self.trim, 2)
         progress = (np.arange(self.span) + (clip_index + 0.5) / self.num_clips) / self.span
+        if self.warp > 1:
+            ends = np.cumsum([0, *self.warp ** rng.uniform(-1, 1, 4)])
+            progress = np.interp(progress, np.linspace(0, 1, 5), ends / ends[-1])
         return (length * (head + progress * (1 - head - tail))).astype(np.int64)
 
 

@@ -102,6 +102,19 @@ class RandomRotate:
 
 
 @TRANSFORMS.register_module()
+class RandomShear:
+    """Slant: add to each coordinate up to ± ``amount`` times each of the other two."""
+
+    def __init__(self, amount: float) -> None:
+        self.amount = amount
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        matrix = results['rng'].uniform(-self.amount, self.amount, (3, 3))
+        np.fill_diagonal(matrix, 1)
+        return _about_center(results, matrix)
+
+
+@TRANSFORMS.register_module()
 class RandomFlip:
     """Mirror the share ``probability`` of the clips along ``axis``: 0, 1 or 2, for x, y or z."""
 

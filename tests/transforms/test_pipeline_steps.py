@@ -30,6 +30,14 @@ def test_spread():
     assert trimmed.max() < 100
 
 
+def test_warp_varies_the_pace_and_keeps_the_order_and_span():
+    sampler = transforms.SpreadFrames(400, warp=2)
+    chosen = np.array([sampler.choose(40_000, 0, RNG) for _ in range(200)])
+    steps = np.diff(chosen)
+    assert steps.min() > 0 and chosen[:, 0].max() < 200 and 39_800 < chosen[:, -1].min() < 40_000
+    assert 3 < (steps.max(axis=1) / steps.min(axis=1)).max() < 4.1
+
+
 def test_temporal_stride_keeps_true_times():
     out = apply(transforms.TemporalStride(2), frames=list('abcde'), timestamps=np.arange(5) / 10)
     assert out['frames'] == ['a', 'c', 'e']
@@ -71,6 +79,14 @@ def test_random_rotate():
     x, y, z = draws(transforms.RandomRotate([0, 30, 0])).T
     assert y == pytest.approx(1) and np.hypot(x, z) == pytest.approx(2**0.5)
     assert np.abs(np.degrees(np.arctan2(x, z)) - 45).max() == pytest.approx(30, abs=1)
+
+
+def test_random_shear():
+    axes = np.eye(3, dtype=np.float32)[None]
+    step = transforms.RandomShear(0.2)
+    slants = np.array([apply(step, seed, points=axes)['points'][0] for seed in range(200)]) - axes
+    assert slants.max(axis=0) == pytest.approx(0.2 * (1 - axes[0]), abs=0.01)
+    assert slants.min(axis=0) == pytest.approx(-0.2 * (1 - axes[0]), abs=0.01)
 
 
 def test_random_shift():

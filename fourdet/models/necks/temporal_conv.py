@@ -17,17 +17,28 @@ class TemporalConvNeck(BaseModule):
 
     Args:
         dilations: One block for each. Together they reach their sum, in anchor frames, each way.
+        hidden_channels: The width within a block. By default the tokens'.
+        norm: Begin each block with a LayerNorm.
     """
 
     def __init__(
-        self, in_channels: int, dilations: Sequence[int] = (1, 2, 4), init_cfg: dict | None = None
+        self,
+        in_channels: int,
+        dilations: Sequence[int] = (1, 2, 4),
+        init_cfg: dict | None = None,
+        hidden_channels: int | None = None,
+        norm: bool = False,
     ) -> None:
         super().__init__(init_cfg)
+        hidden = hidden_channels or in_channels
+        self.norms = nn.ModuleList(
+            nn.LayerNorm(in_channels) if norm else nn.Identity() for _ in dilations
+        )
         self.blocks = nn.ModuleList(
             nn.Sequential(
-                nn.Conv1d(in_channels, in_channels, 3, padding=dilation, dilation=dilation),
+                nn.Conv1d(in_channels, hidden, 3, padding=dilation, dilation=dilation),
                 nn.GELU(),
-                nn.Conv1d(in_channels, in_channels, 1),
+                nn.Conv1d(hidden, in_channels, 1),
             )
             for dilation in dilations
         )
@@ -35,7 +46,7 @@ class TemporalConvNeck(BaseModule):
     def forward(self, tokens: Tokens) -> Tokens:
         """The same tokens, with the mixed frames as their ``coarse`` level."""
         frames = (tokens.coarse or tokens).coarsen(by_group=False)
-        features = frames.features.mT
-        for block in self.blocks:
-            features = features + block(features)
-        return tokens.replace(coarse=frames.replace(features=features.mT))
+        features = frames.features
+        for norm, block in zip(self.norms, self.blocks, strict=True):
+            features = features + block(norm(features).mT).mT
+        return tokens.replace(coarse=frames.replace(features=features))

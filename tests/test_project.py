@@ -17,6 +17,7 @@ MAY_IMPORT = {
     'visualization': ['registry', 'structures'],
     'engine': [*LOWER, 'evaluation'],
     'benchmark': [*LOWER, 'engine'],
+    'reproduce': [*LOWER, 'engine', 'benchmark'],
     'scaffold': LOWER,
     'apis': [*LOWER, 'evaluation', 'visualization', 'engine'],
 }

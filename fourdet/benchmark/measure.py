@@ -79,11 +79,14 @@ def describe_machine(device: str) -> Row:
         name: 2 * size**3 / min(seconds_of(work, device) for _ in range(6)) / 1e9
         for name, work in products.items()
     }
-    name = torch.cuda.get_device_name() if device == 'cuda' else _processor()
+    name = device_name(device)
     return {'device': name, 'threads': torch.get_num_threads(), 'torch': torch.__version__, **rates}
 
 
-def _processor() -> str:
+def device_name(device: str) -> str:
+    """The model of the GPU, or else of the processor."""
+    if device == 'cuda':
+        return torch.cuda.get_device_name()
     listing = Path('/proc/cpuinfo')
     lines = listing.read_text().splitlines() if listing.exists() else []
     names = (line.partition(':')[2].strip() for line in lines if line.startswith('model name'))

@@ -1,0 +1,28 @@
+# The tables of `fourdet reproduce`. docs/recipes.md shows them and describes this file.
+def stage(config, train=True, **options):
+    return dict(config=config, train=train, options=options)
+
+
+def pretraining(**model):
+    return stage('uni4d/p4t-tiny_msr_pretrain', **{f'model.{k}': v for k, v in model.items()})
+
+
+msr = dict(task='3D Action Recognition', dataset='MSR-Action3D')
+probes = {'Nearest neighbour': 'probe/knn', 'Linear': 'probe/linear'}
+
+methods = {
+    'No pre-training': stage('uni4d/p4t-tiny_msr_pretrain', train=False),
+    'A3: Uni4D': pretraining(),
+    'A0: geometry alone': pretraining(heads=dict(latent=None, motion=None, clip=None)),
+    'A1: one token for both': pretraining(heads=dict(latent=dict(query='geometry'))),
+    'A2: two decoders': pretraining(neck=dict(shared=False)),
+    'Without geometry': pretraining(heads=dict(geometry=None)),
+    'Without the latent loss': pretraining(heads=dict(latent=None)),
+    'Without the motion loss': pretraining(heads=dict(motion=None)),
+    'Without the global loss': pretraining(heads=dict(clip=None)),
+    'MaST-Pre': stage('mast_pre/p4t-tiny_msr_pretrain'),
+    'GATS, no pre-training': stage('uni4d/gats-tiny_msr_pretrain', train=False),
+    'Uni4D on GATS': stage('uni4d/gats-tiny_msr_pretrain'),
+}
+
+tables = dict(ablations=dict(msr, rows=methods, columns=probes))

@@ -1,0 +1,50 @@
+"""Measure a table of results over seeds. Run it again to go on where it stopped."""
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+from fourdet.errors import FourdetError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('table', nargs='?', help='without one, list the tables')
+    parser.add_argument('--tables', metavar='FILE.py', help='your own tables, not the shipped ones')
+    parser.add_argument('--seeds', type=int, nargs='+', help="instead of the table's")
+    parser.add_argument(
+        '--rows', nargs='+', metavar='TEXT', help='only rows with this in the label'
+    )
+    parser.add_argument('--data-root', help="the dataset's folder, or its parent ($FOURDET_DATA)")
+    parser.add_argument('--work-dir', default='work_dirs/reproduce', help='(%(default)s)')
+    parser.add_argument('--results', metavar='FILE.jsonl', help='(results.jsonl in the work dir)')
+    parser.add_argument('--show', action='store_true', help='print what is measured; run nothing')
+
+
+def run(args: argparse.Namespace) -> None:
+    from fourdet.reproduce.results import Results
+    from fourdet.reproduce.runs import Reproduction
+    from fourdet.reproduce.tables import SHIPPED_TABLES, read_tables
+
+    tables = read_tables(args.tables or SHIPPED_TABLES)
+    if args.table is None:
+        for name, table in tables.items():
+            print(name, *table.rows, sep='\n  ')
+        return
+    if args.table not in tables:
+        raise FourdetError(f'There is no table {args.table!r}, only {", ".join(tables)}.')
+    table = tables[args.table]
+    for text in args.rows or ():
+        if not any(text in label for label in table.rows):
+            raise FourdetError(f'No row of {args.table} has {text!r}: {list(table.rows)}.')
+    rows = {k: v for k, v in table.rows.items() if any(text in k for text in args.rows or [''])}
+    table = dataclasses.replace(table, rows=rows, seeds=sorted(set(args.seeds or table.seeds)))
+
+    results = Results(args.results or Path(args.work_dir, 'results.jsonl'))
+    results.markdown(table)  # Reads every config, so that a mistake shows before hours of work.
+    if not args.show:
+        reproduction = Reproduction(results, Path(args.work_dir), args.data_root)
+        for seed in table.seeds:
+            for row in table.rows.values():
+                for stage in row:
+                    reproduction.measure(stage, seed)
+    print(results.markdown(table))

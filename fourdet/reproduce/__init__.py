@@ -1,0 +1,1 @@
+"""``fourdet reproduce``: tables of results, measured over seeds."""

@@ -1,0 +1,79 @@
+"""The results file: a line of JSON for each finished run. And the tables that it fills."""
+
+import json
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fourdet.errors import FourdetError
+
+from .tables import Stage, Table
+
+Record = dict[str, Any]
+
+
+class Results:
+    """Runs by their stage and seed. Several processes may add to one file."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    def find(self, stage: Stage, seeds: Sequence[int]) -> list[Record]:
+        """The runs with these seeds that have finished."""
+        records = self._read()
+        return [records[key] for seed in seeds if (key := (stage.digest, seed)) in records]
+
+    def add(self, record: Record) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open('ab+', buffering=0) as file:
+            file.seek(0)
+            ends_line = file.read()[-1:] in (b'', b'\n')  # An editor may have left it open.
+            file.write((('' if ends_line else '\n') + json.dumps(record) + '\n').encode())
+
+    def _read(self) -> dict[tuple[str, int], Record]:
+        records = {}
+        text = self.path.read_text('utf-8-sig', 'replace') if self.path.is_file() else ''
+        for number, line in enumerate(text.split('\n'), 1):
+            if not line.strip():
+                continue
+            try:
+                run = json.loads(line)
+                run |= {'metrics': dict(run['metrics']), 'minutes': float(run['minutes'])}
+                records[run['digest'], run['seed']] = run
+            except (ValueError, TypeError, KeyError) as error:
+                raise FourdetError(
+                    f'Line {number} of {self.path} is not the result of a run ({error!r}). '
+                    'Mend or delete the line. The file is JSON Lines, in UTF-8.'
+                ) from error
+        return records
+
+    def scores(self, row: Sequence[Stage], metric: str, seeds: Sequence[int]) -> list[float]:
+        """Each finished seed's value, from the row's last stage that has this metric."""
+        for stage in reversed(row):
+            records = self.find(stage, seeds)
+            values = [run['metrics'][metric] for run in records if metric in run['metrics']]
+            if values or not records:  # An earlier stage must not stand in for an unfinished one.
+                return values
+        return []
+
+    def minutes(self, stage: Stage, seeds: Sequence[int]) -> float:
+        """The mean training time."""
+        return statistics.mean(run['minutes'] for run in self.find(stage, seeds))
+
+    def markdown(self, table: Table) -> str:
+        """Means ± sample deviations over the seeds that have finished."""
+        lines = [['', *table.columns, 'Seeds', 'Minutes'], ['---'] * (len(table.columns) + 3)]
+        for label, row in table.rows.items():
+            seeds = [run['seed'] for run in self.find(row[-1], table.seeds)]
+            cells = [_spread(self.scores(row, metric, seeds)) for metric in table.columns.values()]
+            timed = [stage for stage in row if stage.train and self.find(stage, seeds)]
+            minutes = ' + '.join(f'{self.minutes(stage, seeds):.1f}' for stage in timed)
+            lines.append([label.replace('|', r'\|'), *cells, str(len(seeds)), minutes])
+        return '\n'.join(f'| {" | ".join(line)} |' for line in lines)
+
+
+def _spread(values: Sequence[float]) -> str:
+    if len(values) < 2:
+        return ''.join(f'{value:.1f}' for value in values)
+    return f'{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}'

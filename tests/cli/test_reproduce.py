@@ -1,0 +1,142 @@
+import json
+import shutil
+import statistics
+
+import pytest
+import torch
+
+from fourdet.cli import main
+from fourdet.engine import Runner
+from fourdet.engine.hooks import CheckpointHook
+from fourdet.errors import FourdetError
+from fourdet.reproduce.results import Results
+from fourdet.reproduce.tables import Stage, read_tables
+from tests.helpers import FINETUNE, PRETRAIN, config_file
+
+COLUMNS = {'Probe': 'probe/linear', 'Top-1': 'accuracy/top1'}
+
+
+@pytest.fixture(scope='module')
+def recipes(tmp_path_factory):
+    options = {'default_hooks__preflight': None, 'test_dataloader__dataset__groups': [8, 9]}
+    return (
+        config_file(
+            PRETRAIN, tmp_path_factory.mktemp('pre'), test_evaluator__query_groups=[9], **options
+        ),
+        config_file(
+            FINETUNE,
+            tmp_path_factory.mktemp('fine'),
+            **{**options, 'test_dataloader__dataset__groups': [9]},
+        ),
+    )
+
+
+def reproduce(folder, rows, *arguments, seeds=(0,)):
+    tables = folder / 'tables.py'
+    tables.write_text(f'tables = dict(t=dict(rows={rows}, columns={COLUMNS}, seeds={seeds}))')
+    return main(['reproduce', 't', f'--tables={tables}', f'--work-dir={folder}', *arguments])
+
+
+def records(folder):
+    return list(map(json.loads, (folder / 'results.jsonl').read_text().splitlines()))
+
+
+def last_weights(folder):
+    (path,) = folder.glob('*/seed_0/epoch_2.pth')
+    return torch.load(path)['state_dict']
+
+
+def test_rows_share_runs_and_start_from_the_stage_before(recipes, tmp_path, capsys, monkeypatch):
+    pretrain, finetune = recipes
+    rows = {'Probed': pretrain, 'Tuned | all': [pretrain, finetune]}
+    assert reproduce(tmp_path, rows, seeds=(0, 1)) == 0
+    printed, runs = capsys.readouterr().out, records(tmp_path)
+    assert [(run['config'], run['seed']) for run in runs] == [
+        (recipe, seed) for seed in (0, 1) for recipe in recipes
+    ]
+    assert all(run['commit'] and run['device'] and run['minutes'] > 0 for run in runs[:1])
+    assert runs[1]['after'] == runs[0]['digest']
+    origin = (tmp_path / f'config-{runs[1]["digest"]}/seed_1/loaded_from').read_text()
+    assert origin.endswith(f'config-{runs[0]["digest"]}/seed_1/epoch_2.pth')
+    top1 = [run['metrics']['accuracy/top1'] for run in runs[1::2]]
+    line = printed.splitlines()[-1]
+    assert line.startswith(r'| Tuned \| all | ')
+    assert f'| {statistics.mean(top1):.1f} ± {statistics.stdev(top1):.1f} | 2 |' in line
+
+    monkeypatch.setattr(Runner, 'from_cfg', None)  # Nothing is left to run.
+    assert reproduce(tmp_path, rows, seeds=(0, 1)) == 0
+    assert capsys.readouterr().out.splitlines()[-1] == line and records(tmp_path) == runs
+
+
+def test_a_stopped_run_goes_on_to_the_same_weights(recipes, tmp_path, monkeypatch):
+    whole, stopped = tmp_path / 'whole', tmp_path / 'stopped'
+    whole.mkdir(), stopped.mkdir()
+    rows, epochs = {'Row': recipes[1]}, []
+    reproduce(whole, rows)
+
+    def note_or_stop(hook, runner):
+        epochs.append(runner.epoch)
+        if epochs == [0, 1]:
+            raise SystemExit(143)
+
+    monkeypatch.setattr(CheckpointHook, 'before_train_epoch', note_or_stop)
+    with pytest.raises(SystemExit):
+        reproduce(stopped, rows)
+    assert not (stopped / 'results.jsonl').exists()
+    (seconds,) = stopped.glob('*/seed_0/seconds')
+    seconds.write_text('600')
+    reproduce(stopped, rows)
+    assert epochs == [0, 1, 1] and 10 <= records(stopped)[0]['minutes'] < 15
+    torch.testing.assert_close(last_weights(stopped), last_weights(whole), rtol=0, atol=0)
+
+
+def test_deleted_weights_are_trained_again_for_a_later_stage(recipes, tmp_path):
+    finetune = recipes[1]
+    reproduce(tmp_path, {'Row': finetune})
+    shutil.rmtree(next(tmp_path.glob('config-*')))
+    reproduce(tmp_path, {'Row': [finetune, {'config': finetune, 'train': False}]})
+    trained, tested = records(tmp_path)
+    assert tested['metrics'] == trained['metrics'] and tested['minutes'] == 0
+
+
+def test_only_settings_that_decide_a_score_make_a_new_run():
+    plain = Stage(FINETUNE)
+    assert Stage(FINETUNE, {'default_hooks.logger.interval': 7}).digest == plain.digest
+    others = [
+        Stage(FINETUNE, {'optim_wrapper.optimizer.lr': 0.5}),
+        Stage(FINETUNE, train=False),
+        Stage(FINETUNE, previous=Stage(PRETRAIN)),
+        Stage(FINETUNE, previous=Stage(PRETRAIN, {'model.mask.ratio': 0.5})),
+    ]
+    assert len({stage.digest for stage in [plain, *others]}) == 5
+
+
+@pytest.mark.parametrize(
+    ('rows', 'arguments', 'message'),
+    [
+        ({'A': FINETUNE, 'B': 'demo/none'}, [], 'demo/none is neither a file'),
+        ({'A': {'config': FINETUNE, 'options': {'model.haed': 1}}}, [], 'Did you mean head'),
+        ({'A': {'recipe': FINETUNE}}, [], "unexpected keyword argument 'recipe'"),
+        ({'A': []}, [], "the row 'A' has no recipe"),
+        ({'A': FINETUNE}, ['--rows', 'B'], "No row of t has 'B'"),
+    ],
+)
+def test_mistakes_show_before_any_run(tmp_path, capsys, rows, arguments, message):
+    assert reproduce(tmp_path, rows, *arguments) == 1
+    assert message in capsys.readouterr().err and not list(tmp_path.glob('*/seed_*'))
+
+
+def test_results_as_an_editor_saves_them(tmp_path):
+    stage, results = Stage(FINETUNE), Results(tmp_path / 'results.jsonl')
+    run = {'digest': stage.digest, 'seed': 0, 'minutes': 1.0, 'metrics': {'a': 2.0}}
+    results.path.write_text('\r\n' + json.dumps(run), encoding='utf-8-sig')
+    results.add({**run, 'seed': 1})
+    assert results.scores([stage], 'a', [0, 1, 2]) == [2.0, 2.0]
+    results.path.write_text(json.dumps(run) + '\n{"digest": ')
+    with pytest.raises(FourdetError, match=r'Line 2 of .*results\.jsonl'):
+        results.find(stage, [0])
+
+
+def test_shipped_tables_name_recipes_and_options_that_exist():
+    stages = [s for table in read_tables().values() for row in table.rows.values() for s in row]
+    assert len(stages) > 10 and all(stage.digest for stage in stages)

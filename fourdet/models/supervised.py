@@ -63,7 +63,9 @@ class SupervisedModel(ClipModel):
         return tokens.select(self.mask(tokens)[0])
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
-        logits = self.output(clip).float()
+        return self._compare(self.output(clip).float(), samples)
+
+    def _compare(self, logits: Tensor, samples: list[ClipSample]) -> dict[str, Tensor]:
         labels = torch.stack([self._labels(sample, logits.shape[1:]) for sample in samples])
         logits, labels = (
             logits.flatten(0, -2),

@@ -1,6 +1,6 @@
 """From tokens to predictions and losses."""
 
-from .classification import ClassificationHead, ClassTokenHead, MaxPoolHead
+from .classification import ClassificationHead, ClassTokenHead, MaxPoolHead, SegmentPoolHead
 from .mast_pre import CardinalityHead
 from .pretext import PretextHead
 from .segmentation import FrameHead, PointHead
@@ -18,4 +18,5 @@ __all__ = [
     'MotionHead',
     'PointHead',
     'PretextHead',
+    'SegmentPoolHead',
 ]

@@ -1,5 +1,7 @@
 """Heads that give ``[B, classes]`` logits."""
 
+from typing import Any
+
 import torch
 from mmengine.model import BaseModule
 from torch import Tensor, nn
@@ -53,6 +55,28 @@ class MaxPoolHead(ClassificationHead):
     def score(self, features: Tensor) -> Tensor:
         """``[..., C]`` to ``[..., classes]``."""
         return self.logits(self.dropout(self.hidden(self.norm(features))))
+
+
+@HEADS.register_module()
+class SegmentPoolHead(MaxPoolHead):
+    """Reads the maxima of ``segments`` equal runs of frames side by side, so it sees order."""
+
+    def __init__(self, in_channels: int, segments: int = 3, **kwargs: Any) -> None:
+        if segments < 1:
+            raise FourdetError(f'model.head.segments must be at least 1, got {segments}.')
+        super().__init__(segments * in_channels, **kwargs)
+        self.segments = segments
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        frames, present = tokens.per_frame()
+        if frames.shape[1] < self.segments:
+            raise FourdetError(
+                f'model.head.segments={self.segments} needs as many anchor frames, and a clip has '
+                f'{frames.shape[1]}.'
+            )
+        runs = frames.masked_fill(~present[..., None], -torch.inf).tensor_split(self.segments, 1)
+        maxima = torch.cat([run.amax(dim=1) for run in runs], dim=1)
+        return self.score(maxima.masked_fill(maxima == -torch.inf, 0))  # A mask may empty a run.
 
 
 @HEADS.register_module()

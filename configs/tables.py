@@ -25,4 +25,14 @@ methods = {
     'Uni4D on GATS': stage('uni4d/gats-tiny_msr_pretrain'),
 }
 
-tables = dict(ablations=dict(msr, rows=methods, columns=probes))
+tables = dict(
+    msr=dict(
+        msr,
+        columns={'All 297': 'accuracy/top1', 'The published 287': 'accuracy/top1_published'},
+        rows={
+            '`pst_transformer/pst-small_msr`': 'pst_transformer/pst-small_msr',
+            '`pst_transformer/pst-small_msr_windows`': 'pst_transformer/pst-small_msr_windows',
+        },
+    ),
+    ablations=dict(msr, rows=methods, columns=probes),
+)

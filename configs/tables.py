@@ -34,5 +34,11 @@ tables = dict(
             '`pst_transformer/pst-small_msr_windows`': 'pst_transformer/pst-small_msr_windows',
         },
     ),
+    shrec28=dict(
+        task='Hand Gesture Recognition',
+        dataset="SHREC'17, 28 classes",
+        columns={'Top-1': 'accuracy/top1'},
+        rows={'`p4transformer/p4t-small_shrec28`': 'p4transformer/p4t-small_shrec28'},
+    ),
     ablations=dict(msr, rows=methods, columns=probes),
 )

@@ -1,13 +1,15 @@
 # The tables of `fourdet reproduce`. docs/recipes.md shows them and describes this file.
-def stage(config, train=True, **options):
-    return dict(config=config, train=train, options=options)
+def stage(config, options=(), train=True):
+    return dict(config=config, options=dict(options), train=train)
 
 
 def pretraining(**model):
-    return stage('uni4d/p4t-tiny_msr_pretrain', **{f'model.{k}': v for k, v in model.items()})
+    return stage('uni4d/p4t-tiny_msr_pretrain', {f'model.{k}': v for k, v in model.items()})
 
 
 msr = dict(task='3D Action Recognition', dataset='MSR-Action3D')
+top1 = {'All 297': 'accuracy/top1', 'The published 287': 'accuracy/top1_published'}
+linear = 'uni4d/p4t-tiny_msr_linear'
 probes = {'Nearest neighbour': 'probe/knn', 'Linear': 'probe/linear'}
 
 methods = {
@@ -28,7 +30,7 @@ methods = {
 tables = dict(
     msr=dict(
         msr,
-        columns={'All 297': 'accuracy/top1', 'The published 287': 'accuracy/top1_published'},
+        columns=top1,
         rows={
             '`pst_transformer/pst-small_msr`': 'pst_transformer/pst-small_msr',
             '`pst_transformer/pst-small_msr_windows`': 'pst_transformer/pst-small_msr_windows',
@@ -39,6 +41,15 @@ tables = dict(
         dataset="SHREC'17, 28 classes",
         columns={'Top-1': 'accuracy/top1'},
         rows={'`p4transformer/p4t-small_shrec28`': 'p4transformer/p4t-small_shrec28'},
+    ),
+    probe=dict(
+        msr,
+        columns=top1,
+        rows={
+            'Uni4D, maxima of thirds': [pretraining(), linear],
+            'Uni4D, one maximum': [pretraining(), stage(linear, {'model.head.segments': 1})],
+            'Random weights, maxima of thirds': linear,
+        },
     ),
     ablations=dict(msr, rows=methods, columns=probes),
 )

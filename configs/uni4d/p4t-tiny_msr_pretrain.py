@@ -1,23 +1,17 @@
 # Uni4D pre-training on MSR-Action3D's training subjects, in minutes on a CPU.
 _base_ = [
     '../_base_/models/uni4d_tiny.py',
-    '../_base_/datasets/msr_tiny.py',
+    '../_base_/datasets/msr_tiny_mild.py',
     '../_base_/schedules/adamw_tiny.py',
     '../_base_/default_runtime.py',
 ]
 
 custom_hooks = [*_base_.custom_hooks, dict(type='ValidateFirstHook')]
 
-# Milder augmentation than in supervised training gives better probes.
-_base_.train_dataloader.dataset.pipeline[0].trim = 0.2
-_base_.train_dataloader.dataset.pipeline[3].update(low=0.85, high=1.15)
-_base_.train_dataloader.dataset.pipeline[4].degrees = [0, 10, 0]
-_base_.train_dataloader.dataset.pipeline[5].distance = 0.4
 optim_wrapper = dict(optimizer=dict(lr=2e-3, weight_decay=0.05))
 train_cfg = dict(max_epochs=20, val_interval=5)
 
 # The probes are set up as in p4t_msr_pretrain.py.
-_base_.test_dataloader.dataset.pipeline[0].num_clips = 2
 val_dataloader = _base_.test_dataloader.to_dict()
 val_dataloader['dataset']['split'] = 'train'
 val_evaluator = dict(type='FeatureProbe')

@@ -39,6 +39,7 @@ for take in ('a/1', 'a/2', 'b/1', 'b/2'):
         pypcd4.PointCloud.from_xyz_points(numpy.random.rand(99, 3)).save(f'data/{take}/{frame}.pcd')
 END
 fourdet infer fine/epoch_1.pth data/a/1 --json | python -c 'import json, sys; json.load(sys.stdin)[0]["pred_class"]'
+fourdet embed uni4d_msr data/a/1 --out features.npz >log 2>&1
 fourdet init data --out my.py >log
 fourdet browse my.py --out clip.html >log
 echo "An installation from ${1:-a wheel} trains, infers and draws."

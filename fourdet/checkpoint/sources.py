@@ -1,4 +1,4 @@
-"""Finds a checkpoint's file: on the disk, or by downloading it to the cache."""
+"""Finds a checkpoint's file: on the disk, in the package, or by downloading it to the cache."""
 
 import hashlib
 import http.client
@@ -16,6 +16,7 @@ from fourdet.io.cache import cache_root
 
 from .unpickling import unpickle
 
+WEIGHTS_ROOT = Path(__file__).parents[1] / 'weights'
 _MOST_DOWNLOADED_BYTES = 16 * 2**30
 _TIMEOUT_SECONDS = 60
 
@@ -25,13 +26,22 @@ def read_data(path: str | Path) -> Any:
     return unpickle(require_file(path), path)
 
 
+def shipped_weights() -> dict[str, Path]:
+    """The checkpoints that come with the package, by name."""
+    return {path.stem: path for path in sorted(WEIGHTS_ROOT.glob('*.pth'))}
+
+
 def require_file(path: str | Path) -> Path:
     """The checkpoint's local path, or an error that lists the checkpoints near it.
 
-    An http(s) URL is downloaded once, and then found in the cache.
+    An http(s) URL is downloaded once, and then found in the cache. Where no file has the name of
+    shipped weights, it stands for those.
     """
     if re.match('https?://', str(path), re.IGNORECASE):
         return _download(str(path))
+    shipped = shipped_weights()
+    if str(path) in shipped and not Path(path).is_file():
+        return shipped[str(path)]
     path = Path(path).expanduser()
     if not path.is_file():
         folder = path if path.is_dir() else path.parent
@@ -39,7 +49,8 @@ def require_file(path: str | Path) -> Path:
         advice = f'{folder} holds {", ".join(others)}.' if others else 'Check the path.'
         raise FourdetError(
             f'There is no checkpoint file {path}. {advice} '
-            'Training writes them to work_dirs/<config name>/.'
+            'Training writes them to work_dirs/<config name>/. '
+            f'Those that come with fourdet are named {", ".join(shipped)}.'
         )
     return path
 

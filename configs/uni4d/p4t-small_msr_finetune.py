@@ -1,0 +1,9 @@
+# Our best recipe for a video or two a class. Give --load-from uni4d_msr, or your own pre-training.
+_base_ = '../p4transformer/p4t-tiny_msr.py'
+
+needs_pretrained = True
+model = dict(head=dict(type='SegmentPoolHead', hidden_channels=None))
+_base_.train_dataloader.dataset.pipeline[0].warp = 1.65
+train_dataloader = dict(sampler=dict(steps_per_epoch=20), dataset=dict(shots=1))
+optim_wrapper = dict(optimizer=dict(type='MuonAdamW'))
+train_cfg = dict(max_epochs=45)

@@ -31,11 +31,10 @@ class DriftingBlobs(VideoDataset):
 
 
 @TRANSFORMS.register_module()
-class RandomShear:
+class CameraShake:
     def __call__(self, results: dict) -> dict:
-        shear = np.eye(3, dtype=np.float32)
-        shear[1, 0] = results['rng'].uniform(-0.2, 0.2)
-        results['points'] = results['points'] @ shear
+        shifts = results['rng'].normal(0, 0.05, (len(results['points']), 1, 3))
+        results['points'] = results['points'] + shifts.astype(np.float32)
         return results
 
 

@@ -10,7 +10,7 @@ model = dict(
         centroid=dict(type='CentroidHead', loss=dict(type='DistanceLoss')),
     ),
 )
-_base_.train_dataloader.dataset.pipeline.insert(-1, dict(type='RandomShear'))
+_base_.train_dataloader.dataset.pipeline.insert(-1, dict(type='CameraShake'))
 train_dataloader = dict(dataset=dict(type='DriftingBlobs'))
 val_dataloader = dict(dataset=dict(type='DriftingBlobs'))
 test_dataloader = dict(dataset=dict(type='DriftingBlobs'))

@@ -23,8 +23,16 @@ class Classifier(SupervisedModel):
 
     label_field, accuracy_name = 'gt_label', 'clip_accuracy'
 
-    def __init__(self, *args: Any, splice: float = 0.0, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self,
+        head: dict,
+        neck: dict | None = None,
+        freeze_encoder: bool = False,
+        mask: dict | None = None,
+        splice: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(head, neck, freeze_encoder, mask, **kwargs)
         if not 0 <= splice <= 1:
             raise FourdetError(f'model.splice must be between 0 and 1, got {splice}.')
         self.splice = splice

@@ -1,5 +1,6 @@
 import hashlib
 import re
+import runpy
 import shlex
 from contextlib import redirect_stdout
 from io import StringIO
@@ -136,22 +137,11 @@ def test_bad_input(arguments, message, capsys):
     assert message in capsys.readouterr().err
 
 
-def test_model_index_agrees_with_the_recipes_page():
-    index = yaml.safe_load((ROOT / 'model-index.yml').read_text())
-    page = (ROOT / 'docs/recipes.md').read_text()
-    pretraining, minutes = re.search(r'`(\S+)` takes ([\d.]+) minutes', page).groups()
-    probes = re.search(r'Test subjects, after \| (\S+) \| (\S+) \|', page).groups()
-    measured, recipe = [(pretraining, *map(float, (*probes, minutes)))], None
-    for name, cells in re.findall(r'^\| (?:`(\w+/\S+)`|The same, `--load-from`)(.*)', page, re.M):
-        recipe, figures = name or recipe, re.findall(r'\d+\.\d+', cells)
-        # The index has the mean IoU, and not each class's.
-        figures = [figures[0], figures[-1]] if 'scenes' in recipe else figures
-        measured.append((recipe, *map(float, figures)))
-
-    listed, recipes = [], {path: name for name, path in shipped_configs().items()}
-    collections = {entry['Name']: ROOT / entry['README'] for entry in index['Collections']}
-    for model in index['Models']:
-        assert collections[model['In Collection']].exists()
-        (result,), recipe = model['Results'], recipes[(ROOT / model['Config']).resolve()]
-        listed.append((recipe, *result['Metrics'].values(), model['Metadata']['Training Minutes']))
-    assert len(listed) > 5 and sorted(listed) == sorted(measured)
+def test_tables_and_model_index_are_those_of_the_results_file():
+    generated = runpy.run_path(str(ROOT / 'tools/write_results.py'))['generated_files']()
+    stale = [path.name for path, text in generated.items() if path.read_text('utf-8') != text]
+    assert stale == [], 'Run tools/write_results.py'
+    assert ' ± ' in generated[ROOT / 'docs/recipes.md']
+    models = yaml.safe_load(generated[ROOT / 'model-index.yml'])['Models']
+    assert len(models) > 3
+    assert all((ROOT / m['Config']).is_file() and m['Results'][0]['Metrics'] for m in models)

@@ -1,0 +1,83 @@
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from fourdet.apis import Inferencer, init_model
+from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.sources import shipped_weights
+from fourdet.cli import main
+from fourdet.datasets import SHREC17
+from fourdet.errors import FourdetError
+from fourdet.reproduce.results import Results
+from fourdet.reproduce.tables import Stage
+from tests.helpers import FINETUNE, ROOT, assert_same_weights, quick_config, run, train
+
+NAMES = ['msr', 'shrec28', 'uni4d_msr']
+
+
+def card(name):
+    text = shipped_weights()[name].with_suffix('.md').read_text()
+    metric, score = re.search(r'\| Score \| `(\S+)` ([\d.]+),', text).groups()
+    return re.search(rf'fourdet test (\S+) {name}\n', text)[1], metric, float(score)
+
+
+@pytest.fixture(scope='module')
+def data_root(shared, tmp_path_factory):
+    root = tmp_path_factory.mktemp('benchmarks')
+    (root / 'msr_action3d').symlink_to(shared / 'data/msr_action3d')
+    run(shared / 'data/shrec17/unpack.py', root / 'shrec17')
+    yield root
+    shutil.rmtree(root)  # Over a gigabyte.
+
+
+def test_released_names_stay():
+    assert list(shipped_weights()) == NAMES
+
+
+@pytest.mark.parametrize('name', NAMES)
+def test_card_states_a_recorded_run(name):
+    recipe, metric, score = card(name)
+    recorded = Results(ROOT / 'docs/results.jsonl').scores([Stage(recipe)], metric, [0])
+    assert recorded == [pytest.approx(score, abs=0.05)]
+    assert shipped_weights()[name].stat().st_size < 3e6
+    assert init_model(name).classes
+
+
+@pytest.mark.parametrize('name', NAMES)
+def test_weights_give_their_cards_score(name, data_root, tmp_path):
+    recipe, metric, score = card(name)
+    places = [f'--data-root={data_root}', f'--work-dir={tmp_path}', f'--out={tmp_path}/out.json']
+    assert main(['test', recipe, name, *places]) == 0
+    # Another processor's rounding may turn one close video.
+    assert json.loads((tmp_path / 'out.json').read_text())[metric] == pytest.approx(score, abs=0.4)
+
+
+def test_infer_by_name(data_root):
+    (result,) = Inferencer('msr')([data_root / 'msr_action3d/a11_s07_e01_sdepth.mat'])
+    assert result['pred_class'] == 'two-hand wave'
+
+    steps = [{'type': 'SpreadFrames', 'num_frames': 1}]
+    hands = SHREC17(steps, 'test', data_root, coordinates='metric', shots=2, lazy_init=True)
+    with pytest.warns(UserWarning, match='trained on SHREC17'):
+        results = Inferencer('shrec28')([list(hands.read_video(info)) for info in hands.videos])
+    right = [r['pred_label'] == info.label for r, info in zip(results, hands.videos, strict=True)]
+    assert np.mean(right) > 0.85
+
+
+def test_training_starts_from_the_encoder_by_name(tmp_path):
+    cfg = quick_config(FINETUNE, tmp_path, load_from='uni4d_msr', model__freeze_encoder=True)
+    trained = train(cfg).model.backbone.state_dict()
+    assert_same_weights(trained, init_model('uni4d_msr').backbone.state_dict())
+
+
+def test_a_file_wins_over_a_name_and_a_wrong_name_lists_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'shrec28').mkdir()  # A dataset's folder, say.
+    torch.save(read_checkpoint('shrec28'), 'msr')
+    assert len(init_model('msr').classes) == 28
+    with pytest.raises(FourdetError, match='are named msr, shrec28, uni4d_msr'):
+        init_model('shrec')

@@ -13,38 +13,38 @@ Models:
   Metadata:
     Training Minutes: 18.1
     Training Resources: AMD EPYC
-    Seeds: 2
+    Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 91.2
-      The published 287: 90.9
+      All 297: 91.4
+      The published 287: 91.1
 - Name: p4transformer/p4t-small_shrec28
   In Collection: p4transformer
   Config: configs/p4transformer/p4t-small_shrec28.py
   Metadata:
-    Training Minutes: 9.8
+    Training Minutes: 9.2
     Training Resources: AMD EPYC
-    Seeds: 1
+    Seeds: 3
   Results:
   - Task: Hand Gesture Recognition
     Dataset: SHREC'17, 28 classes
     Metrics:
-      Top-1: 93.3
+      Top-1: 93.7
 - Name: uni4d/p4t-tiny_msr_linear
   In Collection: uni4d
   Config: configs/uni4d/p4t-tiny_msr_linear.py
   Metadata:
     Training Minutes: 1.1
     Training Resources: AMD EPYC
-    Seeds: 1
+    Seeds: 2
     Starts From: uni4d/p4t-tiny_msr_pretrain
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 83.8
+      All 297: 83.7
       The published 287: 83.3
 - Name: uni4d/p4t-tiny_msr_pretrain
   In Collection: uni4d
@@ -52,10 +52,10 @@ Models:
   Metadata:
     Training Minutes: 5.0
     Training Resources: AMD EPYC
-    Seeds: 1
+    Seeds: 2
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 66.3
-      Linear: 77.4
+      Nearest neighbour: 66.5
+      Linear: 77.8

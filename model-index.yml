@@ -38,24 +38,24 @@ Models:
   Metadata:
     Training Minutes: 1.1
     Training Resources: AMD EPYC
-    Seeds: 2
+    Seeds: 3
     Starts From: uni4d/p4t-tiny_msr_pretrain
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 83.7
-      The published 287: 83.3
+      All 297: 82.9
+      The published 287: 82.6
 - Name: uni4d/p4t-tiny_msr_pretrain
   In Collection: uni4d
   Config: configs/uni4d/p4t-tiny_msr_pretrain.py
   Metadata:
     Training Minutes: 5.0
     Training Resources: AMD EPYC
-    Seeds: 2
+    Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 66.5
-      Linear: 77.8
+      Nearest neighbour: 64.4
+      Linear: 76.4

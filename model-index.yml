@@ -6,6 +6,8 @@ Collections:
   README: docs/recipes.md
 - Name: uni4d
   README: docs/recipes.md
+- Name: mast_pre
+  README: docs/recipes.md
 Models:
 - Name: pst_transformer/pst-small_msr
   In Collection: pst_transformer
@@ -59,3 +61,16 @@ Models:
     Metrics:
       Nearest neighbour: 64.4
       Linear: 76.4
+- Name: mast_pre/p4t-tiny_msr_pretrain
+  In Collection: mast_pre
+  Config: configs/mast_pre/p4t-tiny_msr_pretrain.py
+  Metadata:
+    Training Minutes: 3.4
+    Training Resources: AMD EPYC
+    Seeds: 1
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      Nearest neighbour: 49.8
+      Linear: 63.3

@@ -7,6 +7,13 @@ def pretraining(**model):
     return stage('uni4d/p4t-tiny_msr_pretrain', {f'model.{k}': v for k, v in model.items()})
 
 
+def few_labels(shots, *settings):
+    options = {key: value for part in settings for key, value in part.items()}
+    return stage(
+        'uni4d/p4t-small_msr_finetune', {'train_dataloader.dataset.shots': shots, **options}
+    )
+
+
 msr = dict(task='3D Action Recognition', dataset='MSR-Action3D')
 top1 = {'All 297': 'accuracy/top1', 'The published 287': 'accuracy/top1_published'}
 linear = 'uni4d/p4t-tiny_msr_linear'
@@ -25,6 +32,13 @@ methods = {
     'MaST-Pre': stage('mast_pre/p4t-tiny_msr_pretrain'),
     'GATS, no pre-training': stage('uni4d/gats-tiny_msr_pretrain', train=False),
     'Uni4D on GATS': stage('uni4d/gats-tiny_msr_pretrain'),
+}
+
+pretrained, scratch = {'load_from': 'uni4d_msr'}, {'needs_pretrained': False}
+short = {'optim_wrapper.optimizer.type': 'AdamW', 'train_cfg.max_epochs': 15}
+tuned_for_scratch = {
+    'model.head': dict(type='MaxPoolHead', hidden_channels=128),
+    'optim_wrapper.optimizer.lr': 8e-3,
 }
 
 tables = dict(
@@ -49,6 +63,18 @@ tables = dict(
             'Uni4D, maxima of thirds': [pretraining(), linear],
             'Uni4D, one maximum': [pretraining(), stage(linear, {'model.head.segments': 1})],
             'Random weights, maxima of thirds': linear,
+        },
+    ),
+    few_labels=dict(
+        msr,
+        columns={'All 297': 'accuracy/top1'},
+        rows={
+            'One video, tuned, from scratch': few_labels(1, scratch, tuned_for_scratch),
+            'One video, tuned, pre-trained': few_labels(1, pretrained),
+            'Two videos, tuned, from scratch': few_labels(2, scratch, tuned_for_scratch),
+            'Two videos, tuned, pre-trained': few_labels(2, pretrained),
+            'One video, short, from scratch': few_labels(1, scratch, short),
+            'One video, short, pre-trained': few_labels(1, pretrained, short),
         },
     ),
     ablations=dict(msr, rows=methods, columns=probes),

@@ -1,6 +1,7 @@
 """The registries that config ``type`` names are looked up in."""
 
 import inspect
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,13 +11,31 @@ from mmengine.registry import Registry, build_model_from_cfg
 from fourdet.errors import FourdetError
 
 
+class _PluginsFirst(Registry):
+    """Lets a plugin keep its name when a later release ships a part of that name."""
+
+    def _register_module(self, module: Any, module_name: Any = None, force: bool = False) -> None:
+        names = module_name or module.__name__
+        for name in [names] if isinstance(names, str) else names:
+            known = self.module_dict.get(name)
+            if force or known is None or _is_shipped(known) == _is_shipped(module):
+                super()._register_module(module, name, force)
+                continue
+            warnings.warn(f"A plugin's {name} takes the place of fourdet's.", stacklevel=3)
+            super()._register_module(module if _is_shipped(known) else known, name, force=True)
+
+
+def _is_shipped(part: Any) -> bool:
+    return part.__module__.partition('.')[0] == 'fourdet'
+
+
 def _child_of(parent: Registry, *locations: str) -> Registry:
-    return Registry(parent.name, parent=parent, scope='fourdet', locations=list(locations))
+    return _PluginsFirst(parent.name, parent=parent, scope='fourdet', locations=list(locations))
 
 
 def _model_part(name: str) -> Registry:
     # No parent: MMEngine allows one child a scope, and that child is MODELS.
-    return Registry(name, build_model_from_cfg, scope='fourdet', locations=['fourdet.models'])
+    return _PluginsFirst(name, build_model_from_cfg, scope='fourdet', locations=['fourdet.models'])
 
 
 DATASETS = _child_of(root.DATASETS, 'fourdet.datasets')

@@ -13,7 +13,7 @@ Models:
   In Collection: pst_transformer
   Config: configs/pst_transformer/pst-small_msr.py
   Metadata:
-    Training Minutes: 18.1
+    Training Minutes: '18.1'
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
@@ -26,7 +26,7 @@ Models:
   In Collection: p4transformer
   Config: configs/p4transformer/p4t-small_shrec28.py
   Metadata:
-    Training Minutes: 9.2
+    Training Minutes: "8.5\u20139.8"
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
@@ -38,7 +38,7 @@ Models:
   In Collection: uni4d
   Config: configs/uni4d/p4t-tiny_msr_linear.py
   Metadata:
-    Training Minutes: 1.1
+    Training Minutes: "1.1\u20131.2"
     Training Resources: AMD EPYC
     Seeds: 3
     Starts From: uni4d/p4t-tiny_msr_pretrain
@@ -52,7 +52,7 @@ Models:
   In Collection: uni4d
   Config: configs/uni4d/p4t-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: 5.0
+    Training Minutes: "4.8\u20135.0"
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
@@ -65,7 +65,7 @@ Models:
   In Collection: mast_pre
   Config: configs/mast_pre/p4t-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: 3.4
+    Training Minutes: '3.4'
     Training Resources: AMD EPYC
     Seeds: 1
   Results:

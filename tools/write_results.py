@@ -32,7 +32,7 @@ def model_index(tables: Mapping[str, Table], results: Results) -> str:
             scores = {k: results.scores([stage], v, table.seeds) for k, v in table.columns.items()}
             metrics = {name: round(statistics.mean(s), 1) for name, s in scores.items() if s}
             metadata = {
-                'Training Minutes': round(results.minutes(stage, table.seeds), 1),
+                'Training Minutes': results.minutes(stage, table.seeds),
                 'Training Resources': ', '.join(sorted({run['device'] for run in runs})),
                 'Seeds': len(runs),
             }

@@ -57,9 +57,10 @@ class Results:
                 return values
         return []
 
-    def minutes(self, stage: Stage, seeds: Sequence[int]) -> float:
-        """The mean training time."""
-        return statistics.mean(run['minutes'] for run in self.find(stage, seeds))
+    def minutes(self, stage: Stage, seeds: Sequence[int]) -> str:
+        """The shortest and the longest training, since seeds may have run on different machines."""
+        times = sorted(run['minutes'] for run in self.find(stage, seeds))
+        return '–'.join(dict.fromkeys(f'{time:.1f}' for time in (times[0], times[-1])))
 
     def markdown(self, table: Table) -> str:
         """Means ± sample deviations over the seeds that have finished."""
@@ -68,7 +69,7 @@ class Results:
             seeds = [run['seed'] for run in self.find(row[-1], table.seeds)]
             cells = [_spread(self.scores(row, metric, seeds)) for metric in table.columns.values()]
             timed = [stage for stage in row if stage.train and self.find(stage, seeds)]
-            minutes = ' + '.join(f'{self.minutes(stage, seeds):.1f}' for stage in timed)
+            minutes = ' + '.join(self.minutes(stage, seeds) for stage in timed)
             lines.append([label.replace('|', r'\|'), *cells, str(len(seeds)), minutes])
         return '\n'.join(f'| {" | ".join(line)} |' for line in lines)
 

@@ -130,7 +130,8 @@ def test_results_as_an_editor_saves_them(tmp_path):
     stage, results = Stage(FINETUNE), Results(tmp_path / 'results.jsonl')
     run = {'digest': stage.digest, 'seed': 0, 'minutes': 1.0, 'metrics': {'a': 2.0}}
     results.path.write_text('\r\n' + json.dumps(run), encoding='utf-8-sig')
-    results.add({**run, 'seed': 1})
+    results.add({**run, 'seed': 1, 'minutes': 3.0})
+    assert (results.minutes(stage, [0]), results.minutes(stage, [0, 1])) == ('1.0', '1.0–3.0')
     assert results.scores([stage], 'a', [0, 1, 2]) == [2.0, 2.0]
     results.path.write_text(json.dumps(run) + '\n{"digest": ')
     with pytest.raises(FourdetError, match=r'Line 2 of .*results\.jsonl'):

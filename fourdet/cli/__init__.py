@@ -50,6 +50,9 @@ _COMMANDS = {
     'convert-checkpoint': convert_checkpoint,
     'publish': publish,
 }
+_USERS_FAULTS = (
+    FourdetError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError,
+)  # fmt: skip
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -68,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
         _COMMANDS[args.command].run(args)
-    except (FourdetError, FileExistsError, NotADirectoryError, PermissionError) as error:
+    except _USERS_FAULTS as error:
         print(f'error: {error}', file=sys.stderr)
         return 1
     return 0

@@ -47,4 +47,5 @@ def run(args: argparse.Namespace) -> None:
             for row in table.rows.values():
                 for stage in row:
                     reproduction.measure(stage, seed)
+    results.check_columns(table)
     print(results.markdown(table))

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,13 +34,14 @@ class Results:
 
     def _read(self) -> dict[tuple[str, int], Record]:
         records = {}
-        text = self.path.read_text('utf-8-sig', 'replace') if self.path.is_file() else ''
+        text = self.path.read_text('utf-8-sig', 'replace') if self.path.exists() else ''
         for number, line in enumerate(text.split('\n'), 1):
             if not line.strip():
                 continue
             try:
                 run = json.loads(line)
-                run |= {'metrics': dict(run['metrics']), 'minutes': float(run['minutes'])}
+                run['metrics'] = {key: float(value) for key, value in dict(run['metrics']).items()}
+                run |= {'seed': int(run['seed']), 'minutes': float(run['minutes'])}
                 records[run['digest'], run['seed']] = run
             except (ValueError, TypeError, KeyError) as error:
                 raise FourdetError(
@@ -56,6 +58,15 @@ class Results:
             if values or not records:  # An earlier stage must not stand in for an unfinished one.
                 return values
         return []
+
+    def check_columns(self, table: Table) -> None:
+        """Warn of a column that stays empty although every row has a result."""
+        if not all(self.find(row[-1], table.seeds) for row in table.rows.values()):
+            return
+        stages = [stage for row in table.rows.values() for stage in row]
+        known = {key for s in stages for run in self.find(s, table.seeds) for key in run['metrics']}
+        if unknown := set(table.columns.values()) - known:
+            warnings.warn(f'No run has {sorted(unknown)}, only {sorted(known)}.', stacklevel=1)
 
     def minutes(self, stage: Stage, seeds: Sequence[int]) -> str:
         """The shortest and the longest training, since seeds may have run on different machines."""

@@ -130,12 +130,24 @@ def test_results_as_an_editor_saves_them(tmp_path):
     stage, results = Stage(FINETUNE), Results(tmp_path / 'results.jsonl')
     run = {'digest': stage.digest, 'seed': 0, 'minutes': 1.0, 'metrics': {'a': 2.0}}
     results.path.write_text('\r\n' + json.dumps(run), encoding='utf-8-sig')
-    results.add({**run, 'seed': 1, 'minutes': 3.0})
+    results.add({**run, 'seed': '1', 'minutes': 3.0, 'metrics': {'a': '2'}})
     assert (results.minutes(stage, [0]), results.minutes(stage, [0, 1])) == ('1.0', '1.0–3.0')
     assert results.scores([stage], 'a', [0, 1, 2]) == [2.0, 2.0]
     results.path.write_text(json.dumps(run) + '\n{"digest": ')
     with pytest.raises(FourdetError, match=r'Line 2 of .*results\.jsonl'):
         results.find(stage, [0])
+
+
+def test_a_column_that_no_run_has_is_named(tmp_path):
+    run = {'digest': Stage(FINETUNE).digest, 'seed': 0, 'minutes': 1}
+    Results(tmp_path / 'results.jsonl').add({**run, 'metrics': {'accuracy/top1': 50}})
+    with pytest.warns(UserWarning, match=r"No run has \['probe/linear'\], only \['accuracy/top1"):
+        assert reproduce(tmp_path, {'Row': FINETUNE}) == 0
+
+
+def test_a_folder_as_the_results_file_shows_before_any_run(tmp_path, capsys):
+    assert reproduce(tmp_path, {'Row': FINETUNE}, f'--results={tmp_path}') == 1
+    assert 'directory' in capsys.readouterr().err and not list(tmp_path.glob('*/seed_*'))
 
 
 def test_shipped_tables_name_recipes_and_options_that_exist():

@@ -1,19 +1,19 @@
 # Means over seeds, from docs/results.jsonl. Written by tools/write_results.py.
 Collections:
-- Name: pst_transformer
+- Name: PST-Transformer
   README: docs/recipes.md
-- Name: p4transformer
+- Name: P4Transformer
   README: docs/recipes.md
-- Name: uni4d
+- Name: Uni4D
   README: docs/recipes.md
-- Name: mast_pre
+- Name: MaST-Pre
   README: docs/recipes.md
 Models:
 - Name: pst_transformer/pst-small_msr
-  In Collection: pst_transformer
+  In Collection: PST-Transformer
   Config: configs/pst_transformer/pst-small_msr.py
   Metadata:
-    Training Minutes: '18.1'
+    Training Minutes: 18.1
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
@@ -23,10 +23,10 @@ Models:
       All 297: 91.4
       The published 287: 91.1
 - Name: p4transformer/p4t-small_shrec28
-  In Collection: p4transformer
+  In Collection: P4Transformer
   Config: configs/p4transformer/p4t-small_shrec28.py
   Metadata:
-    Training Minutes: "8.5\u20139.8"
+    Training Minutes: 9.3
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
@@ -35,10 +35,10 @@ Models:
     Metrics:
       Top-1: 93.7
 - Name: uni4d/p4t-tiny_msr_linear
-  In Collection: uni4d
+  In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_linear.py
   Metadata:
-    Training Minutes: "1.1\u20131.2"
+    Training Minutes: 1.1
     Training Resources: AMD EPYC
     Seeds: 3
     Starts From: uni4d/p4t-tiny_msr_pretrain
@@ -49,10 +49,10 @@ Models:
       All 297: 82.9
       The published 287: 82.6
 - Name: uni4d/p4t-tiny_msr_pretrain
-  In Collection: uni4d
+  In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: "4.8\u20135.0"
+    Training Minutes: 5.0
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
@@ -62,15 +62,28 @@ Models:
       Nearest neighbour: 64.4
       Linear: 76.4
 - Name: mast_pre/p4t-tiny_msr_pretrain
-  In Collection: mast_pre
+  In Collection: MaST-Pre
   Config: configs/mast_pre/p4t-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: '3.4'
-    Training Resources: AMD EPYC
+    Training Minutes: 5.2
+    Training Resources: AMD EPYC, Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 2
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      Nearest neighbour: 50.3
+      Linear: 61.3
+- Name: uni4d/gats-tiny_msr_pretrain
+  In Collection: Uni4D
+  Config: configs/uni4d/gats-tiny_msr_pretrain.py
+  Metadata:
+    Training Minutes: 15.9
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
     Seeds: 1
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 49.8
-      Linear: 63.3
+      Nearest neighbour: 38.4
+      Linear: 56.2

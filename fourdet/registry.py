@@ -95,7 +95,8 @@ def build_part(registry: Registry, cfg: Mapping[str, Any], **offered: Any) -> An
     try:
         return registry.build({**defaults, **cfg})
     except TypeError as error:
-        if '__init__() ' not in str(error):  # Only a wrong or a missing argument is the config's.
+        # Only a wrong or a missing argument is the config's.
+        if not any(words in str(error) for words in ('__init__() ', '() takes no arguments')):
             raise
         raise FourdetError(
             f'Check the config of the {registry.name} {dict(cfg)}: {error}'

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from fourdet.registry import TRANSFORMS
+from fourdet.errors import FourdetError
+from fourdet.registry import TRANSFORMS, build_part
 
 # A plugin may have had this name before fourdet did.
 PLUGIN = """
@@ -28,3 +29,8 @@ def test_two_plugins_cannot_share_a_name(monkeypatch):
     monkeypatch.setitem(TRANSFORMS.module_dict, 'Mine', type('Mine', (), {}))
     with pytest.raises(KeyError, match='already registered'):
         TRANSFORMS.register_module(module=type('Mine', (), {}))
+
+
+def test_an_argument_for_a_part_without_any_is_the_configs_fault():
+    with pytest.raises(FourdetError, match='takes no arguments'):
+        build_part(TRANSFORMS, {'type': type('Mine', (), {}), 'amount': 1})

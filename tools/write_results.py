@@ -17,6 +17,10 @@ from fourdet.reproduce.tables import Table, read_tables
 
 ROOT = Path(__file__).resolve().parents[1]
 _MARKED = re.compile(r'(<!-- table: (\S+) -->\n).*?(<!-- end -->)', re.DOTALL)
+_COLLECTIONS = {
+    'p4transformer': 'P4Transformer', 'pst_transformer': 'PST-Transformer', 'pptr': 'PPTr',
+    'gats': 'GATS', 'uni4d': 'Uni4D', 'mast_pre': 'MaST-Pre', 'demo': 'P4Transformer',
+}  # fmt: skip
 _INDEX_HEADER = '# Means over seeds, from docs/results.jsonl. Written by tools/write_results.py.\n'
 
 
@@ -32,7 +36,7 @@ def model_index(tables: Mapping[str, Table], results: Results) -> str:
             scores = {k: results.scores([stage], v, table.seeds) for k, v in table.columns.items()}
             metrics = {name: round(statistics.mean(s), 1) for name, s in scores.items() if s}
             metadata = {
-                'Training Minutes': results.minutes(stage, table.seeds),
+                'Training Minutes': round(statistics.median(run['minutes'] for run in runs), 1),
                 'Training Resources': ', '.join(sorted({run['device'] for run in runs})),
                 'Seeds': len(runs),
             }
@@ -40,13 +44,13 @@ def model_index(tables: Mapping[str, Table], results: Results) -> str:
                 metadata['Starts From'] = stage.previous.config
             models[stage.config] = {
                 'Name': stage.config,
-                'In Collection': stage.config.split('/')[0],
+                'In Collection': _COLLECTIONS[stage.config.split('/')[0]],
                 'Config': shipped_configs()[stage.config].relative_to(ROOT).as_posix(),
                 'Metadata': metadata,
                 'Results': [{'Task': table.task, 'Dataset': table.dataset, 'Metrics': metrics}],
             }
-    folders = dict.fromkeys(model['In Collection'] for model in models.values())
-    collections = [{'Name': name, 'README': 'docs/recipes.md'} for name in folders]
+    names = dict.fromkeys(model['In Collection'] for model in models.values())
+    collections = [{'Name': name, 'README': 'docs/recipes.md'} for name in names]
     index = {'Collections': collections, 'Models': list(models.values())}
     return _INDEX_HEADER + yaml.safe_dump(index, sort_keys=False)
 

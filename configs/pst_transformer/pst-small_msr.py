@@ -1,4 +1,4 @@
-# Our best recipe for MSR-Action3D on a CPU: fuller tubes, spliced clips and longer training.
+# The best on MSR-Action3D's held-out subjects: fuller tubes, spliced clips and longer training.
 _base_ = 'pst-tiny_msr.py'
 
 model = dict(embedder=dict(num_neighbors=32, spatial_stride=32), mask=dict(ratio=0.5), splice=0.5)

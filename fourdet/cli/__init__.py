@@ -1,6 +1,7 @@
 """``fourdet <command>``. A command's module imports torch only when the command runs."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -74,4 +75,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except _USERS_FAULTS as error:
         print(f'error: {error}', file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        raise SystemExit(128 + signal.SIGINT) from None
     return 0

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import signal
 from typing import Any
 
 from .common import LOADERS, add_config_arguments, config_from
@@ -61,10 +60,7 @@ def run(args: argparse.Namespace) -> None:
             loader.pin_memory = False
         if args.no_persistent_workers:
             loader.persistent_workers = False
-    try:
-        Runner.from_cfg(cfg).train(overwrite=args.overwrite)
-    except KeyboardInterrupt:  # Before the first step, or for the second time.
-        raise SystemExit(128 + signal.SIGINT) from None
+    Runner.from_cfg(cfg).train(overwrite=args.overwrite)
 
 
 def _enable_lr_scaling(cfg: Any, config: str) -> None:

@@ -41,6 +41,9 @@ class MuonAdamW(torch.optim.AdamW):
         super().__init__(params, **adamw)
         self.momentum, self.min_width = momentum, min_width
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), 'momentum': self.momentum, 'min_width': self.min_width}
+
     def step(self, closure: Any = None) -> Any:
         loss = closure and closure()
         taken = {}
@@ -48,7 +51,8 @@ class MuonAdamW(torch.optim.AdamW):
             for weight in group['params']:
                 is_wide = weight.ndim > 1 and min(weight.shape[:2]) >= self.min_width
                 if is_wide and weight.grad is not None:
-                    self._move(weight, weight.grad, group['lr'], group['weight_decay'])
+                    gradient = -weight.grad if group['maximize'] else weight.grad
+                    self._move(weight, gradient, group['lr'], group['weight_decay'])
                     taken[weight], weight.grad = weight.grad, None  # AdamW then passes it over.
         super().step()
         for weight, gradient in taken.items():

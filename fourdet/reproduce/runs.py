@@ -90,6 +90,9 @@ class Reproduction:
             cfg.load_from = self._weights(stage.previous, seed)
         if not stage.train:
             return cfg.get('load_from')
+        if finished.exists():
+            folder.clear()
+            finished.unlink()
         cfg.resume = 'auto'
         runner = Runner.from_cfg(cfg)
         runner.register_hook(_Stopwatch(Path(cfg.work_dir, 'seconds')))

@@ -15,7 +15,7 @@ from fourdet.engine.config import CONFIG_ROOT
 from fourdet.errors import FourdetError
 
 SHIPPED_TABLES = CONFIG_ROOT / 'tables.py'
-# What decides a score. Logging, saving and validation in passing do not.
+# The keys that can decide a score. The default hooks, which log and save, cannot.
 _DECISIVE = (
     'model', 'train_dataloader', 'test_dataloader', 'test_evaluator', 'optim_wrapper',
     'param_scheduler', 'train_cfg', 'custom_hooks', 'validation', 'load_from',
@@ -45,6 +45,10 @@ class Stage:
         cfg = self.load().to_dict()
         settings = [cfg.get(key) for key in _DECISIVE]
         settings += [self.train, self.previous and self.previous.digest]
+        if cfg.get('auto_scale_lr'):
+            settings.append(cfg['auto_scale_lr'])
+        if (weights := Path(cfg.get('load_from') or '').expanduser()).is_file():
+            settings.append(hashlib.sha256(weights.read_bytes()).hexdigest())
         text = json.dumps(settings, sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 
@@ -72,6 +76,9 @@ def read_tables(path: str | Path = SHIPPED_TABLES) -> dict[str, Table]:
 
 
 def _table(rows: Mapping[str, Any], columns: Mapping[str, str], **rest: Any) -> Table:
+    seeds = rest.get('seeds', Table.seeds)
+    if not (isinstance(seeds, list | tuple) and seeds and all(isinstance(s, int) for s in seeds)):
+        raise ValueError(f'seeds must be a list such as [0, 1, 2], not {seeds!r}')
     chains: dict[str, list[Stage]] = {}
     for label, row in rows.items():
         if not row:

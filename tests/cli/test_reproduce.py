@@ -1,5 +1,4 @@
 import json
-import shutil
 import statistics
 
 import pytest
@@ -54,7 +53,7 @@ def test_rows_share_runs_and_start_from_the_stage_before(recipes, tmp_path, caps
     assert [(run['config'], run['seed']) for run in runs] == [
         (recipe, seed) for seed in (0, 1) for recipe in recipes
     ]
-    assert all(run['commit'] and run['device'] and run['minutes'] > 0 for run in runs[:1])
+    assert all(run['commit'] and run['device'] and run['minutes'] > 0 for run in runs)
     assert runs[1]['after'] == runs[0]['digest']
     origin = (tmp_path / f'config-{runs[1]["digest"]}/seed_1/loaded_from').read_text()
     assert origin.endswith(f'config-{runs[0]["digest"]}/seed_1/epoch_2.pth')
@@ -93,7 +92,8 @@ def test_a_stopped_run_goes_on_to_the_same_weights(recipes, tmp_path, monkeypatc
 def test_deleted_weights_are_trained_again_for_a_later_stage(recipes, tmp_path):
     finetune = recipes[1]
     reproduce(tmp_path, {'Row': finetune})
-    shutil.rmtree(next(tmp_path.glob('config-*')))
+    for checkpoint in tmp_path.glob('*/seed_0/*.pth'):
+        checkpoint.unlink()
     reproduce(tmp_path, {'Row': [finetune, {'config': finetune, 'train': False}]})
     trained, tested = records(tmp_path)
     assert tested['metrics'] == trained['metrics'] and tested['minutes'] == 0
@@ -104,11 +104,25 @@ def test_only_settings_that_decide_a_score_make_a_new_run():
     assert Stage(FINETUNE, {'default_hooks.logger.interval': 7}).digest == plain.digest
     others = [
         Stage(FINETUNE, {'optim_wrapper.optimizer.lr': 0.5}),
+        Stage(FINETUNE, {'auto_scale_lr.enable': True}),
         Stage(FINETUNE, train=False),
         Stage(FINETUNE, previous=Stage(PRETRAIN)),
         Stage(FINETUNE, previous=Stage(PRETRAIN, {'model.mask.ratio': 0.5})),
     ]
-    assert len({stage.digest for stage in [plain, *others]}) == 5
+    assert len({stage.digest for stage in [plain, *others]}) == 6
+
+
+def test_other_weights_under_the_same_path_make_a_new_run(tmp_path):
+    weights, digests = tmp_path / 'start.pth', set()
+    for content in ('old', 'new', 'new'):
+        weights.write_text(content)
+        digests.add(Stage(FINETUNE, {'load_from': str(weights)}).digest)
+    assert len(digests) == 2
+
+
+def test_seeds_are_a_list(tmp_path, capsys):
+    assert reproduce(tmp_path, {'Row': FINETUNE}, seeds=3) == 1
+    assert 'seeds must be a list' in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

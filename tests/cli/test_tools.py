@@ -145,3 +145,9 @@ def test_tables_and_model_index_are_those_of_the_results_file():
     models = yaml.safe_load(generated[ROOT / 'model-index.yml'])['Models']
     assert len(models) > 3
     assert all((ROOT / m['Config']).is_file() and m['Results'][0]['Metrics'] for m in models)
+
+
+def test_the_readmes_headline_scores_are_in_the_generated_tables():
+    scores = re.findall(r'\| [\d.]+ ± [\d.]+ \|', (ROOT / 'README.md').read_text('utf-8'))
+    tables = (ROOT / 'docs/recipes.md').read_text('utf-8')
+    assert scores and all(score in tables for score in scores)

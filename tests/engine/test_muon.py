@@ -57,3 +57,12 @@ def test_a_loaded_state_goes_on_alike(fused):
     take_steps(optimizer, first, [2])
     take_steps(resumed, second, [2])
     torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def test_a_copy_steps_and_maximize_climbs():
+    weight = nn.Parameter(torch.zeros(32, 32))
+    down, up = MuonAdamW([weight]), copy.deepcopy(MuonAdamW([weight], maximize=True))
+    (other,) = up.param_groups[0]['params']
+    take_steps(down, [weight], [0])
+    take_steps(up, [other], [0])
+    assert weight.any() and torch.equal(other, -weight)

@@ -40,6 +40,8 @@ class MuonAdamW(torch.optim.AdamW):
     ) -> None:
         super().__init__(params, **adamw)
         self.momentum, self.min_width = momentum, min_width
+        # A loss scaler would leave overflows to AdamW's fused kernel, which Muon's step bypasses.
+        self._step_supports_amp_scaling = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), 'momentum': self.momentum, 'min_width': self.min_width}

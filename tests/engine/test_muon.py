@@ -66,3 +66,11 @@ def test_a_copy_steps_and_maximize_climbs():
     take_steps(down, [weight], [0])
     take_steps(up, [other], [0])
     assert weight.any() and torch.equal(other, -weight)
+
+
+def test_a_loss_scaler_skips_a_step_that_overflowed():
+    weight = nn.Parameter(torch.ones(32, 32))
+    optimizer, scaler = MuonAdamW([weight], fused=True), torch.amp.GradScaler('cpu')
+    scaler.scale(weight.sum() * torch.inf).backward()
+    scaler.step(optimizer)
+    assert torch.equal(weight, torch.ones(32, 32))

@@ -78,12 +78,12 @@ Models:
   In Collection: Uni4D
   Config: configs/uni4d/gats-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: 15.9
+    Training Minutes: 14.5
     Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
-    Seeds: 1
+    Seeds: 2
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 38.4
-      Linear: 56.2
+      Nearest neighbour: 43.4
+      Linear: 59.9

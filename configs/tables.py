@@ -3,6 +3,10 @@ def stage(config, options=(), train=True):
     return dict(config=config, options=dict(options), train=train)
 
 
+def recipes(*names):
+    return {f'`{name}`': name for name in names}
+
+
 def pretraining(**model):
     return stage('uni4d/p4t-tiny_msr_pretrain', {f'model.{k}': v for k, v in model.items()})
 
@@ -45,16 +49,13 @@ tables = dict(
     msr=dict(
         msr,
         columns=top1,
-        rows={
-            '`pst_transformer/pst-small_msr`': 'pst_transformer/pst-small_msr',
-            '`pst_transformer/pst-small_msr_windows`': 'pst_transformer/pst-small_msr_windows',
-        },
+        rows=recipes('pst_transformer/pst-small_msr', 'pst_transformer/pst-small_msr_windows'),
     ),
     shrec28=dict(
         task='Hand Gesture Recognition',
         dataset="SHREC'17, 28 classes",
         columns={'Top-1': 'accuracy/top1'},
-        rows={'`p4transformer/p4t-small_shrec28`': 'p4transformer/p4t-small_shrec28'},
+        rows=recipes('p4transformer/p4t-small_shrec28', 'p4transformer/p4t-tiny_shrec28'),
     ),
     probe=dict(
         msr,
@@ -80,4 +81,31 @@ tables = dict(
         },
     ),
     ablations=dict(msr, rows=methods, columns=probes),
+    tiny=dict(
+        msr,
+        columns=top1,
+        rows={
+            **recipes('p4transformer/p4t-tiny_msr', 'pptr/pptr-tiny_msr', 'gats/gats-tiny_msr'),
+            '`uni4d/p4t-tiny_msr_finetune`': [pretraining(), 'uni4d/p4t-tiny_msr_finetune'],
+        },
+        seeds=[0],
+    ),
+    actions=dict(
+        task='Action Segmentation',
+        dataset='Constructed from MSR-Action3D',
+        columns={
+            'Frame accuracy': 'action_seg/accuracy',
+            'Edit': 'action_seg/edit',
+            **{f'F1@{overlap}': f'action_seg/f1@{overlap}' for overlap in (10, 25, 50)},
+        },
+        rows=recipes('pptr/pptr-tiny_msr-joined'),
+        seeds=[0],
+    ),
+    scenes=dict(
+        task='Semantic Segmentation',
+        dataset='Synthetic scenes',
+        columns={'mIoU': 'semantic_seg/miou'},
+        rows=recipes('demo/p4t-tiny_scenes', 'demo/p4t-tiny_scenes_1frame'),
+        seeds=[0],
+    ),
 )

@@ -4,7 +4,5 @@ _base_ = 'p4t-tiny_shrec28.py'
 model = dict(
     backbone=dict(depth=1), neck=dict(type='TemporalConvNeck', hidden_channels=128, norm=True)
 )
-_base_.train_dataloader.dataset.pipeline[0].warp = 1.65
 _base_.train_dataloader.dataset.pipeline.insert(-1, dict(type='RandomShear', amount=0.15))
-optim_wrapper = dict(optimizer=dict(type='MuonAdamW'))
 train_cfg = dict(max_epochs=60)

@@ -6,5 +6,6 @@ _base_ = [
     '../_base_/default_runtime.py',
 ]
 
-optim_wrapper = dict(clip_grad=dict(max_norm=1.0))
+_base_.train_dataloader.dataset.pipeline[0].update(num_clips=2, warp=1.65)
+optim_wrapper = dict(optimizer=dict(type='MuonAdamW'), clip_grad=dict(max_norm=1.0))
 train_cfg = dict(max_epochs=80)

@@ -7,5 +7,6 @@ _base_ = [
 ]
 
 model = dict(mask=dict(type='FrameMask', ratio=0.5), head=dict(num_classes=28))
-optim_wrapper = dict(optimizer=dict(lr=3e-3), clip_grad=dict(max_norm=1.0))
+_base_.train_dataloader.dataset.pipeline[0].warp = 1.65
+optim_wrapper = dict(optimizer=dict(type='MuonAdamW', lr=3e-3), clip_grad=dict(max_norm=1.0))
 train_cfg = dict(max_epochs=80)

@@ -2,4 +2,4 @@
 _base_ = ['../p4transformer/p4t-tiny_msr.py', '../_base_/encoders/pptr_tiny.py']
 
 model = dict(_base_.pop('encoder'), mask=None)
-optim_wrapper = dict(optimizer=dict(lr=2e-3))  # At P4Transformer's rate it stalls.
+optim_wrapper = dict(optimizer=dict(lr=2e-3))  # With AdamW, twice this rate stalls.

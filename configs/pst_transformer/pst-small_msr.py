@@ -6,9 +6,8 @@ for _loader in (_base_.train_dataloader, _base_.test_dataloader):
     _loader.dataset.pipeline[1].num_points = 512
 del _loader
 
-_base_.train_dataloader.dataset.pipeline[0].warp = 1.65
+_base_.train_dataloader.dataset.pipeline[0].num_clips = 4
 _base_.train_dataloader.dataset.pipeline.insert(-1, dict(type='RandomShear', amount=0.2))
 _base_.test_dataloader.dataset.pipeline[0].num_clips = 10
 train_dataloader = dict(sampler=dict(steps_per_epoch=100))
-optim_wrapper = dict(optimizer=dict(type='MuonAdamW'))
 train_cfg = dict(max_epochs=90)

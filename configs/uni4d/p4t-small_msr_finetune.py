@@ -3,7 +3,6 @@ _base_ = '../p4transformer/p4t-tiny_msr.py'
 
 needs_pretrained = True
 model = dict(head=dict(type='SegmentPoolHead', hidden_channels=None))
-_base_.train_dataloader.dataset.pipeline[0].warp = 1.65
+_base_.train_dataloader.dataset.pipeline[0].num_clips = 4
 train_dataloader = dict(sampler=dict(steps_per_epoch=20), dataset=dict(shots=1))
-optim_wrapper = dict(optimizer=dict(type='MuonAdamW'))
 train_cfg = dict(max_epochs=45)

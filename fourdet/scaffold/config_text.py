@@ -98,7 +98,9 @@ def config_text(dataset: dict[str, Any], sizes: Sizes, splits: list[str]) -> str
     if task != 'pretraining':
         model.append("    head=dict(num_classes=len(recordings['classes'])),")
     optimizer: dict[str, Any] = {'clip_grad': {'max_norm': 1.0}}
-    if task in ('action-segmentation', 'pretraining'):
+    if task == 'classification':
+        optimizer['optimizer'] = {'type': 'MuonAdamW'}
+    elif not semantic:
         optimizer['optimizer'] = {'lr': 2e-3}
     bases = [f'models/{_MODELS[task]}', 'schedules/adamw_tiny', 'default_runtime']
     lines = [

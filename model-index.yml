@@ -8,6 +8,10 @@ Collections:
   README: docs/recipes.md
 - Name: MaST-Pre
   README: docs/recipes.md
+- Name: PPTr
+  README: docs/recipes.md
+- Name: GATS
+  README: docs/recipes.md
 Models:
 - Name: pst_transformer/pst-small_msr
   In Collection: PST-Transformer
@@ -22,6 +26,19 @@ Models:
     Metrics:
       All 297: 91.4
       The published 287: 91.1
+- Name: pst_transformer/pst-small_msr_windows
+  In Collection: PST-Transformer
+  Config: configs/pst_transformer/pst-small_msr_windows.py
+  Metadata:
+    Training Minutes: 35.0
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 89.9
+      The published 287: 89.5
 - Name: p4transformer/p4t-small_shrec28
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-small_shrec28.py
@@ -34,6 +51,18 @@ Models:
     Dataset: SHREC'17, 28 classes
     Metrics:
       Top-1: 93.7
+- Name: p4transformer/p4t-tiny_shrec28
+  In Collection: P4Transformer
+  Config: configs/p4transformer/p4t-tiny_shrec28.py
+  Metadata:
+    Training Minutes: 23.1
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: Hand Gesture Recognition
+    Dataset: SHREC'17, 28 classes
+    Metrics:
+      Top-1: 92.1
 - Name: uni4d/p4t-tiny_msr_linear
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_linear.py
@@ -87,3 +116,72 @@ Models:
     Metrics:
       Nearest neighbour: 43.4
       Linear: 59.9
+- Name: p4transformer/p4t-tiny_msr
+  In Collection: P4Transformer
+  Config: configs/p4transformer/p4t-tiny_msr.py
+  Metadata:
+    Training Minutes: 6.7
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 91.6
+      The published 287: 91.3
+- Name: pptr/pptr-tiny_msr
+  In Collection: PPTr
+  Config: configs/pptr/pptr-tiny_msr.py
+  Metadata:
+    Training Minutes: 7.5
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 93.3
+      The published 287: 93.0
+- Name: gats/gats-tiny_msr
+  In Collection: GATS
+  Config: configs/gats/gats-tiny_msr.py
+  Metadata:
+    Training Minutes: 10.7
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 89.9
+      The published 287: 89.5
+- Name: uni4d/p4t-tiny_msr_finetune
+  In Collection: Uni4D
+  Config: configs/uni4d/p4t-tiny_msr_finetune.py
+  Metadata:
+    Training Minutes: 6.7
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+    Starts From: uni4d/p4t-tiny_msr_pretrain
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 90.2
+      The published 287: 89.9
+- Name: pptr/pptr-tiny_msr-joined
+  In Collection: PPTr
+  Config: configs/pptr/pptr-tiny_msr-joined.py
+  Metadata:
+    Training Minutes: 22.8
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: Action Segmentation
+    Dataset: Constructed from MSR-Action3D
+    Metrics:
+      Frame accuracy: 82.3
+      Edit: 56.3
+      F1@10: 59.5
+      F1@25: 57.7
+      F1@50: 55.2

@@ -185,3 +185,27 @@ Models:
       F1@10: 59.5
       F1@25: 57.7
       F1@50: 55.2
+- Name: demo/p4t-tiny_scenes
+  In Collection: P4Transformer
+  Config: configs/demo/p4t-tiny_scenes.py
+  Metadata:
+    Training Minutes: 3.7
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: Semantic Segmentation
+    Dataset: Synthetic scenes
+    Metrics:
+      mIoU: 90.9
+- Name: demo/p4t-tiny_scenes_1frame
+  In Collection: P4Transformer
+  Config: configs/demo/p4t-tiny_scenes_1frame.py
+  Metadata:
+    Training Minutes: 1.8
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: Semantic Segmentation
+    Dataset: Synthetic scenes
+    Metrics:
+      mIoU: 66.0

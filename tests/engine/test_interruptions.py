@@ -177,7 +177,7 @@ def test_changed_config_is_reported_and_keeps_the_place(tmp_path):
     cfg.optim_wrapper.optimizer = {'type': 'SGD', 'lr': 0.01, 'weight_decay': 0.1}
     log = log_of(train(cfg))
     assert 'train_dataloader.dataset.pipeline.1.num_points was 64 and is now 32.' in log
-    assert 'optim_wrapper.optimizer.type was AdamW and is now SGD.' in log
+    assert 'optim_wrapper.optimizer.type was MuonAdamW and is now SGD.' in log
     assert 'iterations in an epoch was 4 and is now 9.' in log and 'epoch: 0, iter: 4' in log
 
 

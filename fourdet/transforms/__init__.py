@@ -15,6 +15,7 @@ from .frames import (
 )
 from .geometry import (
     NormalizePoints,
+    RandomBend,
     RandomFlip,
     RandomRotate,
     RandomScale,
@@ -39,6 +40,7 @@ __all__ = [
     'Occlude',
     'PackClip',
     'PastFrames',
+    'RandomBend',
     'RandomFlip',
     'RandomRotate',
     'RandomScale',

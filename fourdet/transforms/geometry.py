@@ -1,4 +1,4 @@
-"""Steps that move ``points`` ``[T, N, 3]``, all frames of a clip alike.
+"""Steps that move ``points`` ``[T, N, 3]``, with one random draw for a whole clip.
 
 Scaling, turning and mirroring are about the clip's ``center`` if it has one, else the origin.
 """
@@ -112,6 +112,35 @@ class RandomShear:
         matrix = results['rng'].uniform(-self.amount, self.amount, (3, 3))
         np.fill_diagonal(matrix, 1)
         return _about_center(results, matrix)
+
+
+@TRANSFORMS.register_module()
+class RandomBend:
+    """Bend space by a few random waves, as if another person made the motion.
+
+    Args:
+        distance: The typical shift along each axis, as a root mean square.
+        extent: Points much closer than this move together.
+        drift: How far the waves typically travel from the first frame to the last, in radians.
+            With 0, all frames are bent alike.
+    """
+
+    _WAVES = 4
+
+    def __init__(self, distance: float, extent: float, drift: float = 2.0) -> None:
+        if not extent > 0:
+            raise FourdetError(f'extent must be above 0, got {extent}.')
+        self.distance, self.extent, self.drift = distance, extent, drift
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        points, rng, waves = results['points'], results['rng'], self._WAVES
+        frequencies = rng.standard_normal((3, waves), np.float32) / self.extent
+        # A sine's mean square is a half.
+        shifts = rng.standard_normal((waves, 3), np.float32) * self.distance * (2 / waves) ** 0.5
+        progress = np.linspace(0, 1, len(points))[:, None, None]
+        phases = rng.uniform(0, 2 * np.pi, waves) + progress * rng.normal(size=waves) * self.drift
+        results['points'] = points + np.sin(points @ frequencies + phases.astype('f4')) @ shifts
+        return results
 
 
 @TRANSFORMS.register_module()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from fourdet import transforms
+from fourdet.errors import FourdetError
 
 RNG = np.random.default_rng(0)
 
@@ -87,6 +88,24 @@ def test_random_shear():
     slants = np.array([apply(step, seed, points=axes)['points'][0] for seed in range(200)]) - axes
     assert slants.max(axis=0) == pytest.approx(0.2 * (1 - axes[0]), abs=0.01)
     assert slants.min(axis=0) == pytest.approx(-0.2 * (1 - axes[0]), abs=0.01)
+
+
+def test_random_bend_moves_by_its_distance_and_neighbours_together():
+    points = np.tile(np.float32([[0, 0, 0], [0.1, 0, 0], [50, 0, 0]]), (11, 1, 1))
+    step = transforms.RandomBend(distance=0.3, extent=2)
+    shifts = np.array([apply(step, seed, points=points)['points'] for seed in range(999)]) - points
+    assert shifts.dtype == np.float32
+    assert shifts.std(axis=0) == pytest.approx(0.3, rel=0.1)
+    here, near, far = shifts[:, 0].swapaxes(0, 1)
+    assert (near - here).std() == pytest.approx(0.3 * 0.1 / 2, rel=0.1)
+    assert (far - here).std() == pytest.approx(0.3 * 2**0.5, rel=0.1)
+    assert np.diff(shifts, axis=1).std() == pytest.approx(0.3 * step.drift / 10, rel=0.1)
+
+
+def test_random_bend_without_drift_bends_all_frames_alike():
+    assert draws(transforms.RandomBend(0.3, 2, drift=0)).std() > 0.2
+    with pytest.raises(FourdetError, match='extent must be above 0'):
+        transforms.RandomBend(0.3, 0)
 
 
 def test_random_shift():

@@ -49,7 +49,9 @@ tables = dict(
     msr=dict(
         msr,
         columns=top1,
-        rows=recipes('pst_transformer/pst-small_msr', 'pst_transformer/pst-small_msr_windows'),
+        rows=recipes(
+            'pptr/pptr-small_msr', 'pptr/pptr-small_msr_windows', 'pst_transformer/pst-small_msr'
+        ),
     ),
     shrec28=dict(
         task='Hand Gesture Recognition',

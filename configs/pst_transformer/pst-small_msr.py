@@ -1,4 +1,4 @@
-# The best on MSR-Action3D's held-out subjects: fuller tubes, spliced clips and longer training.
+# PST-Transformer's best on held-out subjects: fuller tubes, spliced clips and longer training.
 _base_ = 'pst-tiny_msr.py'
 
 model = dict(embedder=dict(num_neighbors=32, spatial_stride=32), mask=dict(ratio=0.5), splice=0.5)

@@ -1,5 +1,7 @@
 # Means over seeds, from docs/results.jsonl. Written by tools/write_results.py.
 Collections:
+- Name: PPTr
+  README: docs/recipes.md
 - Name: PST-Transformer
   README: docs/recipes.md
 - Name: P4Transformer
@@ -8,11 +10,35 @@ Collections:
   README: docs/recipes.md
 - Name: MaST-Pre
   README: docs/recipes.md
-- Name: PPTr
-  README: docs/recipes.md
 - Name: GATS
   README: docs/recipes.md
 Models:
+- Name: pptr/pptr-small_msr
+  In Collection: PPTr
+  Config: configs/pptr/pptr-small_msr.py
+  Metadata:
+    Training Minutes: 13.1
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 3
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 92.6
+      The published 287: 92.3
+- Name: pptr/pptr-small_msr_windows
+  In Collection: PPTr
+  Config: configs/pptr/pptr-small_msr_windows.py
+  Metadata:
+    Training Minutes: 14.2
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Seeds: 1
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 93.3
+      The published 287: 93.0
 - Name: pst_transformer/pst-small_msr
   In Collection: PST-Transformer
   Config: configs/pst_transformer/pst-small_msr.py
@@ -26,19 +52,6 @@ Models:
     Metrics:
       All 297: 91.4
       The published 287: 91.1
-- Name: pst_transformer/pst-small_msr_windows
-  In Collection: PST-Transformer
-  Config: configs/pst_transformer/pst-small_msr_windows.py
-  Metadata:
-    Training Minutes: 35.0
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
-    Seeds: 1
-  Results:
-  - Task: 3D Action Recognition
-    Dataset: MSR-Action3D
-    Metrics:
-      All 297: 89.9
-      The published 287: 89.5
 - Name: p4transformer/p4t-small_shrec28
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-small_shrec28.py

@@ -107,28 +107,28 @@ Models:
   In Collection: MaST-Pre
   Config: configs/mast_pre/p4t-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: 5.2
+    Training Minutes: 7.0
     Training Resources: AMD EPYC, Intel(R) Xeon(R) Processor @ 2.00GHz
-    Seeds: 2
+    Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 50.3
-      Linear: 61.3
+      Nearest neighbour: 51.5
+      Linear: 62.1
 - Name: uni4d/gats-tiny_msr_pretrain
   In Collection: Uni4D
   Config: configs/uni4d/gats-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: 14.5
+    Training Minutes: 13.0
     Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
-    Seeds: 2
+    Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 43.4
-      Linear: 59.9
+      Nearest neighbour: 43.8
+      Linear: 61.7
 - Name: p4transformer/p4t-tiny_msr
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-tiny_msr.py

@@ -30,9 +30,9 @@ Models:
   In Collection: PPTr
   Config: configs/pptr/pptr-small_msr_windows.py
   Metadata:
-    Training Minutes: 14.2
+    Training Minutes: 13.6
     Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
-    Seeds: 1
+    Seeds: 2
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D

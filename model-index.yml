@@ -30,15 +30,15 @@ Models:
   In Collection: PPTr
   Config: configs/pptr/pptr-small_msr_windows.py
   Metadata:
-    Training Minutes: 13.6
+    Training Minutes: 13.1
     Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
-    Seeds: 2
+    Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 93.3
-      The published 287: 93.0
+      All 297: 92.8
+      The published 287: 92.6
 - Name: pst_transformer/pst-small_msr
   In Collection: PST-Transformer
   Config: configs/pst_transformer/pst-small_msr.py

@@ -7,6 +7,7 @@ from .joined import JoinedVideos
 from .msr_action3d import MSRAction3D
 from .ntu60 import NTU60
 from .nvgesture import NvGesture
+from .radar import MHomeGes, MTransSee
 from .recordings import Recordings
 from .shrec17 import SHREC17
 from .synthetic_figures import SyntheticFigures
@@ -18,7 +19,9 @@ __all__ = [
     'NTU60',
     'SHREC17',
     'JoinedVideos',
+    'MHomeGes',
     'MSRAction3D',
+    'MTransSee',
     'NvGesture',
     'Recordings',
     'SeededIndex',

@@ -48,6 +48,8 @@ class VideoDataset(Dataset, ABC):
         subset_seed: Decides which videos ``share`` and ``shots`` keep.
         max_points: Cache at most so many points of a frame, to save disk space.
         lazy_init: Only list the videos. :meth:`full_init` caches and indexes them.
+        views: Run the pipeline this many times for each clip. The first result gets the rest
+            as its ``other_views``, for pre-training.
     """
 
     classes: Sequence[str] = ()
@@ -83,13 +85,17 @@ class VideoDataset(Dataset, ABC):
         subset_seed: int = 0,
         max_points: int | None = None,
         lazy_init: bool = False,
+        views: int = 1,
     ) -> None:
         self.name = type(self).__name__
         if split not in self.splits:
             raise FourdetError(f'{self.name} has no split {split!r}, only {list(self.splits)}.')
         if max_points is not None and max_points < 1:
             raise FourdetError(f'max_points must be at least 1, got {max_points}.')
+        if not isinstance(views, int) or views < 1:
+            raise FourdetError(f'views must be a whole number of at least 1, got {views!r}.')
         self.split, self.test_mode, self.max_points = split, test_mode, max_points
+        self.views = views
         self.data_root = self._locate(data_root)
         steps = [step if callable(step) else build_part(TRANSFORMS, step) for step in pipeline]
         if not steps or not hasattr(steps[0], 'count_clips'):
@@ -197,15 +203,15 @@ class VideoDataset(Dataset, ABC):
         else:
             rng = np.random.default_rng(getattr(index, 'seed', None) or np.random.randint(2**31))
         published = not self.published_drops_short or len(video) >= self.frame_sampler.span
-        return self.pipeline(
-            {
-                'video': video,
-                'clip_index': clip_index,
-                'label': info.label,
-                'meta': {'video': info.name, 'group': info.group, 'published': published},
-                'rng': rng,
-            }
-        )
+        meta = {'video': info.name, 'group': info.group, 'published': published}
+        start = {'video': video, 'clip_index': clip_index, 'label': info.label, 'rng': rng}
+        first, *others = (self.pipeline({**start, 'meta': {**meta}}) for _ in range(self.views))
+        if others:
+            first['other_views'] = [
+                {key: value for key, value in view.items() if key != 'data_samples'}
+                for view in others
+            ]
+        return first
 
     def _locate(self, data_root: str | Path | None) -> Path:
         if data_root is None:

@@ -1,24 +1,22 @@
 """A user's own recordings. ``fourdet init`` writes this dataset's config."""
 
 import dataclasses
-import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmengine.logging import print_log
 
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, Video
 from fourdet.io.sources import reading
 from fourdet.registry import DATASETS
 
-from .base import VideoDataset
 from .catalog import Entry, list_recordings
 from .info import VideoInfo
 from .intervals import frames_in_intervals
+from .pieces import PieceDataset, Span
 from .splits import assign_splits
 
 TASKS = ('classification', 'action-segmentation', 'semantic-segmentation', 'pretraining')
@@ -26,7 +24,7 @@ NO_ACTION = 'no action'
 
 
 @DATASETS.register_module()
-class Recordings(VideoDataset):
+class Recordings(PieceDataset):
     """Folders of frames, files of a video each, tables and ROS bags. See ``docs/own_data.md``.
 
     Args:
@@ -43,8 +41,6 @@ class Recordings(VideoDataset):
 
     splits = ('train', 'val', 'test', 'all')
     layout = 'the recordings'
-    seeded_by_name = False
-    reader: RecordingReader
 
     def __init__(
         self,
@@ -72,9 +68,8 @@ class Recordings(VideoDataset):
             raise FourdetError('classes must all differ, and label_ids must have one id for each.')
         self.reader = RecordingReader.from_settings(reader)
         self.pattern, self.manifest, self.held_out = pattern, manifest, dict(held_out or {})
-        self.ignore_labels, self.min_frames = list(ignore_labels), min_frames
-        self._spans: dict[str, tuple[str, int, int]] = {}
-        super().__init__(pipeline, split, data_root, **kwargs)
+        self.ignore_labels = list(ignore_labels)
+        super().__init__(pipeline, split, data_root, min_frames=min_frames, **kwargs)
 
     @property
     def metainfo(self) -> dict[str, Any]:
@@ -93,7 +88,7 @@ class Recordings(VideoDataset):
         if self.task in ('classification', 'pretraining') and (
             self.reader.split_gap is not None or any(whole.part for whole in wholes)
         ):
-            parts = self._cut_all(wholes)
+            parts = self.cut_all(wholes)
         sides = assign_splits(catalog.entries, parts, self.held_out, str(self.data_root))
         self.sides = {info.name: side for info, side in sides}
         videos = [info for info, side in sides if self.split in (side, 'all')]
@@ -122,48 +117,14 @@ class Recordings(VideoDataset):
             )
         return self._labels[name]
 
-    def _cut_all(self, wholes: list[VideoInfo]) -> list[list[VideoInfo]]:
-        """Each recording's labelled intervals, or else its stretches between pauses."""
-        parts: list[list[VideoInfo]] = []
-        too_short = 0
-        for whole, key in zip(wholes, self._cache_all(wholes), strict=True):
-            video, spans = self.cache[key], []
-            if whole.part:
-                frames = defaultdict(list)
-                for frame, interval in enumerate(np.asarray(video.frame_labels).tolist()):
-                    frames[interval].append(frame)
-                frames.pop(-1, None)
-                spans = [(x[0], x[-1] + 1, whole.part[0][i][-1]) for i, x in frames.items()]
-            else:
-                pieces = self.reader.pieces(video)
-                spans = [(a, b, whole.label) for a, b in pieces if b - a >= self.min_frames]
-                too_short += len(pieces) - len(spans)
-            parts.append([])
-            for start, stop, label in spans:
-                name = f'{whole.name}[{start}:{stop}]'
-                self._spans[name] = key, start, stop
-                piece = dataclasses.replace(whole, name=name, label=label, part=[start, stop])
-                parts[-1].append(piece)
-        if too_short:
-            print_log(
-                f'{too_short} of {too_short + len(self._spans):,} stretches between pauses have '
-                f'under min_frames={self.min_frames} frames, and are in no split.',
-                'current',
-                logging.WARNING,
-            )
-        return parts
-
-    def prepare(self, workers: int = 1) -> np.ndarray:
-        if not self._spans:
-            return super().prepare(workers)
-        sizes = (np.diff(self.load_video(p).ends, prepend=0) for p in range(len(self.videos)))
-        return np.array([(len(size), (size == 0).sum()) for size in sizes])
-
-    def load_video(self, position: int) -> Any:
-        if not self._spans:
-            return super().load_video(position)
-        key, start, stop = self._spans[self.videos[position].name]
-        return dataclasses.replace(self.cache[key].cut(start, stop), frame_labels=None)
+    def marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
+        if not whole.part:
+            return None
+        frames = defaultdict(list)
+        for frame, interval in enumerate(np.asarray(video.frame_labels).tolist()):
+            frames[interval].append(frame)
+        frames.pop(-1, None)
+        return [(x[0], x[-1] + 1, whole.part[0][i][-1]) for i, x in frames.items()]
 
     def read_video(self, info: VideoInfo) -> Video:
         recording = self.reader.read(info.path, labelled=self.task == 'semantic-segmentation')

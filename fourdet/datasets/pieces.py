@@ -1,0 +1,73 @@
+"""Datasets whose videos are pieces of longer recordings."""
+
+import dataclasses
+import logging
+from typing import Any
+
+import numpy as np
+from mmengine.logging import print_log
+
+from fourdet.io import RecordingReader, Video
+
+from .base import VideoDataset
+from .info import VideoInfo
+
+Span = tuple[int, int, int | None]
+"""A piece's first frame, the frame after its last, and its label."""
+
+
+class PieceDataset(VideoDataset):
+    """Caches each recording whole. :meth:`cut_all` then makes a video of each of its pieces.
+
+    Args:
+        min_frames: Leave out stretches between pauses that have fewer frames.
+    """
+
+    seeded_by_name = False
+    reader: RecordingReader
+
+    def __init__(self, *args: Any, min_frames: int = 3, **kwargs: Any) -> None:
+        self.min_frames = min_frames
+        self._spans: dict[str, tuple[str, int, int]] = {}
+        super().__init__(*args, **kwargs)
+
+    def marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
+        """The pieces that labels mark in a recording. With None it is cut at its pauses."""
+        return None
+
+    def cut_all(self, wholes: list[VideoInfo]) -> list[list[VideoInfo]]:
+        """Each recording's pieces."""
+        parts: list[list[VideoInfo]] = []
+        too_short = 0
+        for whole, key in zip(wholes, self._cache_all(wholes), strict=True):
+            video = self.cache[key]
+            if (spans := self.marked_spans(whole, video)) is None:
+                pieces = self.reader.pieces(video)
+                spans = [(a, b, whole.label) for a, b in pieces if b - a >= self.min_frames]
+                too_short += len(pieces) - len(spans)
+            parts.append([])
+            for start, stop, label in spans:
+                name = f'{whole.name}[{start}:{stop}]'
+                self._spans[name] = key, start, stop
+                piece = dataclasses.replace(whole, name=name, label=label, part=[start, stop])
+                parts[-1].append(piece)
+        if too_short:
+            print_log(
+                f'{too_short} of {too_short + len(self._spans):,} stretches between pauses have '
+                f'under min_frames={self.min_frames} frames, and are in no split.',
+                'current',
+                logging.WARNING,
+            )
+        return parts
+
+    def prepare(self, workers: int = 1) -> np.ndarray:
+        if not self._spans:
+            return super().prepare(workers)
+        sizes = (np.diff(self.load_video(p).ends, prepend=0) for p in range(len(self.videos)))
+        return np.array([(len(size), (size == 0).sum()) for size in sizes])
+
+    def load_video(self, position: int) -> Any:
+        if not self._spans:
+            return super().load_video(position)
+        key, start, stop = self._spans[self.videos[position].name]
+        return dataclasses.replace(self.cache[key].cut(start, stop), frame_labels=None)

@@ -1,6 +1,7 @@
 """What all task models share: an encoder, and MMEngine's three modes."""
 
 from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmengine.model import BaseDataPreprocessor, BaseModel
@@ -8,7 +9,9 @@ from mmengine.registry import DefaultScope
 from torch import Tensor
 
 from fourdet.registry import BACKBONES, EMBEDDERS, build_part
-from fourdet.structures import Clip, ClipSample
+from fourdet.structures import Clip, ClipSample, Tokens
+
+from .embedders.point4d import TokenMask
 
 
 class _ClipsToDevice(BaseDataPreprocessor):
@@ -53,6 +56,7 @@ class ClipModel(BaseModel):
         features: Tensor | None = None,
         data_samples: list[ClipSample] | None = None,
         mode: str = 'tensor',
+        other_views: Sequence[Mapping[str, Tensor]] = (),
     ) -> Any:
         """Run the model on clips that are already sampled and normalised.
 
@@ -63,8 +67,9 @@ class ClipModel(BaseModel):
             data_samples: One for each clip.
             mode: ``'tensor'`` for the raw output, ``'loss'`` for a dict of losses, or
                 ``'predict'`` for the data samples with predictions added.
+            other_views: The first three arguments again, for each further view of the clips.
         """
-        clip = Clip.from_tensors(points, timestamps, features)
+        clip = Clip.from_tensors(points, timestamps, features, other_views)
         if mode == 'tensor':
             return self.output(clip)
         samples = data_samples or [ClipSample() for _ in range(len(points))]
@@ -73,6 +78,13 @@ class ClipModel(BaseModel):
         if mode == 'predict':
             return self.predict(clip, samples)
         raise ValueError(f"mode must be 'tensor', 'loss' or 'predict', got {mode!r}")
+
+    def embed_visible(self, clip: Clip, mask: TokenMask) -> Tokens:
+        """The embedder's tokens that the mask leaves visible."""
+        if getattr(self.embedder, 'takes_mask', False):  # It then skips work on dropped tokens.
+            return self.embedder(clip, mask)
+        tokens = self.embedder(clip)
+        return tokens.select(mask(tokens)[0])
 
     @abstractmethod
     def output(self, clip: Clip) -> Tensor:

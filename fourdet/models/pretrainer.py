@@ -1,5 +1,6 @@
 """Masked self-supervised pre-training. The heads decide which method it is."""
 
+import math
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from fourdet.errors import FourdetError
 from fourdet.registry import HEADS, MODELS, NECKS, TRANSFORMS, build_part
-from fourdet.structures import Clip, ClipSample, PretextBatch
+from fourdet.structures import IGNORE_LABEL, Clip, ClipSample, Decoded, PretextBatch, Tokens
 
 from .base import ClipModel
 from .layers import MomentumEncoder
@@ -21,22 +22,39 @@ class MaskedPretrainer(ClipModel):
 
     Args:
         mask: Splits the embedder's tokens into visible and masked ones.
-        neck: The decoder. Its ``channels`` is the width that the heads read.
+        neck: The decoder. Its ``channels`` is the width that the heads read. Without one,
+            they read the encoder, and none may ask for a query.
         heads: Pretext heads by name; each is logged as ``loss_<name>``. None switches one off,
             along with the query tokens and the momentum encoder that only it needed.
+        place_noise: The decoder is asked about places this far from the masked anchors, as a
+            standard deviation along each axis. An exact anchor is itself a point of the subject.
+        decoded_share: Decode only this share of the masked tokens, drawn at random, to save time.
     """
 
     traced_method = 'loss'
 
     def __init__(
-        self, mask: dict, neck: dict, heads: dict[str, dict | None], **kwargs: Any
+        self,
+        mask: dict,
+        neck: dict | None,
+        heads: dict[str, dict | None],
+        *,
+        place_noise: float = 0.0,
+        decoded_share: float = 1.0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        if not (place_noise >= 0 and 0 < decoded_share <= 1):
+            raise FourdetError(
+                'model.place_noise must be at least 0, and model.decoded_share above 0 and up to '
+                f'1, got {place_noise} and {decoded_share}.'
+            )
+        self.place_noise, self.decoded_share = place_noise, decoded_share
         self.mask = build_part(TRANSFORMS, mask)
         two_levels = getattr(self.backbone, 'two_levels', False)
         sizes = {
             'two_levels': two_levels,
-            'in_channels': neck.get('channels', self.channels),
+            'in_channels': (neck or {}).get('channels', self.channels),
             'encoder_channels': self.channels,
             'tube_shape': getattr(self.embedder, 'tube_shape', None),
         }
@@ -49,9 +67,10 @@ class MaskedPretrainer(ClipModel):
         queries = sorted({head.query for head in self.heads.values() if head.query})
         # A coarse level that no head reads would not train, so the decoder reads it instead.
         add_coarse = two_levels and not any(head.reads_coarse for head in self.heads.values())
-        self.neck = build_part(
-            NECKS, neck, in_channels=self.channels, queries=queries, add_coarse=add_coarse
-        )
+        if queries and not neck:
+            raise FourdetError(f'model.neck is None, and the heads need it to decode {queries}.')
+        offered = {'in_channels': self.channels, 'queries': queries, 'add_coarse': add_coarse}
+        self.neck = build_part(NECKS, neck, **offered) if neck else None
         needs_target = any(head.needs_target for head in self.heads.values())
         self.momentum_encoder = MomentumEncoder(self.backbone) if needs_target else None
 
@@ -68,17 +87,41 @@ class MaskedPretrainer(ClipModel):
         """``[B, C]`` features of the unmasked clips."""
         return self.backbone(self.embedder(clip)).pool()
 
-    def pretext(self, clip: Clip) -> PretextBatch:
-        """Mask, encode and decode."""
+    @property
+    def uses_labels(self) -> bool:
+        """Whether any head learns from the clips' classes."""
+        return any(head.needs_labels for head in self.heads.values())
+
+    def pretext(self, clip: Clip, labels: Tensor | None = None) -> PretextBatch:
+        """Mask, encode and decode. Any ``[B]`` labels are handed on to the heads."""
         tokens = self.embedder(clip)
-        visible, masked = (tokens.select(indices) for indices in self.mask(tokens))
-        encoded = self.backbone(visible)
-        decoded = self.neck(encoded, masked.xyzt)
+        visible, hidden = self.mask(tokens)
+        masked = self._to_decode(tokens, hidden)
+        encoded = self.backbone(tokens.select(visible))
+        decoded = Decoded(encoded, {}) if self.neck is None else self.neck(encoded, masked.xyzt)
         target = None if self.momentum_encoder is None else self.momentum_encoder(tokens)
-        return PretextBatch(encoded, decoded, masked, target)
+        needs_views = any(head.needs_views for head in self.heads.values())
+        others = clip.other_views if needs_views else ()
+        views = tuple(self.backbone(self.embed_visible(view, self.mask)) for view in others)
+        return PretextBatch(encoded, decoded, masked, target, clip, views, labels)
+
+    def _to_decode(self, tokens: Tokens, hidden: Tensor) -> Tokens:
+        """Those of the ``[B, masked]`` tokens that the decoder is asked about, at their places."""
+        if self.decoded_share < 1:
+            count = math.ceil(self.decoded_share * hidden.shape[1])
+            drawn = torch.rand(hidden.shape, device=hidden.device).topk(count).indices
+            hidden = hidden.gather(1, drawn)
+        masked = tokens.select(hidden)
+        if self.place_noise:
+            masked = masked.moved(self.place_noise * torch.randn_like(masked.xyz))
+        return masked
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
-        batch = self.pretext(clip)
+        labels = None
+        if self.uses_labels:
+            labels = torch.tensor([sample.get('gt_label', IGNORE_LABEL) for sample in samples])
+            labels = labels.to(clip.points.device, non_blocking=True)
+        batch = self.pretext(clip, labels)
         logged = {f'loss_{name}': head(batch) for name, head in self.heads.items()}
         with torch.no_grad():
             for name, head in self.heads.items():

@@ -57,10 +57,7 @@ class SupervisedModel(ClipModel):
     def _embed(self, clip: Clip) -> Tokens:
         if self.mask is None or not self.training:
             return self.embedder(clip)
-        if getattr(self.embedder, 'takes_mask', False):  # It then skips work on dropped tokens.
-            return self.embedder(clip, self.mask)
-        tokens = self.embedder(clip)
-        return tokens.select(self.mask(tokens)[0])
+        return self.embed_visible(clip, self.mask)
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
         return self._compare(self.output(clip).float(), samples)

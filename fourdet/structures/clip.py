@@ -1,6 +1,8 @@
 """A batch of point cloud videos."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -14,15 +16,21 @@ class Clip:
         timestamps: ``[B, T]`` float32 seconds from the clip's first frame. None stands for
             evenly spaced frames at the rate that the model was trained on.
         features: ``[B, T, N, F]`` further channels of each point, if any.
+        other_views: The same videos, sampled and augmented afresh, for pre-training.
     """
 
     points: Tensor
     timestamps: Tensor | None = None
     features: Tensor | None = None
+    other_views: tuple['Clip', ...] = ()
 
     @classmethod
     def from_tensors(
-        cls, points: Tensor, timestamps: Tensor | None = None, features: Tensor | None = None
+        cls,
+        points: Tensor,
+        timestamps: Tensor | None = None,
+        features: Tensor | None = None,
+        other_views: Sequence[Mapping[str, Any]] = (),
     ) -> 'Clip':
         """Check the shapes, convert to float32, and count time from the first frame."""
         shape = list(points.shape)
@@ -37,4 +45,5 @@ class Clip:
             if list(features.shape[:-1]) != shape[:3]:
                 raise ValueError(f'features must be {[*shape[:3], "F"]}, got {features.shape}')
             features = features.float()
-        return cls(points.float(), timestamps, features)
+        views = tuple(cls.from_tensors(**view) for view in other_views)
+        return cls(points.float(), timestamps, features, views)

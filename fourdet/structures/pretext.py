@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from .clip import Clip
 from .tokens import Tokens
 
 
@@ -30,9 +31,16 @@ class PretextBatch:
         decoded: The neck's output.
         masked: The embedder's tokens at the masked places, with their tubes.
         target: The momentum encoder's output for all tokens, if any head needs it.
+        clip: The whole input, unmasked.
+        other_views: The online encoder's output for the visible tokens of each of the clip's
+            other views, if any head needs them.
+        labels: ``[B]`` the clips' classes, -1 where unknown, if any head needs them.
     """
 
     encoded: Tokens
     decoded: Decoded
     masked: Tokens
     target: Tokens | None = None
+    clip: Clip | None = None
+    other_views: tuple[Tokens, ...] = ()
+    labels: Tensor | None = None

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+from fourdet.errors import FourdetError
 
 
 def _take(values: Tensor, indices: Tensor) -> Tensor:
@@ -123,6 +126,14 @@ class Tokens:
         fields = {name: value for name in names if (value := getattr(self, name)) is not None}
         return self.replace(tubes=tubes, **{k: _take(v, indices) for k, v in fields.items()})
 
+    def moved(self, shift: Tensor) -> 'Tokens':
+        """The tokens with their anchors moved by ``[B, S, 3]``. The tubes' points stay in place."""
+        tubes = self.tubes
+        if tubes is not None:
+            padded = F.pad(shift, (0, tubes.offsets.shape[-1] - 3))
+            tubes = Tubes(tubes.offsets - padded[:, :, None, None], tubes.counts)
+        return self.replace(xyz=self.xyz + shift, tubes=tubes)
+
     def pool(self) -> Tensor:
         """``[B, C]`` maximum over the coarsest level's tokens, without the class token."""
         if self.coarse is not None:
@@ -144,6 +155,18 @@ class Tokens:
         frames = self.coarsen(by_group=False)
         assert frames.present is not None
         return frames.features, frames.present
+
+    def per_segment(self, segments: int) -> Tensor:
+        """``[B, segments, C]`` maxima of equal runs of frames, zero where a mask emptied one."""
+        frames, present = self.per_frame()
+        if frames.shape[1] < segments:
+            raise FourdetError(
+                f"A head's segments={segments} needs as many anchor frames, and a clip has "
+                f'{frames.shape[1]}.'
+            )
+        runs = frames.masked_fill(~present[..., None], -torch.inf).tensor_split(segments, 1)
+        maxima = torch.stack([run.amax(dim=1) for run in runs], dim=1)
+        return maxima.masked_fill(maxima == -torch.inf, 0)
 
     def with_coarse_added(self) -> Tensor:
         """``[B, S, C]`` features, each plus its frame's from the coarse level, if there is one."""

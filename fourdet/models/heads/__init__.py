@@ -1,12 +1,15 @@
 """From tokens to predictions and losses."""
 
+from .agreement import AgreementHead
 from .classification import ClassificationHead, ClassTokenHead, MaxPoolHead, SegmentPoolHead
 from .mast_pre import CardinalityHead
 from .pretext import PretextHead
 from .segmentation import FrameHead, PointHead
+from .spread import TokenSpreadHead
 from .uni4d import GeometryHead, GlobalHead, LatentHead, MotionHead
 
 __all__ = [
+    'AgreementHead',
     'CardinalityHead',
     'ClassTokenHead',
     'ClassificationHead',
@@ -19,4 +22,5 @@ __all__ = [
     'PointHead',
     'PretextHead',
     'SegmentPoolHead',
+    'TokenSpreadHead',
 ]

@@ -68,15 +68,7 @@ class SegmentPoolHead(MaxPoolHead):
         self.segments = segments
 
     def forward(self, tokens: Tokens) -> Tensor:
-        frames, present = tokens.per_frame()
-        if frames.shape[1] < self.segments:
-            raise FourdetError(
-                f'model.head.segments={self.segments} needs as many anchor frames, and a clip has '
-                f'{frames.shape[1]}.'
-            )
-        runs = frames.masked_fill(~present[..., None], -torch.inf).tensor_split(self.segments, 1)
-        maxima = torch.cat([run.amax(dim=1) for run in runs], dim=1)
-        return self.score(maxima.masked_fill(maxima == -torch.inf, 0))  # A mask may empty a run.
+        return self.score(tokens.per_segment(self.segments).flatten(1))
 
 
 @HEADS.register_module()

@@ -24,6 +24,10 @@ class PretextHead(BaseModule):
     """Whether the head reads the momentum encoder's output."""
     reads_coarse = False
     """Whether the head reads the online encoder's coarse level."""
+    needs_views = False
+    """Whether the head reads the encoded ``other_views`` of the clips."""
+    needs_labels = False
+    """Whether the head reads the clips' classes. Pre-training is then not label-free."""
 
     def __init__(
         self, loss: dict | None = None, query: str | None = None, init_cfg: dict | None = None

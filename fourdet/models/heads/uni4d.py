@@ -54,20 +54,35 @@ class GeometryHead(PretextHead):
 
 @HEADS.register_module()
 class LatentHead(PretextHead):
-    """Predict the momentum encoder's feature of every masked token."""
+    """Predict the momentum encoder's feature of every masked token.
+
+    Args:
+        center: Subtract from the targets their frame's mean over the batch, which a decoder can
+            tell from the time alone.
+    """
 
     default_loss = 'CosineLoss'
     needs_target = True
 
     def __init__(
-        self, in_channels: int, encoder_channels: int, query: str = 'latent', **kwargs: Any
+        self,
+        in_channels: int,
+        encoder_channels: int,
+        query: str = 'latent',
+        center: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(query=query, **kwargs)
+        self.center = center
         self.projection = nn.Linear(in_channels, encoder_channels)
 
     def forward(self, batch: PretextBatch) -> Tensor:
         assert batch.target is not None and self.query is not None
-        target = batch.target.features.take_along_dim(batch.masked.index[..., None], dim=1)
+        target = batch.target.features
+        if self.center:
+            grid = target.unflatten(1, batch.target.grid)
+            target = (grid - grid.mean(dim=(0, 2), keepdim=True)).flatten(1, 2)
+        target = target.take_along_dim(batch.masked.index[..., None], dim=1)
         return self.loss(self.projection(batch.decoded.queries[self.query]), target)
 
     def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:

@@ -1,6 +1,6 @@
 """The pre-norm transformer that all backbones and the decoder are made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -34,11 +34,16 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, context: Any = None, skip: int = 0) -> Tensor:
         """``[B, S, C]`` to ``[B, S - skip, C]``: the first ``skip`` tokens make no query."""
         if skip:
-            inner = self.qkv.out_features // 3
-            to_q, to_kv = self.qkv.weight.split([inner, 2 * inner])
-            parts = linear(x[:, skip:], to_q), *linear(x, to_kv).chunk(2, dim=-1)
-        else:
-            parts = self.qkv(x).chunk(3, dim=-1)
+            return self.cross(x[:, skip:], x, context)
+        return self._mix(self.qkv(x).chunk(3, dim=-1), context)
+
+    def cross(self, queries: Tensor, memory: Tensor, context: Any = None) -> Tensor:
+        """``[B, Q, C]`` queries attend to the ``[B, S, C]`` memory alone."""
+        inner = self.qkv.out_features // 3
+        to_q, to_kv = self.qkv.weight.split([inner, 2 * inner])
+        return self._mix((linear(queries, to_q), *linear(memory, to_kv).chunk(2, dim=-1)), context)
+
+    def _mix(self, parts: Sequence[Tensor], context: Any) -> Tensor:
         q, k, v = (part.unflatten(-1, (self.num_heads, -1)).transpose(1, 2) for part in parts)
         mixed = self.attend(q, k, v, context)
         return self.dropout(self.activation(self.out(mixed.transpose(1, 2).flatten(2))))
@@ -65,6 +70,10 @@ class _Block(nn.Module):
     def forward(self, x: Tensor, context: Any, skip: int) -> Tensor:
         mixed = self.attention(self.attention_norm(x), context, skip)
         x = (x[:, skip:] if skip else x) + mixed
+        return x + self.mlp(self.mlp_norm(x))
+
+    def cross(self, queries: Tensor, memory: Tensor) -> Tensor:
+        x = queries + self.attention.cross(*map(self.attention_norm, (queries, memory)))
         return x + self.mlp(self.mlp_norm(x))
 
 
@@ -113,9 +122,16 @@ class Transformer(nn.Module):
                 Only plain attention takes this.
         """
         for number, block in enumerate(self.blocks, 1):
-            arguments = x, context, skip if number == len(self.blocks) else 0
-            if self.checkpointing and torch.is_grad_enabled():
-                x = checkpoint(block, *arguments, use_reentrant=False)
-            else:
-                x = block(*arguments)
+            x = self._run(block, x, context, skip if number == len(self.blocks) else 0)
         return self.norm(x if self.blocks else x[:, skip:])
+
+    def cross(self, queries: Tensor, memory: Tensor) -> Tensor:
+        """``[B, Q, C]`` queries that attend to the ``[B, S, C]`` memory, and not to each other."""
+        for block in self.blocks:
+            queries = self._run(block.cross, queries, memory)
+        return self.norm(queries)
+
+    def _run(self, block: Any, *arguments: Any) -> Tensor:
+        if self.checkpointing and torch.is_grad_enabled():
+            return checkpoint(block, *arguments, use_reentrant=False)
+        return block(*arguments)

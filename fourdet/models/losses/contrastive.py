@@ -40,3 +40,35 @@ class InfoNCELoss(ContrastiveLoss):
         positive = self.scores(queries[:, None], keys[:, None])[:, 0]
         scores = torch.cat([positive, self.scores(queries, negatives)], dim=1)
         return -self.weight * scores.log_softmax(dim=1)[:, 0].mean()
+
+
+@LOSSES.register_module()
+class AgreementLoss(ContrastiveLoss):
+    """Each of the ``[n, C]`` features must pick those that are alike among all the others."""
+
+    def forward(self, features: Tensor, alike: Tensor) -> Tensor:
+        """``alike`` is ``[n, n]``, true for the pairs that must agree. Its diagonal is ignored."""
+        itself = torch.eye(len(features), dtype=torch.bool, device=features.device)
+        scores = self.scores(features, features).masked_fill(itself, -torch.inf)
+        positive = alike & ~itself
+        losses = -scores.log_softmax(dim=1).masked_fill(~positive, 0).sum(dim=1)
+        return self.weight * (losses / positive.sum(dim=1).clamp(min=1)).mean()
+
+
+def mean_cosine(features: Tensor) -> Tensor:
+    """The mean over all pairs of different tokens within each clip of ``[B, S, C]`` features."""
+    count = features.shape[1]
+    all_pairs = F.normalize(features.float(), dim=-1).sum(dim=1).square().sum(dim=-1).mean()
+    return (all_pairs - count) / max(count * (count - 1), 1)
+
+
+@LOSSES.register_module()
+class TokenCosineLoss(nn.Module):
+    """The square of the mean cosine between the tokens of each clip of ``[B, S, C]`` features."""
+
+    def __init__(self, weight: float = 1.0) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.weight * mean_cosine(features).square()

@@ -25,6 +25,10 @@ class MaskedDecoder(BaseModule):
         queries: The names that the heads ask for. Without any, only the projection is built.
         shared: All queries pass through the same blocks. Otherwise each has its own.
         add_coarse: Add to each token its frame's features from the encoder's coarse level.
+        cross_attention: Each query attends to the visible tokens alone. Otherwise it also sees
+            the other masked places, which outline the subject without any help from the encoder.
+        visible_position: Add each visible token's place to its features. Without this, all that
+            the decoder learns of the video has passed through the encoder.
         transformer: The arguments of :class:`~fourdet.models.layers.Transformer`.
     """
 
@@ -38,10 +42,14 @@ class MaskedDecoder(BaseModule):
         shared: bool = True,
         add_coarse: bool = False,
         init_cfg: dict | None = None,
+        *,
+        cross_attention: bool = False,
+        visible_position: bool = True,
         **transformer: Any,
     ) -> None:
         super().__init__(init_cfg)
         self.add_coarse = add_coarse
+        self.cross_attention, self.visible_position = cross_attention, visible_position
         self.projection = nn.Linear(in_channels, channels)
         self.queries = nn.ParameterDict({name: 0.02 * torch.randn(channels) for name in queries})
         if queries:
@@ -58,11 +66,16 @@ class MaskedDecoder(BaseModule):
         if not self.queries:
             return Decoded(visible, {})
         with torch.autocast(masked_xyzt.device.type, enabled=False):
-            context = visible.features + self.position(visible.xyzt)
+            context = visible.features.float()
+            if self.visible_position:
+                context = context + self.position(visible.xyzt)
             places = self.position(masked_xyzt)
         decoded = {}
         for place, (name, query) in enumerate(self.queries.items()):
-            transformer = self.transformers[place % len(self.transformers)]
-            sequence = torch.cat([context, places + query], dim=1)
-            decoded[name] = transformer(sequence, skip=context.shape[1])
+            transformer: Any = self.transformers[place % len(self.transformers)]
+            if self.cross_attention:
+                decoded[name] = transformer.cross(places + query, context)
+            else:
+                sequence = torch.cat([context, places + query], dim=1)
+                decoded[name] = transformer(sequence, skip=context.shape[1])
         return Decoded(visible, decoded)

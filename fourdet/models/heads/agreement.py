@@ -1,0 +1,68 @@
+"""Agreement between views of a video, after SimCLR (Chen et al., 2020)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fourdet.errors import FourdetError
+from fourdet.registry import HEADS
+from fourdet.structures import IGNORE_LABEL, PretextBatch
+
+from .pretext import PretextHead
+
+
+@HEADS.register_module()
+class AgreementHead(PretextHead):
+    """From one view of a video, pick out its other views among those of the batch's videos.
+
+    The encoder learns to ignore whatever the training pipeline varies. The training dataset
+    needs ``views=2`` or more.
+
+    Args:
+        hidden_channels: The width of the MLP that projects the pooled features. None compares
+            the pooled features themselves, and so trains the very vector that ``embed`` gives.
+        segments: Pool this many runs of frames, side by side, so that order counts.
+        use_labels: Videos of one class must agree too (Khosla et al., 2020). A video without
+            a label agrees with its own views alone.
+
+    Example:
+        >>> heads = dict(agreement=dict(type='AgreementHead', loss=dict(temperature=0.2)))
+    """
+
+    default_loss = 'AgreementLoss'
+    needs_views = True
+
+    def __init__(
+        self,
+        encoder_channels: int,
+        hidden_channels: int | None = 256,
+        segments: int = 1,
+        use_labels: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if segments < 1:
+            raise FourdetError(f"AgreementHead's segments must be at least 1, got {segments}.")
+        self.segments, self.needs_labels = segments, use_labels
+        self.reads_coarse = True
+        self.projection = nn.Sequential()
+        if hidden_channels:
+            self.projection = nn.Sequential(
+                nn.Linear(segments * encoder_channels, hidden_channels),
+                nn.BatchNorm1d(hidden_channels),
+                nn.ReLU(),
+                nn.Linear(hidden_channels, encoder_channels),
+            )
+
+    def forward(self, batch: PretextBatch) -> Tensor:
+        views = (batch.encoded, *batch.other_views)
+        if len(views) < 2:
+            raise FourdetError(
+                'AgreementHead compares views of a video: set train_dataloader.dataset.views=2.'
+            )
+        pooled = torch.cat([view.per_segment(self.segments).flatten(1) for view in views])
+        alike = torch.eye(len(pooled) // len(views), dtype=torch.bool, device=pooled.device)
+        if self.needs_labels and batch.labels is not None:
+            alike |= (batch.labels[:, None] == batch.labels) & (batch.labels != IGNORE_LABEL)
+        return self.loss(self.projection(pooled), alike.repeat(len(views), len(views)))

@@ -37,6 +37,7 @@ _OWN_HOOKS = {
     'reseed': {'type': 'ReseedHook'},
     'preflight': {'type': 'PreflightHook'},
     'setup_check': {'type': 'SetupCheckHook'},
+    'diagnostics': {'type': 'DiagnosticsHook'},
     'runtime_info': {'type': 'LossReadingHook'},
     'checkpoint_format': {'type': 'CheckpointFormatHook'},
 }

@@ -2,7 +2,14 @@
 
 from .accuracy import VideoAccuracy
 from .action_segmentation import ActionSegmentation
+from .few_shot import FewShotProbe
 from .probes import FeatureProbe
 from .semantic_segmentation import SemanticSegmentation
 
-__all__ = ['ActionSegmentation', 'FeatureProbe', 'SemanticSegmentation', 'VideoAccuracy']
+__all__ = [
+    'ActionSegmentation',
+    'FeatureProbe',
+    'FewShotProbe',
+    'SemanticSegmentation',
+    'VideoAccuracy',
+]

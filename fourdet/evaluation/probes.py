@@ -11,6 +11,8 @@ from fourdet.registry import METRICS
 from .videos import VideoMetric, percent
 
 _MAX_FOLDS = 5
+UNTRAINED = '_untrained'
+"""Ends the logged name of a probe's score with random weights."""
 
 
 @METRICS.register_module()

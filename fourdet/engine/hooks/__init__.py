@@ -2,6 +2,7 @@
 
 from .checkpoint_format import CheckpointFormatHook
 from .checkpointing import CheckpointHook
+from .diagnostics import DiagnosticsHook
 from .loss_reading import LossReadingHook
 from .preflight import PreflightHook
 from .pretraining import MomentumHook, QueueHook, TemperatureHook, ValidateFirstHook
@@ -11,6 +12,7 @@ from .setup_check import SetupCheckHook
 __all__ = [
     'CheckpointFormatHook',
     'CheckpointHook',
+    'DiagnosticsHook',
     'LossReadingHook',
     'MomentumHook',
     'PreflightHook',

@@ -1,0 +1,165 @@
+"""Shows whether a pre-training learns from its videos, and says so when it does not."""
+
+import copy
+import statistics
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.evaluator import Evaluator
+from mmengine.hooks import Hook, LoggerHook
+
+from fourdet.datasets import SeededIndex
+from fourdet.evaluation import FeatureProbe, FewShotProbe
+from fourdet.evaluation.probes import UNTRAINED
+from fourdet.models import MaskedPretrainer
+from fourdet.models.diagnostics import CONTEXT_GAIN, ENCODER_COSINE, diagnose_pretraining
+from fourdet.registry import HOOKS, MODELS, build_part
+from fourdet.structures import Clip
+
+_MOST_CLIPS, _TEST_BATCHES = 16, 8
+# In percent, as a cosine, and in points of accuracy.
+_LEAST_CONTEXT_GAIN, _MOST_COSINE, _LEAST_PROBE_GAIN = 5.0, 0.9, 2.0
+
+
+@HOOKS.register_module()
+class DiagnosticsHook(Hook):
+    """Adds the context gains and the token cosine to a pre-training's log and test metrics.
+
+    Validation also gets the probes of an untrained encoder. Training ends with a warning for
+    each measure that shows no learning. The hook changes no weight and no random number, and
+    does nothing for a supervised model. ``docs/pretraining.md`` explains the measures.
+    """
+
+    priority = 'HIGHEST'  # The hooks that log must find the values.
+
+    def __init__(self) -> None:
+        self._training_clips: list[Clip] = []
+        self._untrained: dict[str, float] | None = None
+        self._latest: dict[str, float] = {}
+
+    def before_train(self, runner: Any) -> None:
+        self._training_clips, self._latest = [], {}
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        intervals = [hook.interval for hook in runner.hooks if isinstance(hook, LoggerHook)]
+        is_due = (
+            any(self.every_n_inner_iters(batch_idx, interval) for interval in intervals)
+            or any(self.every_n_train_iters(runner, interval) for interval in intervals)
+            or self.end_of_epoch(runner.train_dataloader, batch_idx)
+            or self.is_last_train_iter(runner)
+        )
+        if is_due and _is_pretraining(runner):
+            if not self._training_clips:
+                self._training_clips = _draw_clips(runner, runner.train_dataloader, batches=1)
+            measured = _measure(runner, self._training_clips)
+            runner.message_hub.update_scalars({f'train/{k}': v for k, v in measured.items()})
+            self._latest |= measured
+
+    def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
+        if _is_pretraining(runner):
+            if self._untrained is None:
+                self._untrained = _untrained_probes(runner)
+            metrics.update(self._untrained)
+            self._latest |= metrics
+
+    def after_test_epoch(self, runner: Any, metrics: Any = None) -> None:
+        if _is_pretraining(runner):
+            measured = _measure(runner, _draw_clips(runner, runner.test_dataloader, _TEST_BATCHES))
+            metrics.update({f'diagnostics/{key}': value for key, value in measured.items()})
+
+    def after_train(self, runner: Any) -> None:
+        for finding in findings(self._latest):
+            runner.logger.warning(finding)
+
+
+def findings(measured: Mapping[str, float]) -> list[str]:
+    """A sentence for each of the logged values that shows a lack of learning."""
+    sentences = [
+        f'The {key.removeprefix(CONTEXT_GAIN)} loss hardly uses the video: it changes by '
+        f"{gain:+.1f}% when the decoder gets another clip's tokens."
+        for key, gain in measured.items()
+        if key.startswith(CONTEXT_GAIN) and gain < _LEAST_CONTEXT_GAIN
+    ]
+    if (cosine := measured.get(ENCODER_COSINE, 0)) > _MOST_COSINE:
+        sentences.append(f"A clip's tokens are nearly alike: their mean cosine is {cosine:.3f}.")
+    probes = {
+        key: (score, measured[key + UNTRAINED])
+        for key, score in measured.items()
+        if key + UNTRAINED in measured
+    }
+    if probes and all(ours < theirs + _LEAST_PROBE_GAIN for ours, theirs in probes.values()):
+        scores = ', '.join(f'{key} {a:.1f} against {b:.1f}' for key, (a, b) in probes.items())
+        sentences.append(
+            'This run has learned nothing that the probes can measure. Beside an untrained '
+            f'encoder: {scores}.'
+        )
+    elif not probes and cosine > _MOST_COSINE:
+        sentences.append('This run has probably learned nothing.')
+    if sentences:
+        sentences[-1] += ' See docs/pretraining.md for remedies.'
+    return sentences
+
+
+def _is_pretraining(runner: Any) -> bool:
+    return isinstance(runner.bare_model, MaskedPretrainer)
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Draw the same random numbers each time, and leave the run's own as they were."""
+    devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices):
+        torch.manual_seed(seed)
+        yield
+
+
+def _draw_clips(runner: Any, loader: Any, batches: int) -> list[Clip]:
+    """Batches of clips from all over the loader's dataset, the same in every run."""
+    dataset = loader.dataset
+    size = int(np.clip(loader.batch_size or 0, 2, _MOST_CLIPS))
+    places = np.random.default_rng(0).permutation(len(dataset))
+    clips = []
+    for batch_places in np.resize(places, (batches, size)).tolist():
+        indices = list(map(SeededIndex, batch_places))
+        for index in indices:
+            index.seed = (int(index),)
+        batch = runner.bare_model.data_preprocessor(
+            loader.collate_fn([dataset[index] for index in indices])
+        )
+        clips.append(
+            Clip.from_tensors(batch['points'], batch.get('timestamps'), batch.get('features'))
+        )
+    return clips
+
+
+def _measure(runner: Any, clips: list[Clip]) -> dict[str, float]:
+    """The mean diagnostics of these batches."""
+    model = runner.bare_model
+    was_training = model.training
+    model.eval()
+    with _seeded(0):
+        rows = [diagnose_pretraining(model, clip) for clip in clips]
+    model.train(was_training)
+    return {key: statistics.mean(row[key] for row in rows if key in row) for key in rows[0]}
+
+
+@torch.no_grad()
+def _untrained_probes(runner: Any) -> dict[str, float]:
+    """The validation's probes, for the same model with random weights."""
+    metrics = runner.val_evaluator.metrics
+    probes = [metric for metric in metrics if isinstance(metric, FeatureProbe | FewShotProbe)]
+    if not (probes and isinstance(runner.cfg.get('model'), dict)):
+        return {}
+    evaluator, loader = Evaluator(copy.deepcopy(probes)), runner.val_dataloader
+    with _seeded(runner.seed):
+        model = build_part(MODELS, copy.deepcopy(runner.cfg.model))
+        model.to(next(runner.bare_model.parameters()).device).eval()
+        for batch in loader:
+            evaluator.process(model.val_step(batch), batch)
+    scores = evaluator.evaluate(len(loader.dataset))
+    return {key + UNTRAINED: x for key, x in scores.items() if not key.endswith('/videos')}

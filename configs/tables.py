@@ -38,6 +38,14 @@ methods = {
     'Uni4D on GATS': stage('uni4d/gats-tiny_msr_pretrain'),
 }
 
+radar = 'uni4d_plus/p4t-tiny_radar_pretrain'
+radar_rows = {
+    "With mHomeGes's labels: `uni4d_radar`": f'{radar}-labelled',
+    'No labels, all pieces': radar,
+    'No labels, 270 pieces': stage(radar, {'train_dataloader.dataset.shots': 27}),
+    'No pre-training': stage(radar, train=False),
+}
+
 pretrained, scratch = {'load_from': 'uni4d_msr'}, {'needs_pretrained': False}
 short = {'optim_wrapper.optimizer.type': 'AdamW', 'train_cfg.max_epochs': 15}
 tuned_for_scratch = {
@@ -83,6 +91,15 @@ tables = dict(
         },
     ),
     ablations=dict(msr, rows=methods, columns=probes),
+    radar=dict(
+        task='Few-Shot Gesture Recognition',
+        dataset='mTransSee',
+        columns={
+            **{f'{shots} a class': f'probe/{shots}_shot' for shots in (1, 5, 20)},
+            'Token cosine': 'diagnostics/encoder_token_cosine',
+        },
+        rows=radar_rows,
+    ),
     tiny=dict(
         msr,
         columns=top1,

@@ -20,6 +20,7 @@ _MARKED = re.compile(r'(<!-- table: (\S+) -->\n).*?(<!-- end -->)', re.DOTALL)
 _COLLECTIONS = {
     'p4transformer': 'P4Transformer', 'pst_transformer': 'PST-Transformer', 'pptr': 'PPTr',
     'gats': 'GATS', 'uni4d': 'Uni4D', 'mast_pre': 'MaST-Pre', 'demo': 'P4Transformer',
+    'uni4d_plus': 'Uni4D+',
 }  # fmt: skip
 _INDEX_HEADER = '# Means over seeds, from docs/results.jsonl. Written by tools/write_results.py.\n'
 

@@ -78,14 +78,15 @@ class Results:
         lines = [['', *table.columns, 'Seeds', 'Minutes'], ['---'] * (len(table.columns) + 3)]
         for label, row in table.rows.items():
             seeds = [run['seed'] for run in self.find(row[-1], table.seeds)]
-            cells = [_spread(self.scores(row, metric, seeds)) for metric in table.columns.values()]
+            cells = [_spread(self.scores(row, key, seeds), key) for key in table.columns.values()]
             timed = [stage for stage in row if stage.train and self.find(stage, seeds)]
             minutes = ' + '.join(self.minutes(stage, seeds) for stage in timed)
             lines.append([label.replace('|', r'\|'), *cells, str(len(seeds)), minutes])
         return '\n'.join(f'| {" | ".join(line)} |' for line in lines)
 
 
-def _spread(values: Sequence[float]) -> str:
+def _spread(values: Sequence[float], metric: str) -> str:
+    style = '.2f' if metric.endswith('cosine') else '.1f'  # All else is in percent.
     if len(values) < 2:
-        return ''.join(f'{value:.1f}' for value in values)
-    return f'{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}'
+        return ''.join(f'{value:{style}}' for value in values)
+    return f'{statistics.mean(values):{style}} ± {statistics.stdev(values):{style}}'

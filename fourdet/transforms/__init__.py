@@ -24,12 +24,13 @@ from .geometry import (
 )
 from .masks import BlockMask, FrameMask, Mask, VideoMask
 from .packing import PackClip
-from .points import CropHalf, NormalizeFeatures, SamplePoints
+from .points import CropAroundMedian, CropHalf, NormalizeFeatures, RandomFeatureScale, SamplePoints
 
 __all__ = [
     'AddNoise',
     'AddOutliers',
     'BlockMask',
+    'CropAroundMedian',
     'CropHalf',
     'DropFrames',
     'FrameMask',
@@ -41,6 +42,7 @@ __all__ = [
     'PackClip',
     'PastFrames',
     'RandomBend',
+    'RandomFeatureScale',
     'RandomFlip',
     'RandomRotate',
     'RandomScale',

@@ -89,16 +89,82 @@ class CropHalf:
 
 
 @TRANSFORMS.register_module()
+class CropAroundMedian:
+    """Move the median of the clip's points to the origin, and drop those beyond ``radius``.
+
+    A radar's stray echoes would pull a centroid away from the person, and take most anchors.
+    This goes before ``SamplePoints``, and ``radius`` is in the data's own lengths.
+    """
+
+    def __init__(self, radius: float) -> None:
+        if not radius > 0:
+            raise FourdetError(f'radius must be above 0, got {radius}.')
+        self.radius = radius
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        if 'frames' not in results:
+            raise FourdetError('CropAroundMedian goes between the frame sampler and SamplePoints.')
+        points = np.concatenate(results['frames'])
+        if not len(points):
+            return results
+        median = np.median(points[:, :3], axis=0)
+        points[:, :3] -= median
+        kept = np.flatnonzero(np.linalg.norm(points[:, :3], axis=1) <= self.radius)
+        ends = np.searchsorted(kept, np.cumsum([len(frame) for frame in results['frames']]))
+        results['frames'] = np.split(points[kept], ends[:-1])
+        if 'point_labels' in results:
+            labels = np.concatenate(results['point_labels'])
+            results['point_labels'] = np.split(labels[kept], ends[:-1])
+        if 'center' in results:
+            results['center'] = results['center'] - median
+        return results
+
+
+@TRANSFORMS.register_module()
+class RandomFeatureScale:
+    """Multiply each channel of ``features`` by up to ``factor``, or divide it, for a whole clip."""
+
+    def __init__(self, factor: float) -> None:
+        if factor < 1:
+            raise FourdetError(f'factor must be at least 1, got {factor}.')
+        self.factor = factor
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        if 'features' not in results:
+            raise FourdetError('RandomFeatureScale goes after SamplePoints, and needs channels.')
+        exponents = results['rng'].uniform(-1, 1, results['features'].shape[-1])
+        results['features'] = results['features'] * np.float32(self.factor**exponents)
+        return results
+
+
+@TRANSFORMS.register_module()
 class NormalizeFeatures:
     """Take each of the ``[T, N, F]`` ``features`` to asinh((x - center) / scale).
 
     That is linear near the centre, and tames the long tails that intensities have.
+
+    Args:
+        relative: The channels, counted from 0, from which the clip's median is then subtracted.
+            An intensity then hardly depends on the sensor's gain or on the distance.
+        limit: Last, clamp to ± this, against a sensor's garbage values.
     """
 
-    def __init__(self, center: Sequence[float], scale: Sequence[float]) -> None:
+    def __init__(
+        self,
+        center: Sequence[float],
+        scale: Sequence[float],
+        relative: Sequence[int] = (),
+        limit: float | None = None,
+    ) -> None:
         self.center, self.scale = np.array(center, np.float32), np.array(scale, np.float32)
         if self.center.shape != self.scale.shape or not (self.scale > 0).all():
             raise FourdetError('center and scale need one number a channel, and scales above 0.')
+        if not set(relative) <= set(range(self.center.size)) or (limit is not None and limit <= 0):
+            raise FourdetError(
+                f'relative must list channels from 0 to {self.center.size - 1}, and limit must be '
+                f'above 0, got {relative} and {limit}.'
+            )
+        self.relative, self.limit = relative, limit
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         channels = results['features'].shape[-1] if 'features' in results else 0
@@ -107,5 +173,8 @@ class NormalizeFeatures:
                 f'The points have {channels} channels beside xyz, and NormalizeFeatures has '
                 f"{self.center.size}. Give it a center and a scale for each of the reader's."
             )
-        results['features'] = np.arcsinh((results['features'] - self.center) / self.scale)
+        features = np.arcsinh((results['features'] - self.center) / self.scale)
+        for channel in self.relative:
+            features[..., channel] -= np.median(features[..., channel])
+        results['features'] = features.clip(-self.limit, self.limit) if self.limit else features
         return results

@@ -38,6 +38,7 @@ methods = {
     'Uni4D on GATS': stage('uni4d/gats-tiny_msr_pretrain'),
 }
 
+plus = 'uni4d_plus/p4t-small_msr_pretrain'
 radar = 'uni4d_plus/p4t-tiny_radar_pretrain'
 radar_rows = {
     "With mHomeGes's labels: `uni4d_radar`": f'{radar}-labelled',
@@ -71,6 +72,7 @@ tables = dict(
         msr,
         columns=top1,
         rows={
+            'Uni4D+, maxima of thirds': [plus, linear],
             'Uni4D, maxima of thirds': [pretraining(), linear],
             'Uni4D, one maximum': [pretraining(), stage(linear, {'model.head.segments': 1})],
             'Random weights, maxima of thirds': linear,

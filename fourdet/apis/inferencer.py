@@ -137,8 +137,7 @@ class Inferencer:
 
     @torch.inference_mode()
     def _encode(self, batch: dict) -> torch.Tensor:
-        clip = Clip.from_tensors(batch['points'], batch['timestamps'], batch.get('features'))
-        tokens = self.model.embedder(clip)
+        tokens = self.model.embedder(Clip.from_batch(batch))
         if isinstance(self.model, SupervisedModel):  # It was trained with the head's class token.
             tokens = self.model.head.prepare(tokens)
         return self.model.backbone(tokens).pool().float().cpu()

@@ -37,9 +37,8 @@ def find_video(dataset: VideoDataset, video: str | None) -> int:
 
 def clips_by_video(dataset: VideoDataset) -> list[range]:
     """The dataset's indices that belong to each of its videos."""
-    counts = [dataset.frame_sampler.count_clips(n) for n in dataset.prepare()[:, 0].tolist()]
-    ends = np.cumsum(counts).tolist()
-    return [range(end - count, end) for end, count in zip(ends, counts, strict=True)]
+    dataset.full_init()
+    return list(map(dataset.clips_of, range(len(dataset.videos))))
 
 
 def pick_clip(clips: range, number: int | None, video: str) -> int:

@@ -1,5 +1,6 @@
 """What all datasets share: the cache, the clip index and seeding."""
 
+import copy
 import logging
 import os
 from abc import ABC, abstractmethod
@@ -97,10 +98,7 @@ class VideoDataset(Dataset, ABC):
         self.split, self.test_mode, self.max_points = split, test_mode, max_points
         self.views = views
         self.data_root = self._locate(data_root)
-        steps = [step if callable(step) else build_part(TRANSFORMS, step) for step in pipeline]
-        if not steps or not hasattr(steps[0], 'count_clips'):
-            raise FourdetError('A pipeline must start with a frame sampler, such as WindowFrames.')
-        self.frame_sampler, self.pipeline = steps[0], Compose(steps)
+        self._set_pipeline(pipeline)
         self.cache = FrameCache(self.folder or self.name, cache_root)
 
         where = f'the {split} split of {self.name} in {self.data_root}'
@@ -190,6 +188,18 @@ class VideoDataset(Dataset, ABC):
             summary += f'; {empty.sum():,} empty frames borrow the nearest frame'
         print_log(summary, 'current')
 
+    def for_evaluation(self, pipeline: Sequence[Any]) -> 'VideoDataset':
+        """The same videos through another pipeline, in test mode and with one view."""
+        other = copy.copy(self)
+        other._set_pipeline(pipeline)
+        other.test_mode, other.views, other._first_clips = True, 1, np.zeros(1, np.int64)
+        other.full_init()
+        return other
+
+    def clips_of(self, position: int) -> range:
+        """The indices of the clips of ``videos[position]``."""
+        return range(*self._first_clips[position : position + 2])
+
     def __len__(self) -> int:
         return int(self._first_clips[-1])
 
@@ -212,6 +222,12 @@ class VideoDataset(Dataset, ABC):
                 for view in others
             ]
         return first
+
+    def _set_pipeline(self, pipeline: Sequence[Any]) -> None:
+        steps = [step if callable(step) else build_part(TRANSFORMS, step) for step in pipeline]
+        if not steps or not hasattr(steps[0], 'count_clips'):
+            raise FourdetError('A pipeline must start with a frame sampler, such as WindowFrames.')
+        self.frame_sampler, self.pipeline = steps[0], Compose(steps)
 
     def _locate(self, data_root: str | Path | None) -> Path:
         if data_root is None:

@@ -1,15 +1,17 @@
 """The order of training clips, and their seeds."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sized
 
 import numpy as np
 from mmengine.dist import get_dist_info
 from torch.utils.data import Sampler
 
-from fourdet.datasets import SeededIndex
+from fourdet.datasets import SeededIndex, VideoDataset
 from fourdet.errors import FourdetError
 from fourdet.registry import DATA_SAMPLERS
+from fourdet.transforms.points import draw_evenly
 
 
 @DATA_SAMPLERS.register_module()
@@ -24,11 +26,20 @@ class SeededSampler(Sampler):
             step and no batch is short. The Runner sets it.
         steps_per_epoch: Give an epoch this many steps instead, over a random part of the clips
             or over all of them several times.
+        one_group_epochs: In so many first epochs, each step's clips are all of one group. A
+            contrastive loss then cannot tell them apart by the person's build.
     """
 
     def __init__(
-        self, dataset: Sized, seed: int, clips_per_step: int = 1, steps_per_epoch: int | None = None
+        self,
+        dataset: Sized,
+        seed: int,
+        clips_per_step: int = 1,
+        steps_per_epoch: int | None = None,
+        one_group_epochs: int = 0,
     ) -> None:
+        self.clips_per_step, self.one_group_epochs = clips_per_step, one_group_epochs
+        self._groups = _clips_by_group(dataset) if one_group_epochs else []
         self.rank, self.world_size = get_dist_info()
         self.num_clips, self.seed, self.epoch = len(dataset), seed, 0
         self.clips_done = 0  # This rank's clips of the epoch that a resumed run has had.
@@ -49,10 +60,36 @@ class SeededSampler(Sampler):
         return self.clips_per_epoch // self.world_size
 
     def __iter__(self) -> Iterator[SeededIndex]:
-        passes = math.ceil(self.clips_per_epoch / self.num_clips)
-        order = np.random.default_rng([self.seed, self.epoch]).permutation(passes * self.num_clips)
+        rng = np.random.default_rng([self.seed, self.epoch])
+        if self.epoch < self.one_group_epochs:
+            order = self._one_group_a_step(rng)
+        else:
+            order = rng.permutation(
+                math.ceil(self.clips_per_epoch / self.num_clips) * self.num_clips
+            )
         own = order[self.rank : self.clips_per_epoch : self.world_size]
         for clip in own[self.clips_done :].tolist():
             index = SeededIndex(clip % self.num_clips)
             index.seed = (self.seed, self.epoch, clip + 1)  # A last 0 would be the order's seed.
             yield index
+
+    def _one_group_a_step(self, rng: np.random.Generator) -> np.ndarray:
+        """An epoch's clips, each plus its own multiple of the dataset's length, for its seed."""
+        sizes, clips = np.array(list(map(len, self._groups))), []
+        steps = self.clips_per_epoch // self.clips_per_step
+        for group in rng.choice(len(sizes), steps, p=sizes / sizes.sum()):
+            videos = self._groups[group]
+            chosen = draw_evenly(len(videos), self.clips_per_step, rng)
+            clips += [videos[video][rng.integers(len(videos[video]))] for video in chosen]
+        return np.array(clips) + self.num_clips * np.arange(len(clips))
+
+
+def _clips_by_group(dataset: Sized) -> list[list[range]]:
+    """For each group, the indices of each of its videos' clips."""
+    if not isinstance(dataset, VideoDataset):
+        raise FourdetError('one_group_epochs needs a training dataset without a wrapper.')
+    groups = defaultdict(list)
+    for position, info in enumerate(dataset.videos):
+        if clips := dataset.clips_of(position):
+            groups[info.group].append(clips)
+    return list(groups.values())

@@ -1,5 +1,6 @@
 """Masked self-supervised pre-training. The heads decide which method it is."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -92,8 +93,8 @@ class MaskedPretrainer(ClipModel):
         """Whether any head learns from the clips' classes."""
         return any(head.needs_labels for head in self.heads.values())
 
-    def pretext(self, clip: Clip, labels: Tensor | None = None) -> PretextBatch:
-        """Mask, encode and decode. Any ``[B]`` labels are handed on to the heads."""
+    def pretext(self, clip: Clip) -> PretextBatch:
+        """Mask, encode and decode."""
         tokens = self.embedder(clip)
         visible, hidden = self.mask(tokens)
         masked = self._to_decode(tokens, hidden)
@@ -103,7 +104,7 @@ class MaskedPretrainer(ClipModel):
         needs_views = any(head.needs_views for head in self.heads.values())
         others = clip.other_views if needs_views else ()
         views = tuple(self.backbone(self.embed_visible(view, self.mask)) for view in others)
-        return PretextBatch(encoded, decoded, masked, target, clip, views, labels)
+        return PretextBatch(encoded, decoded, masked, target, clip, views)
 
     def _to_decode(self, tokens: Tokens, hidden: Tensor) -> Tokens:
         """Those of the ``[B, masked]`` tokens that the decoder is asked about, at their places."""
@@ -117,11 +118,11 @@ class MaskedPretrainer(ClipModel):
         return masked
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
-        labels = None
+        batch = self.pretext(clip)
         if self.uses_labels:
-            labels = torch.tensor([sample.get('gt_label', IGNORE_LABEL) for sample in samples])
-            labels = labels.to(clip.points.device, non_blocking=True)
-        batch = self.pretext(clip, labels)
+            batch = dataclasses.replace(batch, labels=_gather(samples, 'gt_label', clip))
+        if 'cluster' in samples[0]:
+            batch = dataclasses.replace(batch, clusters=_gather(samples, 'cluster', clip))
         logged = {f'loss_{name}': head(batch) for name, head in self.heads.items()}
         with torch.no_grad():
             for name, head in self.heads.items():
@@ -133,6 +134,12 @@ class MaskedPretrainer(ClipModel):
         for sample, feature in zip(samples, self.output(clip).float().cpu(), strict=True):
             sample.feature = feature
         return samples
+
+
+def _gather(samples: list[ClipSample], field: str, clip: Clip) -> Tensor:
+    """The samples' ``[B]`` values of a field, -1 where it is absent, on the clip's device."""
+    values = torch.tensor([sample.get(field, IGNORE_LABEL) for sample in samples])
+    return values.to(clip.points.device, non_blocking=True)
 
 
 def _spread(features: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 
 from mmengine.config import Config
 
+from fourdet.checkpoint.sources import shipped_weights
 from fourdet.engine import load_config
 from fourdet.engine.config import CONFIG_ROOT
 from fourdet.errors import FourdetError
@@ -47,7 +48,8 @@ class Stage:
         settings += [self.train, self.previous and self.previous.digest]
         if cfg.get('auto_scale_lr'):
             settings.append(cfg['auto_scale_lr'])
-        if (weights := Path(cfg.get('load_from') or '').expanduser()).is_file():
+        start = str(cfg.get('load_from') or '')
+        if (weights := shipped_weights().get(start, Path(start).expanduser())).is_file():
             settings.append(hashlib.sha256(weights.read_bytes()).hexdigest())
         text = json.dumps(settings, sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:10]

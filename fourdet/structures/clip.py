@@ -47,3 +47,8 @@ class Clip:
             features = features.float()
         views = tuple(cls.from_tensors(**view) for view in other_views)
         return cls(points.float(), timestamps, features, views)
+
+    @classmethod
+    def from_batch(cls, batch: Mapping[str, Any]) -> 'Clip':
+        """The clips of a data loader's batch, without their other views."""
+        return cls.from_tensors(batch['points'], batch.get('timestamps'), batch.get('features'))

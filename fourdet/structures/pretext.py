@@ -35,6 +35,7 @@ class PretextBatch:
         other_views: The online encoder's output for the visible tokens of each of the clip's
             other views, if any head needs them.
         labels: ``[B]`` the clips' classes, -1 where unknown, if any head needs them.
+        clusters: ``[B]`` the clips' clusters, -1 where unknown, once ``ClusterHook`` has any.
     """
 
     encoded: Tokens
@@ -44,3 +45,4 @@ class PretextBatch:
     clip: Clip | None = None
     other_views: tuple[Tokens, ...] = ()
     labels: Tensor | None = None
+    clusters: Tensor | None = None

@@ -20,6 +20,7 @@ class ClipSample(BaseDataElement):
 
     Data:
         gt_label (int): The true class, if known.
+        cluster (int): The video's cluster, from ``ClusterHook``.
         pred_score (Tensor): ``[classes]`` probabilities, from a classifier.
         pred_label (int): The most probable class.
         frame_indices (Tensor): ``[T]`` the video's frames that make the clip.

@@ -2,6 +2,7 @@
 
 from .checkpoint_format import CheckpointFormatHook
 from .checkpointing import CheckpointHook
+from .clusters import ClusterHook
 from .diagnostics import DiagnosticsHook
 from .loss_reading import LossReadingHook
 from .preflight import PreflightHook
@@ -12,6 +13,7 @@ from .setup_check import SetupCheckHook
 __all__ = [
     'CheckpointFormatHook',
     'CheckpointHook',
+    'ClusterHook',
     'DiagnosticsHook',
     'LossReadingHook',
     'MomentumHook',

@@ -128,12 +128,8 @@ def _draw_clips(runner: Any, loader: Any, batches: int) -> list[Clip]:
         indices = list(map(SeededIndex, batch_places))
         for index in indices:
             index.seed = (int(index),)
-        batch = runner.bare_model.data_preprocessor(
-            loader.collate_fn([dataset[index] for index in indices])
-        )
-        clips.append(
-            Clip.from_tensors(batch['points'], batch.get('timestamps'), batch.get('features'))
-        )
+        batch = loader.collate_fn([dataset[index] for index in indices])
+        clips.append(Clip.from_batch(runner.bare_model.data_preprocessor(batch)))
     return clips
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from fourdet.errors import FourdetError
 from fourdet.registry import HEADS
-from fourdet.structures import IGNORE_LABEL, PretextBatch
+from fourdet.structures import IGNORE_LABEL, PretextBatch, Tokens
 
 from .pretext import PretextHead
 
@@ -17,7 +17,7 @@ class AgreementHead(PretextHead):
     """From one view of a video, pick out its other views among those of the batch's videos.
 
     The encoder learns to ignore whatever the training pipeline varies. The training dataset
-    needs ``views=2`` or more.
+    needs ``views=2`` or more. With ``ClusterHook``, the videos of a cluster must agree too.
 
     Args:
         hidden_channels: The width of the MLP that projects the pooled features. None compares
@@ -55,14 +55,19 @@ class AgreementHead(PretextHead):
                 nn.Linear(hidden_channels, encoder_channels),
             )
 
+    def pool(self, tokens: Tokens) -> Tensor:
+        """``[B, segments × C]`` features of whole clips."""
+        return tokens.per_segment(self.segments).flatten(1)
+
     def forward(self, batch: PretextBatch) -> Tensor:
         views = (batch.encoded, *batch.other_views)
         if len(views) < 2:
             raise FourdetError(
                 'AgreementHead compares views of a video: set train_dataloader.dataset.views=2.'
             )
-        pooled = torch.cat([view.per_segment(self.segments).flatten(1) for view in views])
+        pooled = torch.cat([self.pool(view) for view in views])
         alike = torch.eye(len(pooled) // len(views), dtype=torch.bool, device=pooled.device)
-        if self.needs_labels and batch.labels is not None:
-            alike |= (batch.labels[:, None] == batch.labels) & (batch.labels != IGNORE_LABEL)
+        for kinds in (batch.clusters, batch.labels if self.needs_labels else None):
+            if kinds is not None:
+                alike |= (kinds[:, None] == kinds) & (kinds != IGNORE_LABEL)
         return self.loss(self.projection(pooled), alike.repeat(len(views), len(views)))

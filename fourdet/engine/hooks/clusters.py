@@ -1,0 +1,103 @@
+"""Gives view agreement positives from other people."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dist import broadcast_object_list
+from mmengine.hooks import Hook
+
+from fourdet.datasets import VideoDataset
+from fourdet.errors import FourdetError
+from fourdet.models.heads import AgreementHead
+from fourdet.registry import HOOKS
+from fourdet.structures import IGNORE_LABEL, Clip
+
+from ..clustering import cluster_across_groups
+from ..loaders import innermost_dataset
+
+_STATE = 'video_clusters'  # In the message hub, which a checkpoint keeps.
+_MOST_VIDEOS = 4000  # Matching takes their square in memory.
+
+
+@HOOKS.register_module()
+class ClusterHook(Hook):
+    """Clusters the training videos, so that ``AgreementHead`` makes each cluster's videos agree.
+
+    Views of one video never show how people differ, and clusters that span people do. No label is
+    read. The videos need groups, and go through the pipeline of ``test_dataloader``. Of over
+    4,000 videos, each clustering takes a random 4,000.
+
+    Args:
+        clusters: About how many kinds of action there are. Too many harm less than too few.
+        begin: The epochs of training before the first clustering.
+        interval: The epochs between clusterings.
+
+    Example:
+        >>> custom_hooks = [dict(type='ClusterHook', clusters=24, begin=10, interval=2)]
+    """
+
+    def __init__(self, clusters: int, begin: int, interval: int = 1) -> None:
+        if clusters < 2 or begin < 0 or interval < 1:
+            raise FourdetError(
+                'ClusterHook needs clusters of at least 2, begin of at least 0 and interval of at '
+                f'least 1, got {clusters}, {begin} and {interval}.'
+            )
+        self.clusters, self.begin, self.interval = clusters, begin, interval
+
+    def before_train(self, runner: Any) -> None:
+        heads = [head for head in runner.model.modules() if isinstance(head, AgreementHead)]
+        dataset = runner.train_dataloader.dataset
+        pipeline = innermost_dataset(runner.cfg.get('test_dataloader') or {}).get('pipeline')
+        if not (heads and pipeline and isinstance(dataset, VideoDataset)):
+            raise FourdetError(
+                'ClusterHook needs an AgreementHead in model.heads, a test_dataloader with a '
+                'pipeline, and a training dataset without a wrapper.'
+            )
+        groups = {info.group for info in dataset.videos}
+        if None in groups or len(groups) < 2 or len(dataset.videos) <= self.clusters:
+            raise FourdetError(
+                f'ClusterHook needs over clusters={self.clusters} videos, each with a group, and '
+                f'at least two groups. There are {len(dataset.videos):,} videos of the groups '
+                f'{sorted(groups, key=str)[:10]}. Name the people, or take the hook out.'
+            )
+        self._head, self._dataset = heads[0], dataset.for_evaluation(pipeline)
+
+    def before_train_epoch(self, runner: Any) -> None:
+        is_due = runner.epoch >= self.begin and (runner.epoch - self.begin) % self.interval == 0
+        is_resumed = runner.message_hub.get_info(_STATE, {}).get('epoch') == runner.epoch
+        if is_due and not is_resumed:
+            found = [self._cluster(runner) if runner.rank == 0 else None]
+            broadcast_object_list(found)
+            runner.message_hub.update_info(_STATE, {'epoch': runner.epoch, 'videos': found[0]})
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        if state := runner.message_hub.get_info(_STATE):
+            for sample in data_batch['data_samples']:
+                sample.cluster = state['videos'].get(sample.video, IGNORE_LABEL)
+
+    def _cluster(self, runner: Any) -> dict[str, int]:
+        """The videos' clusters by name."""
+        rng = np.random.default_rng([runner.seed, runner.epoch])
+        positions = np.sort(rng.permutation(len(self._dataset.videos))[:_MOST_VIDEOS]).tolist()
+        videos = [self._dataset.videos[p] for p in positions if self._dataset.clips_of(p)]
+        runner.model.eval()
+        features = [self._embed(runner, p) for p in positions if self._dataset.clips_of(p)]
+        runner.model.train()
+        groups = np.array([str(info.group) for info in videos])
+        found = cluster_across_groups(np.stack(features), groups, self.clusters, runner.epoch)
+        sizes = np.bincount(found)
+        runner.logger.info(
+            f'Put {len(videos):,} videos into {len(sizes)} clusters of {sizes.min()} to '
+            f'{sizes.max()}.'
+        )
+        return {info.name: int(cluster) for info, cluster in zip(videos, found, strict=True)}
+
+    @torch.no_grad()
+    def _embed(self, runner: Any, position: int) -> np.ndarray:
+        """The mean feature of a video's clips."""
+        model = runner.bare_model
+        clips = [self._dataset[index] for index in self._dataset.clips_of(position)]
+        batch = model.data_preprocessor(runner.train_dataloader.collate_fn(clips))
+        tokens = model.backbone(model.embedder(Clip.from_batch(batch)))
+        return self._head.pool(tokens).float().mean(dim=0).cpu().numpy()

@@ -39,6 +39,58 @@ methods = {
 }
 
 plus = 'uni4d_plus/p4t-small_msr_pretrain'
+
+
+def short_plus(changes=()):
+    """Uni4D+ at a sixth of its steps and half of its frames, scored on the training subjects."""
+    options = {
+        'train_cfg.max_epochs': 8,
+        'train_dataloader.batch_size': 16,
+        'train_dataloader.sampler': dict(steps_per_epoch=50, one_group_epochs=4),
+        'custom_hooks.2.begin': 4,
+        'param_scheduler.0.end': 1,
+        'param_scheduler.1.begin': 1,
+        'train_dataloader.dataset.pipeline.0.num_frames': 12,
+        'test_dataloader.dataset.pipeline.0.num_frames': 12,
+        'test_dataloader.dataset.split': 'train',
+        'test_evaluator.query_groups': None,
+    }
+    return stage(plus, {**options, **dict(changes)})
+
+
+def without(*heads):
+    return {f'model.heads.{head}': None for head in heads}
+
+
+no_clusters = {'custom_hooks.2.begin': 8}
+remedies = {
+    'Uni4D+': short_plus(),
+    'Without clusters': short_plus(no_clusters),
+    'Without clusters and agreement': short_plus(
+        {**no_clusters, 'model.heads.agreement.loss.weight': 0}
+    ),
+    'Without one person a step': short_plus(
+        {'train_dataloader.sampler': dict(steps_per_epoch=50, one_group_epochs=0)}
+    ),
+    'Without place noise': short_plus({'model.place_noise': 0}),
+    "With the paper's decoder": short_plus(
+        {'model.neck.cross_attention': False, 'model.neck.visible_position': True}
+    ),
+    'Without centred targets': short_plus({'model.heads.latent.center': False}),
+    'Without token spread': short_plus(without('spread')),
+    'Without geometry': short_plus(without('geometry')),
+    'Without the latent loss': short_plus(without('latent')),
+    'Without the motion and global losses': short_plus(without('motion', 'clip')),
+    "Without all four of the paper's losses": short_plus(
+        {**without('geometry', 'latent', 'motion', 'clip'), 'model.neck': None}
+    ),
+}
+diagnostics = {
+    'Geometry gain': 'diagnostics/context_gain_geometry',
+    'Latent gain': 'diagnostics/context_gain_latent',
+    'Token cosine': 'diagnostics/encoder_token_cosine',
+}
+
 radar = 'uni4d_plus/p4t-tiny_radar_pretrain'
 radar_rows = {
     "With mHomeGes's labels: `uni4d_radar`": f'{radar}-labelled',
@@ -93,6 +145,10 @@ tables = dict(
         },
     ),
     ablations=dict(msr, rows=methods, columns=probes),
+    plus=dict(
+        msr, rows={'`uni4d_plus/p4t-small_msr_pretrain`': plus}, columns=probes | diagnostics
+    ),
+    remedies=dict(msr, rows=remedies, columns=probes | diagnostics, seeds=[0, 1]),
     radar=dict(
         task='Few-Shot Gesture Recognition',
         dataset='mTransSee',

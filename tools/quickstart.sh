@@ -6,15 +6,15 @@ source tools/environment.sh ''
 
 out=work_dirs/quickstart/$(date +%Y%m%d_%H%M%S)
 # The full logs are in $out. The screen gets progress, results and anything unexpected.
-show() { grep --line-buffered -E 'Epoch\(|Loaded|synthetic\)|ERROR' | sed -E 's/^.* - INFO - //'; }
+show() { grep --line-buffered -E 'Epoch\(|Loaded|synthetic\)|ERROR|pretraining\.md' | sed -E 's/^.* - INFO - //'; }
 
-echo '== 1/3 Uni4D pre-training, without labels'
-fourdet train demo/p4t-tiny_figures_pretrain --work-dir "$out/pretrain" | show
-echo '== 2/3 Fine-tuning'
-fourdet train demo/p4t-tiny_figures_finetune --work-dir "$out/finetune" \
+echo '== 1/3 Uni4D+ pre-training, without labels'
+fourdet train demo/p4t-tiny_varied-figures_pretrain --work-dir "$out/pretrain" | show
+echo '== 2/3 Fine-tuning, with five labelled videos a class'
+fourdet train demo/p4t-tiny_varied-figures_finetune --work-dir "$out/finetune" \
     --load-from "$(cat "$out/pretrain/last_checkpoint")" | show
 echo '== 3/3 Testing on actors that training never saw'
-fourdet test demo/p4t-tiny_figures_finetune "$(cat "$out/finetune/last_checkpoint")" \
+fourdet test demo/p4t-tiny_varied-figures_finetune "$(cat "$out/finetune/last_checkpoint")" \
     --work-dir "$out/test" --out "$out/metrics.json" | show
 echo "Done. The data was synthetic. Logs, checkpoints and metrics.json are in $out"
 echo "For more, activate the environment: source $fourdet_venv/bin/activate"

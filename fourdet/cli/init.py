@@ -35,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='ID,ID',
         help='point labels that are neither learned nor scored',
     )
+    parser.add_argument(
+        '--pretrained',
+        metavar='NAME',
+        help='fine-tune this encoder: a checkpoint, uni4d_msr (depth) or uni4d_radar',
+    )
     add_reader_arguments(parser, 'The config, and then the checkpoint, keep these.')
 
 
@@ -55,6 +60,7 @@ def run(args: argparse.Namespace) -> None:
         args.manifest,
         args.test_groups,
         args.ignore_label,
+        args.pretrained,
     )
     with atomic_path(out) as temporary:
         temporary.write_text(draft.text, 'utf-8')

@@ -8,6 +8,7 @@ them apart. Lengths are in metres; x points right, y up and z towards the viewer
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from fourdet.io import Video
 from fourdet.registry import DATASETS
@@ -28,6 +29,7 @@ _ACTORS = {'train': range(1, 9), 'test': range(9, 13), 'all': range(1, 13)}
 _TAKES = 3
 _POINTS_PER_BONE = 40
 _FPS = 15.0
+_MOST_DEGREES, _STRETCH = (20, 50, 20), 0.3  # Of a varied figure, about and along x, y and z.
 
 
 def _limb(root: np.ndarray, angle: float, bend: float, length: float) -> list[np.ndarray]:
@@ -51,11 +53,20 @@ def _skeleton(moving: str, phase: float, bend: float) -> np.ndarray:
 
 @DATASETS.register_module()
 class SyntheticFigures(VideoDataset):
-    """Generated on first use: 144 training and 72 test videos. A group is an actor."""
+    """Generated on first use: 144 training and 72 test videos. A group is an actor.
+
+    Args:
+        varied: Each video also has its own heading, lean and proportions. Without this, even an
+            untrained encoder's features tell the actions apart.
+    """
 
     folder = 'synthetic_figures'
     classes = tuple(_ACTIONS)
     synthetic = True
+
+    def __init__(self, *args: Any, varied: bool = False, **kwargs: Any) -> None:
+        self.varied = varied
+        super().__init__(*args, **kwargs)
 
     def list_videos(self) -> list[VideoInfo]:
         return [
@@ -66,7 +77,12 @@ class SyntheticFigures(VideoDataset):
         ]
 
     def reader_settings(self) -> Any:
-        return [_ACTIONS, _POINTS_PER_BONE, _FPS]
+        return [
+            _ACTIONS,
+            _POINTS_PER_BONE,
+            _FPS,
+            *([_MOST_DEGREES, _STRETCH] if self.varied else []),
+        ]
 
     def read_video(self, info: VideoInfo) -> Video:
         assert info.label is not None and isinstance(info.group, int)
@@ -80,4 +96,7 @@ class SyntheticFigures(VideoDataset):
         along = rng.uniform(size=(*bones.shape[:2], _POINTS_PER_BONE, 1))
         points = bones[:, :, :1] * (1 - along) + bones[:, :, 1:] * along
         points = build * (points + rng.normal(0, 0.025, points.shape)) + rng.uniform(-0.5, 0.5, 3)
+        if self.varied:
+            turn = Rotation.from_euler('xyz', rng.uniform(-1, 1, 3) * _MOST_DEGREES, degrees=True)
+            points = points * rng.uniform(1 - _STRETCH, 1 + _STRETCH, 3) @ turn.as_matrix().T
         return Video.from_frames(points.reshape(len(seconds), -1, 3), timestamps=seconds)

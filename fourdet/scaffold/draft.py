@@ -10,6 +10,7 @@ from fourdet.errors import FourdetError
 from fourdet.transforms import SpreadFrames
 
 from .config_text import config_text
+from .encoder import Encoder
 from .sizes import measure_sizes
 from .survey import survey
 
@@ -29,10 +30,18 @@ def draft_config(
     manifest: str | None = None,
     test_groups: Sequence[str] = (),
     ignore_labels: Sequence[int] = (),
+    pretrained: str | None = None,
 ) -> Draft:
     """Read and cache every recording, so that a bad one is reported now, and size a recipe."""
-    cfg, report = survey(root, reading, task, pattern, manifest, test_groups, ignore_labels)
+    encoder = Encoder.read(pretrained) if pretrained else None
+    choose = encoder.choose_channels if encoder else None
+    cfg, report = survey(root, reading, task, pattern, manifest, test_groups, ignore_labels, choose)
     task, classes = cfg['task'], cfg.get('classes', [])
+    if encoder and task != 'classification':
+        raise FourdetError(
+            f'--pretrained writes a classifier, and the task for {root} is {task}. Give labels of '
+            'two classes and --task classification, or use `fourdet train --load-from`.'
+        )
     settings = {key: value for key, value in cfg.items() if key != 'type'}
     everything = Recordings([SpreadFrames(1)], 'all', lazy_init=True, **settings)
     everything.prepare()
@@ -65,11 +74,18 @@ def draft_config(
         )
     if sizes.typical_points < 2:
         report.append('Warning: most frames have one point. Does each point have its own time?')
-    report += [
+    report.append(
         f'Typically {sizes.typical_frames} frames of {sizes.typical_points:,} points'
-        + (' (thinned)' if sizes.typical_points == cfg['reader'].get('max_points') else ''),
-        f'Chose clips of {sizes.frames} frames of {sizes.points} points, a unit of {sizes.unit:g}, '
-        f"a radius of {sizes.radius * sizes.unit:.3g} in the data's own lengths, and "
-        f'{100 * sizes.epochs:,} steps',
-    ]
-    return Draft(config_text(cfg, sizes, splits), report, task, sizes.epochs)
+        + (' (thinned)' if sizes.typical_points == cfg['reader'].get('max_points') else '')
+    )
+    if encoder:
+        report.append(f"Chose {encoder.source}'s clips and model, and {100 * sizes.epochs:,} steps")
+        report += encoder.adapt(sizes)
+        report += encoder.probe(everything, training)
+    else:
+        report.append(
+            f'Chose clips of {sizes.frames} frames of {sizes.points} points, a unit of '
+            f"{sizes.unit:g}, a radius of {sizes.radius * sizes.unit:.3g} in the data's own "
+            f'lengths, and {100 * sizes.epochs:,} steps'
+        )
+    return Draft(config_text(cfg, sizes, splits, encoder), report, task, sizes.epochs)

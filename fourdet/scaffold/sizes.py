@@ -18,7 +18,7 @@ _MEASURED_VIDEOS, _MEASURED_FRAMES = 64, 8
 # time in frames, and the radius of the U-Net's first stage, both as in the shipped CPU recipes.
 _CLIP_SIZE, _UNET_RADIUS = 1.6, 0.7
 _UNET_NEIGHBORS = 12
-_MOST_SPARSE_POINTS = 64
+MOST_SPARSE_POINTS = 64
 _FLAT = 0.35
 
 
@@ -49,7 +49,8 @@ class Sizes:
     epochs: int
 
 
-def _rounded(value: Any, digits: int = 3) -> float:
+def rounded(value: Any, digits: int = 3) -> float:
+    """The value with so many significant digits."""
     return float(f'{value:.{digits}g}')
 
 
@@ -67,7 +68,7 @@ def measure_sizes(dataset: VideoDataset, training: list[int], task: str) -> Size
     clips = np.stack([_sample(video, span, points, rng) for video in videos * repeats])
 
     xyz = clips[..., :3] - clips[..., :3].mean(axis=(1, 2), keepdims=True)
-    sparse = points <= _MOST_SPARSE_POINTS
+    sparse = points <= MOST_SPARSE_POINTS
     neighbors = _UNET_NEIGHBORS if semantic else points // (2 if sparse else 6)
     reach = np.median([_reach(frame, neighbors) for frame in xyz[:, 0]])
     size = np.median(np.linalg.norm(xyz, axis=-1)) or 1.0
@@ -84,11 +85,11 @@ def measure_sizes(dataset: VideoDataset, training: list[int], task: str) -> Size
         frame_stride=max(1, round(typical_frames / 20)),
         points=points,
         sparse=sparse,
-        unit=_rounded(unit),
-        radius=_UNET_RADIUS if semantic else _rounded(np.clip(reach / unit, 0.9, 1.6), 2),
+        unit=rounded(unit),
+        radius=_UNET_RADIUS if semantic else rounded(np.clip(reach / unit, 0.9, 1.6), 2),
         up_axis=int(spreads.argmin()) if spreads.min() < _FLAT * np.median(spreads) else None,
-        feature_center=[_rounded(value, 6) for value in middle],
-        feature_scale=list(map(_rounded, scales)),
+        feature_center=[rounded(value, 6) for value in middle],
+        feature_scale=list(map(rounded, scales)),
         epochs=_epochs(len(training), task, videos),
     )
 

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -45,11 +45,13 @@ def survey(
     manifest: str | None,
     test_groups: Sequence[str],
     ignore_labels: Sequence[int],
+    choose_channels: Callable[..., list[str]] | None = None,
 ) -> tuple[dict[str, Any], list[str]]:
     """The config of a ``Recordings`` dataset, and remarks on what was found.
 
     Args:
         reading: The reader's settings that the user gave. The others are derived.
+        choose_channels: Gets the measured columns, any that the user named, and the remarks.
     """
     reader = RecordingReader.from_settings(reading)
     manifest = _find_manifest(root, manifest)
@@ -79,8 +81,11 @@ def survey(
     spellings = Counter(map(loose, catalog.labels))
     if alike := sorted(label for label in catalog.labels if spellings[loose(label)] > 1):
         remarks.append(f'Warning: these are taken for different classes: {alike}')
-    derived = {'fps': _frame_rate(peeked, reading.get('fps'), remarks)}
-    reading = {'channels': _measurements(columns, filled), **reading, **derived}
+    derived: dict[str, Any] = {'fps': _frame_rate(peeked, reading.get('fps'), remarks)}
+    measured = _measurements(columns, filled)
+    if choose_channels:
+        derived['channels'] = choose_channels(measured, reading.get('channels'), remarks)
+    reading = {'channels': measured, **reading, **derived}
     used = {*XYZ, *reading['channels'], *map(column_name, reading['channels'])}
     unused = [name for name in columns if name not in used]
     remarks.append(

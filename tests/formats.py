@@ -134,6 +134,30 @@ def write_raw_synthia(root):
     (sequence / 'CameraParams/intrinsics.txt').write_text('100\n\n40\n\n0\n\n0.8\n')
 
 
+def radar_csv(pieces=3, seed=0, extra_rows=()):
+    """Gestures of 6 frames of 10 points, 2 m ahead, with pauses of 14 frames between them."""
+    rng, lines = np.random.default_rng(seed), ['Frame #,# Obj,X,Y,Z,Doppler,Intensity']
+    for frame in (20 * piece + step for piece in range(pieces) for step in range(6)):
+        points = rng.normal([0, 2, 0, 0, 20], [0.2, 0.2, 0.2, 0.5, 3], (10, 5)).round(3)
+        lines += [f'{frame},10,{",".join(map(str, row))}' for row in [*points, *extra_rows]]
+    return '\n'.join(lines) + '\n'
+
+
+def write_mhomeges(root):
+    for person in (804, 805, 810, 816):
+        (folder := root / f'longGes_1.5m/{person}').mkdir(parents=True)
+        for seed, gesture in enumerate(('clap', 'push')):
+            (folder / f'point_{person}_1.5m_{gesture}.csv').write_text(radar_csv(3, person + seed))
+
+
+def write_mtranssee(root):
+    for person in (1, 12, 13, 15, 16):
+        (root / str(person)).mkdir()
+        for seed, gesture in enumerate(('CR', 'UP')):
+            text = radar_csv(20, person + seed)
+            (root / f'{person}/{person}_1.2m_{gesture}.csv').write_text(text)
+
+
 WRITERS = {
     'msr_action3d': write_msr,
     'ntu60': write_ntu,
@@ -141,4 +165,6 @@ WRITERS = {
     'nvgesture': write_nvgesture,
     'hoi4d': write_hoi4d,
     'synthia4d': write_synthia,
+    'mhomeges': write_mhomeges,
+    'mtranssee': write_mtranssee,
 }

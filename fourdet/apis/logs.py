@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fourdet.errors import FourdetError
+from fourdet.evaluation.probes import UNTRAINED
+from fourdet.models.diagnostics import CONTEXT_GAIN, ENCODER_COSINE
 from fourdet.visualization.curves import Curve
 
 _LOG = 'vis_data/scalars.json'
@@ -15,7 +17,8 @@ _LOG = 'vis_data/scalars.json'
 def read_curves(work_dir: str | Path) -> dict[str, Curve]:
     """The curves of a work directory, or of one of its runs, by key.
 
-    A later run replaces what was logged from its own start on, so a resumed training is one curve.
+    A probe's curve has the untrained encoder's score as its ``baseline``. A later run replaces
+    what was logged from its own start on, so a resumed training is one curve.
     """
     folder = Path(work_dir)
     records: list[dict[str, Any]] = []
@@ -37,19 +40,23 @@ def read_curves(work_dir: str | Path) -> dict[str, Curve]:
             is_metric = 'iter' in record or key not in ('time', 'data_time')
             if is_metric and key not in ('epoch', 'iter', 'step') and type(value) in (int, float):
                 curves.setdefault(key, Curve(unit, {})).values[record['step']] = value
+    for key in [key for key in curves if key + UNTRAINED in curves]:
+        *_, baseline = curves.pop(key + UNTRAINED).values.values()
+        curves[key] = curves[key]._replace(baseline=baseline)
     return curves
 
 
 def choose_curves(
     runs: dict[str, dict[str, Curve]], keys: Sequence[str] | None
 ) -> dict[str, dict[str, Curve]]:
-    """The runs with only these keys, or else with their losses and validation scores."""
+    """The runs with only these keys, or else with their losses, diagnostics and scores."""
     logged = list(dict.fromkeys(key for curves in runs.values() for key in curves))
     if unknown := [key for key in keys or () if key not in logged]:
         raise FourdetError(f'Nothing is logged as {unknown[0]!r}, only as {", ".join(logged)}.')
     losses = [key for key in logged if 'loss' in key]
     scores = [k for k in logged if '/' in k and not k.endswith(('/videos', '_published'))]
-    keys = keys or (['loss'] if len(losses) == 2 else losses) + scores or logged
+    diagnostics = [key for key in logged if key.startswith((CONTEXT_GAIN, ENCODER_COSINE))]
+    keys = keys or (['loss'] if len(losses) == 2 else losses) + diagnostics + scores or logged
     return {name: {k: curves[k] for k in keys if k in curves} for name, curves in runs.items()}
 
 

@@ -13,10 +13,11 @@ _COLUMNS = 3
 
 
 class Curve(NamedTuple):
-    """Values by step. ``unit`` says what a step is."""
+    """Values by step. ``unit`` says what a step is. Any ``baseline`` is a dashed line."""
 
     unit: str
     values: dict[int, float]
+    baseline: float | None = None
 
 
 def plot_curves(runs: Mapping[str, Mapping[str, Curve]], path: str | Path) -> None:
@@ -33,6 +34,9 @@ def plot_curves(runs: Mapping[str, Mapping[str, Curve]], path: str | Path) -> No
                     steps, values = zip(*sorted(curves[key].values.items()), strict=True)
                     axes.plot(steps, values, color=color, marker='.' if len(steps) < 20 else '')
                     axes.set_xlabel(curves[key].unit)
+                    if (baseline := curves[key].baseline) is not None:
+                        axes.axhline(baseline, color=color, linestyle='--', linewidth=1)
+                        axes.set_title(f'{key} (dashed: untrained)')
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
             axes.grid(alpha=0.3)
         add_legend(figure, legend)

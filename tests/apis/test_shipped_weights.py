@@ -7,16 +7,25 @@ import pytest
 import torch
 
 from fourdet.apis import Inferencer, init_model
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import mismatches, read_checkpoint
 from fourdet.checkpoint.sources import shipped_weights
 from fourdet.cli import main
 from fourdet.datasets import SHREC17
 from fourdet.errors import FourdetError
 from fourdet.reproduce.results import Results
 from fourdet.reproduce.tables import Stage
-from tests.helpers import FINETUNE, ROOT, assert_same_weights, quick_config, run, train
+from tests.formats import radar_csv
+from tests.helpers import (
+    FINETUNE,
+    ROOT,
+    assert_same_weights,
+    build_model,
+    quick_config,
+    run,
+    train,
+)
 
-NAMES = ['msr', 'shrec28', 'uni4d_msr']
+NAMES = ['msr', 'shrec28', 'uni4d_msr', 'uni4d_radar']
 
 
 def card(name):
@@ -30,6 +39,7 @@ def data_root(shared, tmp_path_factory):
     root = tmp_path_factory.mktemp('benchmarks')
     (root / 'msr_action3d').symlink_to(shared / 'data/msr_action3d')
     run(shared / 'data/shrec17/unpack.py', root / 'shrec17')
+    run(shared / 'data/radar/unpack.py', root, 'mtranssee/1[5-9]/*')
     yield root
     shutil.rmtree(root)  # Over a gigabyte.
 
@@ -66,6 +76,21 @@ def test_infer_by_name(data_root):
         results = Inferencer('shrec28')([list(hands.read_video(info)) for info in hands.videos])
     right = [r['pred_label'] == info.label for r, info in zip(results, hands.videos, strict=True)]
     assert np.mean(right) > 0.85
+
+
+def test_the_radar_encoder_takes_a_table_or_its_frames(tmp_path):
+    (tmp_path / 'take.csv').write_text(radar_csv(pieces=2, extra_rows=[[0, 0, 0, 0, 5]]))
+    out = tmp_path / 'features.npy'
+    assert main(['embed', 'uni4d_radar', str(tmp_path / 'take.csv'), f'--out={out}']) == 0
+    rows = np.loadtxt(tmp_path / 'take.csv', delimiter=',', skiprows=1)
+    (first,) = Inferencer('uni4d_radar').embed([rows[rows[:, 0] == n, 2:] for n in range(6)])
+    assert np.load(out).shape == (2, 64)
+    np.testing.assert_allclose(first['feature'], np.load(out)[0], atol=1e-5)
+
+
+def test_the_msr_encoder_fits_the_papers_tiny_recipe():
+    model = build_model('uni4d/p4t-small_msr_pretrain')
+    assert mismatches(model, read_checkpoint('uni4d_msr')['state_dict']) == []
 
 
 def test_training_starts_from_the_encoder_by_name(tmp_path):

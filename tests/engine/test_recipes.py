@@ -29,7 +29,7 @@ def distinct_recipes():
         cfg = load_config(name)
         model, dataset = cfg.model, cfg.train_dataloader.dataset
         parts = [model, model.embedder, model.backbone, model.get('head'), dataset.get('source')]
-        method = 'cardinality' in model.get('heads', ())
+        method = tuple(head in model.get('heads', ()) for head in ('cardinality', 'agreement'))
         recipes.setdefault((dataset.type, method, *(part and part.type for part in parts)), name)
     return list(recipes.values())
 
@@ -53,7 +53,7 @@ def shrunken(name, work_dir):
         model.embedder.widths = [[8, 16]] * len(model.embedder.widths)
     else:
         model.embedder.update(channels=16, spatial_stride=4)
-    if 'heads' in model:
+    if 'heads' in model and model.neck:
         model.neck.update(channels=8, depth=1, num_heads=1, head_channels=8, mlp_channels=8)
     for loader in filter(
         None, map(cfg.get, ('train_dataloader', 'val_dataloader', 'test_dataloader'))
@@ -72,7 +72,8 @@ def shrunken(name, work_dir):
     cfg.train_dataloader.sampler = {'steps_per_epoch': 1}
     cfg.work_dir, cfg.train_cfg.max_epochs = str(work_dir), 1
     cfg.default_hooks.preflight = None
-    cfg.custom_hooks = [h for h in cfg.get('custom_hooks', ()) if h.type != 'ValidateFirstHook']
+    skipped = ('ValidateFirstHook', 'ClusterHook')  # The files are too few for its clusters.
+    cfg.custom_hooks = [hook for hook in cfg.get('custom_hooks', ()) if hook.type not in skipped]
     return cfg
 
 

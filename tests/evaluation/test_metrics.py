@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 import torch
 
-from fourdet.evaluation import FeatureProbe, VideoAccuracy
+from fourdet.errors import FourdetError
+from fourdet.evaluation import FeatureProbe, FewShotProbe, VideoAccuracy
 
 
 def clip(video, label, vector, group=0, published=True):
@@ -61,3 +63,21 @@ def test_probes_are_never_fitted_to_the_group_they_score():
         'probe/videos': 6,
     }
     assert score(FeatureProbe(), probe_clips(1))['probe/knn'] == 0
+
+
+def few_shot_scores(vectors, labels, groups, shots):
+    rows = enumerate(zip(vectors, labels, groups, strict=True))
+    results = [
+        dict(video=str(n), vector=np.array(v, float), gt_label=label, group=group)
+        for n, (v, label, group) in rows
+    ]
+    return FewShotProbe(shots).compute_metrics(results)
+
+
+def test_few_shot_examples_come_from_other_groups():
+    labels, groups = [0, 1, 0, 1], ['a', 'a', 'b', 'b']
+    alike, swapped = [[1, 0], [0, 1], [9, 1], [1, 9]], [[1, 0], [0, 1], [0, 1], [1, 0]]
+    assert few_shot_scores(alike, labels, groups, [1]) == {'1_shot': 100, 'videos': 4}
+    assert few_shot_scores(swapped, labels, groups, [1])['1_shot'] == 0
+    with pytest.raises(FourdetError, match="needs 2 videos of 0 outside the group 'a'"):
+        few_shot_scores(alike, labels, groups, [2])

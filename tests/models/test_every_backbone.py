@@ -24,6 +24,7 @@ MASKS = shipped(TRANSFORMS, transforms.Mask)
 TASKS = [
     ('p4transformer/p4t-tiny_msr', None),
     ('uni4d/p4t-tiny_msr_finetune', None),
+    ('uni4d_plus/p4t-small_msr_pretrain', None),
     *(
         (f'{method}/p4t-tiny_msr_pretrain', mask)
         for method in ('uni4d', 'mast_pre')
@@ -49,6 +50,8 @@ def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
     model = build(recipe, embedder, backbone, mask)
     batch = random_batch(points=1024)
     batch['points'] /= 3
+    if 'plus' in recipe:
+        batch['other_views'] = [{'points': batch['points'].flip(2) + 0.1}]
     loss, logged = model.parse_losses(model(**batch, mode='loss'))
     loss.backward()
     assert all(value.isfinite() for value in logged.values())

@@ -100,7 +100,6 @@ radar_rows = {
 }
 
 pretrained, scratch = {'load_from': 'uni4d_msr'}, {'needs_pretrained': False}
-short = {'optim_wrapper.optimizer.type': 'AdamW', 'train_cfg.max_epochs': 15}
 tuned_for_scratch = {
     'model.head': dict(type='MaxPoolHead', hidden_channels=128),
     'optim_wrapper.optimizer.lr': 8e-3,
@@ -140,8 +139,6 @@ tables = dict(
             'Two videos, pre-trained': few_labels(2, pretrained),
             'Two videos, from scratch': few_labels(2, scratch),
             'Two videos, tuned for scratch': few_labels(2, scratch, tuned_for_scratch),
-            'One video, short, pre-trained': few_labels(1, pretrained, short),
-            'One video, short, from scratch': few_labels(1, scratch, short),
         },
     ),
     ablations=dict(msr, rows=methods, columns=probes),

@@ -17,11 +17,7 @@ default_hooks = dict(logger=dict(interval=50))
 val_dataloader = dict(
     batch_size=16,
     dataset=dict(
-        type='SyntheticFigures',
-        varied=True,
-        split='train',
-        test_mode=True,
-        pipeline=_base_.test_pipeline,
+        type='VariedFigures', split='train', test_mode=True, pipeline=_base_.test_pipeline
     ),
 )
 val_evaluator = dict(type='FeatureProbe')

@@ -10,7 +10,7 @@ from .nvgesture import NvGesture
 from .radar import MHomeGes, MTransSee
 from .recordings import Recordings
 from .shrec17 import SHREC17
-from .synthetic_figures import SyntheticFigures
+from .synthetic_figures import SyntheticFigures, VariedFigures
 from .synthetic_scenes import SyntheticScenes
 from .synthia4d import Synthia4D
 
@@ -28,6 +28,7 @@ __all__ = [
     'SyntheticFigures',
     'SyntheticScenes',
     'Synthia4D',
+    'VariedFigures',
     'VideoDataset',
     'VideoInfo',
 ]

@@ -17,7 +17,7 @@ Span = tuple[int, int, int | None]
 
 
 class PieceDataset(VideoDataset):
-    """Caches each recording whole. :meth:`cut_all` then makes a video of each of its pieces.
+    """Caches each recording whole. ``_cut_all`` then makes a video of each of its pieces.
 
     Args:
         min_frames: Leave out stretches between pauses that have fewer frames.
@@ -31,17 +31,17 @@ class PieceDataset(VideoDataset):
         self._spans: dict[str, tuple[str, int, int]] = {}
         super().__init__(*args, **kwargs)
 
-    def marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
+    def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
         """The pieces that labels mark in a recording. With None it is cut at its pauses."""
         return None
 
-    def cut_all(self, wholes: list[VideoInfo]) -> list[list[VideoInfo]]:
+    def _cut_all(self, wholes: list[VideoInfo]) -> list[list[VideoInfo]]:
         """Each recording's pieces."""
         parts: list[list[VideoInfo]] = []
         too_short = 0
         for whole, key in zip(wholes, self._cache_all(wholes), strict=True):
             video = self.cache[key]
-            if (spans := self.marked_spans(whole, video)) is None:
+            if (spans := self._marked_spans(whole, video)) is None:
                 pieces = self.reader.pieces(video)
                 spans = [(a, b, whole.label) for a, b in pieces if b - a >= self.min_frames]
                 too_short += len(pieces) - len(spans)

@@ -58,7 +58,7 @@ class RadarGestures(PieceDataset):
             message = f'{self.name} leaves out the files that name no gesture: {unlabelled}.'
             print_log(message, 'current', logging.WARNING)
             wholes = [info for info in wholes if info.label is not None]
-        return [piece for pieces in self.cut_all(wholes) for piece in pieces]
+        return [piece for pieces in self._cut_all(wholes) for piece in pieces]
 
     def _side(self, person: int) -> str:
         if person in self.test_people:

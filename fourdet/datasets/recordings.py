@@ -88,7 +88,7 @@ class Recordings(PieceDataset):
         if self.task in ('classification', 'pretraining') and (
             self.reader.split_gap is not None or any(whole.part for whole in wholes)
         ):
-            parts = self.cut_all(wholes)
+            parts = self._cut_all(wholes)
         sides = assign_splits(catalog.entries, parts, self.held_out, str(self.data_root))
         self.sides = {info.name: side for info, side in sides}
         videos = [info for info, side in sides if self.split in (side, 'all')]
@@ -117,7 +117,7 @@ class Recordings(PieceDataset):
             )
         return self._labels[name]
 
-    def marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
+    def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
         if not whole.part:
             return None
         frames = defaultdict(list)

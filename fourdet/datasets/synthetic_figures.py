@@ -53,20 +53,11 @@ def _skeleton(moving: str, phase: float, bend: float) -> np.ndarray:
 
 @DATASETS.register_module()
 class SyntheticFigures(VideoDataset):
-    """Generated on first use: 144 training and 72 test videos. A group is an actor.
-
-    Args:
-        varied: Each video also has its own heading, lean and proportions. Without this, even an
-            untrained encoder's features tell the actions apart.
-    """
+    """Generated on first use: 144 training and 72 test videos. A group is an actor."""
 
     folder = 'synthetic_figures'
     classes = tuple(_ACTIONS)
     synthetic = True
-
-    def __init__(self, *args: Any, varied: bool = False, **kwargs: Any) -> None:
-        self.varied = varied
-        super().__init__(*args, **kwargs)
 
     def list_videos(self) -> list[VideoInfo]:
         return [
@@ -77,12 +68,7 @@ class SyntheticFigures(VideoDataset):
         ]
 
     def reader_settings(self) -> Any:
-        return [
-            _ACTIONS,
-            _POINTS_PER_BONE,
-            _FPS,
-            *([_MOST_DEGREES, _STRETCH] if self.varied else []),
-        ]
+        return [_ACTIONS, _POINTS_PER_BONE, _FPS]
 
     def read_video(self, info: VideoInfo) -> Video:
         assert info.label is not None and isinstance(info.group, int)
@@ -96,7 +82,23 @@ class SyntheticFigures(VideoDataset):
         along = rng.uniform(size=(*bones.shape[:2], _POINTS_PER_BONE, 1))
         points = bones[:, :, :1] * (1 - along) + bones[:, :, 1:] * along
         points = build * (points + rng.normal(0, 0.025, points.shape)) + rng.uniform(-0.5, 0.5, 3)
-        if self.varied:
-            turn = Rotation.from_euler('xyz', rng.uniform(-1, 1, 3) * _MOST_DEGREES, degrees=True)
-            points = points * rng.uniform(1 - _STRETCH, 1 + _STRETCH, 3) @ turn.as_matrix().T
-        return Video.from_frames(points.reshape(len(seconds), -1, 3), timestamps=seconds)
+        frames = self._vary(points, rng).reshape(len(seconds), -1, 3)
+        return Video.from_frames(frames, timestamps=seconds)
+
+    def _vary(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return points
+
+
+@DATASETS.register_module()
+class VariedFigures(SyntheticFigures):
+    """The figures with a heading, lean and proportions of their own in each video.
+
+    An untrained encoder's features tell the plain figures' actions apart, and not these.
+    """
+
+    def reader_settings(self) -> Any:
+        return [*super().reader_settings(), _MOST_DEGREES, _STRETCH]
+
+    def _vary(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        turn = Rotation.from_euler('xyz', rng.uniform(-1, 1, 3) * _MOST_DEGREES, degrees=True)
+        return points * rng.uniform(1 - _STRETCH, 1 + _STRETCH, 3) @ turn.as_matrix().T

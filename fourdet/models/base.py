@@ -79,7 +79,7 @@ class ClipModel(BaseModel):
             return self.predict(clip, samples)
         raise ValueError(f"mode must be 'tensor', 'loss' or 'predict', got {mode!r}")
 
-    def embed_visible(self, clip: Clip, mask: TokenMask) -> Tokens:
+    def _embed_visible(self, clip: Clip, mask: TokenMask) -> Tokens:
         """The embedder's tokens that the mask leaves visible."""
         if getattr(self.embedder, 'takes_mask', False):  # It then skips work on dropped tokens.
             return self.embedder(clip, mask)

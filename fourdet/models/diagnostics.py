@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fourdet.structures import Clip, Tokens
+from fourdet.structures import Clip, Level, Tokens, Tubes
 
 from .losses.contrastive import mean_cosine
 from .pretrainer import MaskedPretrainer
@@ -49,8 +49,9 @@ def _of_next_clip(tokens: Tokens) -> Tokens:
     def rotate(value: Any) -> Any:
         if isinstance(value, Tensor):
             return value.roll(1, 0)
-        if dataclasses.is_dataclass(value):
-            return type(value)(**{name: rotate(field) for name, field in vars(value).items()})  # type: ignore[operator]
+        if isinstance(value, Tokens | Tubes | Level):
+            fields = {name: rotate(field) for name, field in vars(value).items()}
+            return dataclasses.replace(value, **fields)
         return value
 
     return rotate(tokens)

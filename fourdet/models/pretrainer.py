@@ -103,7 +103,7 @@ class MaskedPretrainer(ClipModel):
         target = None if self.momentum_encoder is None else self.momentum_encoder(tokens)
         needs_views = any(head.needs_views for head in self.heads.values())
         others = clip.other_views if needs_views else ()
-        views = tuple(self.backbone(self.embed_visible(view, self.mask)) for view in others)
+        views = tuple(self.backbone(self._embed_visible(view, self.mask)) for view in others)
         return PretextBatch(encoded, decoded, masked, target, clip, views)
 
     def _to_decode(self, tokens: Tokens, hidden: Tensor) -> Tokens:

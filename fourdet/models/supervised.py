@@ -57,7 +57,7 @@ class SupervisedModel(ClipModel):
     def _embed(self, clip: Clip) -> Tokens:
         if self.mask is None or not self.training:
             return self.embedder(clip)
-        return self.embed_visible(clip, self.mask)
+        return self._embed_visible(clip, self.mask)
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
         return self._compare(self.output(clip).float(), samples)

@@ -23,7 +23,7 @@ from fourdet.errors import FourdetError
 from tests.helpers import ROOT, Marker, run
 from tests.recordings import write_ply
 
-PAGES = ('getting_started', 'own_data', 'configs', 'deployment')
+PAGES = ('getting_started', 'own_data', 'few_labels', 'configs', 'deployment')
 # Only the first classifier has to learn.
 EPOCHS, SHORT = ['train_cfg.max_epochs=5'], ['train_cfg.max_epochs=1']
 SHORT += ['train_dataloader.sampler.steps_per_epoch=8']

@@ -1,5 +1,4 @@
 # Generated figures that turn, lean and differ in build: synthetic data that needs no download.
-figures = dict(type='SyntheticFigures', varied=True)
 sampling = [dict(type='SamplePoints', num_points=128), dict(type='NormalizePoints', unit=0.3)]
 train_pipeline = [
     dict(type='SpreadFrames', num_frames=12, num_clips=2, trim=0.25),
@@ -18,10 +17,11 @@ test_pipeline = [
 train_dataloader = dict(
     batch_size=16,
     sampler=dict(steps_per_epoch=50),
-    dataset=dict(**figures, split='train', pipeline=train_pipeline),
+    dataset=dict(type='VariedFigures', split='train', pipeline=train_pipeline),
 )
 test_dataloader = dict(
-    batch_size=16, dataset=dict(**figures, split='test', test_mode=True, pipeline=test_pipeline)
+    batch_size=16,
+    dataset=dict(type='VariedFigures', split='test', test_mode=True, pipeline=test_pipeline),
 )
 test_evaluator = dict(type='VideoAccuracy')
 test_cfg = dict()

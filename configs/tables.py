@@ -11,11 +11,9 @@ def pretraining(**model):
     return stage('uni4d/p4t-tiny_msr_pretrain', {f'model.{k}': v for k, v in model.items()})
 
 
-def few_labels(shots, *settings):
+def few_labels(shots, *settings, recipe='uni4d/p4t-small_msr_finetune'):
     options = {key: value for part in settings for key, value in part.items()}
-    return stage(
-        'uni4d/p4t-small_msr_finetune', {'train_dataloader.dataset.shots': shots, **options}
-    )
+    return stage(recipe, {'train_dataloader.dataset.shots': shots, **options})
 
 
 msr = dict(task='3D Action Recognition', dataset='MSR-Action3D')
@@ -100,6 +98,7 @@ radar_rows = {
 }
 
 pretrained, scratch = {'load_from': 'uni4d_msr'}, {'needs_pretrained': False}
+gentle = 'uni4d_plus/p4t-small_msr_finetune'
 tuned_for_scratch = {
     'model.head': dict(type='MaxPoolHead', hidden_channels=128),
     'optim_wrapper.optimizer.lr': 8e-3,
@@ -133,10 +132,10 @@ tables = dict(
         msr,
         columns={'All 297': 'accuracy/top1'},
         rows={
-            'One video, pre-trained': few_labels(1, pretrained),
+            'One video, pre-trained': few_labels(1, pretrained, recipe=gentle),
             'One video, from scratch': few_labels(1, scratch),
             'One video, tuned for scratch': few_labels(1, scratch, tuned_for_scratch),
-            'Two videos, pre-trained': few_labels(2, pretrained),
+            'Two videos, pre-trained': few_labels(2, pretrained, recipe=gentle),
             'Two videos, from scratch': few_labels(2, scratch),
             'Two videos, tuned for scratch': few_labels(2, scratch, tuned_for_scratch),
         },

@@ -1,4 +1,4 @@
-# Our best recipe for a video or two a class. Give --load-from uni4d_msr, or your own pre-training.
+# A video or two a class, with the whole model trained at one rate. Give --load-from PRETRAINED.pth.
 _base_ = '../p4transformer/p4t-tiny_msr.py'
 
 needs_pretrained = True

@@ -121,7 +121,7 @@ class MaskedPretrainer(ClipModel):
         batch = self.pretext(clip)
         if self.uses_labels:
             batch = dataclasses.replace(batch, labels=_gather(samples, 'gt_label', clip))
-        if 'cluster' in samples[0]:
+        if any('cluster' in sample for sample in samples):
             batch = dataclasses.replace(batch, clusters=_gather(samples, 'cluster', clip))
         logged = {f'loss_{name}': head(batch) for name, head in self.heads.items()}
         with torch.no_grad():

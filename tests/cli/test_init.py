@@ -53,7 +53,7 @@ def listing(cfg):
 
 
 def test_pattern_groups_and_pauses(capsys, monkeypatch):
-    monkeypatch.setattr('fourdet.datasets.recordings.print_log', lambda text, *_: print(text))
+    monkeypatch.setattr('fourdet.datasets.pieces.print_log', lambda text, *_: print(text))
     write_tables('{person}/point_1.2m_{label}.csv', numbers=[1, 2, 3, 20, 21, 22, 23, 40])
     Path('my data/01/calibration.csv').write_text('a,b\n')
     cfg = init(

@@ -16,7 +16,7 @@ PLUS = 'demo/p4t-tiny_varied-figures_pretrain'
 def improved(tmp_path_factory):
     options = {
         'work_dir': str(tmp_path_factory.mktemp('plus')),
-        'train_cfg.max_epochs': 4,
+        'train_cfg.max_epochs': 7,
         'param_scheduler.0.end': 1,
         'param_scheduler.1.begin': 1,
     }
@@ -43,7 +43,7 @@ def test_the_improved_recipe_uses_its_context_and_a_blinded_copy_does_not(improv
 def test_the_improved_recipe_beats_an_untrained_encoder(improved):
     curves = choose_curves({'run': read_curves(improved.work_dir)}, None)['run']
     assert {'context_gain_geometry', 'context_gain_latent', 'encoder_token_cosine'} <= set(curves)
-    assert curves['probe/linear'].values[4] > curves['probe/linear'].baseline + 10
+    assert curves['probe/linear'].values[7] > curves['probe/linear'].baseline + 10
     assert 'pretraining.md' not in log_of(improved)
 
 

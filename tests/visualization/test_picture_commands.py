@@ -13,6 +13,7 @@ from PIL import Image
 from fourdet.apis.logs import read_curves
 from fourdet.cli import main
 from fourdet.engine import load_config
+from fourdet.visualization.curves import Curve
 from tests.helpers import FINETUNE, PRETRAIN, ROOT, small_config, train
 
 PAGE = (ROOT / 'docs/pictures.md').read_text()
@@ -196,8 +197,8 @@ def test_curves_join_a_resumed_run_and_forget_a_restarted_one(tmp_path, capsys):
     log('1', [1, 2, 3, 4], 1.0)
     log('2', [3], 2.0)
     assert read_curves(tmp_path) == {
-        'loss': ('iteration', {5: 1, 10: 1, 15: 2}),
-        'a/top1': ('epoch', {1: 1, 2: 1, 3: 2}),
+        'loss': Curve('iteration', {5: 1, 10: 1, 15: 2}),
+        'a/top1': Curve('epoch', {1: 1, 2: 1, 3: 2}),
     }
     log('3', [1], 3.0)
     assert read_curves(tmp_path)['loss'].values == {5: 3}

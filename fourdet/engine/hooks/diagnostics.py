@@ -55,8 +55,11 @@ class DiagnosticsHook(Hook):
         )
         if is_due and _is_pretraining(runner):
             if not self._training_clips:
-                self._training_clips = _draw_clips(runner, runner.train_dataloader, batches=1)
-            measured = _measure(runner, self._training_clips)
+                loader = runner.train_dataloader
+                size = int(np.clip(loader.batch_size or 0, 2, _MOST_CLIPS))  # It must fit too.
+                self._training_clips = _draw_clips(runner, loader, 1, size)
+            with runner.optim_wrapper.optim_context(runner.bare_model):
+                measured = _measure(runner, self._training_clips)
             runner.message_hub.update_scalars({f'train/{k}': v for k, v in measured.items()})
             self._latest |= measured
 
@@ -69,7 +72,8 @@ class DiagnosticsHook(Hook):
 
     def after_test_epoch(self, runner: Any, metrics: Any = None) -> None:
         if _is_pretraining(runner):
-            measured = _measure(runner, _draw_clips(runner, runner.test_dataloader, _TEST_BATCHES))
+            clips = _draw_clips(runner, runner.test_dataloader, _TEST_BATCHES, _MOST_CLIPS)
+            measured = _measure(runner, clips)
             metrics.update({f'diagnostics/{key}': value for key, value in measured.items()})
 
     def after_train(self, runner: Any) -> None:
@@ -118,10 +122,9 @@ def _seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def _draw_clips(runner: Any, loader: Any, batches: int) -> list[Clip]:
+def _draw_clips(runner: Any, loader: Any, batches: int, size: int) -> list[Clip]:
     """Batches of clips from all over the loader's dataset, the same in every run."""
     dataset = loader.dataset
-    size = int(np.clip(loader.batch_size or 0, 2, _MOST_CLIPS))
     places = np.random.default_rng(0).permutation(len(dataset))
     clips = []
     for batch_places in np.resize(places, (batches, size)).tolist():

@@ -10,6 +10,8 @@ Collections:
   README: docs/recipes.md
 - Name: MaST-Pre
   README: docs/recipes.md
+- Name: Uni4D+
+  README: docs/recipes.md
 - Name: GATS
   README: docs/recipes.md
 Models:
@@ -80,16 +82,16 @@ Models:
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_linear.py
   Metadata:
-    Training Minutes: 1.1
+    Training Minutes: 2.3
     Training Resources: AMD EPYC
     Seeds: 3
-    Starts From: uni4d/p4t-tiny_msr_pretrain
+    Starts From: uni4d_plus/p4t-small_msr_pretrain
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 82.9
-      The published 287: 82.6
+      All 297: 87.5
+      The published 287: 87.5
 - Name: uni4d/p4t-tiny_msr_pretrain
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_pretrain.py
@@ -129,6 +131,52 @@ Models:
     Metrics:
       Nearest neighbour: 43.8
       Linear: 61.7
+- Name: uni4d_plus/p4t-small_msr_pretrain
+  In Collection: Uni4D+
+  Config: configs/uni4d_plus/p4t-small_msr_pretrain.py
+  Metadata:
+    Training Minutes: 24.0
+    Training Resources: AMD EPYC
+    Seeds: 3
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      Nearest neighbour: 79.7
+      Linear: 82.4
+      Geometry gain: 33.2
+      Latent gain: 267.9
+      Token cosine: 0.2
+- Name: uni4d_plus/p4t-tiny_radar_pretrain-labelled
+  In Collection: Uni4D+
+  Config: configs/uni4d_plus/p4t-tiny_radar_pretrain-labelled.py
+  Metadata:
+    Training Minutes: 4.2
+    Training Resources: AMD EPYC
+    Seeds: 3
+  Results:
+  - Task: Few-Shot Gesture Recognition
+    Dataset: mTransSee
+    Metrics:
+      1 a class: 82.9
+      5 a class: 87.2
+      20 a class: 87.2
+      Token cosine: 0.1
+- Name: uni4d_plus/p4t-tiny_radar_pretrain
+  In Collection: Uni4D+
+  Config: configs/uni4d_plus/p4t-tiny_radar_pretrain.py
+  Metadata:
+    Training Minutes: 4.7
+    Training Resources: AMD EPYC
+    Seeds: 3
+  Results:
+  - Task: Few-Shot Gesture Recognition
+    Dataset: mTransSee
+    Metrics:
+      1 a class: 72.2
+      5 a class: 85.1
+      20 a class: 87.5
+      Token cosine: 0.1
 - Name: p4transformer/p4t-tiny_msr
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-tiny_msr.py

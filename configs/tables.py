@@ -144,7 +144,7 @@ tables = dict(
     plus=dict(
         msr, rows={'`uni4d_plus/p4t-small_msr_pretrain`': plus}, columns=probes | diagnostics
     ),
-    remedies=dict(msr, rows=remedies, columns=probes | diagnostics, seeds=[0, 1]),
+    remedies=dict(msr, rows=remedies, columns=probes | diagnostics, seeds=[0]),
     radar=dict(
         task='Few-Shot Gesture Recognition',
         dataset='mTransSee',

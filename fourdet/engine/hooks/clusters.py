@@ -29,7 +29,7 @@ class ClusterHook(Hook):
     4,000 videos, each clustering takes a random 4,000.
 
     Args:
-        clusters: About how many kinds of action there are. Too many harm less than too few.
+        clusters: About how many kinds of action there are.
         begin: The epochs of training before the first clustering.
         interval: The epochs between clusterings.
 

@@ -64,9 +64,8 @@ class SeededSampler(Sampler):
         if self.epoch < self.one_group_epochs:
             order = self._one_group_a_step(rng)
         else:
-            order = rng.permutation(
-                math.ceil(self.clips_per_epoch / self.num_clips) * self.num_clips
-            )
+            passes = math.ceil(self.clips_per_epoch / self.num_clips)
+            order = rng.permutation(passes * self.num_clips)
         own = order[self.rank : self.clips_per_epoch : self.world_size]
         for clip in own[self.clips_done :].tolist():
             index = SeededIndex(clip % self.num_clips)

@@ -79,10 +79,11 @@ class ClusterHook(Hook):
     def _cluster(self, runner: Any) -> dict[str, int]:
         """The videos' clusters by name."""
         rng = np.random.default_rng([runner.seed, runner.epoch])
-        positions = np.sort(rng.permutation(len(self._dataset.videos))[:_MOST_VIDEOS]).tolist()
-        videos = [self._dataset.videos[p] for p in positions if self._dataset.clips_of(p)]
+        drawn = np.sort(rng.permutation(len(self._dataset.videos))[:_MOST_VIDEOS]).tolist()
+        positions = list(filter(self._dataset.clips_of, drawn))  # A short video may have no clip.
+        videos = [self._dataset.videos[position] for position in positions]
         runner.model.eval()
-        features = [self._embed(runner, p) for p in positions if self._dataset.clips_of(p)]
+        features = [self._embed(runner, position) for position in positions]
         runner.model.train()
         groups = np.array([str(info.group) for info in videos])
         found = cluster_across_groups(np.stack(features), groups, self.clusters, runner.epoch)

@@ -46,6 +46,8 @@ class DiagnosticsHook(Hook):
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
+        if not _is_pretraining(runner):
+            return
         intervals = [hook.interval for hook in runner.hooks if isinstance(hook, LoggerHook)]
         is_due = (
             any(self.every_n_inner_iters(batch_idx, interval) for interval in intervals)
@@ -53,7 +55,7 @@ class DiagnosticsHook(Hook):
             or self.end_of_epoch(runner.train_dataloader, batch_idx)
             or self.is_last_train_iter(runner)
         )
-        if is_due and _is_pretraining(runner):
+        if is_due:
             if not self._training_clips:
                 loader = runner.train_dataloader
                 size = int(np.clip(loader.batch_size or 0, 2, _MOST_CLIPS))  # It must fit too.

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourdet.io.columns import column_name
-from fourdet.transforms import AddScanFeatures
+from fourdet.transforms import SelectChannels
+from fourdet.transforms.step import STEPS
 
 
 def match_channels(wanted: Sequence[str], given: Sequence[str]) -> list[int | None]:
@@ -21,13 +22,17 @@ def match_channels(wanted: Sequence[str], given: Sequence[str]) -> list[int | No
 
 
 def model_channels(read: Sequence[str], pipeline: Sequence[Any] | None) -> list[str]:
-    """The names of the channels that come out of a pipeline's config, if these go in."""
+    """The names of the channels that come out of steps or their configs, if these go in."""
     names = list(read)
-    for step in (step for step in pipeline or () if isinstance(step, Mapping)):
-        if step.get('type') == 'SelectChannels':
+    for step in pipeline or ():
+        if isinstance(step, SelectChannels):
+            names = list(step.names)
+        elif not isinstance(step, Mapping):
+            names += getattr(step, 'added_channels', ())
+        elif step.get('type') == SelectChannels.__name__:
             names = list(step['names'])
-        elif step.get('type') == 'AddScanFeatures':
-            names += AddScanFeatures.names
+        else:
+            names += getattr(STEPS.get(str(step.get('type'))), 'added_channels', ())
     return names
 
 

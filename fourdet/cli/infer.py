@@ -146,7 +146,7 @@ def _show(inferencer: Any, result: dict, path: Path, vertical: str | None) -> No
     task, classes, title = inferencer.predictor.task, inferencer.spec.classes, result['input']
     if task.labelled == 'frames':
         return plot_timeline(result['pred_frame_labels'], path, classes=classes, title=title)
-    if any(step['type'] == 'SampleTile' for step in inferencer.spec.pipeline):
+    if inferencer.predictor.is_tiled:
         return _show_from_above(inferencer, result, path, vertical)
     recording = inferencer.reader.read(title)
     video, labels = recording.video, None

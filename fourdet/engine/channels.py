@@ -13,13 +13,7 @@ from fourdet.datasets.wrappers import video_datasets
 from fourdet.errors import FourdetError
 from fourdet.io.columns import UNNAMED, column_name
 from fourdet.models.input_weights import with_other_channels
-from fourdet.transforms import (
-    AddScanFeatures,
-    NormalizeFeatures,
-    SamplePoints,
-    SampleTile,
-    SelectChannels,
-)
+from fourdet.transforms import NormalizeFeatures, SelectChannels
 
 
 def stored_channels(meta: Mapping[str, Any]) -> list[str]:
@@ -32,12 +26,7 @@ def dataset_channels(dataset: Any) -> list[str]:
     parts = video_datasets(dataset)
     if not parts:
         return []
-    steps = parts[0].pipeline.transforms
-    kinds = SelectChannels, AddScanFeatures
-    configs = [
-        {'type': k.__name__, 'names': s.names} for s in steps for k in kinds if isinstance(s, k)
-    ]
-    return model_channels(read_channels(parts[0].metainfo), configs)
+    return model_channels(read_channels(parts[0].metainfo), parts[0].pipeline.transforms)
 
 
 def _order(trained: list[str], given: list[str]) -> list[Any] | None:
@@ -72,12 +61,22 @@ def match_test_channels(runner: Any, meta: Mapping[str, Any]) -> None:
         # A scaling that is still the checkpoint's is in its order too. An edited one is the data's.
         place, names = len(steps) - 1, [given[source] for source in order]
         if stored == own and not any(isinstance(step, SelectChannels) for step in steps):
-            place = 1 + max(
-                n for n, step in enumerate(steps) if isinstance(step, SamplePoints | SampleTile)
-            )
-            names = names[: len(read_channels(dataset.metainfo))]  # Later steps add the others.
+            place = _first_with_features(steps)
+            present = model_channels(read_channels(dataset.metainfo), steps[:place])
+            names = names[: len(present)]  # Later steps add the others.
         steps.insert(place, SelectChannels(names))
         runner.logger.info(f"The channels {given} are put in the model's order, {trained}.")
+
+
+def _first_with_features(steps: list[Any]) -> int:
+    """The place of the first step that is known to get ``features``, and not ``frames``."""
+    return next(
+        place
+        for place, step in enumerate(steps)
+        if isinstance(step, NormalizeFeatures)
+        or place == len(steps) - 1
+        or (place and getattr(steps[place - 1], 'makes_points', False))
+    )
 
 
 def _scalings(pipeline: Any) -> list[Any]:

@@ -13,14 +13,7 @@ from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, Video
 from fourdet.io.limits import check_limit
 from fourdet.io.sources import reading
-from fourdet.transforms import (
-    ClipData,
-    CropHalf,
-    FrameSampler,
-    SamplePoints,
-    SampleTile,
-    VoxelSample,
-)
+from fourdet.transforms import ClipData, CropHalf, FrameSampler, Step
 from fourdet.transforms.pipeline import Pipeline, seed_by_number
 from fourdet.transforms.step import STEPS
 
@@ -72,6 +65,11 @@ class Predictor:
     def sampler(self) -> FrameSampler:
         """The test pipeline's first step, which says what frames make a clip."""
         return self._pipeline.transforms[0]
+
+    @property
+    def is_tiled(self) -> bool:
+        """Whether the model sees a scan in tiles."""
+        return self._pipeline.is_tiled
 
     @property
     def spec(self) -> ModelSpec:
@@ -167,7 +165,7 @@ def _build_step(cfg: Mapping[str, Any]) -> Any:
             'in `imports`'
         )
     step = STEPS[name](**arguments)
-    if isinstance(step, SamplePoints | SampleTile | VoxelSample):
+    if isinstance(step, Step):
         step.map_back = True  # It costs nothing where points have no labels.
     return step
 

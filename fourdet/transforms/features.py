@@ -58,13 +58,15 @@ class AddSizeChannels(Step):
         [1.0, 1.0, 1.0, 3.0, 0.5]
     """
 
+    added_channels = ('point_count', 'seconds')
+
     def apply(self, clip: ClipData) -> None:
         counts = np.array([len(frame) for frame in clip.frames])
         points = np.concatenate(clip.frames)
         sizes = np.empty((len(points), 2), points.dtype)
         sizes[:, 0], sizes[:, 1] = counts.repeat(counts), np.ptp(clip.timestamps)
         clip.frames = np.split(np.hstack([points, sizes]), counts.cumsum()[:-1])
-        clip.channels = (*clip.channels, 'point_count', 'seconds')
+        clip.channels = (*clip.channels, *self.added_channels)
 
 
 @register_step

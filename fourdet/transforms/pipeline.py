@@ -9,6 +9,7 @@ from fourdet.errors import FourdetError
 from fourdet.io import Video
 
 from .clip_data import ClipData
+from .step import Step
 
 
 def seed_by_number(clip_index: int) -> np.random.Generator:
@@ -23,6 +24,11 @@ class Pipeline:
         if not transforms or not hasattr(transforms[0], 'count_clips'):
             raise FourdetError('A pipeline must start with a frame sampler, such as WindowFrames.')
         self.transforms: list[Any] = list(transforms)
+
+    @property
+    def is_tiled(self) -> bool:
+        """Whether a scan's clips are its tiles, which together label all of its points."""
+        return any(isinstance(s, Step) and s.takes_tile and s.map_back for s in self.transforms)
 
     def __call__(self, results: Any) -> Any:
         for step in self.transforms:

@@ -57,6 +57,8 @@ class SamplePoints(Step):
         (2, 64, 3)
     """
 
+    makes_points = True
+
     def __init__(self, num_points: int, map_back: bool = False, systematic: bool = False) -> None:
         if num_points < 1:
             raise FourdetError(f'num_points must be at least 1, got {num_points}.')

@@ -123,6 +123,8 @@ class SampleTile(Step):
         >>> steps = [PastFrames(num_frames=3, views=4), VoxelSample(0.1), SampleTile(16384)]
     """
 
+    makes_points = takes_tile = True
+
     def __init__(
         self,
         num_points: int,
@@ -217,7 +219,7 @@ class AddScanFeatures(Step):
         >>> step = AddScanFeatures(up_axis=2)
     """
 
-    names = ('height', 'range', 'above_ground')
+    added_channels = names = ('height', 'range', 'above_ground')
 
     def __init__(self, up_axis: int = 2, ground_cell: float = 1.0) -> None:
         if up_axis not in (0, 1, 2) or not ground_cell > 0:
@@ -234,7 +236,7 @@ class AddScanFeatures(Step):
         added = [np.arcsinh(height), np.log(x * x + y * y + 1) / 2 - 2.5, np.arcsinh(5 * above) - 1]
         given = list(np.moveaxis(clip.features, -1, 0)) if 'features' in clip else []
         clip.features = np.stack([*given, *added], axis=-1)
-        clip.channels = (*clip.get('channels', ()), *self.names)
+        clip.channels = (*clip.get('channels', ()), *self.added_channels)
 
     def _ground(self, x: np.ndarray, y: np.ndarray, height: np.ndarray) -> np.ndarray:
         """The ``[T, N]`` height of the ground under each point."""

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from .clip_data import ClipData
 
@@ -29,11 +29,24 @@ class Step(ABC):
 
     Any function from a dict to a dict is a step too.
 
+    Attributes:
+        added_channels: The names of the channels that it appends, by which a checkpoint's
+            channels are matched with the data's.
+        makes_points: Whether it replaces ``frames`` with ``points`` and ``features``.
+        takes_tile: Whether its clip is a part of a scan, so that pictures join several.
+        map_back: Whether to note each point's nearest sample, if it drops points. Inference
+            switches this on.
+
     Example:
         >>> class Lift(Step):
         ...     def apply(self, clip):
         ...         clip.points = clip.points + [0, 1, 0]
     """
+
+    added_channels: ClassVar[tuple[str, ...]] = ()
+    makes_points: ClassVar[bool] = False
+    takes_tile: ClassVar[bool] = False
+    map_back: bool = False
 
     @abstractmethod
     def apply(self, clip: ClipData) -> None:

@@ -6,11 +6,12 @@ import pytest
 import torch
 
 from fourdet.checkpoint import read_checkpoint
-from fourdet.checks.channels import match_channels
+from fourdet.checks.channels import match_channels, model_channels
 from fourdet.cli import main
 from fourdet.errors import FourdetError
 from fourdet.models.input_weights import with_other_channels
 from fourdet.runtime import Inferencer
+from fourdet.transforms.step import STEPS, Step
 from tests.helpers import FINETUNE, build_model, log_of, quick_config, train
 
 DOPPLER, INTENSITY = {'center': 0.0, 'scale': 0.5}, {'center': 100.0, 'scale': 20.0}
@@ -48,9 +49,9 @@ def folder(tmp_path_factory):
     return folder
 
 
-def score(folder, cfg):
+def score(folder, cfg, run='first'):
     cfg.dump(path := str(folder / 'test.py'))
-    assert main(['test', path, str(folder / 'first/epoch_1.pth'), '--dump', f'{path}.pkl']) == 0
+    assert main(['test', path, str(folder / run / 'epoch_1.pth'), '--dump', f'{path}.pkl']) == 0
     return mmengine.load(f'{path}.pkl')[0]['pred_score']
 
 
@@ -95,6 +96,44 @@ def test_fine_tuning_adds_a_channel(folder):
     new = runner.model.embedder.offset.weight
     assert torch.equal(new[:, [0, 1, 2, 3, 6, 4]], old) and not new[:, 5].any()
     assert "Those for ['snr'] start anew" in log_of(runner)
+
+
+def with_size_channels(cfg):
+    cfg.model.embedder.point_features += 2
+    for split in ('train', 'test'):
+        pipeline = cfg[f'{split}_dataloader'].dataset.pipeline
+        pipeline.insert(1, {'type': 'AddSizeChannels'})
+        scaling = pipeline[-2]
+        scaling.update(center=[*scaling['center'], 64, 0.5], scale=[*scaling['scale'], 8, 0.1])
+    return cfg
+
+
+def test_channels_that_a_step_adds_follow_the_read_ones(folder):
+    order, swapped = ['doppler', 'intensity'], ['intensity', 'doppler']
+    train(with_size_channels(config(folder, 'sized', order)))
+    scores = [
+        score(folder, with_size_channels(config(folder, 'test', read, order)), 'sized')
+        for read in (order, swapped)
+    ]
+    assert torch.equal(*scores)
+
+    cfg = with_size_channels(config(folder, 'tuned', swapped))
+    cfg.load_from, cfg.optim_wrapper.optimizer.lr = str(folder / 'sized/epoch_1.pth'), 0.0
+    cfg.param_scheduler = None
+    old = read_checkpoint(cfg.load_from)['state_dict']['embedder.offset.weight']
+    assert torch.equal(train(cfg).model.embedder.offset.weight[:, [0, 1, 2, 3, 5, 4, 6, 7]], old)
+
+
+def test_a_plugins_step_names_its_channels(monkeypatch):
+    class AddSpeed(Step):
+        added_channels = ('speed',)
+
+        def apply(self, clip):
+            raise AssertionError('Naming the channels runs no step.')
+
+    monkeypatch.setitem(STEPS, 'AddSpeed', AddSpeed)
+    for step in AddSpeed(), {'type': 'AddSpeed'}:
+        assert model_channels(['snr'], [{'type': 'Unknown'}, print, step]) == ['snr', 'speed']
 
 
 @pytest.mark.parametrize('recipe', ['gats/gats-tiny_msr', 'demo/p4t-tiny_scenes'])

@@ -28,7 +28,7 @@ from fourdet.runtime.tasks import Sample, find_task
 from fourdet.runtime.tasks.embedding import Embedding
 from fourdet.runtime.tasks.semantic_segmentation import PointLabelling
 from fourdet.structures import IGNORE_LABEL, Clip, ClipSample
-from fourdet.transforms import PastFrames, SampleTile
+from fourdet.transforms import PastFrames
 from fourdet.transforms.pipeline import seed_by_number
 from fourdet.visualization.canvas import class_caption
 from fourdet.visualization.panel import Panel
@@ -139,9 +139,7 @@ class Pictures:
 
     @property
     def _is_tiled(self) -> bool:
-        steps = self.dataset.pipeline.transforms
-        is_tiled = any(isinstance(step, SampleTile) and step.map_back for step in steps)
-        return is_tiled and isinstance(steps[0], PastFrames)
+        return self.dataset.pipeline.is_tiled and isinstance(self.dataset.frame_sampler, PastFrames)
 
     def timeline(self, position: int, path: str | Path) -> None:
         """The true and the predicted action of each frame of a video."""

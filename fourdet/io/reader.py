@@ -16,14 +16,12 @@ from .clock import frame_seconds, rising
 from .columns import UNNAMED, XYZ, Columns, Frame, FrameBlock, column_name
 from .invalid import placeholders
 from .limits import check_limit
-from .paging import release_pages
 from .settings import ReaderSettings
 from .sources import Source, reading
 from .spool import Spool
 from .video import Video, thinned_rows
+from .world import move_to_world, origin_for
 
-# Beyond this, float32 would round metres by several millimetres.
-_FARTHEST_UNMOVED = 2.0**16
 _LARGEST_VALUE = np.finfo(np.float32).max / 4
 _ROWS_AT_ONCE = 50_000
 _LARGEST_LABEL = np.iinfo(np.int16).max
@@ -224,7 +222,7 @@ class RecordingReader(ReaderSettings):
             point_labels=labels.array() if labelled or (labelled is None and has_labels) else None,
         )
         if poses is not None:
-            origin, video = _move_to_world(video, origin, poses, timeline.numbers, self)
+            origin, video = move_to_world(video, origin, poses, timeline.numbers, self)
         timed = seconds is not None
         return Recording(video, origin, numbers, timed, np.concatenate(input_sizes), rows.array())
 
@@ -299,12 +297,6 @@ class FramePreparer:
             return self.prepare(read.columns)[0]
 
 
-def origin_for(points: np.ndarray) -> np.ndarray:
-    """What to subtract from ``[n, 3 + F]`` float64 points for float32 to hold them: ``[3]``."""
-    middle = np.median(points[:, :3], axis=0).round()
-    return middle if np.abs(middle).max() > _FARTHEST_UNMOVED else np.zeros(3)
-
-
 def _in_parts(columns: Columns, ends: np.ndarray) -> Iterator[tuple[Columns, np.ndarray]]:
     """Runs of whole frames, each with its own ``ends``, so that temporary arrays stay small."""
     start = 0
@@ -323,24 +315,6 @@ def _require_channels(
     present = np.logical_or.reduceat(finite, starts, axis=1)[:, has_points].all(axis=1)
     if not present.all():
         raise ValueError(f'a frame has no value of {names[present.argmin()]}: see --channels')
-
-
-def _move_to_world(
-    video: Video, origin: np.ndarray, file: sidecars.Poses, numbers: list, settings: ReaderSettings
-) -> tuple[np.ndarray, Video]:
-    """Move the points in place. Returns the world's origin, and the video with its sensor."""
-    first = next(frame for frame in map(video.__getitem__, range(len(video))) if len(frame))
-    with reading(file.path):
-        poses = sidecars.rows_of_frames(file.matrices, numbers)
-        sensors = poses[:, :3, 3] * (settings.pose_scale or 1)
-        sidecars.require_no_jump(sensors, numbers, first[:, :3])
-        sensors *= 1 if settings.pose_scale else sidecars.pose_scale_of(sensors, first[:, :3])
-    world_origin = origin_for(sensors[:1] + poses[0, :3, :3] @ origin)
-    for place, (pose, sensor) in enumerate(zip(poses, sensors, strict=True)):
-        xyz = video[place][:, :3]
-        xyz[:] = (xyz + origin) @ pose[:3, :3].T + (sensor - world_origin)
-        release_pages(xyz)
-    return world_origin, replace(video, centers=sensors - world_origin)
 
 
 def _labels_of(columns: Columns, rows: np.ndarray) -> np.ndarray:

@@ -11,26 +11,17 @@ import time
 
 import numpy as np
 import torch
+from mmengine.config import Config
 from scipy.spatial import KDTree
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import jaccard_score
 
+from fourdet.analysis.reproduce.tables import SHIPPED_TABLES
 from fourdet.datasets import SemanticKITTI
 from fourdet.models.layers.scan_conv import shape_features
 from fourdet.transforms import AddScanFeatures, ClipData, PastFrames
 
-TEN = [
-    'car',
-    'road',
-    'parking',
-    'sidewalk',
-    'building',
-    'fence',
-    'vegetation',
-    'trunk',
-    'terrain',
-    'pole',
-]
+TEN = Config.fromfile(SHIPPED_TABLES).ten_classes
 
 
 def neighborhoods(scan: np.ndarray, queries: np.ndarray, voxel: float) -> np.ndarray:

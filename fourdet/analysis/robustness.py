@@ -20,6 +20,7 @@ class _Corruption(NamedTuple):
     transform: Any
     strengths: Sequence[float]
     unit: str
+    before_centering: bool = False
 
 
 _CORRUPTIONS = {
@@ -33,12 +34,17 @@ _CORRUPTIONS = {
     ),
     'occlusion': _Corruption(transforms.Occlude, (0.1, 0.25, 0.5), 'share of points hidden'),
 }
+# These stand for a subject that was cut out badly, and run only where they are named.
+_BAD_CUTS = {
+    'floor': _Corruption(transforms.AddFloor, (0.05, 0.1, 0.2), 'share of points moved', True),
+    'crop': _Corruption(transforms.CropSide, (0.05, 0.15, 0.3), 'share of points lost', True),
+}
 
 
 def measure_robustness(
     cfg: Config, checkpoint: str | Path, corruptions: Sequence[str] | None = None
 ) -> list[dict[str, Any]]:
-    """Test on clean clips, then with each corruption as the pipeline's last step but packing.
+    """Test on clean clips, then with each corruption added to the test pipeline.
 
     Corruptions are seeded like all test-time sampling, so all models meet the same clips.
 
@@ -46,8 +52,9 @@ def measure_robustness(
         Rows of ``corruption``, ``strength``, ``unit``, ``top1`` and the scored ``split``. The
         first is ``'clean'``.
     """
-    if unknown := sorted(set(corruptions or ()) - _CORRUPTIONS.keys()):
-        raise FourdetError(f'There is no corruption {unknown[0]!r}, only {list(_CORRUPTIONS)}.')
+    known = _CORRUPTIONS | _BAD_CUTS
+    if unknown := sorted(set(corruptions or ()) - known.keys()):
+        raise FourdetError(f'There is no corruption {unknown[0]!r}, only {list(known)}.')
     require_keys(cfg, 'test_dataloader')
     cfg = cfg.copy()
     cfg.resume, cfg.load_from = False, str(require_file(checkpoint))
@@ -57,14 +64,23 @@ def measure_robustness(
         raise FourdetError(f'Robustness needs a classifier, and this config gives {list(clean)}.')
     rows = [{'corruption': 'clean', 'strength': 0, 'unit': '', 'top1': clean['accuracy/top1']}]
     dataset = runner.test_dataloader.dataset
-    *steps, pack = first_dataset(cfg.test_dataloader)['pipeline']
+    steps = first_dataset(cfg.test_dataloader)['pipeline']
     for name in corruptions or _CORRUPTIONS:
-        transform, strengths, unit = _CORRUPTIONS[name]
+        transform, strengths, unit, before_centering = known[name]
+        place = _centering_place(steps) if before_centering else -1
         for strength in strengths:
             runner.logger.info(f'Corruption: {name}, {strength} ({unit})')
-            corrupted = dataset.for_evaluation([*steps, transform(strength), pack])
+            corrupted = dataset.for_evaluation(
+                [*steps[:place], transform(strength), *steps[place:]]
+            )
             loader = for_evaluation({**cfg.test_dataloader, 'dataset': corrupted})
             runner.test_loop.dataloader = runner.build_dataloader(loader, seed=runner.seed)
             top1 = runner.test_loop.run()['accuracy/top1']
             rows.append({'corruption': name, 'strength': strength, 'unit': unit, 'top1': top1})
     return [{**row, 'split': split_name(dataset)} for row in rows]
+
+
+def _centering_place(steps: Sequence[Any]) -> int:
+    """The place of ``NormalizePoints``, or else of the last step."""
+    kinds = [step.get('type') if isinstance(step, dict) else None for step in steps]
+    return kinds.index('NormalizePoints') if 'NormalizePoints' in kinds else -1

@@ -12,6 +12,7 @@ from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
 from fourdet.engine.optim import precision
 from fourdet.models.heads import ClassTokenHead
+from fourdet.transforms.pipeline import Pipeline
 from tests.helpers import FINETUNE, PRETRAIN, ROOT, config_file, run, write_sdepth
 
 MSR = 'p4transformer/p4t-tiny_msr'
@@ -101,6 +102,22 @@ def test_robustness(tmp_path, capsys):
     options = ['--corruptions', 'occlusion', '--cfg-options', 'test_dataloader.num_workers=1']
     assert main(['robustness', config, 'run/epoch_8.pth', '--out', 'again.json', *options]) == 0
     assert json.loads((tmp_path / 'again.json').read_text()) == [rows[0], *rows[-3:]]
+
+
+def test_robustness_spoils_the_cut_before_the_centering(tmp_path, monkeypatch):
+    config = config_file(FINETUNE, tmp_path, test_dataloader__dataset__groups=[9])
+    assert main(['train', config, '--cfg-options', 'train_cfg.max_epochs=1']) == 0
+    orders, build = [], Pipeline.__init__
+
+    def record(self, steps):
+        orders.append([type(step).__name__ for step in steps])
+        build(self, steps)
+
+    monkeypatch.setattr(Pipeline, '__init__', record)
+    assert main(['robustness', config, 'run/epoch_1.pth', '--corruptions', 'floor', 'crop']) == 0
+    assert [order[-3:] for order in orders[-6:]] == [
+        [name, 'NormalizePoints', 'PackClip'] for name in ['AddFloor'] * 3 + ['CropSide'] * 3
+    ]
 
 
 def test_amp_reaches_training_and_testing(tmp_path, monkeypatch):

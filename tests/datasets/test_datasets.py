@@ -52,6 +52,19 @@ def test_three_forms_give_the_same_clips(tmp_path):
     torch.testing.assert_close(clips[0]['timestamps'], torch.arange(4) / 15)
 
 
+@pytest.mark.parametrize('by_name', [False, True])
+def test_a_name_changes_a_test_clip_only_where_a_subclass_asks(tmp_path, by_name):
+    class Named(MSRAction3D):
+        seeded_by_name = by_name
+
+    for stem in ('a03_s02_e01', 'a03_s02_e02'):
+        write_video(tmp_path, '.bin', stem)
+    dataset = Named(PIPELINE, data_root=tmp_path, test_mode=True)
+    first, copy = (dataset.clips_of(position)[0] for position in (0, 1))
+    assert torch.equal(dataset[first]['points'], dataset[first]['points'])
+    assert torch.equal(dataset[first]['points'], dataset[copy]['points']) != by_name
+
+
 def test_a_video_in_two_forms_counts_once(tmp_path, monkeypatch):
     for suffix in ('.bin', '.npz'):
         write_video(tmp_path / 'msr_action3d', suffix)

@@ -97,14 +97,14 @@ Models:
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-tiny_shrec28.py
   Metadata:
-    Training Minutes: 23.1
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Training Minutes: 11.3
+    Training Resources: AMD EPYC
     Seeds: 1
   Results:
   - Task: Hand Gesture Recognition
     Dataset: SHREC'17, 28 classes
     Metrics:
-      Top-1: 92.1
+      Top-1: 94.3
 - Name: p4transformer/p4t-small_mhomeges
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-small_mhomeges.py
@@ -121,7 +121,7 @@ Models:
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_linear.py
   Metadata:
-    Training Minutes: 2.3
+    Training Minutes: 1.2
     Training Resources: AMD EPYC
     Seeds: 3
     Starts From: uni4d_plus/p4t-small_msr_pretrain
@@ -129,8 +129,8 @@ Models:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 87.5
-      The published 287: 87.3
+      All 297: 88.3
+      The published 287: 87.9
 - Name: uni4d/p4t-tiny_msr_pretrain
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_pretrain.py
@@ -142,7 +142,7 @@ Models:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 63.6
+      Nearest neighbour: 64.1
       Linear: 75.8
 - Name: mast_pre/p4t-tiny_msr_pretrain
   In Collection: MaST-Pre
@@ -174,17 +174,17 @@ Models:
   In Collection: Uni4D+
   Config: configs/uni4d_plus/p4t-small_msr_pretrain.py
   Metadata:
-    Training Minutes: 24.0
+    Training Minutes: 11.9
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 79.9
-      Linear: 82.4
-      Geometry gain: 33.0
-      Latent gain: 266.2
+      Nearest neighbour: 80.1
+      Linear: 83.8
+      Geometry gain: 33.4
+      Latent gain: 277.3
       Token cosine: 0.2
 - Name: uni4d_plus/p4t-tiny_radar_pretrain-labelled
   In Collection: Uni4D+
@@ -259,16 +259,16 @@ Models:
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_finetune.py
   Metadata:
-    Training Minutes: 6.7
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Training Minutes: 3.3
+    Training Resources: AMD EPYC
     Seeds: 1
     Starts From: uni4d/p4t-tiny_msr_pretrain
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 90.2
-      The published 287: 89.9
+      All 297: 90.6
+      The published 287: 90.2
 - Name: pptr/pptr-tiny_msr_quick
   In Collection: PPTr
   Config: configs/pptr/pptr-tiny_msr_quick.py

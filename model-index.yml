@@ -135,15 +135,15 @@ Models:
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: 5.0
+    Training Minutes: 5.4
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 64.1
-      Linear: 75.8
+      Nearest neighbour: 64.2
+      Linear: 74.7
 - Name: mast_pre/p4t-tiny_msr_pretrain
   In Collection: MaST-Pre
   Config: configs/mast_pre/p4t-tiny_msr_pretrain.py

@@ -10,6 +10,7 @@ from fourdet import transforms
 from fourdet.checkpoint import require_file
 from fourdet.config.datasets import first_dataset
 from fourdet.config.loading import require_keys
+from fourdet.datasets.info import VideoInfo
 from fourdet.engine import Runner
 from fourdet.engine.loaders import for_evaluation
 from fourdet.errors import FourdetError
@@ -41,12 +42,30 @@ _BAD_CUTS = {
 }
 
 
+class _DrawnPerVideo(transforms.Step):
+    """Gives a corruption a generator of its video's own.
+
+    Test clips are seeded by their number alone. With that generator all videos would lose the same
+    frames or the same side, and a score would rest on a few draws.
+    """
+
+    def __init__(self, corruption: transforms.Step) -> None:
+        self.corruption = corruption
+
+    def apply(self, clip: transforms.ClipData) -> None:
+        sampling_rng = clip.rng
+        clip.rng = VideoInfo(clip['meta']['video']).rng(clip.clip_index)
+        self.corruption.apply(clip)
+        clip.rng = sampling_rng
+
+
 def measure_robustness(
     cfg: Config, checkpoint: str | Path, corruptions: Sequence[str] | None = None
 ) -> list[dict[str, Any]]:
     """Test on clean clips, then with each corruption added to the test pipeline.
 
-    Corruptions are seeded like all test-time sampling, so all models meet the same clips.
+    Corruptions are seeded by the video's name and the clip's number, so each video has its own, and
+    all models meet the same clips.
 
     Returns:
         Rows of ``corruption``, ``strength``, ``unit``, ``top1`` and the scored ``split``. The
@@ -70,9 +89,8 @@ def measure_robustness(
         place = _centering_place(steps) if before_centering else -1
         for strength in strengths:
             runner.logger.info(f'Corruption: {name}, {strength} ({unit})')
-            corrupted = dataset.for_evaluation(
-                [*steps[:place], transform(strength), *steps[place:]]
-            )
+            corruption = _DrawnPerVideo(transform(strength))
+            corrupted = dataset.for_evaluation([*steps[:place], corruption, *steps[place:]])
             loader = for_evaluation({**cfg.test_dataloader, 'dataset': corrupted})
             runner.test_loop.dataloader = runner.build_dataloader(loader, seed=runner.seed)
             top1 = runner.test_loop.run()['accuracy/top1']

@@ -12,6 +12,7 @@ from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
 from fourdet.engine.optim import precision
 from fourdet.models.heads import ClassTokenHead
+from fourdet.transforms import DropFrames
 from fourdet.transforms.pipeline import Pipeline
 from tests.helpers import FINETUNE, PRETRAIN, ROOT, config_file, run, write_sdepth
 
@@ -110,7 +111,7 @@ def test_robustness_spoils_the_cut_before_the_centering(tmp_path, monkeypatch):
     orders, build = [], Pipeline.__init__
 
     def record(self, steps):
-        orders.append([type(step).__name__ for step in steps])
+        orders.append([type(getattr(step, 'corruption', step)).__name__ for step in steps])
         build(self, steps)
 
     monkeypatch.setattr(Pipeline, '__init__', record)
@@ -118,6 +119,21 @@ def test_robustness_spoils_the_cut_before_the_centering(tmp_path, monkeypatch):
     assert [order[-3:] for order in orders[-6:]] == [
         [name, 'NormalizePoints', 'PackClip'] for name in ['AddFloor'] * 3 + ['CropSide'] * 3
     ]
+
+
+def test_robustness_draws_each_videos_corruption_anew_and_alike_in_every_run(tmp_path, monkeypatch):
+    config = config_file(FINETUNE, tmp_path, test_dataloader__dataset__groups=[9])
+    assert main(['train', config, '--cfg-options', 'train_cfg.max_epochs=1']) == 0
+    draws = []
+
+    def record(self, clip):
+        draws.append((clip['meta']['video'], clip.clip_index, clip.rng.random()))
+
+    monkeypatch.setattr(DropFrames, 'apply', record)
+    assert main(['robustness', config, 'run/epoch_1.pth', '--corruptions', 'dropped-frames']) == 0
+    clips = {(video, number) for video, number, _ in draws}
+    assert len({video for video, _ in clips}) > 1 and len(draws) >= 3 * len(clips)
+    assert len({draw for _, _, draw in draws}) == len(set(draws)) == len(clips)
 
 
 def test_amp_reaches_training_and_testing(tmp_path, monkeypatch):

@@ -286,7 +286,7 @@ Models:
   In Collection: GATS
   Config: configs/gats/gats-tiny_msr_robust.py
   Metadata:
-    Training Minutes: 4.8
+    Training Minutes: 3.8
     Training Resources: AMD EPYC
     Seeds: 3
   Results:
@@ -299,7 +299,7 @@ Models:
   In Collection: GATS
   Config: configs/gats/ablations/gats-tiny_msr_robust_no-gaussian.py
   Metadata:
-    Training Minutes: 9.7
+    Training Minutes: 3.2
     Training Resources: AMD EPYC
     Seeds: 3
   Results:

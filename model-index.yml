@@ -312,18 +312,18 @@ Models:
   In Collection: PPTr
   Config: configs/pptr/pptr-tiny_msr-joined.py
   Metadata:
-    Training Minutes: 22.8
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Training Minutes: 9.9
+    Training Resources: AMD EPYC
     Seeds: 1
   Results:
   - Task: Action Segmentation
     Dataset: Constructed from MSR-Action3D
     Metrics:
-      Frame accuracy: 82.3
-      Edit: 56.3
-      F1@10: 59.5
-      F1@25: 57.7
-      F1@50: 55.2
+      Frame accuracy: 83.0
+      Edit: 57.5
+      F1@10: 59.8
+      F1@25: 58.0
+      F1@50: 56.2
 - Name: demo/p4t-tiny_scenes
   In Collection: Synthetic demos
   Config: configs/demo/p4t-tiny_scenes.py

@@ -48,14 +48,14 @@ Models:
   Config: configs/pptr/pptr-small_msr_windows.py
   Metadata:
     Training Minutes: 13.1
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Training Resources: AMD EPYC, Intel(R) Xeon(R) Processor @ 2.00GHz
     Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 92.4
-      The published 287: 92.1
+      All 297: 92.7
+      The published 287: 92.5
 - Name: pst_transformer/pst-small_msr
   In Collection: PST-Transformer
   Config: configs/pst_transformer/pst-small_msr.py
@@ -148,15 +148,15 @@ Models:
   In Collection: MaST-Pre
   Config: configs/mast_pre/p4t-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: 7.0
-    Training Resources: AMD EPYC, Intel(R) Xeon(R) Processor @ 2.00GHz
+    Training Minutes: 3.4
+    Training Resources: AMD EPYC
     Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 51.5
-      Linear: 62.1
+      Nearest neighbour: 51.1
+      Linear: 63.4
 - Name: uni4d/gats-tiny_msr_pretrain
   In Collection: Uni4D
   Config: configs/uni4d/gats-tiny_msr_pretrain.py

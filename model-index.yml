@@ -60,15 +60,15 @@ Models:
   In Collection: PST-Transformer
   Config: configs/pst_transformer/pst-small_msr.py
   Metadata:
-    Training Minutes: 18.1
-    Training Resources: AMD EPYC
+    Training Minutes: 20.0
+    Training Resources: AMD EPYC, Intel(R) Xeon(R) Processor @ 2.60GHz
     Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 91.4
-      The published 287: 91.1
+      All 297: 91.2
+      The published 287: 90.9
 - Name: p4transformer/p4t-small_shrec28
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-small_shrec28.py

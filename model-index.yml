@@ -61,14 +61,14 @@ Models:
   Config: configs/pst_transformer/pst-small_msr.py
   Metadata:
     Training Minutes: 20.0
-    Training Resources: AMD EPYC, Intel(R) Xeon(R) Processor @ 2.60GHz
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.60GHz
     Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 91.2
-      The published 287: 90.9
+      All 297: 90.9
+      The published 287: 90.6
 - Name: p4transformer/p4t-small_shrec28
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-small_shrec28.py

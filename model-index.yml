@@ -161,15 +161,15 @@ Models:
   In Collection: Uni4D
   Config: configs/uni4d/gats-tiny_msr_pretrain.py
   Metadata:
-    Training Minutes: 13.0
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
+    Training Minutes: 9.7
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.60GHz
     Seeds: 3
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      Nearest neighbour: 43.8
-      Linear: 61.7
+      Nearest neighbour: 42.6
+      Linear: 64.5
 - Name: uni4d_plus/p4t-small_msr_pretrain
   In Collection: Uni4D+
   Config: configs/uni4d_plus/p4t-small_msr_pretrain.py

@@ -89,6 +89,41 @@ diagnostics = {
     'Token cosine': 'diagnostics/encoder_token_cosine',
 }
 
+
+def first_steps(recipe, changes=()):
+    """Two rows: 300 steps of a full-size recipe, and its untrained model."""
+    options = {
+        'train_cfg.max_epochs': 5,
+        'train_dataloader.batch_size': 2,
+        'train_dataloader.sampler': dict(steps_per_epoch=60),
+        'train_dataloader.num_workers': 0,
+        'train_dataloader.persistent_workers': False,
+        'param_scheduler': [
+            dict(type='LinearLR', start_factor=1e-6 / 3e-4, by_epoch=False, end=60),
+            dict(type='CosineAnnealingLR', eta_min=1e-6, by_epoch=False, begin=60),
+        ],
+        **dict.fromkeys(['val_dataloader', 'val_evaluator', 'val_cfg']),
+        'test_dataloader.batch_size': 2,
+        'test_dataloader.num_workers': 0,
+        'test_dataloader.dataset.split': 'train',
+        'test_dataloader.dataset.groups': [1, 2],
+        'test_evaluator.query_groups': None,
+        **dict(changes),
+    }
+    return {
+        f'`{recipe}`': stage(recipe, options),
+        f'`{recipe}`, untrained': stage(
+            recipe, {**options, 'default_hooks.diagnostics': None}, train=False
+        ),
+    }
+
+
+first_window = {'test_dataloader.dataset.pipeline.0.step': 1000}
+paper_size = {
+    **first_steps('uni4d/p4t_msr_pretrain', first_window),
+    **first_steps('uni4d_plus/p4t_msr_pretrain'),
+}
+
 radar = 'uni4d_plus/p4t-tiny_radar_pretrain'
 radar_rows = {
     "With mHomeGes's labels: `uni4d_radar`": f'{radar}-labelled',
@@ -190,6 +225,7 @@ tables = dict(
         msr, rows={'`uni4d_plus/p4t-small_msr_pretrain`': plus}, columns=probes | diagnostics
     ),
     remedies=dict(msr, rows=remedies, columns=probes | diagnostics, seeds=[0]),
+    paper_size=dict(msr, rows=paper_size, columns=probes | diagnostics, seeds=[0]),
     radar=dict(
         task='Few-Shot Gesture Recognition',
         dataset='mTransSee',

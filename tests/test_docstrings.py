@@ -18,8 +18,13 @@ import torch
 from fourdet import registry
 from fourdet.config.loading import load_config
 from fourdet.runtime.tasks import base as tasks
-from tests.surface import PACKAGES
 
+MODEL_PARTS = ('backbones', 'embedders', 'heads', 'layers', 'losses', 'necks')
+PACKAGES = [
+    *('apis', 'datasets', 'engine', 'engine.hooks', 'evaluation', 'io', 'models', 'ops'),
+    *('runtime', 'runtime.live', 'scene', 'structures', 'transforms', 'visualization'),
+    *(f'models.{part}' for part in MODEL_PARTS),
+]
 PUBLIC = {
     name: getattr(module, name)
     for module in (importlib.import_module(f'fourdet.{package}') for package in PACKAGES)

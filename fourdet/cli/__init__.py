@@ -14,6 +14,7 @@ from . import (
     calibrate,
     convert_checkpoint,
     cross_validate,
+    download,
     embed,
     enroll,
     export,
@@ -36,6 +37,7 @@ from . import (
 from .common import discard_output
 
 _COMMANDS = {
+    'download': download,
     'init': init,
     'train': train,
     'test': test,

@@ -1,0 +1,86 @@
+"""Fetches a dataset's files from its repository, and checks them."""
+
+import hashlib
+import re
+import tempfile
+from pathlib import Path
+
+import pooch
+import requests
+
+from fourdet.errors import FourdetError
+from fourdet.io.archives import new_folder, unpack
+from fourdet.io.progress import progress_bar
+
+from .origins import Repository
+
+
+def download(repository: Repository, url: str, target: Path) -> None:
+    """Fill the new or empty folder ``target`` with the repository's files, from a zip or tar.
+
+    The folder appears only once all files are there and have passed :func:`find_fault`.
+    """
+    try:
+        with new_folder(target) as folder:
+            if holds_files(target):  # Another process was quicker.
+                return
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                archive = Path(scratch, f'{target.name}.zip')
+                _fetch(url, archive)
+                unpack(archive, folder, url, lambda path: _kept_name(repository, path))
+            if fault := find_fault(repository, folder):
+                raise FourdetError(
+                    f'The download from {url} {fault}. Nothing was kept. Try again, or give '
+                    'another address with --url.'
+                )
+    except OSError as error:
+        raise FourdetError(
+            f'Cannot write {target}: {error.strerror or error}. Nothing was kept. Free some '
+            'space, or choose another folder with --data-root.'
+        ) from error
+
+
+def holds_files(folder: Path) -> bool:
+    return folder.exists() and any(folder.iterdir())
+
+
+def find_fault(repository: Repository, folder: Path) -> str | None:
+    """What shows that a folder does not hold the repository's files, in words, or None."""
+    named = {_kept_name(repository, path.as_posix()): path for path in folder.rglob('*')}
+    files = {name: path for name, path in named.items() if name and path.is_file()}
+    for pattern, least in repository.files.items():
+        if (count := sum(bool(re.fullmatch(pattern, name)) for name in files)) < least:
+            return f'has only {count:,} of the {least:,} files that match {pattern}'
+    if repository.sha256:
+        lines = ''.join(f'{pooch.file_hash(str(files[name]))}  {name}\n' for name in sorted(files))
+        if (found := hashlib.sha256(lines.encode()).hexdigest()) != repository.sha256:
+            return f'has the wrong checksum ({found[:12]}..., not {repository.sha256[:12]}...)'
+    return None
+
+
+def _kept_name(repository: Repository, path: str) -> str | None:
+    match = re.search(rf'(?:^|/)({"|".join(repository.files)})$', path)
+    return match[1] if match else None
+
+
+def _fetch(url: str, path: Path) -> None:
+    try:
+        with progress_bar(f'Downloading {path.name}', 0) as bar:
+            pooch.HTTPDownloader(bar, chunk_size=2**16, timeout=60)(url, str(path), None)
+    except requests.RequestException as error:
+        raise FourdetError(
+            f'Cannot download {url}: {_cause(error)}. Nothing was kept. Try again, or give '
+            'another address with --url.'
+        ) from error
+
+
+def _cause(error: requests.RequestException) -> str:
+    """The messages of requests nest three exceptions, so this says it in a few words."""
+    if error.response is not None:
+        return f'the server answered {error.response.status_code} {error.response.reason}'
+    if isinstance(error, requests.exceptions.ChunkedEncodingError):
+        return 'the download was cut off'
+    cause: BaseException = error
+    while cause.__context__:
+        cause = cause.__context__
+    return str(cause).rstrip('.')

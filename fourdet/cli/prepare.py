@@ -1,4 +1,4 @@
-"""Cache a config's datasets ahead of training. It goes on where it was stopped."""
+"""Cache a config's datasets ahead of training, and repair any damage in their cache."""
 
 import argparse
 import os
@@ -27,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
     for cfg in (cfg for loader in loaders for cfg in dataset_configs(loader)):
         dataset = build_part(DATASETS, {**cfg, 'lazy_init': True})
         frames, empty = dataset.prepare(args.workers).sum(axis=0)
+        dataset.verify_cache(args.workers)
         print(
             f'{dataset.name}, {dataset.split}: {len(dataset.videos):,} videos of {frames:,} frames '
             f'({empty:,} empty) are in {dataset.cache.folder}'

@@ -2,30 +2,26 @@
 
 import copy
 import logging
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmengine.dist import is_main_process
 from mmengine.logging import print_log
-from rich.console import Console
-from rich.progress import track
 from torch.utils.data import Dataset
 
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, RecordingReader, Video
-from fourdet.io.freshness import Confirmations
 from fourdet.io.libraries import MissingLibraryError
 from fourdet.labels import IGNORE_LABEL
 from fourdet.registry import TRANSFORMS, build_part
 from fourdet.transforms.pipeline import Pipeline, seed_by_number
 
+from .caching import CachedVideos, explaining_ctrl_c, for_each
 from .durations import clip_seconds
 from .info import VideoInfo, of_classes, of_groups, stratified
+from .locating import find_root, missing_data_error, unpack_archives_in
 
 
 class SeededIndex(int):
@@ -58,8 +54,8 @@ class VideoDataset(Dataset, ABC):
     Args:
         pipeline: The steps from a video to a clip, starting with a frame sampler.
         split: One of :attr:`splits`.
-        data_root: The dataset's folder, or its parent. Defaults to :attr:`folder` in
-            ``$FOURDET_DATA``, or else in ``data``.
+        data_root: The dataset's folder, its parent, or a zip or tar file of it. Defaults to
+            :attr:`folder` in ``$FOURDET_DATA``, or else in ``data``.
         groups: Keep only these groups of the split.
         exclude_groups: Leave these groups of the split out.
         test_mode: Seed each clip by its number in its video, so that it is the same in every run.
@@ -96,6 +92,7 @@ class VideoDataset(Dataset, ABC):
     """The published protocol may have a person on both sides."""
     seeded_by_name: bool = False
     """Draw a test clip's points by its video's name too. Inference never does, so would differ."""
+    _cache_root: str | Path | None = None
     _files_may_change = False  # A user's own do, and a benchmark's do not.
     reader: RecordingReader | None = None
     """What reads a file as the dataset would, so that a checkpoint can be used on files."""
@@ -128,13 +125,15 @@ class VideoDataset(Dataset, ABC):
         if not isinstance(views, int) or views < 1:
             raise FourdetError(f'views must be a whole number of at least 1, got {views!r}.')
         self.split, self.test_mode, self.max_points = split, test_mode, max_points
-        self.views = views
+        self.views, self._cache_root = views, cache_root
         self.data_root = self._locate(data_root)
         self._set_pipeline(pipeline)
         self.cache = FrameCache(self.folder or self.name, cache_root)
+        self._cached = CachedVideos(self.cache, self.name, self._files_may_change)
 
+        videos = self._list_checked(data_root)
         where = f'the {split} split of {self.name} in {self.data_root}'
-        videos = of_groups(self._list_checked(), groups, exclude_groups, where)
+        videos = of_groups(videos, groups, exclude_groups, where)
         if not videos:
             raise FourdetError(f'There are no videos in {where}. Check --data-root and the groups.')
         if keep_labels is not None:
@@ -151,7 +150,7 @@ class VideoDataset(Dataset, ABC):
 
     @abstractmethod
     def read_video(self, info: VideoInfo) -> Video:
-        """Decode one video. It is called once, maybe in a thread, and the result is cached."""
+        """Decode one video. It may run in a thread or a data worker. The result is cached."""
 
     def reader_settings(self) -> Any:
         """Plain values that :meth:`read_video` depends on. A change rebuilds the cache."""
@@ -170,6 +169,7 @@ class VideoDataset(Dataset, ABC):
             marks['channels'] = list(names)
         return {'dataset': self.name, 'split': self.split, 'classes': list(self.classes), **marks}
 
+    @explaining_ctrl_c()
     def prepare(self, workers: int = 1) -> np.ndarray:
         """Cache the videos that the cache lacks, so many at a time.
 
@@ -177,34 +177,34 @@ class VideoDataset(Dataset, ABC):
             ``[videos, 2]``: each one's number of frames, and of empty frames.
         """
         self._keys = self._cache_all(self.videos, workers)
-        return self.cache.count_frames(self._keys)
+        return self.cache.count_frames(self._keys, self._cached_table)
+
+    def verify_cache(self, workers: int = 1) -> None:
+        """Check all cached videos now, and not as they are first used. Rebuild the damaged ones."""
+        for_each(self.load_video, range(len(self.videos)), workers, f'Checking {self.name}')
 
     def _cache_all(self, videos: Sequence[VideoInfo], workers: int = 1) -> list[str]:
         """The videos' keys in the cache, which then holds them all."""
         settings = [self.name, self.reader_settings(), self.max_points]
         keys = [self.cache.key(v.sources, [v.name, v.part, *settings]) for v in videos]
-        by_key = dict(zip(keys, videos, strict=True))
-        sources = {key: v.sources for key, v in by_key.items()} if self._files_may_change else {}
-        confirmations = Confirmations(self.cache, sources)
-        for key in confirmations.pending:
-            confirmations.compare(key, self._decoded(by_key[key]))
-        if missing := {key: v for key, v in by_key.items() if key not in self.cache}:
-            print_log(f'Caching {len(missing):,} videos in {self.cache.folder}', 'current')
-            console = Console(stderr=True, quiet=not is_main_process())
-            pool = ThreadPoolExecutor(workers)  # The decoders release the interpreter's lock.
-            try:
-                done = pool.map(self._cache_video, missing.values(), missing)
-                for _ in track(done, f'Caching {self.name}', len(missing), console=console):
-                    pass
-            finally:
-                pool.shutdown(cancel_futures=True)
-        confirmations.save()
+        self._cached.add(dict(zip(keys, videos, strict=True)), self._decoded, workers)
         return keys
 
-    def load_video(self, position: int) -> Any:
-        """The memory-mapped :class:`~fourdet.io.Video` of ``videos[position]``."""
-        return self.cache[self._keys[position]]
+    def _cached_video(self, key: str) -> Video:
+        return self._cached.video(key, self._decoded)
 
+    def _cached_table(self, key: str) -> Video:
+        """An entry of which only the frames' sizes, times and labels have been checked."""
+        return self._cached.table(key, self._decoded)
+
+    def load_video(self, position: int) -> Any:
+        """The memory-mapped :class:`~fourdet.io.Video` of ``videos[position]``.
+
+        A run checks each video when it first loads it, and rebuilds it if the cache is damaged.
+        """
+        return self._cached_video(self._keys[position])
+
+    @explaining_ctrl_c()
     def full_init(self) -> None:
         """Cache the videos and count their clips, once."""
         if len(self):
@@ -303,28 +303,24 @@ class VideoDataset(Dataset, ABC):
         self.pipeline = Pipeline(steps)
         self.frame_sampler = steps[0]
 
+    @explaining_ctrl_c()
     def _locate(self, data_root: str | Path | None) -> Path:
-        if data_root is None:
-            root = Path(os.environ.get('FOURDET_DATA') or 'data').expanduser() / self.folder
-        else:
-            root = Path(data_root).expanduser()
-            root = root / self.folder if (root / self.folder).is_dir() else root
-        return root.resolve()
+        return find_root(data_root, self.folder, self._cache_root)
 
-    def _list_checked(self) -> list[VideoInfo]:
+    @explaining_ctrl_c()
+    def _list_checked(self, given_root: str | Path | None) -> list[VideoInfo]:
         listed = self.list_videos()
+        if not listed and (
+            unpacked := unpack_archives_in(self.data_root, self.folder, self._cache_root)
+        ):
+            given_root, self.data_root = self.data_root, unpacked
+            listed = self.list_videos()
         videos: list[VideoInfo] = []
         absent: list[VideoInfo] = []
         for info in listed:
             (videos if info.path is None or info.path.exists() else absent).append(info)
         if not videos:
-            fault = f'holds no videos of the {self.split} split'
-            raise FourdetError(
-                f'The {self.name} folder {self.data_root} '
-                f'{fault if self.data_root.is_dir() else "does not exist"}. Point --data-root at '
-                f'the folder with {self.layout}, or set FOURDET_DATA to the parent of '
-                f'{self.folder}. demo/ recipes need no data.'
-            )
+            raise missing_data_error(self, given_root)
         if len(videos) != (full_size := self.full_size() or len(listed)):
             example = f' It lacks {absent[0].path}, for one.' if absent else ''
             print_log(
@@ -334,10 +330,6 @@ class VideoDataset(Dataset, ABC):
                 logging.WARNING,
             )
         return videos
-
-    def _cache_video(self, info: VideoInfo, key: str) -> None:
-        if key not in self.cache:  # Or another process was quicker.
-            self.cache[key] = self._decoded(info)
 
     def _decoded(self, info: VideoInfo) -> Video:
         try:

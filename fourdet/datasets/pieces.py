@@ -49,7 +49,7 @@ class PieceDataset(VideoDataset):
         parts: list[list[VideoInfo]] = []
         too_short = 0
         for whole, key in zip(wholes, self._cache_all(wholes), strict=True):
-            video = self.cache[key]
+            video = self._cached_table(key)
             if (spans := self._marked_spans(whole, video)) is None:
                 pieces = self.reader.pieces(video)
                 spans = [(a, b, whole.label) for a, b in pieces if b - a >= self.min_frames]
@@ -72,11 +72,13 @@ class PieceDataset(VideoDataset):
     def prepare(self, workers: int = 1) -> np.ndarray:
         if not self._spans:
             return super().prepare(workers)
-        sizes = (np.diff(self.load_video(p).ends, prepend=0) for p in range(len(self.videos)))
+        spans = [self._spans[info.name] for info in self.videos]
+        ends = {key: self._cached_table(key).ends for key in {key for key, _, _ in spans}}
+        sizes = (np.diff(ends[key], prepend=0)[start:stop] for key, start, stop in spans)
         return np.array([(len(size), (size == 0).sum()) for size in sizes])
 
     def load_video(self, position: int) -> Any:
         if not self._spans:
             return super().load_video(position)
         key, start, stop = self._spans[self.videos[position].name]
-        return dataclasses.replace(self.cache[key].cut(start, stop), frame_labels=None)
+        return dataclasses.replace(self._cached_video(key).cut(start, stop), frame_labels=None)

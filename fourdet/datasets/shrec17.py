@@ -19,6 +19,7 @@ _GESTURES = (
     'swipe right', 'swipe left', 'swipe up', 'swipe down', 'swipe X', 'swipe +', 'swipe V', 'shake',
 )  # fmt: skip
 _VIDEOS = r'gesture_\d+'
+_FULL_SIZE = {'train': 1960, 'test': 840, 'all': 2800}
 _CAMERA = Intrinsics(463.889, 463.889, 320, 240)
 
 
@@ -57,6 +58,9 @@ class SHREC17(HandDataset):
         listing = find_first(self.data_root, rf'{split}_gestures\.txt', _VIDEOS)
         if listing is None:
             return []
+        # The copy that `fourdet download` fetches has cut its list short, and keeps the whole one.
+        if (whole := listing.with_name(f'backup_{listing.name}')).is_file():
+            listing = whole
         processed = find_first(self.data_root, 'Processed_SHREC2017', _VIDEOS) or listing.parent
         videos = []
         for row in read_list(listing, r'\s+'.join([r'([1-9]\d*)'] * 7), '1 1 2 1 1 1 77'):
@@ -68,6 +72,9 @@ class SHREC17(HandDataset):
             label = label14 if len(self.classes) == 14 else label28
             videos.append(VideoInfo(name, label - 1, subject, path, (0, length)))
         return videos
+
+    def full_size(self) -> int:
+        return _FULL_SIZE[self.split]
 
     def cut_hands(self, info: VideoInfo, frames: Sequence[int]) -> list[np.ndarray]:
         assert info.path is not None

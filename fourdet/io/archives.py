@@ -16,7 +16,6 @@ from typing import IO
 from fourdet.errors import FourdetError
 
 from .cache import FrameCache, cache_root
-from .listing import find_named
 from .progress import progress_bar
 
 ZIP_OR_TAR = r'[^.].*\.(?:zip|tar|tgz|tar\.(?:gz|bz2|xz))'
@@ -27,11 +26,9 @@ _DAMAGE = (
 )  # fmt: skip
 
 
-def find_archives(root: Path, kind: str) -> list[Path]:
-    """``root`` if it is an archive of this kind, or else those that lie under it."""
-    if root.is_file():
-        return [root] if re.fullmatch(kind, root.name, re.IGNORECASE) else []
-    return [path for _, path in find_named(root, kind) if path.is_file()]
+def is_archive(path: Path, kind: str) -> bool:
+    """Whether a file is named as ``ZIP_OR_TAR`` or ``RAR_OR_7Z`` says."""
+    return bool(re.fullmatch(kind, path.name, re.IGNORECASE)) and path.is_file()
 
 
 def unpacking_command(archive: Path, folder: Path) -> str:
@@ -42,12 +39,20 @@ def unpacking_command(archive: Path, folder: Path) -> str:
     return f'7z x {source} -o{target}'
 
 
-def unpacked(archives: Sequence[Path], root: str | Path | None = None) -> Path:
+def unpacked(archives: Sequence[Path], root: str | Path | None, merge: bool) -> Path:
     """A folder in the cache ``root`` with the archives' files, and those of archives inside them.
 
     They are unpacked on first use, and again when one of them changes.
+
+    Args:
+        merge: The archives are parts of one tree of folders. Otherwise each gets a folder of its
+            own name, so that files of the same name do not replace each other.
     """
-    target = cache_root(root).resolve() / 'unpacked' / FrameCache.key(archives, None)
+
+    def folder_for(archive: Path, parent: Path) -> Path:
+        return parent if merge else parent / archive.stem.removesuffix('.tar')
+
+    target = cache_root(root).resolve() / 'unpacked' / FrameCache.key(archives, merge)
     if target.is_dir():
         return target
     try:
@@ -55,12 +60,14 @@ def unpacked(archives: Sequence[Path], root: str | Path | None = None) -> Path:
             if target.is_dir():  # Another process was quicker.
                 return target
             for archive in archives:
-                unpack(archive, folder, source=str(archive))
+                unpack(archive, folder_for(archive, folder), source=str(archive))
             for _ in range(_MOST_NESTED):
-                for inner in find_archives(folder, ZIP_OR_TAR):
+                for inner in [x for x in sorted(folder.rglob('*')) if is_archive(x, ZIP_OR_TAR)]:
                     source = f'{inner.name} in {", ".join(map(str, archives))}'
-                    unpack(inner, inner.parent, source=source)
-                    inner.unlink()
+                    # Out of the way first, since it may hold a file of its own name.
+                    moved = inner.rename(inner.with_name(f'.{inner.name}'))
+                    unpack(moved, folder_for(inner, inner.parent), source=source)
+                    moved.unlink()
     except OSError as error:
         raise FourdetError(
             f'Cannot unpack {archives[0]} into {target.parent}: {error.strerror or error}. '

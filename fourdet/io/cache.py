@@ -1,10 +1,13 @@
 """Decoded videos on disk, memory-mapped so that data workers share them."""
 
+import dataclasses
 import hashlib
+import io
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -28,6 +31,10 @@ _FRAME_COLUMNS = {
     'frame_labels': ('iu', ()),
     'centers': ('f', (3,)),
 }
+
+
+class DamagedEntryError(FourdetError):
+    """A cache entry's files are no longer what was written."""
 
 
 def cache_root(root: str | Path | None = None) -> Path:
@@ -66,17 +73,36 @@ def _open_entry(stem: str) -> Video:
 
 # Mapping a video afresh costs more than sampling a clip of it. Each holds up to two files open.
 @lru_cache(maxsize=384)
-def _kept_open(stem: str) -> Video | None:
+def _kept_open(cache: 'FrameCache', key: str) -> Video | None:
     """A small video. A large one would hold all that was ever read of it in memory."""
-    video = _open_entry(stem)
+    video = cache.peek(key)
     return video if video.points.nbytes <= _LARGEST_KEPT_OPEN else None
 
 
-def _save(stream: IO[bytes], array: np.ndarray) -> None:
-    """``np.save``, of an array that may be larger than the memory."""
-    header = {**np.lib.format.header_data_from_array_1_0(array), 'fortran_order': False}
-    np.lib.format.write_array_header_1_0(stream, header)
-    stream.writelines(block.tobytes() for block in in_blocks(array))
+def _npy_blocks(array: np.ndarray) -> Iterator[bytes]:
+    """What ``np.save`` would write, for an array that may be larger than the memory."""
+    header, fields = io.BytesIO(), np.lib.format.header_data_from_array_1_0(array)
+    np.lib.format.write_array_header_1_0(header, {**fields, 'fortran_order': False})
+    yield header.getvalue()
+    yield from (block.tobytes() for block in in_blocks(array))
+
+
+def _checksum(path: str) -> int:
+    checksum = 0
+    with open(path, 'rb') as stream:
+        while block := stream.read(2**18):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _are_equal(first: np.ndarray | None, second: np.ndarray | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    same_kind = (first.shape, first.dtype) == (second.shape, second.dtype)
+    return same_kind and all(
+        np.array_equal(*blocks, equal_nan=True)
+        for blocks in zip(in_blocks(first), in_blocks(second), strict=True)
+    )
 
 
 def _identity(source: str | Path) -> list[Any]:
@@ -104,7 +130,8 @@ class FrameCache:
     """A folder with one entry a video.
 
     An entry is ``<key>.points.npy``, any ``<key>.labels.npy`` of the points, and the table
-    ``<key>.frames.npy``, which is written last.
+    ``<key>.frames.npy``, which is written last. ``<key>.crc.json`` has their CRC-32 checksums,
+    unless an earlier release wrote them. ``cache[key]`` verifies an entry when it is first read.
 
     Args:
         name: The subfolder, usually a dataset's name.
@@ -120,6 +147,7 @@ class FrameCache:
     def __init__(self, name: str, root: str | Path | None = None) -> None:
         root = cache_root(root)
         self.folder = root / f'v{FORMAT_VERSION}' / name
+        self._verified: set[str] = set()
         if self.folder.is_dir():
             return
         for other in root.glob('v*'):
@@ -141,13 +169,10 @@ class FrameCache:
         return all(os.path.exists(self._path(key, part)) for part in ('points', 'frames'))
 
     def __getitem__(self, key: str) -> Video:
-        try:
-            return _kept_open(self._stem(key)) or _open_entry(self._stem(key))
-        except Exception as error:  # NumPy fails on a damaged header in many ways.
-            raise FourdetError(
-                f'The cache entry {self._path(key, "*")} is damaged ({error}). '
-                'Delete it, and the next run rebuilds it.'
-            ) from error
+        if key not in self._verified:
+            self.verify(key)
+            self._verified.add(key)
+        return self.open(key)
 
     def __setitem__(self, key: str, video: Video) -> None:
         columns = {name: getattr(video, name) for name in _FRAME_COLUMNS}
@@ -157,24 +182,96 @@ class FrameCache:
         for name, column in columns.items():
             table[name] = column
         parts = {'points': video.points, 'labels': video.point_labels, 'frames': table}
-        for part, array in parts.items():
-            if array is not None:
-                with self._writing(self._path(key, part)) as stream:
-                    _save(stream, array)
+        arrays = {part: array for part, array in parts.items() if array is not None}
+        checksums = dict.fromkeys(arrays, 0)
+        for part, array in arrays.items():
+            with self._writing(self._path(key, part)) as stream:
+                for block in _npy_blocks(array):
+                    stream.write(block)
+                    checksums[part] = zlib.crc32(block, checksums[part])
+                if part == 'frames':  # Before the table appears, and with it the entry.
+                    self._save_checksums(key, checksums)
         _kept_open.cache_clear()
 
-    def count_frames(self, keys: Sequence[str]) -> np.ndarray:
+    def open(self, key: str) -> Video:
+        """An entry that has passed :meth:`verify`, in this process or another."""
+        return _kept_open(self, key) or self.peek(key)
+
+    def peek(self, key: str) -> Video:
+        """An entry as it is on the disk now. Only its types and sizes are checked."""
+        try:
+            return _open_entry(self._stem(key))
+        except Exception as error:  # NumPy fails on a damaged header in many ways.
+            raise self._damaged(key, error) from error
+
+    def verify(self, key: str, table_only: bool = False) -> bool:
+        """Read an entry's files, and raise :class:`DamagedEntryError` if one has changed.
+
+        Args:
+            table_only: Skip the points and their labels, which are nearly all of the bytes.
+
+        Returns:
+            False if the entry has no checksums to compare with.
+        """
+        parts = ['frames'] if table_only else self._parts_of(key)
+        try:
+            if not os.path.exists(path := f'{self._stem(key)}.crc.json'):
+                return False
+            checksums = json.loads(Path(path).read_bytes())
+            for part in parts:
+                if _checksum(self._path(key, part)) != checksums[part]:
+                    raise ValueError(f'its {part} have the wrong checksum')
+        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+            raise self._damaged(key, error) from error
+        return True
+
+    def confirm(self, key: str, video: Video) -> bool:
+        """Make an entry hold a freshly decoded video, with checksums.
+
+        Returns:
+            Whether it held that video already, in which case its files are not written again.
+        """
+        with suppress(DamagedEntryError):
+            cached, names = self.peek(key), [field.name for field in dataclasses.fields(video)]
+            if all(_are_equal(getattr(cached, x), getattr(video, x)) for x in names):
+                checksums = {part: _checksum(self._path(key, part)) for part in self._parts_of(key)}
+                with suppress(FourdetError):  # A read-only cache is still right.
+                    self._save_checksums(key, checksums)
+                return True
+        self[key] = video
+        return False
+
+    def count_frames(
+        self, keys: Sequence[str], table_of: Callable[[str], Video] | None = None
+    ) -> np.ndarray:
         """``[len(keys), 2]``: each entry's number of frames, and of empty frames.
 
         The answers are kept in ``index.json``, since opening 50,000 entries takes half a minute.
+
+        Args:
+            table_of: Opens an entry to count its frames. By default that verifies all of it.
         """
         index = read_index(self)
         if unknown := [key for key in keys if not _is_count(index.get(key))]:
             for key in unknown:
-                sizes = np.diff(self[key].ends, prepend=0)
+                sizes = np.diff((table_of or self.__getitem__)(key).ends, prepend=0)
                 index[key] = [len(sizes), int((sizes == 0).sum())]
             write_index(self, index)
         return np.array([index[key] for key in keys])
+
+    def _parts_of(self, key: str) -> list[str]:
+        labelled = self.peek(key).point_labels is not None
+        return ['frames', 'points', 'labels'] if labelled else ['frames', 'points']
+
+    def _save_checksums(self, key: str, checksums: dict[str, int]) -> None:
+        with self._writing(f'{self._stem(key)}.crc.json') as stream:
+            stream.write(json.dumps(checksums, sort_keys=True).encode())
+
+    def _damaged(self, key: str, fault: Exception) -> DamagedEntryError:
+        return DamagedEntryError(
+            f'The cache entry {self._stem(key)}.* is damaged ({fault}). '
+            'Delete it, and the next run rebuilds it.'
+        )
 
     def _stem(self, key: str) -> str:
         return f'{self.folder}{os.sep}{key}'
@@ -195,13 +292,19 @@ class FrameCache:
 
 
 def read_index(cache: FrameCache) -> dict[str, Any]:
-    """What is noted of a cache's entries. They are the truth, and a lost index can be redone."""
+    """The notes on a cache's entries. A lost or damaged index reads as empty, and is made again."""
     with suppress(OSError, ValueError, TypeError, RecursionError):
-        return {**json.loads((cache.folder / 'index.json').read_bytes())}
+        index = {**json.loads((cache.folder / 'index.json').read_bytes())}
+        if index.pop('crc', None) in (None, _index_checksum(index)):  # Earlier releases wrote none.
+            return index
     return {}
 
 
 def write_index(cache: FrameCache, index: dict[str, Any]) -> None:
     """Replace the index, unless the cache is read-only."""
     with suppress(OSError), replacing(cache.folder / 'index.json') as temporary:
-        temporary.write_text(json.dumps(index))
+        temporary.write_text(json.dumps({**index, 'crc': _index_checksum(index)}))
+
+
+def _index_checksum(index: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(index, sort_keys=True).encode())

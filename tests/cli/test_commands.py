@@ -50,8 +50,8 @@ def test_pretrain_finetune_resume_and_test(tmp_path):
 @pytest.mark.parametrize(
     ('arguments', 'message'),
     [
-        (['train', MSR], 'data/msr_action3d does not exist. Point --data-root'),
-        (['train', MSR, '--data-root', 'empty'], 'holds no videos of the train split. Point'),
+        (['train', MSR], 'fourdet download msr_action3d'),
+        (['train', MSR, '--data-root', 'empty'], 'empty holds no'),
         (['train', MSR, '--data-root', 'cut'], 'a01_s01_e01_sdepth.bin: it is truncated'),
         (['train', MSR, '--cfg-options', 'train_cfg.max_epoch=1'], 'Did you mean max_epochs?'),
         (['train', MSR, '--cfg-options', 'model.backbone.type=P4T'], 'not a registered backbone'),

@@ -128,7 +128,7 @@ def test_verify_lists_every_fault():
         (['list-configs', 'resnet'], "No recipe's name holds 'resnet'"),
         (['print-config', 'p4t-tiny_msr'], f'Did you mean {MSR}'),
         (['flops', MSR, '--points', '4'], 'spatial_stride'),
-        (['verify-dataset', MSR], 'does not exist. Point --data-root'),
+        (['verify-dataset', MSR], 'fourdet download msr_action3d'),
         (['publish', 'a.pth', 'b.pth'], 'There is no checkpoint file a.pth'),
         (['publish', 'a.pth', 'folder'], 'End folder with .pth'),
         (['browse', FINETUNE, '--split', 'val'], 'has no val_dataloader'),

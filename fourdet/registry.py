@@ -127,7 +127,7 @@ def build_part(registry: Registry, cfg: Mapping[str, Any], **offered: Any) -> An
     wanted = inspect.signature(part).parameters
     defaults = {name: value for name, value in offered.items() if name in wanted}
     try:
-        return registry.build({**defaults, **cfg})
+        built = registry.build({**defaults, **cfg})
     except TypeError as error:
         # Only a wrong or a missing argument is the config's.
         if not any(words in str(error) for words in ('__init__() ', '() takes no arguments')):
@@ -135,3 +135,6 @@ def build_part(registry: Registry, cfg: Mapping[str, Any], **offered: Any) -> An
         raise FourdetError(
             f'Check the config of the {registry.name} {dict(cfg)}: {error}'
         ) from error
+    if hasattr(built, 'state_dict'):  # A checkpoint needs to know which defaults it did not use.
+        built.built_from = {**defaults, **cfg}
+    return built

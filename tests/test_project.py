@@ -6,9 +6,9 @@ from tests.helpers import ROOT
 
 # From the ground up. Each may import those before it.
 LAYERS = [
-    *('errors', 'without_opencv', 'labels', 'io', 'scene', 'transforms', 'checks', 'runtime'),
-    *('registry', 'structures', 'ops', 'models', 'datasets', 'checkpoint', 'evaluation'),
-    *('visualization', 'config', 'engine', 'scaffold', 'analysis', 'apis', 'cli'),
+    *('errors', 'without_opencv', 'labels', 'io', 'scene', 'transforms', 'checks', 'spec'),
+    *('runtime', 'registry', 'structures', 'ops', 'models', 'datasets', 'checkpoint'),
+    *('evaluation', 'visualization', 'config', 'engine', 'scaffold', 'analysis', 'apis', 'cli'),
 ]
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 

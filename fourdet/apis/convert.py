@@ -137,6 +137,8 @@ def _model_config(
             'temporal_stride': args['temporal_stride'],
             'position': 'embedder.position.weight' in weights,
             'relu': bool(args.get('emb_relu', False)),
+            'empty_ball': 'first',  # As the authors' operators work.
+            'min_neighbors': 0,
         },
         'backbone': {
             **backbone,

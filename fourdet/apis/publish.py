@@ -20,6 +20,7 @@ _PUBLIC_META = (
     'profile',
     'calibration',
     'known_features',
+    'learned_from',
 )
 
 

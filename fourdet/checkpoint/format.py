@@ -9,18 +9,19 @@ import numpy as np
 from torch import Tensor
 
 from fourdet.errors import FourdetError
+from fourdet.spec.upgrade import FORMAT_VERSION, upgrade
 
 from .sources import read_data
-from .stored_config import KEYS_THAT_IMPORT
+from .stored_config import find_part
 from .unpickling import PLAIN_TYPES
 
-FORMAT_VERSION = 1
 _META_TYPES = {
     'model': dict,
     'test_pipeline': list,
     'classes': list,
     'groups': list,
     'dataset_meta': dict,
+    'data_defaults': dict,
 }
 
 
@@ -44,14 +45,12 @@ def to_builtins(value: Any, without: Sequence[str] = ()) -> Any:
     return getattr(value, '__name__', None) or repr(value)
 
 
-def describe(model: Any, test_pipeline: Any, classes: Sequence[str] | None) -> dict[str, Any]:
-    """The ``meta`` entries that let a checkpoint be used without its config file."""
-    meta = {'model': model, 'test_pipeline': test_pipeline, 'classes': classes}
-    return {'format_version': FORMAT_VERSION, **to_builtins(meta, without=KEYS_THAT_IMPORT)}
-
-
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """A checkpoint of a format that this release knows, from a file or an http(s) URL."""
+    """Read a checkpoint, and upgrade it to today's format.
+
+    Args:
+        path: A file, a work directory, an http(s) URL, or the name of shipped weights.
+    """
     checkpoint = read_data(path)
     meta: Any = checkpoint.get('meta') if isinstance(checkpoint, dict) else None
     version = meta.get('format_version') if isinstance(meta, dict) else None
@@ -72,11 +71,14 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
             raise FourdetError(f'{path} is damaged: {name} holds NaN. Use an earlier checkpoint.')
     for key, kind in _META_TYPES.items():
         if not isinstance(meta.get(key), kind | None):
-            raise FourdetError(f'{path} is damaged: its meta.{key} is no {kind.__name__}.')
+            raise FourdetError(f'{path} is damaged: meta.{key} should be a {kind.__name__}.')
     for key in ('classes', 'groups'):
         if not all(isinstance(name, str | int | float) for name in meta.get(key) or ()):
-            raise FourdetError(f'{path} is damaged: its meta.{key} are not names.')
+            raise FourdetError(f'{path} is damaged: meta.{key} should hold names.')
+    if not all(isinstance(entry, dict) for entry in (meta.get('data_defaults') or {}).values()):
+        raise FourdetError(f'{path} is damaged: meta.data_defaults should hold dicts.')
     meta.pop('config', None)  # MMEngine would run this entry when it resumes.
+    upgrade(checkpoint, find_part)
     return checkpoint
 
 

@@ -23,7 +23,8 @@ def init_model(
     """Build the checkpoint's model in eval mode, with its class names in ``model.classes``.
 
     Args:
-        checkpoint: A file, an http(s) URL, or the name of shipped weights, such as ``'msr'``.
+        checkpoint: A file, a work directory, an http(s) URL, or the name of shipped weights, such
+            as ``'msr'``.
         device: Where to put the model.
         imports: The modules of any plugins that the model uses. A checkpoint imports nothing.
     """

@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import os
 import re
 import urllib.request
 from collections.abc import Iterator
@@ -44,17 +45,19 @@ def require_local(path: str | Path | None, key: str) -> None:
 def require_file(path: str | Path) -> Path:
     """The checkpoint's local path, or an error that lists the checkpoints near it.
 
-    An http(s) URL is downloaded once, and then found in the cache. Where no file has the name of
-    shipped weights, it stands for those.
+    A work directory stands for its latest checkpoint. An http(s) URL is downloaded once, and then
+    found in the cache. The name of shipped weights stands for those, unless a local checkpoint has
+    that name.
     """
     if re.match('https?://', str(path), re.IGNORECASE):
         return _download(str(path))
     if _REMOTE.match(str(path)):
         raise FourdetError(f'Cannot fetch {path}: only http(s) URLs are downloaded. Copy it here.')
-    shipped = shipped_weights()
-    if str(path) in shipped and not Path(path).is_file():
-        return shipped[str(path)]
-    path = Path(path).expanduser()
+    shipped, name, path = shipped_weights(), str(path), Path(path).expanduser()
+    if path.is_dir():
+        path = _latest_in(path) or path
+    if name in shipped and not path.is_file():
+        return shipped[name]
     if not path.is_file():
         folder = path if path.is_dir() else path.parent
         others = sorted(file.name for file in folder.glob('*.pth'))
@@ -65,6 +68,23 @@ def require_file(path: str | Path) -> Path:
             f'Those that come with fourdet are named {", ".join(shipped)}.'
         )
     return path
+
+
+def training_order(checkpoint: Path) -> list[int]:
+    """Sorts a run's checkpoints by their epoch and iteration, which copying does not change."""
+    return list(map(int, re.findall(r'\d+', checkpoint.name)))
+
+
+def _latest_in(work_dir: Path) -> Path | None:
+    """The checkpoint that training wrote last, even if the folder has moved since."""
+    pointer = work_dir / 'last_checkpoint'
+    if pointer.is_file():
+        written = Path(pointer.read_text('utf-8', 'replace').replace('\0', '').strip())
+        # The checkpoint hook's out_dir may be another folder.
+        places = [work_dir / written.name, written]
+        return next((place for place in places if os.path.isfile(place)), places[0])
+    numbered = [*work_dir.glob('epoch_*.pth'), *work_dir.glob('iter_*.pth')]
+    return max(numbered, key=training_order, default=None)
 
 
 def _download(url: str) -> Path:

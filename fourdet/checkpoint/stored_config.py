@@ -12,18 +12,30 @@ from torch.overrides import TorchFunctionMode
 
 from fourdet import registry
 from fourdet.errors import FourdetError
+from fourdet.spec.arguments import KEYS_THAT_IMPORT, LARGEST_INTEGER
 
-KEYS_THAT_IMPORT = ('_scope_', 'init_cfg', 'custom_imports')
-_LARGEST_COUNT = 2**22
 # Shipped models have under two modules for each tensor.
 _MODULES_PER_TENSOR, _SPARE_MODULES = 8, 256
+_REGISTRIES = {
+    'model': registry.MODELS,
+    **dict.fromkeys(('embedder', 'adapter'), registry.EMBEDDERS),
+    'backbone': registry.BACKBONES,
+    'neck': registry.NECKS,
+    **dict.fromkeys(('head', 'heads'), registry.HEADS),
+    'loss': registry.LOSSES,
+    **dict.fromkeys(('mask', 'test_pipeline'), registry.TRANSFORMS),
+}
+
+
+def find_part(key: str, name: Any) -> Any:
+    """The registered class of that name, or None. The part's key says where to look first."""
+    tables = [_REGISTRIES.get(key, registry.MODELS), *_REGISTRIES.values()]
+    found = (registry.registered_types(table).get(str(name)) for table in tables)
+    return next(filter(None, found), None)
 
 
 def check_stored_config(cfg: Any, path: str | Path) -> None:
     """Refuse a stored config that names anything but registered parts, or an absurd size."""
-    parts = [registry.MODELS, registry.EMBEDDERS, registry.BACKBONES, registry.NECKS]
-    parts += [registry.HEADS, registry.LOSSES, registry.TRANSFORMS]
-    known = [name for part in parts for name in registry.registered_types(part)]
     pending = [('a value', cfg)]
     while pending:
         key, node = pending.pop()
@@ -32,7 +44,7 @@ def check_stored_config(cfg: Any, path: str | Path) -> None:
         elif isinstance(node, dict):
             if refused := node.keys() & KEYS_THAT_IMPORT:
                 raise FourdetError(f'{path} sets {min(refused)}, which could run code. Refused.')
-            if 'type' in node and not (isinstance(node['type'], str) and node['type'] in known):
+            if 'type' in node and find_part(key, node['type']) is None:
                 raise FourdetError(
                     f'{path} needs {node["type"]!r}, which is not registered. If it is a '
                     "plugin's, name the plugin's module in `imports`."
@@ -40,9 +52,10 @@ def check_stored_config(cfg: Any, path: str | Path) -> None:
             pending.extend(node.items())
         elif isinstance(node, Tensor):
             raise FourdetError(f'{path} sets {key} to a tensor, which no config holds.')
-        elif isinstance(node, int) and abs(node) > _LARGEST_COUNT and 'seed' not in str(key):
+        elif isinstance(node, int) and abs(node) > LARGEST_INTEGER and 'seed' not in str(key):
             raise FourdetError(
-                f'{path} sets {key} to {node:,}. A stored config may count to {_LARGEST_COUNT:,}.'
+                f"{path} sets {key} to {node:,}. Integers in a checkpoint's config must not "
+                f'exceed {LARGEST_INTEGER:,}.'
             )
 
 

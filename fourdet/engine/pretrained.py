@@ -1,7 +1,6 @@
 """Starts a run from trained weights. Where MMEngine would warn of a mismatch, this stops."""
 
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,19 +11,26 @@ from fourdet.checkpoint import load_weights, mismatches, read_checkpoint, requir
 from fourdet.checks.labels import class_difference
 from fourdet.registry import WEIGHT_INITIALIZERS
 
+from .inheritance import ONLY_FOR_TRAINING
 
-def changed_settings(stored: Any, wanted: Any, part: str) -> list[str]:
+# The outlier filter leaves clean points alone, so fine-tuning may switch it on.
+_FILTER = ('min_neighbors', 'outlier_radius')
+
+
+def changed_settings(stored: Any, wanted: Any, part: str, fine_tuning: bool = False) -> list[str]:
     """How two model configs differ in a part, in ways that the weights' shapes may not show."""
     old, new = (to_builtins(cfg or {}).get(part) for cfg in (stored, wanted))
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return []
-    return [
-        f'{part}.{key} is {old[key]!r} in the file and {new[key]!r} in the config'
-        for key in sorted(old.keys() & new.keys())
-        # These do not change what trained weights compute.
-        if (isinstance(old[key], Tensor) or old[key] != new[key])
-        and not re.search('drop|_std$|^checkpointing$', key)
-    ]
+    changes = []
+    for key in sorted(old.keys() & new.keys()):
+        if ONLY_FOR_TRAINING.search(key) or (fine_tuning and key in _FILTER):
+            continue
+        if isinstance(old[key], dict) and isinstance(new[key], dict):
+            changes += changed_settings(old, new, key)
+        elif isinstance(old[key], Tensor) or old[key] != new[key]:
+            changes.append(f'{key} is {old[key]!r} in the file and {new[key]!r} in the config')
+    return [f'{part}.{change}' for change in changes]
 
 
 def load_pretrained(

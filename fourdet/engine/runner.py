@@ -19,6 +19,7 @@ from mmengine.utils import apply_to
 from torch import nn
 
 from fourdet.checkpoint import load_weights, mismatches, read_checkpoint, require_fit
+from fourdet.checkpoint.describe import with_all_arguments
 from fourdet.checkpoint.sources import require_local
 from fourdet.checkpoint.weights import load_fitting_weights
 from fourdet.config.mmengine_support import require_mmengine_version
@@ -35,6 +36,7 @@ from .hooks.ema import resume_average
 from .hooks.folder_claim import FolderClaimHook
 from .hooks.preemption import PreemptionHook
 from .hooks.preflight import accumulation_advice
+from .inheritance import Inheritance
 from .pretrained import changed_settings, forget_pretrained, load_pretrained
 from .resume.resuming import resuming
 from .resume.run_folder import Origin, RunFolder
@@ -77,6 +79,7 @@ class Runner(mmengine.runner.Runner):
     _resume: Any
     _has_loaded: bool
     _checked: dict[str, Any] | None = None
+    inheritance = Inheritance()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         require_mmengine_version()
@@ -93,7 +96,11 @@ class Runner(mmengine.runner.Runner):
         if (named := runner_class(cfg, cls, Runner)) is not cls:
             return named.from_cfg(cfg)
         with explain_system_errors(cfg.work_dir):
-            return super().from_cfg(cfg)
+            inheritance = Inheritance(cfg)
+            runner = super().from_cfg(cfg)
+        runner.inheritance = inheritance
+        inheritance.log()
+        return runner
 
     @property
     def bare_model(self) -> Any:
@@ -135,6 +142,13 @@ class Runner(mmengine.runner.Runner):
             loop = {key: value for key, value in loop.items() if key != 'by_epoch'}
             loop['type'] = 'EpochBasedTrainLoop'  # Ours, or a plugin's.
         return super().build_train_loop(loop)
+
+    def build_test_loop(self, loop: Any) -> Any:
+        if not isinstance(self._train_loop, mmengine.runner.BaseLoop):  # Not after fine-tuning.
+            for loader in (self._test_dataloader, self.cfg.get('test_dataloader')):
+                self.inheritance.fill_test_pipeline(loader)
+            self.inheritance.log()
+        return super().build_test_loop(loop)
 
     def setup_env(self, env_cfg: dict) -> None:
         select_device(env_cfg.get('device'), self.distributed)
@@ -368,10 +382,12 @@ class Runner(mmengine.runner.Runner):
                 raise FourdetError(f'{error} The last sound one: --resume {earlier}') from error
             raise
         stored = checkpoint['meta'].get('model')
-        changes = changed_settings(stored, self.cfg.get('model'), 'backbone')
+        own = with_all_arguments(self.cfg.get('model'), 'model', self.bare_model)
+        changes = changed_settings(stored, own, 'backbone')
         if strict:
             require_fit(changes, filename)
-        for change in changes + changed_settings(stored, self.cfg.get('model'), 'embedder'):
+        fine_tuning = isinstance(self._train_loop, mmengine.runner.BaseLoop) and not self._resume
+        for change in changes + changed_settings(stored, own, 'embedder', fine_tuning):
             self.logger.warning(f'{filename}: {change}. The config wins.')
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         return checkpoint

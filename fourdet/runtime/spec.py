@@ -12,10 +12,9 @@ from fourdet.io import RecordingReader
 from fourdet.io.columns import UNNAMED
 from fourdet.io.label_maps import LabelMap
 from fourdet.scene import SceneSettings
+from fourdet.spec.upgrade import FORMAT_VERSION, upgrade_pipeline
 
 from .calibration import Calibration
-
-SPEC_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class ModelSpec:
 
     Attributes:
         task: The name of a :class:`Task`.
-        pipeline: The configs of the test pipeline's steps.
+        pipeline: The configs of the test pipeline's steps, with all their arguments.
         classes: The names of the labels.
         reader: How recordings are read, and the names of their channels.
         radius: Of the embedder's smallest balls, to check an input's scale by.
@@ -33,6 +32,7 @@ class ModelSpec:
         calibration: The threshold of its stream, if ``fourdet calibrate`` has chosen one.
         scene: How subjects are found, if the model's inputs are whole views by default.
         label_ids: For point labels, the stored numbers of each class.
+        learned_from: Fingerprints of the recordings and groups that it was trained on, if known.
 
     Example:
         >>> Inferencer('msr').spec.task
@@ -49,6 +49,7 @@ class ModelSpec:
     calibration: Calibration | None = None
     scene: SceneSettings | None = None
     label_ids: list[list[int]] | None = None
+    learned_from: Any = None
 
     @property
     def label_map(self) -> LabelMap:
@@ -75,23 +76,31 @@ class ModelSpec:
             settings = {'channels': dataset.get('channels') or unnamed}
             unconverted = None if dataset.get('synthetic') else str(dataset.get('dataset'))
         reader = _stored_reader(settings)
-        profile = _stored_profile(meta.get('profile'), reader)
-        calibration = Calibration.from_stored(meta.get('calibration'))
-        scene = _stored_scene(dataset.get('scene'))
-        ids = _stored_ids(dataset.get('label_ids'))
         return cls(
-            task, pipeline, classes, reader, radius, unconverted, profile, calibration, scene, ids
+            task,
+            pipeline,
+            classes,
+            reader,
+            radius,
+            unconverted,
+            profile=_stored_profile(meta.get('profile'), reader),
+            calibration=Calibration.from_stored(meta.get('calibration')),
+            scene=_stored_scene(dataset.get('scene')),
+            label_ids=_stored_ids(dataset.get('label_ids')),
+            learned_from=meta.get('learned_from'),
         )
 
     @classmethod
     def from_json(cls, text: str) -> 'ModelSpec':
         """The reverse of :meth:`to_json`."""
         values = dict(json.loads(text))
-        if (version := values.pop('version')) > SPEC_VERSION:
+        if (version := values.pop('version')) > FORMAT_VERSION:
             raise ValueError(
-                f'its spec has version {version}, and this release reads up to {SPEC_VERSION}. '
+                f'its spec has version {version}, and this release reads up to {FORMAT_VERSION}. '
                 'Upgrade fourdet'
             )
+        if version == 1:
+            values['pipeline'] = upgrade_pipeline(values['pipeline'])
         reader = _stored_reader(values['reader'])
         profile = _stored_profile((values.get('profile') or {}).get('ranges'), reader)
         values['calibration'] = Calibration.from_stored(values.get('calibration'))
@@ -101,7 +110,8 @@ class ModelSpec:
 
     def to_json(self) -> str:
         """The spec, with its format's version."""
-        return json.dumps({'version': SPEC_VERSION, **dataclasses.asdict(self)}, ensure_ascii=False)
+        values = {'version': FORMAT_VERSION, **dataclasses.asdict(self)}
+        return json.dumps(values, ensure_ascii=False)
 
 
 def _stored_profile(ranges: Any, reader: RecordingReader) -> DataProfile | None:

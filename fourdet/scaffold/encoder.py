@@ -9,14 +9,21 @@ import numpy as np
 import torch
 from mmengine.dataset import default_collate
 
-from fourdet.checkpoint import check_stored_config, load_weights, read_checkpoint, require_file
+from fourdet.checkpoint import (
+    check_stored_config,
+    load_weights,
+    read_checkpoint,
+    require_file,
+    to_builtins,
+)
 from fourdet.checkpoint.sources import shipped_weights
-from fourdet.checkpoint.stored_config import build_on_meta_device
+from fourdet.checkpoint.stored_config import build_on_meta_device, find_part
 from fourdet.datasets import VideoDataset
 from fourdet.errors import FourdetError
 from fourdet.io.columns import UNNAMED, column_name
 from fourdet.models.base import pooled_features
 from fourdet.registry import MODELS, build_part
+from fourdet.spec.arguments import defaults_of
 from fourdet.structures import Clip
 
 from .sizes import MOST_SPARSE_POINTS, Sizes, rounded
@@ -27,6 +34,8 @@ _LENGTHS = {'NormalizePoints': 'unit', 'CropAroundMedian': 'radius'}
 _SAME_UNIT = 2.0
 _SAME_CHANNEL_SCALE = 10.0
 _MOST_PROBED, _LEAST_PROBED = 400, 10
+# How points are drawn is nothing that an encoder depends on, so a new config takes the default.
+_NOT_LEARNED = ('systematic',)
 
 
 @dataclass
@@ -55,7 +64,7 @@ class Encoder:
 
     @classmethod
     def read(cls, checkpoint: str) -> 'Encoder':
-        """Read a checkpoint from a file, a URL or a shipped name."""
+        """Read a checkpoint from a file, a work directory, a URL or a shipped name."""
         path, stored = require_file(checkpoint), read_checkpoint(checkpoint)
         model, pipeline = stored['meta'].get('model') or {}, stored['meta'].get('test_pipeline')
         check_stored_config(pipeline, checkpoint)
@@ -73,8 +82,12 @@ class Encoder:
             stored['state_dict'],
             list(reader.get('channels') or [f'{UNNAMED}{4 + n}' for n in range(count)]),
             pipeline[0]['num_frames'],
-            pipeline[1:-1],
+            [_stated(step, 'test_pipeline', _NOT_LEARNED) for step in pipeline[1:-1]],
         )
+
+    def settings_of(self, part: str) -> dict[str, Any]:
+        """The config of the ``'embedder'`` or the ``'backbone'``, less today's defaults."""
+        return _stated(self.model[part], part)
 
     def choose_channels(
         self, available: Sequence[str], given: Sequence[str] | None, remarks: list[str]
@@ -166,3 +179,13 @@ class Encoder:
             load_weights(model, self.weights, self.source)
         features = torch.cat([pooled_features(model, clip) for clip in clips])
         return torch.nn.functional.normalize(features - features.mean(dim=0), dim=1).numpy()
+
+
+def _stated(cfg: dict[str, Any], key: str, without: Sequence[str] = ()) -> dict[str, Any]:
+    """The arguments of a stored part that a config has to state, since they are not defaults."""
+    defaults = to_builtins(defaults_of(find_part(key, cfg['type'])))
+    return {
+        name: value
+        for name, value in to_builtins(cfg, without).items()
+        if name not in defaults or value != defaults[name]
+    }

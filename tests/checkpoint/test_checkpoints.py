@@ -65,7 +65,7 @@ def test_unknown_layout(tmp_path):
 def test_trained_checkpoint_stands_alone(tmp_path):
     trained = train(small_config(FINETUNE, tmp_path)).model.cpu().eval()
     stored = torch.load(tmp_path / 'epoch_2.pth', weights_only=True)
-    assert stored['meta']['test_pipeline'][1] == {'type': 'SamplePoints', 'num_points': 64}
+    assert stored['meta']['test_pipeline'][1]['num_points'] == 64
     model, points = init_model(tmp_path / 'epoch_2.pth'), torch.randn(2, 6, 64, 3)
     assert torch.equal(model(points), trained(points))
     assert model.classes[0] == 'right arm clockwise'

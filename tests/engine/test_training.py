@@ -95,7 +95,7 @@ def test_changed_embedder_is_reported(tmp_path, pretrained):
 def test_best_checkpoint(tmp_path):
     train(small_config(PRETRAIN, tmp_path, default_hooks__checkpoint__save_best='probe/knn'))
     (best,) = tmp_path.glob('best_probe_knn_*.pth')
-    assert read_checkpoint(best)['meta']['format_version'] == 1
+    assert read_checkpoint(best)['meta']['format_version'] == 2
 
 
 def test_workers_do_not_change_training(tmp_path, pretrained):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from fourdet.apis import init_model
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import describe, read_checkpoint, to_builtins
 from fourdet.cli import main
 from fourdet.engine import load_config
 from fourdet.registry import DATASETS
@@ -52,10 +52,9 @@ def test_the_config_starts_from_the_encoder_with_its_channels_in_its_order(capsy
     options = {'train_cfg.max_epochs': 1, 'train_dataloader.sampler.steps_per_epoch': 2}
     cfg = load_config('my.py', {**options, 'model.freeze_encoder': True})
     assert cfg.train_dataloader.dataset.reader.channels == ['doppler', 'intensity']
-    assert (
-        cfg.test_dataloader.dataset.pipeline[1:]
-        == (read_checkpoint('uni4d_radar')['meta']['test_pipeline'][1:])
-    )
+    stored = read_checkpoint('uni4d_radar')['meta']['test_pipeline']
+    own = describe(None, cfg.test_dataloader.dataset.pipeline, None)['test_pipeline']
+    assert to_builtins(own[1:], ['systematic']) == to_builtins(stored[1:], ['systematic'])
     trained, shipped = train(cfg).model, init_model('uni4d_radar')
     for part in trained.encoder_parts:
         assert_same_weights(*(getattr(model, part).state_dict() for model in (trained, shipped)))

@@ -13,7 +13,7 @@ from fourdet.cli import main
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, cache
 from tests.helpers import FINETUNE, train
-from tests.stored.write_files import HERE, classifier_config, infer_deployed, points
+from tests.stored.write_files import HERE, classifier_config, infer_deployed, infer_gats, points
 
 checkpoint_versions = pytest.mark.parametrize('version', range(1, checkpoint.FORMAT_VERSION + 1))
 
@@ -42,6 +42,14 @@ def test_checkpoint_reads_recordings_as_it_did(version, tmp_path):
     folder = HERE / f'checkpoints/v{version}'
     expected = json.loads((folder / 'deployed.json').read_text())
     np.testing.assert_allclose(infer_deployed(folder, tmp_path), expected, atol=1e-5)
+
+
+@checkpoint_versions
+@pytest.mark.parametrize('name', ['gats.pth', 'gats.onnx'])
+def test_model_that_relied_on_defaults_gives_its_stored_scores(version, name):
+    folder = HERE / f'checkpoints/v{version}'
+    expected = json.loads((folder / 'gats.json').read_text())
+    np.testing.assert_allclose(infer_gats(folder / name), expected, atol=1e-5)
 
 
 def test_cache_entry(tmp_path):

@@ -15,7 +15,7 @@ import torch
 from mmengine.config import Config
 
 from fourdet import checkpoint, registry
-from fourdet.apis import Inferencer, init_model
+from fourdet.apis import Inferencer, export_onnx, init_model
 from fourdet.io import FrameCache, RecordingReader, Video, cache
 from tests.helpers import PRETRAIN, quick_config, train
 
@@ -97,6 +97,7 @@ def write_checkpoints(folder):
     outputs = {path.stem: init_model(path)(points()).tolist() for path in folder.glob('*.pth')}
     (folder / 'outputs.json').write_text(json.dumps(outputs, sort_keys=True) + '\n')
     write_deployed(folder)
+    write_gats(folder)
 
 
 def write_deployed(folder):
@@ -121,6 +122,36 @@ def infer_deployed(folder, scratch):
     rows = [f'{frame},{frame / 4},1,{frame % 3},{frame - 4}' for frame in (1, 2, 3, 8, 9)]
     (scratch / 'a.csv').write_text('\n'.join(['frame,x,y,z,Doppler', *rows]))
     return Inferencer(folder / 'deployed.pth')(scratch / 'a.csv')[0]['pred_scores'].tolist()
+
+
+def write_gats(folder):
+    """A GATS checkpoint whose config leaves all that it can to the defaults, and its ONNX file."""
+    pipeline = [
+        {'type': 'WindowFrames', 'num_frames': 3, 'step': 3},
+        {'type': 'SamplePoints', 'num_points': 32},
+        {'type': 'PackClip'},
+    ]
+    model = {
+        'type': 'Classifier',
+        'embedder': {**ENCODER['embedder'], 'type': 'GATSEmbedder', 'frame_interval': 0.1},
+        'backbone': {'type': 'GATS', **SIZES},
+        'head': {'type': 'MaxPoolHead', 'num_classes': 3},
+    }
+    meta = checkpoint.describe(model, pipeline, list('abc'))
+    meta['dataset_meta'] = {'reader': {'fps': 5.0}}
+    torch.manual_seed(0)
+    weights = registry.MODELS.build(model).state_dict()
+    torch.save({'meta': meta, 'state_dict': weights}, folder / 'gats.pth')
+    export_onnx(folder / 'gats.pth', folder / 'gats.onnx')
+    (folder / 'gats.json').write_text(json.dumps(infer_gats(folder / 'gats.pth')) + '\n')
+
+
+def infer_gats(path):
+    """The scores of a synthetic cloud that jumps out of its tubes and has stray points."""
+    frames = np.random.RandomState(0).randint(-3, 4, (5, 48, 3)) / 8
+    frames[:, :4] *= 8
+    frames[1::2] += 1
+    return Inferencer(path)(frames)[0]['pred_scores'].tolist()
 
 
 def write_cache():

@@ -11,7 +11,9 @@ from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile
 from fourdet.config.datasets import first_dataset, type_name
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.registry import HOOKS
+from fourdet.spec.arguments import with_whole_reader
 
+from ..inheritance import data_defaults
 from ..resume.changes import settings_of
 from ..resume.training_state import hub_state, scheduler_states
 
@@ -40,7 +42,11 @@ class CheckpointFormatHook(Hook):
         meta['settings'] = settings_of(runner)
         pipeline = first_dataset(tested).get('pipeline')
         classes = meta.get('dataset_meta', {}).get('classes')
-        checkpoint['meta'] = meta | describe(runner.cfg.get('model'), pipeline, classes)
+        meta['data_defaults'] = data_defaults(runner.cfg, runner.inheritance.data_defaults)
+        if 'dataset_meta' in meta:
+            meta['dataset_meta'] = to_builtins(with_whole_reader(meta['dataset_meta']))
+        model = runner.cfg.get('model')
+        checkpoint['meta'] = meta | describe(model, pipeline, classes, runner.bare_model)
         checkpoint['message_hub'] = hub_state(checkpoint['message_hub']['runtime_info'])
         if 'optimizer' in checkpoint:
             checkpoint['optimizer'] = to_builtins(checkpoint['optimizer'])

@@ -51,6 +51,8 @@ def report(runner: 'Runner', meta: dict[str, Any], path: str) -> list[str]:
     """
     stored, current = meta['settings'], settings_of(runner)
     keys = {**current, **stored} if stored else {}
+    # What the config took from the checkpoint has not changed.
+    stored = dict(_flatten(runner.inheritance.values)) | stored
     changed = [key for key in keys if repr(stored.get(key)) != repr(current.get(key))]
     for key in changed:
         runner.logger.warning(f'{key} was {stored.get(key)} and is now {current.get(key)}.')

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.sources import training_order
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
 
@@ -39,7 +40,7 @@ class RunFolder:
     def checkpoints(self) -> list[Path]:
         """All that a run wrote here, the oldest first."""
         files = [path for path in self.folder.glob('*') if self._names.fullmatch(path.name)]
-        return sorted(filter(Path.is_file, files), key=_age)
+        return sorted(filter(Path.is_file, files), key=training_order)
 
     def resumable(self) -> list[Path]:
         """Those with a training state, the oldest first."""
@@ -116,11 +117,6 @@ def with_iteration(name: str, iteration: int) -> str:
 def _pattern(template: str) -> str:
     stem = r'\d+'.join(map(re.escape, re.split(r'\{.*?\}', Path(template).stem)))
     return rf'{stem}(?:_iter_\d+)?{re.escape(Path(template).suffix)}'
-
-
-def _age(path: Path) -> list[int]:
-    # Copying a folder changes its files' times, and not their numbers.
-    return list(map(int, re.findall(r'\d+', path.name)))
 
 
 def _read_line(path: Path) -> str:

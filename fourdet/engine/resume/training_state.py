@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fourdet.checkpoint import to_builtins
 from fourdet.errors import FourdetError
+from fourdet.spec.arguments import with_whole_reader
 
 from ..loop import VALIDATED_ITER
 
@@ -61,7 +62,8 @@ def validate_progress(checkpoint: dict[str, Any], runner: 'Runner', path: str) -
         _require(isinstance(meta.setdefault('settings', {}), dict), 'settings is no dict')
     # MMEngine compares the pickles, which also differ where equal strings are not the same one.
     metainfo = getattr(runner.train_dataloader.dataset, 'metainfo', None)
-    if repr(meta.get('dataset_meta')) == repr(to_builtins(metainfo)):
+    stored, own = (to_builtins(with_whole_reader(x)) for x in (meta.get('dataset_meta'), metainfo))
+    if repr(stored) == repr(own):
         meta['dataset_meta'] = metainfo
     best = {file.name: str(file) for file in runner.run_folder.checkpoints()}
     best = {name: file for name, file in best.items() if name.startswith('best_')}
@@ -70,10 +72,8 @@ def validate_progress(checkpoint: dict[str, Any], runner: 'Runner', path: str) -
         for key, value in checkpoint['message_hub']['runtime_info'].items():
             if key.startswith('best_ckpt'):
                 value = best.get(Path(value).name) if value else None
-            elif key.startswith('best_score'):
+            elif key.startswith('best_score') or key == VALIDATED_ITER:
                 value = float(value)
-            elif key in (VALIDATED_ITER, 'validated_iter'):  # Older checkpoints have the latter.
-                key, value = VALIDATED_ITER, float(value)
             info[key] = value
         checkpoint['message_hub'] = hub_state(info)
 

@@ -1,6 +1,5 @@
 """Runs an exported model with ONNX Runtime."""
 
-import json
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +11,7 @@ from fourdet.checks.labels import require_finite
 from fourdet.errors import FourdetError
 from fourdet.io.limits import decoding
 from fourdet.io.sources import reading
+from fourdet.spec.upgrade import meta_of_early_onnx
 
 from ..spec import ModelSpec
 from ..tasks import find_task
@@ -25,13 +25,6 @@ Programs unpack the graph's one output, so a second would break them. Appending 
 message to another merges the two, which adds the output without the ``onnx`` package.
 """
 EMBEDDING = 'embedding'
-# Files without a spec name their model's class.
-_TASKS_BY_MODEL = {
-    'Classifier': 'classification',
-    'ActionSegmenter': 'action-segmentation',
-    'SemanticSegmenter': 'semantic-segmentation',
-    'MaskedPretrainer': 'embedding',
-}
 
 
 class OnnxBackend(Backend):
@@ -99,9 +92,6 @@ class OnnxBackend(Backend):
 def _spec_in(metadata: Mapping[str, str], session: Any) -> ModelSpec:
     if SPEC_KEY in metadata:
         return ModelSpec.from_json(metadata[SPEC_KEY])
-    if metadata.get('model') not in _TASKS_BY_MODEL:
-        raise ValueError('it has no fourdet spec. Write it with `fourdet export`')
-    meta = {key: json.loads(metadata[key]) for key in ('classes', 'test_pipeline', 'reader')}
-    meta['dataset_meta'] = {'reader': meta['reader'], 'dataset': 'a benchmark'}
+    meta, task = meta_of_early_onnx(metadata)
     channels = {given.name: given.shape[-1] for given in session.get_inputs()}.get('features', 0)
-    return ModelSpec.from_checkpoint_meta(meta, _TASKS_BY_MODEL[metadata['model']], channels, None)
+    return ModelSpec.from_checkpoint_meta(meta, task, channels, None)

@@ -1,0 +1,77 @@
+"""Writes out every argument of a model and its test pipeline, for a checkpoint to store.
+
+A later change of a default then changes no stored model.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import nn
+
+from fourdet import registry
+from fourdet.ops import fit_planes
+from fourdet.spec.arguments import KEYS_THAT_IMPORT, defaults_of
+from fourdet.spec.upgrade import FORMAT_VERSION
+
+from .format import to_builtins
+from .stored_config import find_part
+
+
+def describe(
+    model: Any, test_pipeline: Any, classes: Sequence[str] | None, built: nn.Module | None = None
+) -> dict[str, Any]:
+    """The ``meta`` entries that let a checkpoint be used without its config file.
+
+    Args:
+        model, test_pipeline: Their configs.
+        built: The model, if it has been built already.
+    """
+    if built is None and model is not None:
+        with torch.device('meta'):
+            built = registry.build_part(registry.MODELS, model)
+    return {
+        'format_version': FORMAT_VERSION,
+        'model': with_all_arguments(model, 'model', built),
+        'test_pipeline': with_all_arguments(test_pipeline, 'test_pipeline'),
+        'classes': to_builtins(classes),
+    }
+
+
+def with_all_arguments(cfg: Any, key: str, built: Any = None) -> Any:
+    """A config in plain values, with today's defaults for all that it leaves open.
+
+    Args:
+        key: The config's key, such as ``'model'``.
+        built: The part that was built from it. It shows which arguments one part gave to another,
+            such as widths. Those are left out, since they follow from the rest.
+    """
+    return _complete(to_builtins(cfg, without=KEYS_THAT_IMPORT), key, built)
+
+
+def _complete(cfg: Any, key: str, built: Any) -> Any:
+    if isinstance(cfg, list):
+        return [_complete(item, key, _built_child(built, key, item)) for item in cfg]
+    given = getattr(built, 'built_from', {})
+    if key == 'loss' and given and isinstance(cfg, dict | None):  # The head chose its type.
+        cfg = {'type': to_builtins(given['type']), **(cfg or {})}
+    if not isinstance(cfg, dict):
+        return cfg
+    if 'type' not in cfg:  # Such as the pretext heads by name.
+        return {k: _complete(item, key, _built_child(built, k, item)) for k, item in cfg.items()}
+    defaults = defaults_of(find_part(key, cfg['type']))
+    cfg = cfg | {k: value for k, value in defaults.items() if k not in cfg and k not in given}
+    if isinstance(getattr(built, 'planes', None), Mapping) and cfg.get('planes'):
+        cfg['planes'] = defaults_of(fit_planes) | cfg['planes']
+    return {k: _complete(item, k, _built_child(built, k, item)) for k, item in cfg.items()}
+
+
+def _built_child(parent: Any, key: str, cfg: Any) -> Any:
+    """The module that a part built from one of its arguments, found by name or else by class."""
+    if not isinstance(parent, nn.Module):
+        return None
+    named = parent._modules.get(key)
+    if not (isinstance(cfg, dict) and 'type' in cfg):
+        return parent if named is None and isinstance(cfg, list) else named
+    kind = find_part(key, cfg['type'])
+    return next((child for child in (named, *parent.modules()) if type(child) is kind), None)

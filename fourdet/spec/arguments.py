@@ -1,0 +1,122 @@
+"""Finds the arguments that a config can give a part, and their defaults."""
+
+import ast
+import dataclasses
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from fourdet.io.settings import ReaderSettings
+
+KEYS_THAT_IMPORT = ('_scope_', 'init_cfg', 'custom_imports')
+LARGEST_INTEGER = 2**22
+"""The limit for integers in a stored config, which keeps a damaged size from filling the memory."""
+
+
+def is_setting(value: Any) -> bool:
+    """Whether a value is plain data that a checkpoint can store, and not the config of a part."""
+    if isinstance(value, Mapping):
+        names_a_part = value.keys() & {'type', *KEYS_THAT_IMPORT}
+        return not names_a_part and is_setting([*value.keys(), *value.values()])
+    if type(value) in (list, tuple):
+        return all(map(is_setting, value))
+    if type(value) is int:
+        return abs(value) <= LARGEST_INTEGER
+    return value is None or type(value) in (bool, float, str)
+
+
+def defaults_of(part: Any) -> dict[str, Any]:
+    """The defaults of a class or a function, with those that it reaches through ``**kwargs``."""
+    return {
+        argument.name: argument.default
+        for _, argument in arguments_of(part)
+        if is_setting(argument.default) and argument.name not in KEYS_THAT_IMPORT
+    }
+
+
+def arguments_of(part: Any) -> Iterator[tuple[Any, inspect.Parameter]]:
+    """Each argument that a config can set, with the class whose constructor names it."""
+    taken: set[str] = set()
+    positional = 0
+    for owner, function in _constructors(part):
+        parameters = list(inspect.signature(function).parameters.values())
+        for place, parameter in enumerate(parameters[inspect.isclass(owner) :]):
+            is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+            if is_named and place >= positional and parameter.name not in taken:
+                yield owner, parameter
+            taken.add(parameter.name)
+        passed = _passed_on(function, anywhere='forwards_to' in vars(owner))
+        if passed is None:
+            return
+        positional = passed[0]
+        taken |= passed[1]
+
+
+def _constructors(part: Any) -> Iterator[tuple[Any, Callable]]:
+    """The chain that ``**kwargs`` travel along: the base classes, or a class's ``forwards_to``."""
+    if inspect.isfunction(part):
+        yield part, part
+    for owner in getattr(part, '__mro__', ()):
+        if inspect.isfunction(constructor := vars(owner).get('__init__')):
+            yield owner, constructor
+        if 'forwards_to' in vars(owner):
+            yield from _constructors(owner.forwards_to)
+            return
+
+
+@functools.cache
+def _passed_on(function: Callable, anywhere: bool) -> tuple[int, set[str]] | None:
+    """What a constructor itself gives the next one, beside its ``**kwargs``.
+
+    A plugin may call ``super().__init__(64, relu=True, **kwargs)``. A config that stated ``relu``
+    would then fail to build, and only the source shows that.
+
+    Returns:
+        The number of positional arguments, and the names that it may set. None if it passes no
+        ``**kwargs`` on, or its source cannot be read.
+    """
+    if not inspect.getfullargspec(inspect.unwrap(function)).varkw:
+        return None
+    try:
+        nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))))
+    except (OSError, SyntaxError):
+        return None
+    calls = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Call)
+        and any(keyword.arg is None for keyword in node.keywords)
+        and (anywhere or getattr(node.func, 'attr', None) == '__init__')
+    ]
+    if not calls:
+        return None
+    # Strings count too, as in kwargs.setdefault('relu', True).
+    names = {node.arg for node in nodes if isinstance(node, ast.keyword) and node.arg}
+    names |= {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
+    passed = [[a for a in call.args if ast.unparse(a) not in ('self', '*args')] for call in calls]
+    return max(map(len, passed)), names
+
+
+def with_whole_reader(dataset_meta: Any) -> Any:
+    """A dataset's ``metainfo``, with its reader's unused settings written out too."""
+    if not (isinstance(dataset_meta, dict) and isinstance(dataset_meta.get('reader'), dict)):
+        return dataset_meta
+    defaults = {field.name: field.default for field in dataclasses.fields(ReaderSettings)}
+    return {**dataset_meta, 'reader': defaults | dataset_meta['reader']}
+
+
+def table_name(owner: Any) -> str:
+    """A class's key in a table of defaults. A plugin's key never equals one of fourdet's."""
+    is_shipped = owner.__module__.startswith('fourdet.')
+    return owner.__name__ if is_shipped else f'{owner.__module__}.{owner.__name__}'
+
+
+def defaults_in(table: Mapping[str, Mapping[str, Any]], part: Any) -> dict[str, Any]:
+    """A part's defaults according to a table that lists them by class and argument."""
+    return {
+        argument.name: table[table_name(owner)][argument.name]
+        for owner, argument in arguments_of(part)
+        if argument.name in table.get(table_name(owner), ())
+    }

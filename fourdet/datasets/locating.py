@@ -44,18 +44,16 @@ def missing_data_error(dataset: 'VideoDataset', given_root: str | Path | None) -
     """The error for a dataset that found no videos in its ``data_root``."""
     root, folder = dataset.data_root, dataset.folder
     shown = given_root if given_root and root.is_dir() else root
+    fault = f'The {dataset.name} folder {shown} does not exist.'
     if root.exists():
-        lines = [f'{shown} holds no {dataset.name} videos of the {dataset.split} split.']
-    else:
-        lines = [f'The {dataset.name} folder {shown} does not exist.']
+        fault = f'{shown} holds no {dataset.name} videos of the {dataset.split} split.'
     if (packed := find_first(root, RAR_OR_7Z)) and packed.is_file():
-        lines.append(_how_to_unpack(packed, default_folder(folder)))
-    if folder in ORIGINS:
-        lines.append(f'To get the data, run: fourdet download {folder}')
-    lines.append(
-        f'If you have it, point --data-root at the folder, zip or tar with {dataset.layout}.'
+        return FourdetError(f'{fault} {_how_to_unpack(packed, default_folder(folder))}')
+    start = f'Run `fourdet download {folder}`, or point' if folder in ORIGINS else 'Point'
+    return FourdetError(
+        f'{fault} {start} --data-root at a folder, zip or tar with {dataset.layout}. '
+        'The demo/ recipes need no data.'
     )
-    return FourdetError('\n'.join([*lines, 'The demo/ recipes need no data.']))
 
 
 def _unpacked(archives: list[Path], folder: str, cache_root: str | Path | None) -> Path:

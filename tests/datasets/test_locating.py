@@ -99,7 +99,7 @@ def test_rar_and_7z_get_the_command_that_unpacks_them(root, command):
         MSRAction3D(PIPELINE, data_root=root)
 
 
-def test_missing_data_names_the_download_in_a_few_lines():
+def test_missing_data_names_the_download_in_one_line():
     with pytest.raises(FourdetError, match='fourdet download msr_action3d') as error:
         MSRAction3D(PIPELINE)
-    assert len(str(error.value).splitlines()) <= 4
+    assert len(str(error.value).splitlines()) == 1

@@ -129,7 +129,7 @@ def test_runs_build_one_cache_at_once(tmp_path):
         {path.name: path.read_bytes() for path in (tmp_path / root).rglob('*.*')}
         for root in ('shared', 'alone')
     )
-    assert len(alone) == 2 * 36 + 1 and shared == alone
+    assert len(alone) == 3 * 36 + 1 and shared == alone
 
 
 def test_cache_key_follows_settings_and_files_within_a_folder(tmp_path):

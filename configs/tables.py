@@ -176,7 +176,6 @@ tables = dict(
         columns=top1,
         rows=recipes(
             'pptr/pptr-small_msr',
-            'pptr/pptr-small_msr_robust',
             'pptr/pptr-small_msr_windows',
             'pst_transformer/pst-small_msr',
         ),
@@ -187,7 +186,6 @@ tables = dict(
         columns={'Top-1': 'accuracy/top1'},
         rows=recipes(
             'p4transformer/p4t-small_shrec28',
-            'p4transformer/p4t-small_shrec28_robust',
             'p4transformer/p4t-tiny_shrec28',
         ),
     ),
@@ -239,7 +237,7 @@ tables = dict(
         msr,
         columns=top1,
         rows={
-            **recipes('p4transformer/p4t-tiny_msr', 'pptr/pptr-tiny_msr', 'gats/gats-tiny_msr'),
+            **recipes('p4transformer/p4t-tiny_msr', 'pptr/pptr-tiny_msr'),
             '`uni4d/p4t-tiny_msr_finetune`': [pretraining(), 'uni4d/p4t-tiny_msr_finetune'],
         },
         seeds=[0],
@@ -248,9 +246,7 @@ tables = dict(
     gats=dict(
         msr,
         columns=top1,
-        rows=recipes(
-            'gats/gats-tiny_msr_robust', 'gats/ablations/gats-tiny_msr_robust_no-gaussian'
-        ),
+        rows=recipes('gats/gats-tiny_msr', 'gats/ablations/gats-tiny_msr_no-gaussian'),
     ),
     actions=dict(
         task='Action Segmentation',

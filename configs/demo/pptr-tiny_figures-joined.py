@@ -36,7 +36,7 @@ test_dataloader = dict(
         split='test',
         test_mode=True,
         pipeline=[
-            dict(type='WindowFrames', num_frames=32, stride=1, step=8, cover=True),
+            dict(type='WindowFrames', num_frames=32, stride=1, step=8),
             dict(type='SamplePoints', num_points=128),
             dict(type='NormalizePoints', unit=0.3, center=True),
             dict(type='PackClip'),

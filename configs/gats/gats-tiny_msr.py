@@ -1,7 +1,7 @@
-# GATS on MSR-Action3D, from scratch, in minutes on a CPU.
+# GATS on MSR-Action3D, from scratch, in minutes on a CPU. Some training clips are corrupted.
 _base_ = [
     '../_base_/models/p4t_tiny.py',
-    '../_base_/datasets/msr_tiny_warped.py',
+    '../_base_/datasets/msr_tiny_corrupted.py',
     '../_base_/schedules/muon_tiny.py',
     '../_base_/default_runtime.py',
 ]

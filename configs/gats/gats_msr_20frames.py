@@ -10,7 +10,7 @@ train_dataloader = dict(
     dataset=dict(
         pipeline=[
             dict(type='WindowFrames', num_frames=20, short_videos='drop'),
-            dict(type='SamplePoints', num_points=2048),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
             dict(type='NormalizePoints', unit=300, center=False),
             dict(type='RandomScale', low=0.9, high=1.1),
             dict(type='PackClip'),
@@ -21,7 +21,7 @@ test_dataloader = dict(
     dataset=dict(
         pipeline=[
             dict(type='WindowFrames', num_frames=20, short_videos='stretch'),
-            dict(type='SamplePoints', num_points=2048),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
             dict(type='NormalizePoints', unit=300, center=False),
             dict(type='PackClip'),
         ],

@@ -7,7 +7,13 @@ _base_ = [
 ]
 
 model = dict(
-    embedder=dict(type='GATSEmbedder', position=False, frame_interval=2 / 30),
+    embedder=dict(
+        type='GATSEmbedder',
+        position=False,
+        frame_interval=2 / 30,
+        reweight=False,
+        normalize_time=False,
+    ),
     backbone=dict(type='GATS', depth=5, dropout=0.0),
 )
 train_cfg = dict(max_epochs=15)

@@ -7,5 +7,14 @@ _base_ = [
 ]
 
 model = dict(
-    embedder=dict(adapter=dict(type='GATSEmbedder', frame_interval=0.2)), backbone=dict(type='GATS')
+    embedder=dict(
+        adapter=dict(
+            type='GATSEmbedder',
+            frame_interval=0.2,
+            empty_ball='first',
+            reweight=False,
+            normalize_time=False,
+        )
+    ),
+    backbone=dict(type='GATS'),
 )

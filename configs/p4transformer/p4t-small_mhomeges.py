@@ -9,7 +9,7 @@ _base_ = [
 sampling = [
     dict(type='CropAroundMedian', radius=1.0),
     dict(type='AddSizeChannels'),
-    dict(type='SamplePoints', num_points=32, systematic=True),
+    dict(type='SamplePoints', num_points=32),
     dict(type='NormalizePoints', unit=0.3, center=False),
 ]
 channels = dict(
@@ -48,7 +48,6 @@ model = dict(
         spatial_stride=4,
         point_features=4,
         position_std=0.2,
-        empty_ball='nearest',
     ),
     mask=dict(type='FrameMask', ratio=0.5),
     backbone=dict(depth=1, num_heads=3, mlp_channels=192),
@@ -62,7 +61,7 @@ train_dataloader = dict(
     batch_size=32,
     num_workers=1,
     sampler=dict(steps_per_epoch=100),
-    dataset=dict(**gestures, split='train', min_frames=5, drop_last=True, pipeline=train_pipeline),
+    dataset=dict(**gestures, split='train', min_frames=5, pipeline=train_pipeline),
 )
 val_dataloader = dict(
     batch_size=64, dataset=dict(**gestures, split='val', test_mode=True, pipeline=test_pipeline)

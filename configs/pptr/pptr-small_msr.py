@@ -1,5 +1,5 @@
-# The best on MSR-Action3D's held-out subjects: pptr-tiny_msr with slanted and bent clips, and
-# twice the steps.
+# The best on MSR-Action3D's held-out subjects, and the recipe of the shipped `msr` weights. It is
+# pptr-tiny_msr with twice the steps, on clips that are slanted, bent and cut out badly.
 _base_ = [
     '../_base_/models/p4t_tiny.py',
     '../_base_/datasets/msr_tiny_warped.py',
@@ -17,6 +17,10 @@ train_dataloader = dict(
         pipeline=[
             dict(type='SpreadFrames', num_frames=24, num_clips=4, trim=0.25, warp=1.65),
             dict(type='SamplePoints', num_points=256),
+            # Before the centring, which they disturb in a real recording too.
+            dict(type='CropSide', strength=(0, 0.15), probability=0.2),
+            dict(type='AddFloor', strength=(0, 0.15), probability=0.25),
+            dict(type='AddOutliers', strength=(0, 0.08), probability=0.3),
             dict(type='NormalizePoints', unit=50, center=True),
             dict(type='RandomScale', low=0.65, high=1.35),
             dict(type='RandomRotate', degrees=[10, 25, 10]),

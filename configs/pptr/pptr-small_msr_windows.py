@@ -1,4 +1,4 @@
-# pptr-small_msr on the published clips: every window of 24 consecutive frames.
+# pptr-small_msr's model on the published clips: every window of 24 consecutive frames.
 _base_ = [
     '../_base_/models/p4t_tiny.py',
     '../_base_/datasets/msr_tiny_warped.py',

@@ -1,5 +1,4 @@
-# The quickest way to 90% on MSR-Action3D: pptr-small_msr in 1,400 steps, on fewer points that are
-# cheaper to draw.
+# The quickest way to 90% on MSR-Action3D: pptr-small_msr in 1,400 steps, on fewer points.
 _base_ = [
     '../_base_/models/p4t_tiny.py',
     '../_base_/datasets/msr_tiny_warped.py',
@@ -17,7 +16,7 @@ train_dataloader = dict(
     dataset=dict(
         pipeline=[
             dict(type='SpreadFrames', num_frames=24, num_clips=2, trim=0.25, warp=1.65),
-            dict(type='SamplePoints', num_points=192, systematic=True),
+            dict(type='SamplePoints', num_points=192),
             dict(type='NormalizePoints', unit=50, center=True),
             dict(type='RandomScale', low=0.65, high=1.35),
             dict(type='RandomRotate', degrees=[10, 25, 10]),
@@ -32,7 +31,7 @@ test_dataloader = dict(
     dataset=dict(
         pipeline=[
             dict(type='SpreadFrames', num_frames=24, num_clips=5),
-            dict(type='SamplePoints', num_points=192, systematic=True),
+            dict(type='SamplePoints', num_points=192),
             dict(type='NormalizePoints', unit=50, center=True),
             dict(type='PackClip'),
         ],

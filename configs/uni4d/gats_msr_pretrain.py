@@ -7,7 +7,14 @@ _base_ = [
 ]
 
 model = dict(
-    embedder=dict(type='GATSEmbedder', channels=80, position=False, frame_interval=1 / 15),
+    embedder=dict(
+        type='GATSEmbedder',
+        channels=80,
+        position=False,
+        frame_interval=1 / 15,
+        reweight=False,
+        normalize_time=False,
+    ),
     backbone=dict(type='GATS', num_heads=2, head_channels=40, mlp_channels=160),
     neck=dict(channels=40, num_heads=2, head_channels=40, mlp_channels=80),
 )

@@ -9,7 +9,10 @@ _base_ = [
 work_dir = 'work_dirs/uni4d_plus_p4t-small_msr_finetune'
 
 needs_pretrained = True
-model = dict(head=dict(type='SegmentPoolHead', hidden_channels=None))
+model = dict(
+    embedder=dict(min_neighbors=2),  # Even if the encoder was pre-trained without the filter.
+    head=dict(type='SegmentPoolHead', hidden_channels=None),
+)
 train_dataloader = dict(
     sampler=dict(steps_per_epoch=20),
     dataset=dict(

@@ -22,7 +22,8 @@ class RadarGestures(PieceDataset):
 
     Args:
         keep_unlabelled: Also take the files whose names give no known gesture, for pre-training.
-        drop_last: Leave out each file's last piece, which is mostly other motion than its gesture.
+        drop_last: Leave out each file's last piece, which is usually not its gesture. By default
+            only training does, so that scores count every piece.
     """
 
     splits = ('train', 'val', 'test', 'all')
@@ -42,7 +43,11 @@ class RadarGestures(PieceDataset):
     """The names of files that repeat another person's file."""
 
     def __init__(
-        self, *args: Any, keep_unlabelled: bool = False, drop_last: bool = False, **kwargs: Any
+        self,
+        *args: Any,
+        keep_unlabelled: bool = False,
+        drop_last: bool | None = None,
+        **kwargs: Any,
     ) -> None:
         self.keep_unlabelled, self.drop_last = keep_unlabelled, drop_last
         super().__init__(*args, **kwargs)
@@ -63,8 +68,15 @@ class RadarGestures(PieceDataset):
             message = f'{self.name} leaves out the files that name no gesture: {unlabelled}.'
             print_log(message, 'current', logging.WARNING)
             files = [info for info in files if info.label is not None]
-        kept = slice(-1 if self.drop_last else None)
-        return [piece for pieces in self._cut_all(files) for piece in pieces[kept]]
+        return [piece for pieces in self._cut_all(files) for piece in self._kept(pieces)]
+
+    def _kept(self, pieces: list[VideoInfo]) -> list[VideoInfo]:
+        """Those of one file's pieces that the dataset uses."""
+        drop_last = self.drop_last
+        if drop_last is None:
+            is_scored = self.test_mode or self.split in ('val', 'test')
+            drop_last = not is_scored and len(pieces) > 1
+        return pieces[:-1] if drop_last else pieces
 
     def _is_in_split(self, person: Any) -> bool:
         if person in self.test_people:
@@ -86,7 +98,8 @@ class MHomeGes(RadarGestures):
 
     Args:
         keep_unlabelled: Also take the files whose names give no known gesture, for pre-training.
-        drop_last: Leave out each file's last piece, which is mostly other motion than its gesture.
+        drop_last: Leave out each file's last piece, which is usually not its gesture. By default
+            only training does, so that scores count every piece.
         negatives: Also read the ``dailyRandom`` recordings, which hold no gestures, as the class
             ``'no action'``. It has the ``window``, ``stride`` and ``parts`` that cut them, as in
             :class:`Recordings`.
@@ -120,7 +133,7 @@ class MHomeGes(RadarGestures):
         self,
         *args: Any,
         keep_unlabelled: bool = False,
-        drop_last: bool = False,
+        drop_last: bool | None = None,
         negatives: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -166,7 +179,8 @@ class MTransSee(RadarGestures):
 
     Args:
         keep_unlabelled: Also take the files whose names give no known gesture, for pre-training.
-        drop_last: Leave out each file's last piece, which is mostly other motion than its gesture.
+        drop_last: Leave out each file's last piece, which is usually not its gesture. By default
+            only training does, so that scores count every piece.
         args, kwargs: The arguments of :class:`VideoDataset`.
 
     Example:

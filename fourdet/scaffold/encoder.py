@@ -35,7 +35,7 @@ _SAME_UNIT = 2.0
 _SAME_CHANNEL_SCALE = 10.0
 _MOST_PROBED, _LEAST_PROBED = 400, 10
 # How points are drawn is nothing that an encoder depends on, so a new config takes the default.
-_NOT_LEARNED = ('systematic',)
+_NOT_LEARNED = ('systematic', 'jitter')
 
 
 @dataclass
@@ -85,9 +85,13 @@ class Encoder:
             [_stated(step, 'test_pipeline', _NOT_LEARNED) for step in pipeline[1:-1]],
         )
 
-    def settings_of(self, part: str) -> dict[str, Any]:
+    def settings_of(self, part: str, sizes: Sizes) -> dict[str, Any]:
         """The config of the ``'embedder'`` or the ``'backbone'``, less today's defaults."""
-        return _stated(self.model[part], part)
+        settings = _stated(self.model[part], part)
+        # Dense frames get the outlier filter even if the encoder was pre-trained without it.
+        if self.model[part].get('min_neighbors') == 0 and not sizes.sparse:
+            settings['min_neighbors'] = 2
+        return settings
 
     def choose_channels(
         self, available: Sequence[str], given: Sequence[str] | None, remarks: list[str]

@@ -70,7 +70,7 @@ DATA_DEFAULTS: dict[str, dict[str, Any]] = {
     'EmptyFrames': {'most': 0.3, 'probability': 0.3},
     'StaticClutter': {'most': 4, 'probability': 0.15},
     'StrayPoints': {'rate': 0.3, 'probability': 0.15},
-    'SamplePoints': {'map_back': False, 'systematic': False},
+    'SamplePoints': {'map_back': False, 'systematic': False, 'jitter': False},
     'CropHalf': {'axis': 2, 'margin': 1.0},
     'PointCorruption': {'probability': 1.0},
     'AddFloor': {'probability': 1.0, 'down': '+y'},

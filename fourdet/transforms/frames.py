@@ -56,7 +56,9 @@ class FrameSampler(Step):
     def take(results: dict[str, Any], chosen: np.ndarray) -> dict[str, Any]:
         """Make the clip of these ``[T]`` frames."""
         video = results['video']
-        results['frames'] = [video[i] for i in np.asarray(chosen).tolist()]
+        points, stops = video.points, video.ends[chosen].tolist()  # Faster than each video[i].
+        starts = np.where(chosen, video.ends[np.subtract(chosen, 1)], 0).tolist()
+        results['frames'] = [points[a:b] for a, b in zip(starts, stops, strict=True)]
         results['frame_indices'], results['timestamps'] = chosen, video.timestamps[chosen]
         if video.frame_labels is not None:
             results['frame_labels'] = video.frame_labels[chosen]
@@ -77,7 +79,8 @@ class WindowFrames(FrameSampler):
         step: The step between the starts of clips.
         short_videos: A video shorter than the window gives one clip with repeated frames
             (``'stretch'``) or, as published, none (``'drop'``).
-        cover: Where the steps fall short of the video's end, add a window that ends there.
+        cover: Where the steps fall short of the video's end, add a window that ends there. The
+            published protocols do not.
 
     Example:
         >>> WindowFrames(num_frames=24).count_clips(length=30)
@@ -90,7 +93,7 @@ class WindowFrames(FrameSampler):
         stride: int = 1,
         step: int = 1,
         short_videos: Literal['stretch', 'drop'] = 'stretch',
-        cover: bool = False,
+        cover: bool = True,
     ) -> None:
         _require_positive(num_frames=num_frames, stride=stride, step=step)
         if short_videos not in ('stretch', 'drop'):

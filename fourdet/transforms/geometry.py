@@ -50,7 +50,9 @@ def _shift(clip: ClipData, shift: np.ndarray) -> None:
 
 def _about_center(clip: ClipData, matrix: np.ndarray) -> None:
     """Apply a ``[3, 3]`` matrix about the clip's ``center``, or else about the origin."""
-    clip.points = clip.points @ np.ascontiguousarray(matrix.T, np.float32)
+    points = clip.points
+    turned = points.reshape(-1, 3) @ np.ascontiguousarray(matrix.T, np.float32)
+    clip.points = turned.reshape(points.shape)
     if 'center' in clip:
         clip.points += _along_rows(clip.center - matrix @ clip.center, clip.points)
 
@@ -82,8 +84,8 @@ class NormalizePoints(Step):
 
     def apply(self, clip: ClipData) -> None:
         if self.center:
-            sums = [clip.points[..., axis].sum(dtype=np.float64) for axis in range(3)]
-            _shift(clip, np.array(sums) / -(clip.points.size // 3))
+            rows = clip.points.reshape(-1, 3).astype(np.float64)
+            _shift(clip, np.ones(len(rows)) @ rows / -len(rows))
         points = clip.points
         if self.units is None:
             units = np.full(3, np.linalg.norm(points, axis=-1).max())
@@ -113,7 +115,10 @@ class RandomScale(Step):
 
     def apply(self, clip: ClipData) -> None:
         factors = clip.rng.uniform(self.low, self.high, 3 if self.per_axis else 1)
-        _about_center(clip, np.eye(3) * factors)
+        if 'center' in clip:
+            _about_center(clip, np.eye(3) * factors)
+        else:  # The same, and faster than a matrix product.
+            clip.points = clip.points * _along_rows(np.ones(3) * factors, clip.points)
 
 
 @register_step

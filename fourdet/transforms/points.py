@@ -17,13 +17,25 @@ def draw_evenly(available: int, wanted: int, rng: np.random.Generator) -> np.nda
     return np.resize(rng.permutation(available), wanted)
 
 
-def _draw_at_intervals(available: list[int], wanted: int, rng: np.random.Generator) -> np.ndarray:
+def _draw_at_intervals(
+    available: list[int], wanted: int, rng: np.random.Generator, jitter: bool
+) -> np.ndarray:
     """``[T, wanted]`` indices at equal steps from each frame's random start, in random order."""
-    sizes = np.array(available, np.int64)[:, None]
-    starts = (rng.random(sizes.shape) * sizes).astype(np.int64)
+    # Every clip comes through here, and 32-bit integers take half the time.
+    dtype = np.int32 if (max(available, default=0) + 2) * wanted < 2**31 else np.int64
+    sizes = np.array(available, dtype)[:, None]
+    starts = (rng.random(sizes.shape) * sizes).astype(dtype)
     # Each frame enters one shuffle at its own place, so its first points are not its neighbour's.
-    steps = rng.permutation(wanted) + rng.integers(wanted, size=sizes.shape)
-    return (steps % wanted * sizes + starts) // wanted
+    rows = rng.permutation(wanted).astype(dtype)
+    rows = rows + rng.integers(wanted, size=sizes.shape).astype(dtype)
+    rows -= rows // wanted * wanted  # NumPy's % is several times slower.
+    rows *= sizes
+    rows += starts
+    rows //= wanted
+    if jitter:  # Each pick moves on, but never as far as the next one.
+        rows += (rng.random(wanted, np.float32) * np.float32(sizes // wanted)).astype(dtype)
+        rows -= (rows >= sizes) * sizes
+    return rows.astype(np.intp)
 
 
 def _with_nearest_for_empty(frames: list[np.ndarray]) -> list[np.ndarray]:
@@ -49,7 +61,10 @@ class SamplePoints(Step):
         map_back: Keep what a metric needs to score every stored point of the first frame: their
             ``[n]`` ``stored_labels``, and each one's ``nearest_sample``.
         systematic: Take points at equal steps through the frame, from a random start, and shuffle
-            them. That is several times as fast, and covers a depth image more evenly.
+            them. That is several times as fast as the papers' plain random draw, and covers a depth
+            image more evenly.
+        jitter: With ``systematic``, take a random point from each step. Exactly equal steps can
+            line up with the rows of an image or the beams of a lidar, and miss all the others.
 
     Example:
         >>> clip = ClipData(frames=[np.ones((90, 3)), np.ones((5, 3))], rng=np.random.default_rng())
@@ -59,22 +74,28 @@ class SamplePoints(Step):
 
     makes_points = True
 
-    def __init__(self, num_points: int, map_back: bool = False, systematic: bool = False) -> None:
+    def __init__(
+        self, num_points: int, map_back: bool = False, systematic: bool = True, jitter: bool = True
+    ) -> None:
         if num_points < 1:
             raise FourdetError(f'num_points must be at least 1, got {num_points}.')
-        self.num_points, self.map_back, self.systematic = num_points, map_back, systematic
+        self.num_points, self.map_back = num_points, map_back
+        self.systematic, self.jitter = systematic, jitter
 
     def apply(self, clip: ClipData) -> None:
         frames, labels = clip.frames, clip.get('point_labels')
         del clip['frames']
-        drawn = np.zeros((len(frames), self.num_points, frames[0].shape[1]), np.float32)
-        if labels is not None:
-            clip.point_labels = np.full(drawn.shape[:2], IGNORE_LABEL)
         sources = _with_nearest_for_empty(frames)
-        rows = self._draw([len(source) for source in sources], clip.rng)
-        for position, source in enumerate(sources):
-            drawn[position] = source.take(rows[position], 0)
-            if labels is not None and len(frames[position]):
+        rows = self._draw(list(map(len, sources)), clip.rng)
+        shape = len(frames), self.num_points, frames[0].shape[1]
+        if sources:
+            taken = [source.take(chosen, 0) for source, chosen in zip(sources, rows, strict=True)]
+            drawn = np.concatenate(taken, dtype=np.float32).reshape(shape)
+        else:
+            drawn = np.zeros(shape, np.float32)
+        if labels is not None:
+            clip.point_labels = np.full(shape[:2], IGNORE_LABEL)
+            for position in np.flatnonzero(list(map(len, frames))):
                 clip.point_labels[position] = labels[position][rows[position]]
         clip.points = drawn[..., :3]
         if drawn.shape[2] > 3:
@@ -88,7 +109,7 @@ class SamplePoints(Step):
     def _draw(self, sizes: list[int], rng: np.random.Generator) -> np.ndarray | list[np.ndarray]:
         """``[T, N]`` rows of frames that have these numbers of points."""
         if self.systematic:
-            return _draw_at_intervals(sizes, self.num_points, rng)
+            return _draw_at_intervals(sizes, self.num_points, rng, self.jitter)
         return [draw_evenly(size, self.num_points, rng) for size in sizes]
 
 

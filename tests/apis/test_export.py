@@ -39,7 +39,6 @@ def save_untrained(cfg, path, **meta):
         ('p4transformer/p4t-tiny_msr', 2),
         ('pst_transformer/pst-tiny_msr', None),
         ('gats/gats-tiny_msr', None),
-        ('gats/gats-tiny_msr_robust', None),
         ('demo/p4t-tiny_scenes', None),
     ],
 )
@@ -48,7 +47,7 @@ def test_onnx_runtime_matches(recipe, batch_size, tmp_path):
     checkpoint = save_untrained(cfg, tmp_path / 'model.pth')
     export_onnx(checkpoint, tmp_path / 'model.onnx', 4, 48, batch_size)
     inputs = {'points': torch.randn(2, 4, 48, 3), 'timestamps': torch.rand(2, 4).cumsum(1) / 4}
-    if cfg.model.embedder.get('min_neighbors'):  # A dense cloud with a few isolated points.
+    if cfg.model.type == 'Classifier':  # A dense cloud with a few isolated points.
         inputs['points'][:, :, 5:] /= 4
     if channels := cfg.model.embedder.get('point_features'):
         inputs['features'] = torch.rand(2, 4, 48, channels)

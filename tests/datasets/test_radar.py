@@ -28,6 +28,13 @@ def test_splits_go_by_person_and_each_gesture_is_a_video(tmp_path):
     assert [frame.shape for frame in dataset.load_video(4)] == [(10, 5)] * 6
 
 
+def test_only_training_leaves_out_the_last_piece_of_a_file(tmp_path):
+    write_mhomeges(tmp_path)
+    trained = MHomeGes(STEPS, 'train', tmp_path, groups=[804])
+    scored = MHomeGes(STEPS, 'train', tmp_path, groups=[804], test_mode=True)
+    assert (len(trained.videos), len(scored.videos)) == (4, 6)
+
+
 def test_the_downloads_faults(tmp_path):
     names = ['804_1.5m_circcle', '804_1.8m_circle]', '804_2.4m_', '806_2.4m_rotate', '806_1.8m_z']
     for name in names:
@@ -56,5 +63,5 @@ def test_daily_activity_is_the_last_class_and_stays_with_its_person(tmp_path):
 
 
 def test_a_folder_without_the_files_is_named(tmp_path):
-    with pytest.raises(FourdetError, match=f'{tmp_path}.*1_1.2m_CR.csv'):
+    with pytest.raises(FourdetError, match=f'(?s){tmp_path}.*1_1.2m_CR.csv'):
         MTransSee(STEPS, 'train', tmp_path)

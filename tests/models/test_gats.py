@@ -11,7 +11,7 @@ from fourdet.ops import fit_gaussians
 from fourdet.structures import Clip, Tokens, Tubes
 from tests.helpers import build_model, random_batch
 
-GATS, ROBUST = 'gats/gats-tiny_msr', 'gats/gats-tiny_msr_robust'
+GATS = 'gats/gats-tiny_msr'
 DEGENERATE = {
     'flat': lambda x: x * torch.tensor([1.0, 1, 0]),
     'collinear': lambda x: x[..., :1] * torch.tensor([1.0, 2, -1]),
@@ -122,10 +122,11 @@ def test_attention_keeps_no_square_matrix():
     assert max(sizes) < 500 * 500 / 2
 
 
-@pytest.mark.parametrize(('recipe', 'autocast'), [(GATS, False), (GATS, True), (ROBUST, True)])
+@pytest.mark.parametrize(('autocast', 'robust'), [(False, True), (True, True), (True, False)])
 @pytest.mark.parametrize('shape', DEGENERATE)
-def test_degenerate_tubes_stay_finite(shape, recipe, autocast):
-    model, batch = build_model(recipe), random_batch(clips=2)
+def test_degenerate_tubes_stay_finite(shape, autocast, robust):
+    model, batch = build_model(GATS), random_batch(clips=2)
+    model.embedder.gaussian.reweight = model.embedder.gaussian.normalize_time = robust
     batch['points'] = DEGENERATE[shape](batch['points'])
     batch['timestamps'] = batch['timestamps'] * torch.tensor([[0.0], [1.0]])
     with torch.autocast('cpu', torch.bfloat16, enabled=autocast):

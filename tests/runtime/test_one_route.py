@@ -96,7 +96,7 @@ def test_real_msr_videos(shared, tmp_path):
     data, names = shared / 'data/msr_action3d', ['a03_s07_e01', 'a04_s07_e01']
     (tmp_path / 'msr_action3d').mkdir()
     paths = [shutil.copy(next(data.rglob(f'{name}*')), tmp_path / 'msr_action3d') for name in names]
-    clips = dumped_by_test('pptr/pptr-small_msr_robust', 'msr', tmp_path, '--data-root', tmp_path)
+    clips = dumped_by_test('pptr/pptr-small_msr', 'msr', tmp_path, '--data-root', tmp_path)
     for name, path in zip(names, paths, strict=True):
         tested = np.mean([clip['pred_score'] for clip in clips if clip['video'] == name], axis=0)
         renamed = shutil.copy(path, tmp_path / 'renamed.mat')

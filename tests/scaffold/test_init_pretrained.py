@@ -54,7 +54,8 @@ def test_the_config_starts_from_the_encoder_with_its_channels_in_its_order(capsy
     assert cfg.train_dataloader.dataset.reader.channels == ['doppler', 'intensity']
     stored = read_checkpoint('uni4d_radar')['meta']['test_pipeline']
     own = describe(None, cfg.test_dataloader.dataset.pipeline, None)['test_pipeline']
-    assert to_builtins(own[1:], ['systematic']) == to_builtins(stored[1:], ['systematic'])
+    drawing = ['systematic', 'jitter']
+    assert to_builtins(own[1:], drawing) == to_builtins(stored[1:], drawing)
     trained, shipped = train(cfg).model, init_model('uni4d_radar')
     for part in trained.encoder_parts:
         assert_same_weights(*(getattr(model, part).state_dict() for model in (trained, shipped)))

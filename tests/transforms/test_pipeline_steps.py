@@ -14,7 +14,9 @@ def apply(step, seed=0, **results):
 
 def test_windows():
     sampler = transforms.WindowFrames(3, stride=2, step=3)
-    assert [sampler.count_clips(length) for length in (2, 5, 7, 8)] == [1, 1, 1, 2]
+    assert [sampler.count_clips(length) for length in (2, 5, 7, 8)] == [1, 1, 2, 2]
+    assert sampler.choose(7, 1, RNG).tolist() == [2, 4, 6]  # No frames are left at the end.
+    assert transforms.WindowFrames(3, stride=2, step=3, cover=False).count_clips(7) == 1
     assert sampler.choose(8, 1, RNG).tolist() == [3, 5, 7]
     assert sampler.choose(3, 0, RNG).tolist() == [0, 1, 2]
     assert transforms.WindowFrames(3, short_videos='drop').count_clips(2) == 0
@@ -131,11 +133,18 @@ def test_rotation_draws_and_turns_as_numpy_and_scipy_do():
         np.testing.assert_array_equal(turned, expected.astype(np.float32))
 
 
-def test_systematic_sampling_is_even_fair_and_shuffled():
-    step = transforms.SamplePoints(8, systematic=True)
+def test_sampling_does_not_line_up_with_the_beams_of_a_lidar():
+    beams = (np.arange(16 * 256) % 16)[:, None].repeat(3, 1)
+    points = apply(transforms.SamplePoints(256), frames=[beams])['points']
+    assert set(points.flat) == set(range(16))
+
+
+@pytest.mark.parametrize(('jitter', 'gaps'), [(False, {2, 3}), (True, {1, 2, 3, 4})])
+def test_systematic_sampling_is_even_fair_and_shuffled(jitter, gaps):
+    step = transforms.SamplePoints(8, jitter=jitter)
     frames = [np.arange(size)[:, None].repeat(3, 1) for size in (20, 3, 0)]
     draws = np.array([apply(step, s, frames=frames)['points'][..., 0] for s in range(400)], int)
-    assert set(np.diff(np.sort(draws[:, 0])).flat) == {2, 3}
+    assert set(np.diff(np.sort(draws[:, 0])).flat) == gaps
     assert np.ptp(np.bincount(draws[:, 0].flat, minlength=20)) < 60  # Each has about 160.
     assert set(draws[:, 0, 0]) == set(range(20))
     for short in draws[:, 1:].reshape(-1, 8):

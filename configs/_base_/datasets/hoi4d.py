@@ -8,7 +8,7 @@ train_dataloader = dict(
         split='train',
         pipeline=[
             dict(type='WindowFrames', num_frames=150),
-            dict(type='SamplePoints', num_points=2048),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
             dict(type='RandomScale', low=0.8, high=1.2, per_axis=False),
             dict(type='RandomFlip', axis=0),
             dict(type='PackClip'),
@@ -24,7 +24,7 @@ val_dataloader = dict(
         test_mode=True,
         pipeline=[
             dict(type='WindowFrames', num_frames=150),
-            dict(type='SamplePoints', num_points=2048),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
             dict(type='PackClip'),
         ],
     ),

@@ -8,7 +8,7 @@ train_dataloader = dict(
         split='train',
         pipeline=[
             dict(type='WindowFrames', num_frames=24, short_videos='drop'),
-            dict(type='SamplePoints', num_points=2048),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
             dict(type='NormalizePoints', unit=300, center=False),
             dict(type='RandomScale', low=0.9, high=1.1),
             dict(type='PackClip'),
@@ -25,7 +25,7 @@ test_dataloader = dict(
         pipeline=[
             # The 10 videos that are too short get one clip each, so that all 297 are scored.
             dict(type='WindowFrames', num_frames=24, short_videos='stretch'),
-            dict(type='SamplePoints', num_points=2048),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
             dict(type='NormalizePoints', unit=300, center=False),
             dict(type='PackClip'),
         ],

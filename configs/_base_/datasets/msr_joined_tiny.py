@@ -30,7 +30,7 @@ test_dataloader = dict(
         split='test',
         test_mode=True,
         pipeline=[
-            dict(type='WindowFrames', num_frames=32, stride=2, step=8, cover=True),
+            dict(type='WindowFrames', num_frames=32, stride=2, step=8),
             dict(type='SamplePoints', num_points=256),
             dict(type='NormalizePoints', unit=50, center=True),
             dict(type='PackClip'),

@@ -8,7 +8,7 @@ train_dataloader = dict(
         split='train',
         pipeline=[
             dict(type='WindowFrames', num_frames=24, short_videos='drop'),
-            dict(type='SamplePoints', num_points=1024),
+            dict(type='SamplePoints', num_points=1024, systematic=False),
             dict(type='NormalizePoints', unit=300, center=False),
             dict(type='RandomScale', low=0.9, high=1.1),
             dict(type='PackClip'),
@@ -25,8 +25,8 @@ val_dataloader = dict(
         split='train',
         test_mode=True,
         pipeline=[
-            dict(type='WindowFrames', num_frames=24, short_videos='stretch', step=6),
-            dict(type='SamplePoints', num_points=1024),
+            dict(type='WindowFrames', num_frames=24, short_videos='stretch', step=6, cover=False),
+            dict(type='SamplePoints', num_points=1024, systematic=False),
             dict(type='NormalizePoints', unit=300, center=False),
             dict(type='PackClip'),
         ],

@@ -1,4 +1,4 @@
-# msr_tiny_warped.py with slanted clips, some of which are partly hidden or have outliers.
+# msr_tiny_warped.py with slanted and bent clips, some of which are partly hidden or have outliers.
 # The small unit makes a person about 6 tall, so that space weighs as much as time in frames.
 train_dataloader = dict(
     batch_size=16,
@@ -15,6 +15,7 @@ train_dataloader = dict(
             dict(type='RandomShift', distance=0.8),
             dict(type='RandomSpeed', factor=1.6),  # Only GATS reads timestamps.
             dict(type='RandomShear', amount=0.15),
+            dict(type='RandomBend', distance=0.2, extent=1.25),
             dict(type='Occlude', strength=(0.1, 0.6), probability=0.25),
             dict(type='AddOutliers', strength=(0, 0.1), probability=0.25),
             dict(type='PackClip'),

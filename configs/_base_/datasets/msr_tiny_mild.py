@@ -1,4 +1,4 @@
-# MSR-Action3D for CPUs, with milder augmentation than msr_tiny.py's, which gives better probes.
+# MSR-Action3D for CPUs, with mild augmentation, which gives better probes.
 train_dataloader = dict(
     batch_size=16,
     num_workers=0,

@@ -8,7 +8,7 @@ train_dataloader = dict(
         split='train',
         pipeline=[
             dict(type='WindowFrames', num_frames=32),
-            dict(type='SamplePoints', num_points=256),
+            dict(type='SamplePoints', num_points=256, systematic=False),
             dict(type='NormalizePoints', unit=[160, 120, 'std']),
             dict(type='RandomScale', low=0.9, high=1.1, per_axis=False),
             # The deviation of PointLSTM's normal angles.
@@ -27,7 +27,7 @@ test_dataloader = dict(
         test_mode=True,
         pipeline=[
             dict(type='WindowFrames', num_frames=32),
-            dict(type='SamplePoints', num_points=256),
+            dict(type='SamplePoints', num_points=256, systematic=False),
             dict(type='NormalizePoints', unit=[160, 120, 'std']),
             dict(type='PackClip'),
         ],

@@ -9,7 +9,7 @@ train_dataloader = dict(
         pipeline=[
             dict(type='PastFrames', num_frames=1, interval=0.2, views=2),
             dict(type='CropHalf'),
-            dict(type='SamplePoints', num_points=16384),
+            dict(type='SamplePoints', num_points=16384, systematic=False),
             dict(type='RandomFlip', axis=0),
             dict(type='RandomScale', low=0.8, high=1.2, per_axis=False),
             dict(type='RandomRotate', degrees=[0, 180, 0]),
@@ -27,7 +27,7 @@ test_dataloader = dict(
         pipeline=[
             dict(type='PastFrames', num_frames=1, interval=0.2, views=2),
             dict(type='CropHalf'),
-            dict(type='SamplePoints', num_points=16384, map_back=True),
+            dict(type='SamplePoints', num_points=16384, map_back=True, systematic=False),
             dict(type='PackClip'),
         ],
     ),

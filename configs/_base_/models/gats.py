@@ -11,6 +11,11 @@ model = dict(
         temporal_stride=2,
         position=False,
         frame_interval=1 / 15,
+        # As published. The defaults are more robust.
+        empty_ball='first',
+        min_neighbors=0,
+        reweight=False,
+        normalize_time=False,
     ),
     backbone=dict(
         type='GATS',

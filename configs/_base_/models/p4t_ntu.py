@@ -9,6 +9,9 @@ model = dict(
         spatial_stride=32,
         temporal_kernel=3,
         temporal_stride=2,
+        # As published. The defaults are more robust.
+        empty_ball='first',
+        min_neighbors=0,
     ),
     backbone=dict(
         type='P4Transformer',

@@ -12,7 +12,6 @@ model = dict(
         temporal_stride=1,
         point_features=2,
         position_std=0.2,
-        empty_ball='nearest',
     ),
     backbone=dict(
         type='P4Transformer',

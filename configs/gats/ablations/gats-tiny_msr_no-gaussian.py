@@ -1,7 +1,7 @@
 # gats-tiny_msr without the Gaussian convolution.
 _base_ = [
     '../../_base_/models/p4t_tiny.py',
-    '../../_base_/datasets/msr_tiny_warped.py',
+    '../../_base_/datasets/msr_tiny_corrupted.py',
     '../../_base_/schedules/muon_tiny.py',
     '../../_base_/default_runtime.py',
 ]

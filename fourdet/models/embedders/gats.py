@@ -58,8 +58,8 @@ class GATSEmbedder(Point4DEmbedder):
         epsilon: float = 0.2,
         gate: Sequence[float] = (0.5, -1.0),
         *,
-        reweight: bool = False,
-        normalize_time: bool = False,
+        reweight: bool = True,
+        normalize_time: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(channels, **kwargs)

@@ -42,12 +42,13 @@ class Point4DEmbedder(Embedder):
         position_std: The standard deviation of that map's initial weights. None keeps PyTorch's
             default.
         relu: End with a ReLU.
-        empty_ball: See :func:`fourdet.ops.ball_query`.
+        empty_ball: What a tube takes from a frame that has no point within the radius: the
+            ``'nearest'`` point or, as the authors' code does, the ``'first'``, however far away.
         planes: Give each token the plane that its anchor lies on as its group, for PPTr. These are
             the keyword arguments of :func:`fourdet.ops.fit_planes`.
         init_cfg: As in MMEngine's ``BaseModule``.
         min_neighbors: A point with fewer others near it in its frame is an outlier, which becomes
-            no anchor and enters no tube. With 0, all points count. This adds no weights.
+            no anchor and enters no tube. With 0, all points count, as in the papers.
         outlier_radius: What counts as near for that, in radii.
 
     Example:
@@ -80,11 +81,11 @@ class Point4DEmbedder(Embedder):
         position: bool = True,
         position_std: float | None = None,
         relu: bool = False,
-        empty_ball: Literal['first', 'nearest'] = 'first',
+        empty_ball: Literal['first', 'nearest'] = 'nearest',
         planes: dict | None = None,
         init_cfg: dict | None = None,
         *,
-        min_neighbors: int = 0,
+        min_neighbors: int = 2,
         outlier_radius: float = 0.5,
     ) -> None:
         super().__init__(init_cfg)

@@ -92,7 +92,7 @@ class ScanEmbedder(Embedder):
             stage = ScanStage(*sizes, length, num_neighbors, self.cell, up_axis, not place)
             self.stages.append(stage)
         fixed = {'channels': self.channels, 'temporal_stride': temporal_stride, 'position': False}
-        self.adapter: Any = build_embedder({'empty_ball': 'nearest', **adapter, **fixed})
+        self.adapter: Any = build_embedder({**adapter, **fixed})
         self.tube_shape, self.frame_interval = self.adapter.tube_shape, self.adapter.frame_interval
         self.offers = {'skip_channels': inputs, 'cell': self.cell, **self.adapter.offers}
 

@@ -27,6 +27,9 @@ needs_gpu = pytest.mark.skipif(DEVICE == 'cpu', reason='needs a GPU')
 
 def loss_and_gradients(model, batch):
     torch.manual_seed(1)
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm1d):  # Over a few like clips it magnifies rounding.
+            module.eval()
     loss, _ = model.parse_losses(model(**model.data_preprocessor(batch), mode='loss'))
     return loss, torch.autograd.grad(loss, [w for w in model.parameters() if w.requires_grad])
 

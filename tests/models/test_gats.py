@@ -67,6 +67,7 @@ def test_temporal_radius(interval, frames, dt):
 
 def test_learned_scale_multiplies_every_time():
     model = build_model(GATS, model__embedder__frame_interval=1.0).eval()
+    model.embedder.gaussian.normalize_time = False  # It counts time in frame gaps instead.
     points, times = torch.randn(2, 8, 128, 3), torch.arange(8.0).expand(2, -1)
     slower = model(points, 2 * times)
     assert model.embedder.log_time_scale.exp() == 1

@@ -41,18 +41,23 @@ class SceneStage:
         settings = scene_settings(option, stored, empty_scene)
         return None if settings is None else cls(settings, reader, empty_scene)
 
-    def find(self, recording: Recording, keep_labels: bool = False) -> Scene:
+    def find(self, recording: Recording, keep_labels: bool = False, strict: bool = False) -> Scene:
         """What a whole recording holds, in the coordinates of its video."""
         if recording.video.centers is not None:
             raise FourdetError(NEEDS_FIXED_SENSOR)
         settings, empty = self.moved_to(recording.origin)
-        return find_subjects(recording.video, settings, empty_scene=empty, keep_labels=keep_labels)
+        return find_subjects(
+            recording.video, settings, empty_scene=empty, keep_labels=keep_labels, strict=strict
+        )
 
     def subjects(
         self, recording: Recording, max_points: int | None
     ) -> Iterator[tuple[dict[str, Any], Recording]]:
-        """Each subject's ``track``, ``box`` and time span, and its part of a whole recording."""
-        for subject in self.find(recording).subjects:
+        """Each subject's ``track``, ``box`` and time span, and its part of a whole recording.
+
+        It is an error to find none where something evidently moves.
+        """
+        for subject in self.find(recording, strict=True).subjects:
             about = {
                 'track': subject.track,
                 'box': (subject.box + recording.origin).tolist(),

@@ -22,7 +22,7 @@ from .motion import RangeImages, find_moved
 from .planes import find_planes
 
 KEY_FRAMES = 24
-"""The most frames from which a background is learned."""
+"""The frames that a stream remembers, and that a recording's room is first learned from."""
 
 _NOISE_SAMPLE = 8192
 # A cell with few points is a sparse surface, and not a stray point, in this share of the frames.
@@ -56,6 +56,8 @@ class Background:
         is_room: The cell holds something that is no subject.
         is_plane: That is a floor, a wall or another large plane.
         is_subject: The cell held a subject.
+        still_things: ``[k, 3]`` the cells of the room's surfaces, without the planes.
+        rare_motion: ``[frames]`` the subjects' moved cells, each shared among the frames with it.
         is_dense: Cells are so full that one with a single point is no surface.
         least_support: The fewest points around a cell of a real surface.
     """
@@ -98,6 +100,9 @@ class Background:
         fringe = (dilate(graph, surfaces) | is_lasting) & ~dilate(graph, subject)
         self.is_room = np.append(surfaces | fringe, False)
         self.is_plane, self.is_subject = np.append(on_plane, False), np.append(subject, False)
+        self.still_things = cells.centroids[surfaces & ~on_plane]
+        seen = solid[moved & subject]
+        self.rare_motion = (seen / seen.sum(axis=1, keepdims=True)).sum(axis=0)
         self._plane_cells = np.flatnonzero(on_plane)
         self._plane_tree = quick_tree(cells.centroids[on_plane])
 
@@ -115,7 +120,7 @@ class Background:
         return found
 
     def planes_beside(self, centroids: np.ndarray) -> np.ndarray:
-        """``[m + 1]`` the cells of planes that may also hold the soles of these cells' subject."""
+        """``[m + 1]`` the floor cells that may hold the feet of the subject in these cells."""
         beside = np.zeros(len(self.is_room), bool)
         pairs = quick_tree(centroids).sparse_distance_matrix(
             self._plane_tree, _REACH_OF_FEET, output_type='ndarray'

@@ -7,11 +7,10 @@ import scipy
 
 from .cells import View, components, dilate, large_groups, principal_axes, quick_tree
 
-_FEWEST_MOVED = 8
+FEWEST_MOVED = 8
 # A trunk is joined to its moving arm in at least this share of the frames. A passed chair does not.
 _LEAST_CONTACT = 0.3
-# As shares of a body's length: it is within the first of its axis, and no still part of it is
-# beyond the second.
+# In body lengths from its axis: the radius of a body's core, and of all its still parts.
 _CORE_RADIUS, _OUTER_RADIUS = 0.14, 0.33
 # As shares of the view's distance: the axis is sought with so wide a cylinder, so far each way.
 _AXIS_RADIUS, _LONGEST = 0.06, 0.8
@@ -31,7 +30,7 @@ def limb_length(
 ) -> float:
     """The length of the largest moving thing, in the frame that shows the most of it."""
     motions = components(graph, moved)
-    if not len(numbers := large_groups(motions, _FEWEST_MOVED)):
+    if not len(numbers := large_groups(motions, FEWEST_MOVED)):
         return 0.0
     seen = solid & (motions == numbers[0])[:, None]
     return float(principal_axes(centroids[seen[:, seen.sum(axis=0).argmax()]])[0][2])
@@ -55,7 +54,7 @@ def find_bodies(
         upright: The ``[3]`` normals of what may be the floor.
     """
     motions = components(graph, moved & ~on_plane)
-    numbers = large_groups(motions, _FEWEST_MOVED)
+    numbers = large_groups(motions, FEWEST_MOVED)
     bodies = np.isin(motions, numbers)
     if not bodies.any():
         return bodies
@@ -71,9 +70,11 @@ def find_bodies(
         neighbours = rows[dilate(links, motion) & still[rows]]
         if len(neighbours) and bodies[neighbours].mean() > 0.5:  # Another limb of a known body.
             continue
-        attached = standing & np.isin(clusters, clusters[motion][standing[motion]])
         both_seen = standing[:, standing[motion].any(axis=0)].sum(axis=1)
-        body = rows[motion | (attached.sum(axis=1) > _LEAST_CONTACT * both_seen)]
+        joined = motion | (_times_joined(clusters, motion) > _LEAST_CONTACT * both_seen)
+        # People shift as they act, so their resting pose has cells that no frame of the motion has.
+        at_rest = _times_joined(clusters, joined) > _LEAST_CONTACT * standing.sum(axis=1)
+        body = rows[joined | (at_rest & (both_seen == 0) & still[rows])]
         own_links, weights = graph[body][:, body], presence[body]
         joints = (own_links @ (weights * (motions[body] == number))) * weights * still[body]
         is_cut_out = weights.sum() > _CUT_OUT_SHARE * presence.sum()
@@ -83,6 +84,11 @@ def find_bodies(
         bodies[body] = True
     parts = components(graph, still & ~bodies)
     return bodies | _loose_pieces(centroids, parts, bodies, dilate(graph, on_plane))
+
+
+def _times_joined(clusters: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """``[m]`` the number of frames in which each cell is connected to one of the masked cells."""
+    return ((clusters >= 0) & np.isin(clusters, clusters[cells])).sum(axis=1)
 
 
 def _clusters_by_frame(graph: 'scipy.sparse.csr_matrix', solid: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """One frame's points, each with its subject's track or with the reason for dropping it."""
 
 from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from .cells import (
 from .tracks import Tracks
 
 # A cluster is uncovered background unless this share of it is known to be no part of the room.
-_LEAST_EVIDENCE = 0.25
+LEAST_EVIDENCE = 0.25
 # A point is flying if this neighbour is so many times further than is usual on its subject.
 _NEIGHBOUR, _FLYING_DISTANCE = 4, 2.5
 _SPACING_SAMPLE, _ENOUGH_TO_COMPARE = 64, 4000
@@ -48,6 +50,57 @@ class Dropped(IntEnum):
     BACKGROUND = -4
 
 
+class Loose(NamedTuple):
+    """The points of a frame that are no part of the room.
+
+    Attributes:
+        rows: ``[n]`` their rows in the frame.
+        cells: The ``[m]`` cells that hold them.
+        members: ``[n]`` each point's place among those.
+        solid: ``[m]`` which cells lie on a surface. The remaining fields are of those ``k`` cells.
+        centroids: ``[k, 3]``.
+        clusters: ``[k]`` the numbers of their connected groups.
+        known: ``[k]`` a key frame showed a subject there.
+        evidence: ``[k]`` a key frame showed a subject or free space there.
+    """
+
+    rows: np.ndarray
+    cells: Cells
+    members: np.ndarray
+    solid: np.ndarray
+    centroids: np.ndarray
+    clusters: np.ndarray
+    known: np.ndarray
+    evidence: np.ndarray
+
+
+def split_off_room(
+    points: np.ndarray, valid: np.ndarray, room: Background
+) -> tuple[np.ndarray, np.ndarray, Loose | None]:
+    """Label the room among ``[n, 3]`` points, of which the ``[n]`` valid ones count.
+
+    Returns:
+        The ``[n]`` labels, each point's ``[n]`` place among the room's cells, and any other points.
+    """
+    keys = cell_keys(points)
+    places = room.index.find(keys)
+    reasons = np.select(
+        [room.is_plane, room.is_room], [Dropped.PLANE, Dropped.BACKGROUND], Dropped.FLYING
+    )
+    labels = reasons.astype(np.int32).take(places)
+    rows = np.flatnonzero((labels == int(Dropped.FLYING)) & valid)
+    on_plane = room.on_planes(_take(points, rows), places[rows])
+    labels[rows[on_plane]] = Dropped.PLANE
+    if not len(rows := rows[~on_plane]):
+        return labels, places, None
+    cells, members = group_by_cell(keys[rows], _take(points, rows))
+    solid, clusters = _cluster(cells, room)
+    centroids = cells.centroids[solid]
+    known = room.is_subject[room.index.find(cells.keys[solid])]
+    evidence = known | room.was_free(centroids)
+    return labels, places, Loose(rows, cells, members, solid, centroids, clusters, known, evidence)
+
+
 def label_points(
     points: np.ndarray,
     valid: np.ndarray,
@@ -62,28 +115,12 @@ def label_points(
         valid: ``[n]`` the points that count.
         only_known: Start tracks only for subjects that the background's key frames showed.
     """
-    keys = cell_keys(points)
-    places = room.index.find(keys)
-    reasons = np.select(
-        [room.is_plane, room.is_room], [Dropped.PLANE, Dropped.BACKGROUND], Dropped.FLYING
-    )
-    labels = reasons.astype(np.int32).take(places)
-
-    def at(rows: np.ndarray) -> np.ndarray:
-        return points.T.take(rows, axis=1).T
-
-    rows = np.flatnonzero((labels == int(Dropped.FLYING)) & valid)
-    on_plane = room.on_planes(at(rows), places[rows])
-    labels[rows[on_plane]] = Dropped.PLANE
-    if not len(rows := rows[~on_plane]):
+    labels, places, loose = split_off_room(points, valid, room)
+    if loose is None:
         return labels, 0
-
-    cells, members = group_by_cell(keys[rows], at(rows))
-    solid, clusters = _cluster(cells, room)
-    centroids = cells.centroids[solid]
-    known = room.is_subject[room.index.find(cells.keys[solid])]
-    evidence = known | room.was_free(centroids)
-    moving = (np.bincount(clusters, evidence) / np.bincount(clusters))[clusters] >= _LEAST_EVIDENCE
+    rows, cells, members, solid, centroids, clusters, known, evidence = loose
+    at = partial(_take, points)
+    moving = (np.bincount(clusters, evidence) / np.bincount(clusters))[clusters] >= LEAST_EVIDENCE
     founders, owners = known if only_known else evidence, np.full(len(centroids), -1)
     owners[moving] = tracks.assign(centroids[moving], clusters[moving], founders[moving], time)
     untracked = int(np.bincount(clusters[evidence & (owners < 0)]).max(initial=0))
@@ -109,6 +146,11 @@ def label_points(
         compared = compared[:: max(len(compared) // _ENOUGH_TO_COMPARE, 1)]
         labels[doubtful[_is_flying(at(doubtful), at(compared))]] = Dropped.FLYING
     return labels, untracked
+
+
+def _take(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``points[rows]``, but quicker for points that are stored axis by axis."""
+    return points.T.take(rows, axis=1).T
 
 
 def _cluster(cells: Cells, room: Background) -> tuple[np.ndarray, np.ndarray]:

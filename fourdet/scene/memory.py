@@ -3,6 +3,7 @@
 import numpy as np
 
 from .background import KEY_FRAMES, Background, KeyFrame
+from .bodies import FEWEST_MOVED
 
 _SECONDS_BETWEEN_KEY_FRAMES = 0.25
 # Learning the background costs as much as ten frames. It is learned anew after the first time if
@@ -21,6 +22,7 @@ class Memory:
         self.seconds = seconds
         self.background: Background | None = None
         self._frames: list[tuple[float, KeyFrame]] = []
+        self._rare_motion: dict[float, float] = {}  # By the key frames' times.
         self._learned_at, self._wait, self._has_news = -np.inf, _SHORTEST_WAIT, False
 
     def wants_frame(self, time: float) -> bool:
@@ -39,9 +41,14 @@ class Memory:
         frames.append((time, KeyFrame.of(points)))
         if len(frames) > KEY_FRAMES:  # The further back, the wider the gaps may be.
             times = np.array([taken for taken, _ in frames])
-            del frames[1 + ((times[2:] - times[:-2]) / np.sqrt(time - times[1:-1])).argmin()]
+            loss = (times[2:] - times[:-2]) / np.sqrt(time - times[1:-1])
+            # Without the few frames in which a still person moved, they would become background.
+            loss *= [1 + self._rare_motion.get(x, 0) / FEWEST_MOVED for x in times[1:-1]]
+            del frames[1 + loss.argmin()]
         self._frames = frames
         if time - self._learned_at >= (self._wait if self._has_news else _LONGEST_WAIT):
-            self.background, self._learned_at = Background([frame for _, frame in frames]), time
+            taken, key_frames = zip(*frames, strict=True)
+            self.background, self._learned_at = Background(key_frames), time
+            self._rare_motion = dict(zip(taken, self.background.rare_motion, strict=True))
             # A curtain that never becomes a subject must not slow the stream for good.
             self._wait = min(1.5 * self._wait, _LONGEST_WAIT) if self._has_news else self._wait

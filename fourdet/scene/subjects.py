@@ -1,5 +1,6 @@
 """The subjects of a whole recording."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 
+from .bodies import FEWEST_MOVED
 from .labelling import Dropped
 from .settings import SceneSettings
 from .tracker import Frames, SceneTracker
@@ -82,6 +84,7 @@ def find_subjects(
     intrinsics: Sequence[float] | None = None,
     empty_scene: Frames | None = None,
     keep_labels: bool = False,
+    strict: bool = False,
 ) -> Scene:
     """Find the subjects of a fixed sensor's recording, which should not have been thinned.
 
@@ -91,6 +94,8 @@ def find_subjects(
         fps, timestamps: The frame rate, or ``[frames]`` seconds. A video has its own.
         settings, intrinsics, empty_scene: As for :class:`SceneTracker`.
         keep_labels: Also give the label of each point or pixel.
+        strict: If no subject is found and the room is evidently not empty, raise an error that
+            says why. By default that is a warning.
 
     Example:
         >>> camera = (525, 525, 320, 240)
@@ -98,15 +103,18 @@ def find_subjects(
     """
     times = _times_of(frames, fps, timestamps)
     tracker = SceneTracker(settings, intrinsics, empty_scene)
+    step = np.median(np.diff(times)) if len(times) > 1 else 0.0
     if empty_scene is None:
-        tracker.study(frames)
+        tracker.study(frames, 1 / step if 0 < step < np.inf else 1.0)
     dropped = {reason: np.zeros(len(times), np.int64) for reason in Dropped}
     seen: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
     corners: dict[int, list[np.ndarray]] = defaultdict(list)
-    all_labels = []
+    all_labels, moves, sizes = [], np.zeros(len(times), bool), np.zeros(len(times), np.int64)
     for place, time in enumerate(times):
         frame = frames[place]
         labels = tracker.push(frame, time).ravel()
+        moves[place] = tracker.untracked >= FEWEST_MOVED or (labels >= 0).any()
+        sizes[place] = len(labels)
         if keep_labels:  # Tracks are filled in below, once they have their final numbers.
             all_labels.append(np.where(labels < 0, labels, int(Dropped.BACKGROUND)))
         for reason, counts in dropped.items():
@@ -118,7 +126,6 @@ def find_subjects(
                 own = xyz.T.take(rows, axis=1)
                 corners[track] += [own.min(axis=1), own.max(axis=1)]
 
-    step = np.median(np.diff(times)) if len(times) > 1 else 0.0
     shortest = min(tracker.settings.min_seconds, len(times) * step / 2)
     subjects: list[Subject] = []
     for track in sorted(seen, key=lambda track: (min(seen[track]), corners[track][0][0])):
@@ -134,7 +141,41 @@ def find_subjects(
     for subject in subjects if keep_labels else ():
         for place, rows in enumerate(subject.rows, subject.first_frame):
             all_labels[place][rows] = subject.track
+    if not subjects and (doubt := _doubt(times, moves, shortest, dropped, sizes.sum())):
+        if strict:
+            raise FourdetError(doubt)
+        warnings.warn(doubt, stacklevel=2)
     return Scene(subjects, dropped, tracker.cell_size, all_labels)
+
+
+def _doubt(
+    times: np.ndarray,
+    moves: np.ndarray,
+    shortest: float,
+    dropped: dict[Dropped, np.ndarray],
+    points: int,
+) -> str | None:
+    """Why a recording without subjects may not be of an empty room.
+
+    Args:
+        moves: ``[frames]`` whether something moved. It counts if that lasts ``shortest`` seconds.
+        points: The number of points in all frames.
+    """
+    if 2 * dropped[Dropped.FLYING].sum() > points - dropped[Dropped.INVALID].sum():
+        return (
+            "No subject can be found, because most points lie on no surface, as a radar's do. "
+            'Leave out --scene, or give frames that have not been thinned.'
+        )
+    edges = np.flatnonzero(np.diff(moves, prepend=False, append=False))
+    for first, stop in edges.reshape(-1, 2):
+        start, end = times[[first, stop - 1]] - times[0]
+        if end > start and (end - start) * (stop - first) / (stop - first - 1) > shortest - 1e-6:
+            return (
+                f'Something moves from {start:.2f} to {end:.2f} s, but no subject was found. If it '
+                'is a person, give a recording of the room alone with --empty-scene. For a small '
+                "subject, lower the scene's min_cells or cell_size."
+            )
+    return None
 
 
 def _times_of(

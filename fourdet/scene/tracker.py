@@ -1,5 +1,6 @@
 """The scene stage, frame by frame."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from fourdet.io import Intrinsics, Video
 
 from .background import KEY_FRAMES, Background, KeyFrame
 from .cells import FARTHEST, choose_cell_size
+from .episodes import frames_of_missed_motion
 from .labelling import Dropped, label_points
 from .memory import Memory
 from .settings import SceneSettings
@@ -19,6 +21,8 @@ Frames = Sequence[np.ndarray] | np.ndarray | Video
 _FEWEST_POINTS = 8
 # A stream chooses its cell size again when a frame has so many times more points.
 _GROWTH = 3
+# A long recording is searched for motion this many times in each `min_seconds`.
+_LOOKS = 3
 
 
 class SceneTracker:
@@ -33,6 +37,9 @@ class SceneTracker:
             they are ``[n, 3 + F]`` points in any order.
         empty_scene: Frames of the room without subjects. Then whatever else appears is a
             subject, even if it never moves.
+
+    Attributes:
+        untracked: The cells of the largest thing that moved in the last frame, and was no subject.
 
     Example:
         >>> tracker = SceneTracker()
@@ -56,7 +63,7 @@ class SceneTracker:
         self._cell_size, self._sized_by = self.settings.cell_size, 0
         self._background: Background | None = None
         self._memory: Memory | None = Memory(self.settings.memory)
-        self._now = -np.inf
+        self._now, self.untracked = -np.inf, 0
         if empty_scene is not None:
             self._study(empty_scene, is_empty=True)
             if self._background is None:
@@ -67,12 +74,27 @@ class SceneTracker:
         """The edge of the voxels, in the data's unit, once a frame has had points."""
         return self._cell_size
 
-    def study(self, frames: Frames) -> None:
+    def study(self, frames: Frames, fps: float = 10.0) -> None:
         """Learn the room from a whole recording, before pushing its frames, and not as they come.
 
-        Subjects are then found from their first frame. At most 24 frames are read.
+        Subjects are then found from their first frame, even if they move only once.
+
+        Args:
+            fps: The recording's frame rate, which decides how many frames are searched for motion.
         """
-        self._study(frames, is_empty=False)
+        key_frames = self._study(frames, is_empty=False)
+        shortest = self.settings.min_seconds * fps  # The frames of the shortest motion that counts.
+        if self._background is None or len(frames) <= KEY_FRAMES * max(shortest, 1):
+            return
+        step = max(math.ceil(shortest / _LOOKS - 1e-6), 1)
+        looks = (
+            (x, self._valid_points(self.points_of(frames[x]))) for x in range(0, len(frames), step)
+        )
+        fewest = max(math.ceil(shortest / step - 1e-6), 2)
+        if places := frames_of_missed_motion(looks, self._background, fewest):
+            for place in places:
+                key_frames[place] = KeyFrame.of(self._valid_points(self.points_of(frames[place])))
+            self._background = Background([key_frames[place] for place in sorted(key_frames)])
 
     def points_of(self, frame: np.ndarray) -> np.ndarray:
         """A frame's ``[n, 3]`` xyz. A depth image gives a point for each pixel, row by row."""
@@ -106,9 +128,9 @@ class SceneTracker:
         xyz = self.points_of(frame)
         if self._memory and self._memory.wants_frame(timestamp):
             self._learn(xyz, self._memory)
-        labels, untracked = self._label(xyz, self._tracks, timestamp)
+        labels, self.untracked = self._label(xyz, self._tracks, timestamp)
         if self._memory:
-            self._memory.notice(untracked, timestamp)
+            self._memory.notice(self.untracked, timestamp)
         return labels if self._camera is None else labels.reshape(np.shape(frame))
 
     def look_back(self, frames: Frames, timestamps: Sequence[float]) -> list[np.ndarray]:
@@ -163,16 +185,20 @@ class SceneTracker:
             points = self._valid_points(xyz)
             self._cell_size, self._sized_by = choose_cell_size(points), len(points)
 
-    def _study(self, frames: Frames, is_empty: bool) -> None:
+    def _study(self, frames: Frames, is_empty: bool) -> dict[int, KeyFrame]:
+        """Learn the room from frames at equal steps. Returns those, by their places."""
         places = np.linspace(0, len(frames) - 1, min(len(frames), KEY_FRAMES)).round().astype(int)
         clouds = [self.points_of(frames[place]) for place in places.tolist()]
         sizes = np.array([np.count_nonzero(self._in_cells(xyz)[1]) for xyz in clouds])
         self._memory = self._background = None
-        if (sizes >= _FEWEST_POINTS).any():
-            self._choose_cell_size(clouds[sizes.argmax()])
-            filled = (xyz for xyz in map(self._valid_points, clouds) if len(xyz) >= _FEWEST_POINTS)
-            if key_frames := list(map(KeyFrame.of, filled)):
-                self._background = Background(key_frames, is_empty)
+        if not (sizes >= _FEWEST_POINTS).any():
+            return {}
+        self._choose_cell_size(clouds[sizes.argmax()])
+        valid = zip(places.tolist(), map(self._valid_points, clouds), strict=True)
+        key_frames = {place: KeyFrame.of(xyz) for place, xyz in valid if len(xyz) >= _FEWEST_POINTS}
+        if key_frames:
+            self._background = Background(list(key_frames.values()), is_empty)
+        return key_frames
 
     def _learn(self, xyz: np.ndarray, memory: Memory) -> None:
         points = self._valid_points(xyz)

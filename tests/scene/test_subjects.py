@@ -77,6 +77,7 @@ def test_an_empty_room_has_no_subject_even_where_the_sensor_loses_a_patch():
         list(np.random.default_rng(0).random((5, 3000, 3)) * (1, 1, 0)),
     ],
 )
+@pytest.mark.filterwarnings('ignore:No subject can be found')
 def test_frames_without_a_scene_have_no_subject(frames):
     scene = find_subjects(frames, fps=FPS)
     assert scene.subjects == []

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from fourdet.registry import BACKBONES
 from fourdet.structures import Tokens
 
+from ..layers.dot_product import dot_product_attention
 from .pst_transformer import DisplacementAttention, PSTTransformer, with_class_row
 
 
@@ -50,7 +51,7 @@ class TemporalScalingAttention(DisplacementAttention):
         q = torch.cat([q, (rows * math.sqrt(head_channels)).to(q.dtype)], dim=-1)
         k = torch.cat([k, one_hot.to(k.dtype).expand_as(rows)], dim=-1)
         v = F.pad(v, (0, rows.shape[-1]))
-        mixed = F.scaled_dot_product_attention(q, k, v, scale=head_channels**-0.5)
+        mixed = dot_product_attention(q, k, v, scale=head_channels**-0.5)
         return mixed[..., :head_channels]
 
     def _bias_factors(self, tokens: Tokens) -> tuple[Tensor, Tensor]:

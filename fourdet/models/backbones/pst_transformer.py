@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
@@ -12,6 +11,7 @@ from fourdet.registry import BACKBONES
 from fourdet.structures import Tokens
 
 from ..layers import Attention, Transformer
+from ..layers.dot_product import dot_product_attention
 
 
 class DisplacementAttention(Attention):
@@ -36,7 +36,7 @@ class DisplacementAttention(Attention):
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
         """Σ_j a_ij v_j, all ``[B, heads, S, head_channels]``."""
-        return F.scaled_dot_product_attention(q, k, v)
+        return dot_product_attention(q, k, v)
 
 
 def with_class_row(values: Tensor, tokens: Tokens) -> Tensor:

@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from fourdet.errors import FourdetError
 
+from .dot_product import dot_product_attention
 from .linear import Linear, linear
 
 
@@ -64,7 +65,7 @@ class Attention(nn.Module):
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Any) -> Tensor:
         """Mix ``[B, heads, S, head_channels]`` values. ``context`` is an optional mask here."""
-        return F.scaled_dot_product_attention(q, k, v, attn_mask=context)
+        return dot_product_attention(q, k, v, context)
 
 
 class _Block(nn.Module):

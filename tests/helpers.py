@@ -29,6 +29,7 @@ def small_config(name, work_dir, **options):
     cfg.work_dir, cfg.train_cfg.max_epochs = str(work_dir), 2
     cfg.param_scheduler[0].end = cfg.param_scheduler[1].begin = 1
     cfg.default_hooks.checkpoint.interval = 1
+    cfg.optim_wrapper.type = 'OptimWrapper'  # float32 on every CPU, for tight comparisons.
     cfg.merge_from_dict({key.replace('__', '.'): value for key, value in options.items()})
     return cfg
 

@@ -173,6 +173,7 @@ def write_config(path: Path, setup: Setup, epochs: int) -> None:
     cfg.model.embedder.spatial_stride, cfg.model.backbone.dropout = 8, 0.1
     cfg.optim_wrapper.accumulative_counts, cfg.train_cfg.max_epochs = setup.accumulation, epochs
     cfg.default_hooks.logger.interval, cfg.default_hooks.preflight = 1, None
+    cfg.verbose = True  # The log's line for each step tells when to interrupt.
     Config(cfg.to_dict()).dump(path)
 
 

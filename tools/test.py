@@ -1,10 +1,6 @@
 """``fourdet test``, from a checkout."""
 
-import sys
-from pathlib import Path
-
 if __name__ == '__main__':
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-    from fourdet.cli import main
+    from from_checkout import run
 
-    sys.exit(main(['test', *sys.argv[1:]]))
+    run('test')

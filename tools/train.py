@@ -1,10 +1,6 @@
 """``fourdet train``, from a checkout."""
 
-import sys
-from pathlib import Path
-
 if __name__ == '__main__':
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-    from fourdet.cli import main
+    from from_checkout import run
 
-    sys.exit(main(['train', *sys.argv[1:]]))
+    run('train')

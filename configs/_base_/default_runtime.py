@@ -2,8 +2,7 @@ default_scope = 'fourdet'
 default_hooks = dict(
     logger=dict(type='LoggerHook', interval=20),
     checkpoint=dict(
-        type='CheckpointHook',
-        interval=1,
+        type='CheckpointHook',  # Saves every ten minutes, and on a CPU after every epoch too.
         max_keep_ckpts=2,
         greater_keys=['accuracy/', 'probe/', '_seg/'],
     ),

@@ -4,9 +4,11 @@ import argparse
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TextIO
 
 from fourdet import __version__
-from fourdet.errors import FourdetError
+from fourdet.errors import NO_ROOM, FourdetError
 
 from . import (
     benchmark,
@@ -89,8 +91,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         discard_output(sys.stdout)
         return _PIPE_CLOSED
     except _USERS_FAULTS as error:
+        _flush_or_discard(sys.stdout)
         print(f'error: {error}', file=sys.stderr)
+        return 1
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        with suppress(OSError):  # The error stream may go to the same disk.
+            place = error.filename or 'the output'
+            print(
+                f'error: Cannot write {place}: {error.strerror}. Free some disk space.',
+                file=sys.stderr,
+            )
+        _flush_or_discard(sys.stdout)
         return 1
     except KeyboardInterrupt:
         raise SystemExit(128 + signal.SIGINT) from None
     return 0
+
+
+def _flush_or_discard(stream: TextIO) -> None:
+    try:
+        stream.flush()
+    except OSError:
+        discard_output(stream)

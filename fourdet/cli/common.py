@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
@@ -10,6 +11,7 @@ from typing import Any, TextIO
 from fourdet.errors import FourdetError
 
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
+_LONGEST_LINE = 100
 
 
 class _ConfigOptions(argparse.Action):
@@ -27,7 +29,7 @@ class _ConfigOptions(argparse.Action):
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """Those of a command that reads a config and its data, and runs no model."""
     parser.add_argument('config', help='a config file, or a name such as uni4d/p4t_msr_pretrain')
-    parser.add_argument('--data-root', help="the dataset's folder ($FOURDET_DATA/<dataset>)")
+    parser.add_argument('--data-root', help="the dataset's folder, zip or tar (data/<dataset>)")
     parser.add_argument(
         '--cfg-options',
         nargs='+',
@@ -41,12 +43,20 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     parser.add_argument('--work-dir', help='for logs and checkpoints (work_dirs/<config name>)')
     parser.add_argument(
-        '--amp', action='store_true', help='mixed precision: bf16, or fp16 on older GPUs'
+        '--amp',
+        action=argparse.BooleanOptionalAction,
+        help='training uses bf16 where the device has it. --no-amp keeps float32. --amp also tests '
+        'in mixed precision, and uses fp16 on older GPUs',
     )
+    add_verbose_argument(parser)
     parser.add_argument('--device', help='cpu, cuda or cuda:N (a GPU if there is one)')
     parser.add_argument('--compile', action='store_true', help='use torch.compile')
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument('--local_rank', '--local-rank', type=int, default=0, help=argparse.SUPPRESS)
+
+
+def add_verbose_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--verbose', action='store_true', help='print the whole log')
 
 
 def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
@@ -152,8 +162,13 @@ def config_from(args: argparse.Namespace) -> Any:
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     cfg = data_config_from(args)
     cfg.launcher = args.launcher
+    if args.verbose:
+        cfg.verbose = True
     if args.amp:
         _enable_amp(cfg)
+    elif args.amp is not None and (wrapper := cfg.get('optim_wrapper')):
+        is_mixed = wrapper.setdefault('type', 'OptimWrapper') == 'AmpOptimWrapper'
+        wrapper.update({'dtype': 'float32'} if is_mixed else {})
     if args.device:
         cfg.merge_from_dict({'env_cfg.device': args.device})
     if args.compile and not cfg.get('compile'):
@@ -163,13 +178,32 @@ def config_from(args: argparse.Namespace) -> Any:
     return cfg
 
 
+def one_of_many_config_from(args: argparse.Namespace) -> Any:
+    """As :func:`config_from`, for a command that makes many runs and says little of each."""
+    cfg = config_from(args)
+    if cfg.get('default_hooks', {}).get('console', {}) is not None:
+        cfg.merge_from_dict({'default_hooks.console.brief': True})
+    return cfg
+
+
+def suggest(*words: str | Path) -> None:
+    """Print the command that a user will probably run next, in a form that can be pasted."""
+    lines = ['Next        fourdet']
+    for word in (shlex.quote(str(word)) for word in words):
+        if len(lines[-1]) + len(word) > _LONGEST_LINE:
+            lines[-1] += ' \\'
+            lines.append(' ' * 13)
+        lines[-1] += f' {word}'
+    print(*lines, sep='\n')
+
+
 def _enable_amp(cfg: Any) -> None:
     tester = {'type': 'Bf16TestHook', 'dtype': 'auto'}
     cfg.custom_hooks = [*(cfg.get('custom_hooks') or ()), tester]
     if not (wrapper := cfg.get('optim_wrapper')):
         return
     kind = wrapper.get('type', 'OptimWrapper')
-    if kind not in ('OptimWrapper', 'AmpOptimWrapper', 'Bf16OptimWrapper'):
+    if kind not in ('OptimWrapper', 'AmpOptimWrapper'):
         raise FourdetError(f'--amp would replace optim_wrapper.type={kind!r}. Leave one out.')
     wrapper.update(type='AmpOptimWrapper', dtype=wrapper.get('dtype', 'auto'))
 

@@ -4,7 +4,7 @@ import argparse
 
 from fourdet.errors import FourdetError
 
-from .common import add_config_arguments, config_from, positive, write_json
+from .common import add_config_arguments, config_from, positive, suggest, write_json
 from .drawing import add_vertical_argument
 
 
@@ -31,6 +31,7 @@ def run(args: argparse.Namespace) -> None:
 
     from fourdet.checkpoint import require_file
     from fourdet.engine import Runner
+    from fourdet.engine.console import say
     from fourdet.evaluation.splits import videos_by_split
 
     out, dump = (None, args.out) if args.out_item == 'pred' else (args.out, args.dump)
@@ -50,4 +51,9 @@ def run(args: argparse.Namespace) -> None:
         from fourdet.analysis.pictures.predictions import Pictures
 
         count = Pictures(runner, args.vertical).write_samples(args.show_dir, args.interval)
-        runner.logger.info(f'Wrote {count:,} pictures to {args.show_dir}')
+        say(f'{count:,} pictures in {args.show_dir}', 'Wrote')
+    if runner.rank == 0:
+        for path in filter(None, (out, dump)):
+            say(path, 'Wrote')
+        command = 'embed' if getattr(runner.bare_model, 'task', None) == 'embedding' else 'infer'
+        suggest(command, args.checkpoint, 'RECORDING')

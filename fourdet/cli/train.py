@@ -2,9 +2,10 @@
 
 import argparse
 import os
+from pathlib import Path
 from typing import Any
 
-from .common import LOADERS, add_config_arguments, config_from
+from .common import LOADERS, add_config_arguments, config_from, suggest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +62,26 @@ def run(args: argparse.Namespace) -> None:
         if args.no_persistent_workers:
             loader.persistent_workers = False
     options = {'overwrite': True} if args.overwrite else {}  # A runner_type may not take it.
-    Runner.from_cfg(cfg).train(**options)
+    runner = Runner.from_cfg(cfg)
+    runner.train(**options)
+    if runner.rank == 0 and runner.run_folder.latest():
+        _suggest_next(args, runner)
+
+
+def _suggest_next(args: argparse.Namespace, runner: Any) -> None:
+    from fourdet.config.loading import fine_tuning_recipe
+    from fourdet.engine.console import short_path
+
+    folder = short_path(runner.work_dir)
+    data = ['--data-root', args.data_root] if args.data_root else []
+    if recipe := fine_tuning_recipe(Path(runner.cfg.filename)):
+        suggest('train', recipe, '--load-from', folder, *data)
+    elif not runner.cfg.get('test_dataloader'):
+        suggest('init', 'LABELLED_RECORDINGS', '--pretrained', folder)
+    elif args.cfg_options:  # The run's own copy of the config has them.
+        suggest('test', Path(folder, Path(runner.cfg.filename).name), folder)
+    else:
+        suggest('test', args.config, folder, *data)
 
 
 def _enable_lr_scaling(cfg: Any, config: str) -> None:

@@ -24,6 +24,22 @@ def shipped_configs() -> dict[str, Path]:
     return {path.relative_to(CONFIG_ROOT).with_suffix('').as_posix(): path for path in paths}
 
 
+def cpu_sized_recipe(config: Path) -> str | None:
+    """The name of a shipped recipe's ``-tiny`` counterpart, if it has one."""
+    return _sibling_recipe(config, config.stem.replace('_', '-tiny_', 1))
+
+
+def fine_tuning_recipe(config: Path) -> str | None:
+    """The name of the recipe that fine-tunes a shipped pre-training's encoder, if there is one."""
+    return _sibling_recipe(config, config.stem.replace('_pretrain', '_finetune'))
+
+
+def _sibling_recipe(config: Path, stem: str) -> str | None:
+    ending = f'/{config.resolve().parent.name}/{stem}'
+    names = [] if stem == config.stem else shipped_configs()
+    return next((name for name in names if f'/{name}'.endswith(ending)), None)
+
+
 def load_config(config: str | Path, options: Mapping[str, Any] | None = None) -> 'Config':
     """Read a config, import its plugins, and apply overrides whose keys are checked.
 

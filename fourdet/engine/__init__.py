@@ -5,14 +5,13 @@ from fourdet.config.loading import load_config
 from . import hooks
 from .optim.constructor import DefaultOptimWrapperConstructor
 from .optim.muon import MuonAdamW
-from .optim.precision import AmpOptimWrapper, Bf16OptimWrapper, Bf16TestHook
+from .optim.precision import AmpOptimWrapper, Bf16TestHook
 from .pretrained import StrictPretrainedInit
 from .runner import Runner
 from .sampler import SeededSampler
 
 __all__ = [
     'AmpOptimWrapper',
-    'Bf16OptimWrapper',
     'Bf16TestHook',
     'DefaultOptimWrapperConstructor',
     'MuonAdamW',

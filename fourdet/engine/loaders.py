@@ -3,7 +3,6 @@
 import copy
 import logging
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,8 @@ from mmengine.logging import print_log
 from fourdet.config.datasets import WRAPPERS, dataset_configs, first_dataset, type_name
 from fourdet.errors import FourdetError
 from fourdet.registry import DATASETS
+
+from .machine import default_workers, usable_cores
 
 
 def _with_own_wrappers(dataset: Any) -> Any:
@@ -81,7 +82,10 @@ def _for_rank(loader: dict[str, Any], sampler: dict[str, Any]) -> dict[str, Any]
     if isinstance(own, dict) and own.get('type', sampler['type']) == sampler['type']:
         loader['sampler'] = {**sampler, **own}
     loader['batch_size'] = math.ceil(loader.get('batch_size', 1) / get_world_size())
-    loader['num_workers'] = min(loader.get('num_workers', 0), os.cpu_count() or 1)
+    if loader.get('num_workers') is None:
+        loader['num_workers'] = default_workers()
+        loader.setdefault('persistent_workers', True)
+    loader['num_workers'] = min(loader['num_workers'], usable_cores())
     loader.setdefault('pin_memory', get_device() == 'cuda')
     if not loader['num_workers']:
         loader.pop('persistent_workers', None)

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import mmengine.hooks
 import mmengine.runner
@@ -27,16 +27,17 @@ from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
 from fourdet.registry import HOOKS
 
-from . import loaders
+from . import loaders, machine
 from .channels import fit_weights_to_channels
+from .console import route_log
 from .distributed import prepare_process_group, select_device
-from .hooks import CheckpointHook
+from .hooks import CheckpointHook, ConsoleHook, PreflightHook
 from .hooks.activation_checkpointing import ActivationCheckpointingHook
 from .hooks.ema import resume_average
 from .hooks.folder_claim import FolderClaimHook
 from .hooks.preemption import PreemptionHook
-from .hooks.preflight import accumulation_advice
 from .inheritance import Inheritance
+from .optim.precision import keep_precision, with_default_precision
 from .pretrained import changed_settings, forget_pretrained, load_pretrained
 from .resume.resuming import resuming
 from .resume.run_folder import Origin, RunFolder
@@ -51,8 +52,11 @@ _OWN_HOOKS = {
     'diagnostics': {'type': 'DiagnosticsHook'},
     'runtime_info': {'type': 'LossReadingHook'},
     'checkpoint_format': {'type': 'CheckpointFormatHook'},
+    'console': {'type': 'ConsoleHook'},
 }
+NOTHING_TO_RESUME = 'There is no checkpoint to resume from'
 _STARTED: Counter[str] = Counter()
+SomeHook = TypeVar('SomeHook')
 
 
 class Runner(mmengine.runner.Runner):
@@ -112,6 +116,28 @@ class Runner(mmengine.runner.Runner):
         """The batches that make one optimiser step."""
         return self.cfg.get('optim_wrapper', {}).get('accumulative_counts', 1)
 
+    @property
+    def start_checkpoint(self) -> str | None:
+        """The checkpoint that this run loads or resumes, if any."""
+        return self._load_from and str(self._load_from)
+
+    @property
+    def how_to_go_on(self) -> str:
+        """The sentence that ends the message of a run that was stopped."""
+        flag = '' if self.cfg.get('resume') == 'auto' else ' with --resume'
+        return f'To go on, run the same command again{flag}.'
+
+    def find_hook(self, kind: type[SomeHook]) -> SomeHook | None:
+        """The first registered hook of this class, if any."""
+        return next((hook for hook in self.hooks if isinstance(hook, kind)), None)
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> Any:
+        # This changes only what the screen shows, so it stays out of the run's stored config.
+        self.verbose = self.cfg.pop('verbose', False)
+        logger = super().build_logger(*args, **kwargs)
+        route_log(logger, self.verbose)
+        return logger
+
     def _fit_loaders_to_rank(self) -> None:
         train, val, test = self._train_dataloader, self._val_dataloader, self._test_dataloader
         if validation := self.cfg.get('validation'):
@@ -156,6 +182,8 @@ class Runner(mmengine.runner.Runner):
             dist_cfg = prepare_process_group(self.launcher, env_cfg.get('dist_cfg', {}))
             env_cfg = {**env_cfg, 'dist_cfg': dist_cfg}
         super().setup_env(env_cfg)
+        if get_device() == 'cpu':
+            machine.tune_cpu()
         # MMEngine finds a run's logger and messages by its timestamp, to the second.
         _STARTED[self._timestamp] += 1
         if (count := _STARTED[self._timestamp]) > 1:
@@ -190,7 +218,7 @@ class Runner(mmengine.runner.Runner):
         if names := self.cfg.get('activation_checkpointing'):
             self.register_hook(ActivationCheckpointingHook(names))
         savers = [hook for hook in self.hooks if isinstance(hook, mmengine.hooks.CheckpointHook)]
-        saver = next((hook for hook in savers if isinstance(hook, CheckpointHook)), None)
+        saver = self.find_hook(CheckpointHook)
         for hook in savers:
             require_local(hook.out_dir, "The checkpoint hook's out_dir")
         place = [(hook.out_dir, hook.filename_tmpl) for hook in ([saver] if saver else savers)]
@@ -214,7 +242,7 @@ class Runner(mmengine.runner.Runner):
                 temporary.write_text(self.cfg.dump(), encoding='utf-8')
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
-        built = super().build_optim_wrapper(optim_wrapper)
+        built = super().build_optim_wrapper(with_default_precision(optim_wrapper))
         if isinstance(built, OptimWrapperDict):
             raise FourdetError(ONE_OPTIMIZER)
         return built
@@ -251,7 +279,7 @@ class Runner(mmengine.runner.Runner):
             overwrite: Delete another run's checkpoints in the work directory.
         """
         self._require_hooks()
-        with explain_system_errors(self.work_dir), ExitStack() as stack:
+        with self._running(self.how_to_go_on), ExitStack() as stack:
             if self._saves and self.rank == 0:
                 stack.enter_context(self.run_folder.locked())
             resumes_here = self._find_start()
@@ -268,16 +296,28 @@ class Runner(mmengine.runner.Runner):
             try:
                 return super().train()
             except torch.OutOfMemoryError as error:
-                advice = accumulation_advice(self, self.train_dataloader.batch_size // 2)
-                raise FourdetError(f'The batch does not fit in memory. {advice}') from error
+                trial = self.find_hook(PreflightHook)
+                raise FourdetError(
+                    'The batch does not fit in memory. Split it further, which keeps the recipe: '
+                    f'--cfg-options default_hooks.preflight.parts={2 * getattr(trial, "parts", 1)}'
+                ) from error
 
     def test(self) -> dict:
         """Score the weights that the config names, or those that :meth:`train` left."""
         self._find_start()
         if not (self._load_from or isinstance(self._train_loop, mmengine.runner.BaseLoop)):
             self.logger.warning('Nothing was loaded or trained: set load_from to a checkpoint.')
-        with explain_system_errors(self.work_dir):
+        with self._running():
             return super().test()
+
+    @contextmanager
+    def _running(self, how_to_go_on: str = '') -> Iterator[None]:
+        try:
+            with explain_system_errors(self.work_dir, how_to_go_on):
+                yield
+        finally:
+            if console := self.find_hook(ConsoleHook):
+                console.close()
 
     def _require_hooks(self) -> None:
         present = {kind.__name__ for hook in self.hooks for kind in type(hook).__mro__}
@@ -290,7 +330,7 @@ class Runner(mmengine.runner.Runner):
 
     @property
     def _origin(self) -> Origin:
-        return Origin(self._load_from and str(self._load_from), bool(self._resume))
+        return Origin(self.start_checkpoint, bool(self._resume))
 
     def _find_start(self) -> bool:
         """Settle what a resume without a named checkpoint means.
@@ -309,9 +349,7 @@ class Runner(mmengine.runner.Runner):
         latest, origin = found
         self._load_from, self._resume = (str(latest), True) if latest else origin
         if not latest:
-            self.logger.warning(
-                f'There is no checkpoint to resume from in {self.work_dir}, so the run starts over.'
-            )
+            self.logger.warning(f'{NOTHING_TO_RESUME} in {self.work_dir}, so the run starts over.')
         return True
 
     def load_or_resume(self) -> None:
@@ -336,6 +374,7 @@ class Runner(mmengine.runner.Runner):
         checkpoint = self._read(filename)
         require_fit(mismatches(self.bare_model, checkpoint['state_dict']), filename)
         resume_average(self, checkpoint, filename)
+        keep_precision(self, checkpoint)
         with resuming(self, checkpoint, filename, resume_optimizer, resume_param_scheduler) as load:
             self._checked = checkpoint
             super().resume(filename, *load)

@@ -1,30 +1,28 @@
 """Turns a full disk and a lost rank into errors that say what to do."""
 
-import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch.distributed
 
-from fourdet.errors import FourdetError
+from fourdet.errors import NO_ROOM, FourdetError
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # gloo raises a plain RuntimeError.
 _LOST_PEER = re.compile(r'Connection (closed|reset) by peer|gloo.*(Broken pipe|Timed out)', re.S)
 
 
 @contextmanager
-def explain_system_errors(work_dir: str) -> Iterator[None]:
+def explain_system_errors(work_dir: str, how_to_go_on: str = '') -> Iterator[None]:
     """Name a full disk, which logs meet before checkpoints do, and a rank that has died."""
     try:
         yield
     except OSError as error:
-        if error.errno not in _NO_ROOM:
+        if error.errno not in NO_ROOM:
             raise
         raise FourdetError(
             f'Cannot write {error.filename or f"in {work_dir}"}: {error.strerror}. '
-            'Make room, and go on with --resume.'
+            f'Free some disk space. {how_to_go_on}'.strip()
         ) from error
     except RuntimeError as error:
         if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
@@ -33,5 +31,5 @@ def explain_system_errors(work_dir: str) -> Iterator[None]:
             raise
         raise FourdetError(
             f'Rank {torch.distributed.get_rank()} lost another process of the run, whose own '
-            'output may say why. Go on with --resume.'
+            f'output may say why. {how_to_go_on}'.strip()
         ) from error

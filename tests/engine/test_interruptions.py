@@ -109,7 +109,7 @@ def test_signal_saves_and_a_moved_run_goes_on(tmp_path, number, iteration, optio
         return quick_config(PRETRAIN, tmp_path / folder, **copy.deepcopy(options), **more)
 
     first = stopped(config('a'), SignalAt(iteration, number))
-    assert f'saved {tmp_path / "a" / saved}. Go on with --resume' in log_of(first)
+    assert str(tmp_path / 'a' / saved) in log_of(first) and '--resume' in log_of(first)
     (tmp_path / 'a').rename(tmp_path / 'b')
     resumed, unbroken = train(config('b', resume=True)), train(config('c'))
     assert_same_weights(resumed.model.state_dict(), unbroken.model.state_dict())
@@ -159,9 +159,9 @@ def test_one_command_starts_and_resumes(tmp_path, finished, capsys):
     shutil.copy(finished / 'run/epoch_2.pth', tmp_path / 'start.pth')
     config = config_file(FINETUNE, tmp_path, train_cfg__max_epochs=1)
     command = ['train', config, '--resume', '--load-from', str(tmp_path / 'start.pth')]
-    assert main(command) == 0 and 'Loaded from' in capsys.readouterr().out
+    assert main(command) == 0 and 'start.pth' in capsys.readouterr().out
     (tmp_path / 'start.pth').unlink()
-    assert main(command) == 0 and 'resumed epoch: 1, iter: 4' in capsys.readouterr().out
+    assert main(command) == 0 and 'step 4 of' in ' '.join(capsys.readouterr().out.split())
 
 
 def test_resume_needs_no_file_that_a_part_started_from(tmp_path, finished):
@@ -229,7 +229,7 @@ def test_damaged_newest_checkpoint_offers_the_one_before(tmp_path, old_run, caps
 def test_lost_pointer(tmp_path, old_run, capsys, pointer):
     path = tmp_path / 'run/last_checkpoint'
     path.unlink() if pointer is None else path.write_bytes(pointer)
-    assert main([*old_run, '--resume']) == 0 and 'resumed epoch: 2' in capsys.readouterr().out
+    assert main([*old_run, '--resume']) == 0 and 'step 8 of' in capsys.readouterr().out
 
 
 def test_checkpoints_in_another_folder_under_other_names(tmp_path):

@@ -8,7 +8,7 @@ from fourdet.cli.common import config_from
 from fourdet.engine import AmpOptimWrapper, Runner
 from fourdet.engine.optim import precision
 from fourdet.errors import FourdetError
-from tests.helpers import FINETUNE, assert_same_weights, quick_config, train
+from tests.helpers import FINETUNE, assert_same_weights, quick_config, small_config, train
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,44 @@ def test_choice_of_dtype(monkeypatch, device, has_bf16, wanted, chosen):
     monkeypatch.setattr('mmengine.device.utils.DEVICE', device)
     monkeypatch.setattr(precision, 'has_bf16', lambda _: has_bf16)
     assert precision.choose_dtype(wanted) == chosen
+
+
+def dtypes_of_training(cfg):
+    runner, dtypes = Runner.from_cfg(cfg), set()
+    runner.model.head.logits.register_forward_hook(lambda *io: dtypes.add(io[-1].dtype))
+    runner.train()
+    return dtypes
+
+
+@pytest.mark.parametrize('has_bf16', [True, False])
+def test_training_is_in_bf16_where_the_device_has_it(tmp_path, monkeypatch, has_bf16):
+    monkeypatch.setattr(precision, 'has_bf16', lambda _: has_bf16)
+    cfg = quick_config(FINETUNE, tmp_path, train_cfg__max_epochs=1)
+    del cfg.optim_wrapper['type']
+    assert dtypes_of_training(cfg) == {torch.bfloat16 if has_bf16 else torch.float32}
+
+
+def test_a_run_that_began_in_float32_stays_in_it(tmp_path, monkeypatch):
+    for epochs in (1, 2, 3):
+        monkeypatch.setattr(precision, 'has_bf16', lambda _, later=epochs > 1: later)
+        cfg = quick_config(FINETUNE, tmp_path, train_cfg__max_epochs=epochs, resume=True)
+        del cfg.optim_wrapper['type']
+        assert dtypes_of_training(cfg) == {torch.float32}
+
+
+def test_a_part_that_needs_float32_still_trains(tmp_path, monkeypatch):
+    monkeypatch.setattr(precision, 'has_bf16', lambda _: True)
+    cfg = small_config(FINETUNE, tmp_path, train_cfg__max_epochs=1)
+    del cfg.optim_wrapper['type']
+    runner, seen = Runner.from_cfg(cfg), []
+    runner.model.head.logits.register_forward_hook(lambda *io: seen.append(io[-1].detach().numpy()))
+    runner.train()
+    assert runner.iter == 4 and len(seen) >= 4
+
+
+def test_no_amp_flag():
+    cfg = config_from(build_parser().parse_args(['train', FINETUNE, '--no-amp']))
+    assert cfg.optim_wrapper.type == 'OptimWrapper'
 
 
 def test_amp_flag():

@@ -4,10 +4,8 @@ import pytest
 import torch
 
 from fourdet.checkpoint import read_checkpoint
-from fourdet.config.loading import shipped_configs
 from fourdet.engine import Runner
 from fourdet.engine.hooks import preflight
-from fourdet.engine.optim import precision
 from fourdet.errors import FourdetError
 from fourdet.models.layers import MomentumEncoder
 from tests.helpers import (
@@ -31,7 +29,7 @@ def test_pretraining_log(pretrained):
     log = log_of(pretrained[0])
     for name in ('geometry', 'latent', 'motion', 'clip'):
         assert f'loss_{name}: ' in log
-    assert 'feature_spread: ' in log and 'Expected duration on this CPU' in log
+    assert 'feature_spread: ' in log
     assert log.count('probe/knn: ') == log.count('probe/linear: ') == 2
     assert 'Failed to search registry' not in log
 
@@ -214,27 +212,6 @@ def test_scores_do_not_depend_on_batches_or_workers(tmp_path, pretrained):
     assert other == metrics()
 
 
-@pytest.mark.parametrize('has_bf16', [True, False])
-def test_mixed_precision(tmp_path, monkeypatch, has_bf16):
-    monkeypatch.setattr(precision, 'has_bf16', lambda device: has_bf16)
-    runner = Runner.from_cfg(
-        quick_config(PRETRAIN, tmp_path, optim_wrapper__type='Bf16OptimWrapper')
-    )
-    dtypes = set()
-    runner.model.neck.projection.register_forward_hook(lambda _, args, out: dtypes.add(out.dtype))
-    runner.train()
-    assert dtypes == {torch.bfloat16 if has_bf16 else torch.float32}
-    assert ('staying in float32' in log_of(runner)) != has_bf16
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason='the check is for CPUs')
-def test_batch_too_large_for_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(preflight, 'free_memory', lambda: 1e9)
-    monkeypatch.setattr(preflight.PreflightHook, '_try_step', lambda *_: (0.1, 2 * 150e6))
-    with pytest.raises(FourdetError, match='batch_size=4 optim_wrapper.accumulative_counts=3'):
-        train(small_config(PRETRAIN, tmp_path, train_dataloader__batch_size=12))
-
-
 def test_preflight_changes_no_weight(tmp_path, pretrained):
     without = train(small_config(PRETRAIN, tmp_path, default_hooks__preflight=None))
     assert_same_weights(without.model.state_dict(), pretrained[0].model.state_dict())
@@ -286,16 +263,9 @@ def test_run_may_end_during_warm_up(tmp_path):
 def test_memory_estimate_counts_the_block_that_is_computed_again(tmp_path, monkeypatch):
     estimates = []
     monkeypatch.setattr(
-        preflight.PreflightHook, '_check_memory', lambda _, runner, size: estimates.append(size)
+        preflight.PreflightHook, '_count_parts', lambda _, runner, size: estimates.append(size) or 1
     )
     for lean in (False, True):
         options = {'model__backbone__depth': 1, 'model__backbone__checkpointing': lean}
         train(small_config(FINETUNE, tmp_path / str(lean), train_cfg__max_epochs=1, **options))
     assert estimates[1] == estimates[0]
-
-
-@pytest.mark.parametrize('method', ['uni4d', 'mast_pre'])
-def test_cpu_advice_keeps_the_method(method):
-    recipes, tiny = shipped_configs(), f'{method}/p4t-tiny_msr_pretrain'
-    assert preflight._tiny_recipe(recipes[f'{method}/p4t_msr_pretrain']) == tiny
-    assert preflight._tiny_recipe(recipes[tiny]) is None

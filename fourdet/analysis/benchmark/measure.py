@@ -1,17 +1,16 @@
 """Clocks, memory gauges and the machine's limit."""
 
-import platform
 import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 import torch
 
+from fourdet.engine.machine import device_name
 from fourdet.engine.optim.precision import has_bf16
 from fourdet.models.layers.linear import linear_by_convolution
 
@@ -81,13 +80,3 @@ def describe_machine(device: str) -> Row:
     }
     name = device_name(device)
     return {'device': name, 'threads': torch.get_num_threads(), 'torch': torch.__version__, **rates}
-
-
-def device_name(device: str) -> str:
-    """The model of the GPU, or else of the processor."""
-    if device == 'cuda':
-        return torch.cuda.get_device_name()
-    listing = Path('/proc/cpuinfo')
-    lines = listing.read_text().splitlines() if listing.exists() else []
-    names = (line.partition(':')[2].strip() for line in lines if line.startswith('model name'))
-    return next(names, platform.processor())

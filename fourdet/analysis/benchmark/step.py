@@ -14,6 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from fourdet.config.datasets import first_dataset
 from fourdet.config.loading import require_keys
+from fourdet.engine.machine import tune_cpu
 from fourdet.engine.memory import saved_for_backward
 from fourdet.engine.optim.precision import has_bf16
 from fourdet.errors import FourdetError
@@ -68,6 +69,8 @@ class Trainer:
 
     def __init__(self, cfg: Config, variant: str, device: str) -> None:
         init_default_scope('fourdet')
+        if device == 'cpu':
+            tune_cpu()
         torch.manual_seed(0)
         model, wrapper = build_part(MODELS, cfg.model), cfg.optim_wrapper.to_dict()
         # Its constructor would log a line for each parameter.
@@ -130,12 +133,17 @@ def _measure(cfg: Config, variant: str, size: Size, device: str, repeats: int) -
 def measure_step(
     cfg: Config, size: Size, device: str, repeats: int, machine: Row, baseline: bool, compiled: bool
 ) -> list[Row]:
-    """Figures a clip for our model in each precision, and for the plain form."""
+    """Figures a clip for our model in each precision, and for the plain form.
+
+    The cost is the GFLOP that the machine could have done, at its float32 peak, in a clip's time.
+    """
     variants = ['float32', 'bf16'] if has_bf16(device) else ['float32']
     variants += [f'{variants[-1]} compiled'] * compiled + ['plain'] * baseline
     rows = [{'variant': v, **_measure(cfg, v, size, device, repeats)} for v in variants]
+    float32_peak = max(machine['mm_gflops'], machine.get('onednn_gflops', 0))
     for row in rows:
         row['clips_a_second'] = 1000 / row['ms']
+        row['cost'] = float32_peak * row['ms'] / 1000
         if baseline:
             rate = rows[-1]['gflop'] * row['clips_a_second']
             mm = machine['bf16_gflops' if row['variant'].startswith('bf16') else 'mm_gflops']

@@ -3,6 +3,7 @@
 from .checkpoint_format import CheckpointFormatHook
 from .checkpointing import CheckpointHook
 from .clusters import ClusterHook
+from .console import ConsoleHook
 from .diagnostics import DiagnosticsHook
 from .ema import EMAHook
 from .loss_reading import LossReadingHook
@@ -16,6 +17,7 @@ __all__ = [
     'CheckpointFormatHook',
     'CheckpointHook',
     'ClusterHook',
+    'ConsoleHook',
     'DiagnosticsHook',
     'EMAHook',
     'FalseAlarmMiningHook',

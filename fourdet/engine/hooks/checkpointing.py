@@ -1,9 +1,11 @@
 """When checkpoints are written, and when old ones go."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mmengine.hooks
+from mmengine.device import get_device
 from mmengine.dist import is_main_process
 
 from fourdet.registry import HOOKS
@@ -21,8 +23,13 @@ _KEPT = 'kept_checkpoints'
 class CheckpointHook(mmengine.hooks.CheckpointHook):
     """MMEngine's hook, which here deletes a checkpoint only once its successor is written.
 
-    It saves only between optimiser steps, since a checkpoint holds no gradients. The arguments
-    are MMEngine's, and ``out_dir`` must be local.
+    It saves only between optimiser steps, since a checkpoint holds no gradients.
+
+    Args:
+        interval: Save after so many epochs, or iterations. By default that is every epoch on a CPU.
+            A GPU's epochs may take seconds, so there only ``minutes`` counts.
+        minutes: Also save whenever so much time has passed since the last checkpoint.
+        kwargs: As in MMEngine. ``out_dir`` must be local.
 
     Example:
         >>> default_hooks = dict(checkpoint=dict(interval=5, save_best='accuracy/top1'))
@@ -30,9 +37,17 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
 
     file_backend: Any
 
+    def __init__(
+        self, interval: int | None = None, *args: Any, minutes: float | None = 10, **kwargs: Any
+    ) -> None:
+        super().__init__(-1 if interval is None else interval, *args, **kwargs)
+        if interval is None and self.by_epoch and get_device() == 'cpu':
+            self.interval = 1
+        self.minutes = minutes
+
     def before_train(self, runner: 'Runner') -> None:
         super().before_train(runner)
-        self._is_due = False
+        self._is_due, self._saved_at, self._saved_iter = False, time.monotonic(), runner.iter
         listed = runner.message_hub.get_info(_KEPT)  # From a checkpoint, so not to be trusted.
         listed = [name for name in listed if type(name) is str] if type(listed) is list else []
         self._kept = [path.name for path in runner.run_folder.resumable() if path.name in listed]
@@ -40,14 +55,31 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
     def after_train_iter(
         self, runner: 'Runner', batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
-        if self.by_epoch:
+        if not self.by_epoch:
+            self._is_due |= self.every_n_train_iters(runner, self.interval, self.save_begin)
+            self._is_due |= self.save_last and self.is_last_train_iter(runner)
+        if not runner.optim_wrapper.should_update():
             return
-        self._is_due |= self.every_n_train_iters(runner, self.interval, self.save_begin)
-        self._is_due |= self.save_last and self.is_last_train_iter(runner)
-        if self._is_due and runner.optim_wrapper.should_update():
+        if self._is_due:
             runner.logger.info(f'Saving checkpoint at {runner.iter + 1} iterations')
             self._save_checkpoint(runner)
             self._is_due = False
+        elif self._is_late() and not self.end_of_epoch(runner.train_dataloader, batch_idx):
+            self.save_now(runner, runner.epoch, runner.iter + 1)
+
+    def after_train_epoch(self, runner: 'Runner') -> None:
+        super().after_train_epoch(runner)
+        if self.by_epoch and self._is_late():
+            self.save_now(runner, runner.epoch + 1, runner.iter)
+
+    def after_train(self, runner: 'Runner') -> None:
+        if self.save_last and self._saved_iter != runner.iter:  # The run was stopped early.
+            self.save_now(runner, runner.epoch, runner.iter)
+        super().after_train(runner)
+
+    def _is_late(self) -> bool:
+        # The ranks' clocks may disagree. That does no harm, since only the first rank writes.
+        return self.minutes is not None and time.monotonic() - self._saved_at > 60 * self.minutes
 
     def after_val_epoch(self, runner: 'Runner', metrics: dict) -> None:
         if not hasattr(self, '_kept'):  # Validation outside training saves nothing.
@@ -82,6 +114,7 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
             by_epoch=self.by_epoch,
             **self.args,
         )
+        self._saved_at, self._saved_iter = time.monotonic(), meta['iter']
         self.last_ckpt: str = str(Path(self.out_dir, name))
         runner.message_hub.update_info('last_ckpt', self.last_ckpt)
         surplus = self._kept[: -self.max_keep_ckpts] if self.max_keep_ckpts > 0 else []

@@ -10,6 +10,7 @@ from mmengine.dist import all_reduce, barrier
 from mmengine.hooks import Hook
 from mmengine.runner import EpochBasedTrainLoop
 
+from ..console import short_path
 from .checkpointing import CheckpointHook
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class PreemptionHook(Hook):
         path = self._saver.save_now(runner, epoch, iteration)
         runner.logger.warning(
             f'Stopped by {signal.Signals(number).name} after iteration {iteration}, and saved '
-            f'{path}. Go on with --resume.'
+            f'{short_path(path)}. {runner.how_to_go_on}'
         )
         barrier()  # A launcher ends all ranks once one has left.
         raise SystemExit(128 + number)

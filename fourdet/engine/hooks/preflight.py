@@ -1,82 +1,113 @@
-"""Tells a CPU user what a run will cost, before it starts."""
+"""Fits a run's batch to the machine's memory, and estimates how long the run will take."""
 
-import os
+import math
 import time
 from contextlib import nullcontext
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
-import psutil
 import torch
 from mmengine.device import get_device
+from mmengine.dist import all_reduce
 from mmengine.hooks import Hook
 from torch import Tensor
 
-from fourdet.config.loading import shipped_configs
 from fourdet.errors import FourdetError
 from fourdet.models.layers import Transformer
 from fourdet.registry import HOOKS
 
+from .. import machine
+from ..batch_parts import train_step_in_parts
 from ..memory import keeping_buffers, saved_for_backward
+from ..optim.precision import leave_default_bf16
 
 if TYPE_CHECKING:
     from ..runner import Runner
 
-_TRIAL_CLIPS = 2
+_FEWEST_CLIPS = 2  # BatchNorm needs two.
 # The peak of a step over what its forward pass saves: gradients in flight and allocator slack.
 _PEAK_OVER_SAVED = 1.4
 # A gradient and Adam's two moments.
 _COPIES_OF_WEIGHTS = 3
-_CONTAINER_LIMITS = ('/sys/fs/cgroup/memory.max', '/sys/fs/cgroup/memory/memory.limit_in_bytes')
-
-
-def free_memory() -> float:
-    """The bytes that this process can still take, sharing with the machine's other ranks."""
-    free = psutil.virtual_memory().available
-    for path in map(Path, _CONTAINER_LIMITS):
-        if path.is_file() and (limit := path.read_text().strip()).isdigit():
-            free = min(free, int(limit) - psutil.Process().memory_info().rss)
-    return free / int(os.environ.get('LOCAL_WORLD_SIZE', 1))
-
-
-def accumulation_advice(runner: 'Runner', clips_that_fit: int) -> str:
-    """The options that keep the step's total batch with at most so many clips on a rank."""
-    step = runner.train_dataloader.batch_size * runner.accumulation
-    # BatchNorm needs two clips.
-    sizes = [size for size in range(2, clips_that_fit + 1) if step % size == 0]
-    if not sizes:
-        return 'Use fewer points or frames, or a -tiny recipe.'
-    return (
-        'Accumulate gradients over smaller batches, which keeps the recipe: --cfg-options '
-        f'train_dataloader.batch_size={sizes[-1] * runner.world_size} '
-        f'optim_wrapper.accumulative_counts={step // sizes[-1]}'
-    )
+_SHARE_OF_FREE = 0.8
+# A CPU's memory also serves the data and other programs. Small parts are as fast there as large
+# ones, so a batch that has to be split anyway gets only half as much.
+_CPU_SHARE_FOR_A_BATCH, _CPU_SHARE_FOR_A_PART = 0.2, 0.1
 
 
 @HOOKS.register_module()
 class PreflightHook(Hook):
-    """On a CPU, tries a step on a few clips. Logs the run's duration, and checks its memory.
+    """Tries a step on a few clips, to learn the run's memory and duration before it starts.
 
-    Linux kills a process that takes too much memory without a word, so this must come first.
+    A batch that would not fit is computed in parts, whose gradients add up to one step.
+
+    Args:
+        parts: Split each batch into this many parts. By default the memory decides.
 
     Example:
-        >>> default_hooks = dict(preflight=None)  # The Runner adds it otherwise.
+        >>> default_hooks = dict(preflight=dict(parts=1))  # Never split a batch.
     """
 
     priority = 'VERY_LOW'
 
+    def __init__(self, parts: int | None = None) -> None:
+        if parts is not None and not (isinstance(parts, int) and parts > 0):
+            raise FourdetError(f'default_hooks.preflight.parts must be 1 or more, got {parts!r}.')
+        self._wanted_parts = parts
+        self.parts, self.expected_seconds = 1, 0.0
+
     def before_train(self, runner: 'Runner') -> None:
-        if get_device() != 'cpu':
-            return
         batch_size = runner.train_dataloader.batch_size
-        clips = min(_TRIAL_CLIPS, batch_size)
-        _, saved = self._try_step(runner, clips)  # This one also compiles the kernels.
-        self._check_memory(runner, (saved + self._recomputed(runner, clips, saved)) / clips)
+        clips = min(_FEWEST_CLIPS, batch_size)
+        saved = self._first_step(runner, clips)
+        per_clip = _PEAK_OVER_SAVED * (saved + self._recomputed(runner, clips, saved)) / clips
+        self.parts = self._count_parts(runner, per_clip)
+        if self.parts > 1:
+            runner.model.train_step = partial(train_step_in_parts, runner, self.parts)
+
         seconds, _ = self._try_step(runner, clips)
-        if seconds * batch_size / clips < 1:  # Overheads would swamp so short a trial.
-            clips = batch_size
+        if seconds * batch_size / clips < 1 or get_device() != 'cpu':
+            clips = math.ceil(batch_size / self.parts)  # Overheads would swamp a smaller trial.
             seconds = min(self._try_step(runner, clips)[0] for _ in range(3))
-        self._log_duration(runner, seconds * batch_size / clips)
+        seconds *= batch_size / clips
+        self.expected_seconds = seconds * (runner.max_iters - runner.iter)
+        runner.logger.info(f'An iteration takes about {seconds:.2f} s, in {self.parts} part(s).')
+
+    def _first_step(self, runner: 'Runner', clips: int) -> int:
+        """Compile the kernels, and find out whether a plugin's part can compute in bf16."""
+        try:
+            return self._try_step(runner, clips)[1]
+        except (RuntimeError, TypeError) as error:
+            if 'bfloat16' not in str(error).lower() or not leave_default_bf16(runner):
+                raise
+            runner.logger.warning(f'The model fails in bf16, so it trains in float32: {error}')
+            return self._try_step(runner, clips)[1]
+
+    def _count_parts(self, runner: 'Runner', per_clip: float) -> int:
+        """Into how many parts a batch is split. Linux would kill a run that takes too much."""
+        batch_size = runner.train_dataloader.batch_size
+        fixed = _COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in _trainable(runner.model))
+        free, total = machine.memory()
+        for_a_batch = for_a_part = _SHARE_OF_FREE * free
+        if get_device() == 'cpu':
+            for_a_batch = min(for_a_batch, _CPU_SHARE_FOR_A_BATCH * total)
+            for_a_part = min(for_a_part, _CPU_SHARE_FOR_A_PART * total)
+        parts = self._wanted_parts or 1
+        if self._wanted_parts is None and fixed + per_clip * batch_size > for_a_batch:
+            parts = math.ceil(batch_size / max(1, int((for_a_part - fixed) / per_clip)))
+        agreed = torch.tensor(max(1, min(parts, batch_size // _FEWEST_CLIPS)))
+        all_reduce(agreed, 'max')
+
+        clips = math.ceil(batch_size / int(agreed))
+        needed = fixed + per_clip * clips
+        amounts = f'{clips} clips need about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free'
+        runner.logger.info(f'{amounts}.')
+        if needed > free:
+            advice = 'Use fewer points or frames, or a -tiny recipe.'
+            if self._wanted_parts:
+                advice = 'Leave default_hooks.preflight.parts out, so that the batch is split.'
+            raise FourdetError(f'There is too little memory: {amounts}. {advice}')
+        return int(agreed)
 
     def _recomputed(self, runner: 'Runner', clips: int, saved: int) -> float:
         """The bytes that checkpointing brings back during the backward pass, a block at a time."""
@@ -96,7 +127,9 @@ class PreflightHook(Hook):
         """The seconds of a step that changes no state, and the bytes it saves for backward."""
         model, loader = runner.bare_model, runner.train_dataloader
         start = time.perf_counter()
-        batch = loader.collate_fn([loader.dataset[index] for index in range(clips)])
+        dataset = loader.dataset
+        batch = loader.collate_fn([dataset[index % len(dataset)] for index in range(clips)])
+        loading = time.perf_counter() - start
         model.train()
         # Or the trial's batch size would be compiled too.
         compiled = runner.cfg.get('compile') not in (None, False)
@@ -109,43 +142,11 @@ class PreflightHook(Hook):
         ):
             loss, _ = model.parse_losses(model(**model.data_preprocessor(batch, True), mode='loss'))
         torch.autograd.grad(loss, _trainable(model), allow_unused=True)
-        return time.perf_counter() - start, sum(saved.values())
-
-    @staticmethod
-    def _check_memory(runner: 'Runner', saved_per_clip: float) -> None:
-        fixed = _COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in _trainable(runner.model))
-        per_clip, free = _PEAK_OVER_SAVED * saved_per_clip, free_memory()
-        needed = fixed + per_clip * runner.train_dataloader.batch_size
-        runner.logger.info(
-            f'A step needs about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free.'
-        )
-        if needed > free:
-            raise FourdetError(
-                f'The batch needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB '
-                f'are free. {accumulation_advice(runner, int((free - fixed) / per_clip))}'
-            )
-
-    @staticmethod
-    def _log_duration(runner: 'Runner', seconds_per_iteration: float) -> None:
-        iterations = runner.max_iters - runner.iter
-        minutes = iterations * seconds_per_iteration / 60
-        unit, size = next(
-            unit
-            for unit in (('days', 1440), ('hours', 60), ('minutes', 0))
-            if minutes >= 2 * unit[1]
-        )
-        runner.logger.info(
-            f'Expected duration on this CPU: about {minutes / (size or 1):.1f} {unit} '
-            f'({iterations:,} iterations of {seconds_per_iteration:.2f} s).'
-        )
-        if tiny := _tiny_recipe(Path(runner.cfg.filename or '').resolve()):
-            runner.logger.warning(f'This recipe is sized for GPUs. On a CPU, use {tiny}.')
-
-
-def _tiny_recipe(config: Path) -> str | None:
-    """The name of a shipped recipe's CPU-sized counterpart, if it has one."""
-    ending = f'/{config.parent.name}/{config.stem.replace("_", "-tiny_", 1)}'
-    return next((name for name in shipped_configs() if f'/{name}'.endswith(ending)), None)
+        loss.item()  # Waits for a GPU to finish.
+        computing = time.perf_counter() - start - loading
+        workers = loader.num_workers
+        seconds = max(computing, loading / workers) if workers else computing + loading
+        return seconds, sum(saved.values())
 
 
 def _trainable(model: torch.nn.Module) -> list[Tensor]:

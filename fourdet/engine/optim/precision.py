@@ -48,6 +48,31 @@ def choose_dtype(wanted: str | torch.dtype | None) -> torch.dtype:
     return getattr(torch, name)
 
 
+def with_default_precision(optim_wrapper: Any) -> Any:
+    """A config that names no wrapper ``type`` gets bf16, where the device has the instructions."""
+    is_open = isinstance(optim_wrapper, dict) and 'type' not in optim_wrapper
+    if is_open and has_bf16(get_device()):
+        return {'type': 'AmpOptimWrapper', 'dtype': 'bfloat16', **optim_wrapper}
+    return optim_wrapper
+
+
+def leave_default_bf16(runner: 'Runner') -> bool:
+    """Switch a run to float32 if bf16 was only its default. Returns whether it has switched."""
+    wrapper, stated = runner.optim_wrapper, runner.cfg.get('optim_wrapper')
+    is_default = isinstance(stated, dict) and 'type' not in stated
+    if not (is_default and getattr(wrapper, 'cast_dtype', None) == torch.bfloat16):
+        return False
+    wrapper.cast_dtype = torch.float32
+    return True
+
+
+def keep_precision(runner: 'Runner', checkpoint: dict[str, Any]) -> None:
+    """A run that began in float32 is resumed in float32, unless its config names a precision."""
+    stored = checkpoint.get('optimizer')
+    if isinstance(stored, dict) and 'loss_scaler' not in stored:  # Only mixed precision has one.
+        leave_default_bf16(runner)
+
+
 def _autocast(dtype: torch.dtype) -> torch.autocast:
     if dtype == torch.float32:
         return torch.autocast(get_device(), enabled=False)
@@ -56,7 +81,9 @@ def _autocast(dtype: torch.dtype) -> torch.autocast:
 
 @OPTIM_WRAPPERS.register_module()
 class AmpOptimWrapper(mmengine.optim.AmpOptimWrapper):
-    """MMEngine's mixed-precision wrapper, which here also runs on CPUs. ``--amp`` selects it.
+    """MMEngine's mixed-precision wrapper, which here also runs on CPUs.
+
+    The Runner uses it in bf16 by default, on devices that have the instructions.
 
     Args:
         loss_scale: ``'dynamic'``, a fixed scale, or ``GradScaler``'s arguments. Only fp16 needs it.
@@ -85,6 +112,12 @@ class AmpOptimWrapper(mmengine.optim.AmpOptimWrapper):
         is_fp16 = self.cast_dtype == torch.float16
         self.loss_scaler = torch.amp.GradScaler(get_device(), **{'enabled': is_fp16, **settings})
 
+    def state_dict(self) -> dict:
+        state = super().state_dict()
+        if self.cast_dtype == torch.float32:
+            del state['loss_scaler']
+        return state
+
     def step(self, **kwargs: Any) -> None:
         if isinstance(self.optimizer, torch.optim.SGD) and self.loss_scaler.is_enabled():
             _start_fused_momentum(self.optimizer)
@@ -103,27 +136,6 @@ def _start_fused_momentum(optimizer: torch.optim.SGD) -> None:
             for weight in group['params']:
                 if weight.grad is not None and not optimizer.state[weight]:
                     optimizer.state[weight]['momentum_buffer'] = torch.zeros_like(weight)
-
-
-@OPTIM_WRAPPERS.register_module()
-class Bf16OptimWrapper(OptimWrapper):
-    """Trains in bf16 where the device has it, and else in float32. bf16 needs no loss scaling.
-
-    Args:
-        args, kwargs: As in MMEngine's ``OptimWrapper``.
-
-    Example:
-        >>> optim_wrapper = dict(type='Bf16OptimWrapper')
-    """
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.autocast = _autocast(choose_dtype('bfloat16'))
-
-    @contextmanager
-    def optim_context(self, model: nn.Module) -> Iterator[None]:
-        with super().optim_context(model), self.autocast:
-            yield
 
 
 @HOOKS.register_module()

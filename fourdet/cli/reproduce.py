@@ -2,9 +2,13 @@
 
 import argparse
 import dataclasses
+import sys
+from functools import partial
 from pathlib import Path
 
 from fourdet.errors import FourdetError
+
+from .common import add_verbose_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,14 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--rows', nargs='+', metavar='TEXT', help='only rows with this in the label'
     )
-    parser.add_argument('--data-root', help="the dataset's folder, or its parent ($FOURDET_DATA)")
+    parser.add_argument('--data-root', help="the dataset's folder, or its parent (data/)")
     parser.add_argument('--work-dir', default='work_dirs/reproduce', help='(%(default)s)')
     parser.add_argument('--results', metavar='FILE.jsonl', help='(results.jsonl in the work dir)')
     parser.add_argument('--show', action='store_true', help='print what is measured; run nothing')
+    add_verbose_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from fourdet.analysis.reproduce.results import Results
+    from fourdet.analysis.reproduce.results import STALE_MARK, Results
     from fourdet.analysis.reproduce.runs import Reproduction
     from fourdet.analysis.reproduce.tables import SHIPPED_TABLES, read_tables
 
@@ -41,11 +46,18 @@ def run(args: argparse.Namespace) -> None:
 
     results = Results(args.results or Path(args.work_dir, 'results.jsonl'))
     results.markdown(table)  # Reads every config, so that a mistake shows before hours of work.
+    reproduction = Reproduction(results, Path(args.work_dir), args.data_root, args.verbose)
     if not args.show:
-        reproduction = Reproduction(results, Path(args.work_dir), args.data_root)
-        for seed in table.seeds:
-            for row in table.rows.values():
-                for stage in row:
+        try:
+            for seed in table.seeds:
+                for stage in (stage for row in table.rows.values() for stage in row):
                     reproduction.measure(stage, seed)
+        except KeyboardInterrupt as interrupt:
+            if not interrupt.args:  # Or what was interrupted has already said how to go on.
+                print('Stopped. To go on, run the same command again.', file=sys.stderr)
+            raise
     results.check_columns(table)
-    print(results.markdown(table))
+    text = results.markdown(table, partial(reproduction.changed_since, need_data=False))
+    print(text)
+    if f' {STALE_MARK} |' in text:
+        print(f'{STALE_MARK} Stale: the code or the data has changed. Run this without --show.')

@@ -1,17 +1,23 @@
 import json
 import statistics
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from mmengine.config import Config
 
+from fourdet.analysis.reproduce.provenance import data_fingerprint
 from fourdet.analysis.reproduce.results import Results
 from fourdet.analysis.reproduce.tables import Stage, read_tables
 from fourdet.cli import main
 from fourdet.engine import Runner
 from fourdet.engine.hooks import CheckpointHook
 from fourdet.errors import FourdetError
-from tests.helpers import FINETUNE, PRETRAIN, config_file
+from tests.helpers import FINETUNE, PRETRAIN, config_file, write_sdepth
 
+SPREAD = {'type': 'SpreadFrames', 'num_frames': 2}
 COLUMNS = {'Probe': 'probe/linear', 'Top-1': 'accuracy/top1'}
 
 
@@ -41,7 +47,7 @@ def records(folder):
 
 
 def last_weights(folder):
-    (path,) = folder.glob('*/seed_0/epoch_2.pth')
+    (path,) = folder.glob('*/seed_0-*/epoch_2.pth')
     return torch.load(path)['state_dict']
 
 
@@ -56,8 +62,9 @@ def test_rows_share_runs_and_start_from_the_stage_before(recipes, tmp_path, caps
     ]
     assert all(run['commit'] and run['device'] and run['minutes'] > 0 for run in runs)
     assert runs[1]['after'] == runs[0]['digest']
-    origin = (tmp_path / f'config-{runs[1]["digest"]}/seed_1/loaded_from').read_text()
-    assert origin.endswith(f'config-{runs[0]["digest"]}/seed_1/epoch_2.pth')
+    (note,) = tmp_path.glob(f'config-{runs[1]["digest"]}/seed_1-*/loaded_from')
+    assert Path(note.read_text()).match(f'config-{runs[0]["digest"]}/seed_1-*/epoch_2.pth')
+    assert len(printed.splitlines()) <= 10 * len(runs)
     top1 = [run['metrics']['accuracy/top1'] for run in runs[1::2]]
     line = printed.splitlines()[-1]
     assert line.startswith(r'| Tuned \| all | ')
@@ -83,7 +90,7 @@ def test_a_stopped_run_goes_on_to_the_same_weights(recipes, tmp_path, monkeypatc
     with pytest.raises(SystemExit):
         reproduce(stopped, rows)
     assert not (stopped / 'results.jsonl').exists()
-    (seconds,) = stopped.glob('*/seed_0/seconds')
+    (seconds,) = stopped.glob('*/seed_0-*/seconds')
     seconds.write_text('600')
     reproduce(stopped, rows)
     assert epochs == [0, 1, 1] and 10 <= records(stopped)[0]['minutes'] < 15
@@ -93,11 +100,42 @@ def test_a_stopped_run_goes_on_to_the_same_weights(recipes, tmp_path, monkeypatc
 def test_deleted_weights_are_trained_again_for_a_later_stage(recipes, tmp_path):
     finetune = recipes[1]
     reproduce(tmp_path, {'Row': finetune})
-    for checkpoint in tmp_path.glob('*/seed_0/*.pth'):
+    for checkpoint in tmp_path.glob('*/seed_0-*/*.pth'):
         checkpoint.unlink()
     reproduce(tmp_path, {'Row': [finetune, {'config': finetune, 'train': False}]})
     trained, tested = records(tmp_path)
     assert tested['metrics'] == trained['metrics'] and tested['minutes'] == 0
+
+
+def test_changed_code_is_marked_and_measured_again(recipes, tmp_path, capsys, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, 'lab_plugin', raising=False)
+    (tmp_path / 'lab_plugin.py').write_text('from lab_constants import RATE')
+    (tmp_path / 'lab_constants.py').write_text('RATE = 1')
+    options = {'custom_imports.imports': ['lab_plugin']}
+    rows = {'Row': {'config': recipes[1], 'train': False, 'options': options}}
+
+    def printed(*flags):
+        assert reproduce(tmp_path, rows, *flags) == 0
+        return capsys.readouterr().out
+
+    assert '†' not in printed() + printed() + printed('--show') and len(records(tmp_path)) == 1
+    (tmp_path / 'lab_constants.py').write_text('RATE = 2')
+    assert '| Row † |' in printed('--show') and len(records(tmp_path)) == 1
+    assert '†' not in printed() and len(records(tmp_path)) == 2
+
+
+def test_changed_data_makes_a_result_stale(tmp_path):
+    def fingerprint():
+        dataset = dict(type='MSRAction3D', data_root=tmp_path, pipeline=[dict(SPREAD)])
+        return data_fingerprint(Config(dict(train_dataloader=dict(dataset=dataset))))
+
+    write_sdepth(tmp_path / 'a01_s01_e01_sdepth.bin', np.ones((2, 4, 4), int))
+    seen = [fingerprint(), fingerprint()]
+    write_sdepth(tmp_path / 'a01_s01_e01_sdepth.bin', np.ones((3, 4, 4), int))
+    seen.append(fingerprint())
+    write_sdepth(tmp_path / 'a02_s01_e01_sdepth.bin', np.ones((3, 4, 4), int))
+    assert seen[0] == seen[1] and len({*seen, fingerprint()}) == 3
 
 
 def test_only_settings_that_decide_a_score_make_a_new_run():
@@ -157,7 +195,7 @@ def test_a_column_that_no_run_has_is_named(tmp_path):
     run = {'digest': Stage(FINETUNE).digest, 'seed': 0, 'minutes': 1}
     Results(tmp_path / 'results.jsonl').add({**run, 'metrics': {'accuracy/top1': 50}})
     with pytest.warns(UserWarning, match=r"No run has \['probe/linear'\], only \['accuracy/top1"):
-        assert reproduce(tmp_path, {'Row': FINETUNE}) == 0
+        assert reproduce(tmp_path, {'Row': FINETUNE}, '--show') == 0
 
 
 def test_a_folder_as_the_results_file_shows_before_any_run(tmp_path, capsys):

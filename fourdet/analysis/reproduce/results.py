@@ -3,7 +3,7 @@
 import json
 import statistics
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from fourdet.errors import FourdetError
 from .tables import Stage, Table
 
 Record = dict[str, Any]
+STALE_MARK = '†'
 
 
 class Results:
@@ -73,14 +74,21 @@ class Results:
         times = sorted(run['minutes'] for run in self.find(stage, seeds))
         return '–'.join(dict.fromkeys(f'{time:.1f}' for time in (times[0], times[-1])))
 
-    def markdown(self, table: Table) -> str:
-        """Means ± sample deviations over the seeds that have finished."""
+    def markdown(self, table: Table, is_stale: Callable[[Stage, Record], Any] | None = None) -> str:
+        """Means ± sample deviations over the seeds that have finished.
+
+        Args:
+            is_stale: Says which runs are out of date. Their rows' labels end with a dagger.
+        """
         lines = [['', *table.columns, 'Seeds', 'Minutes'], ['---'] * (len(table.columns) + 3)]
         for label, row in table.rows.items():
             seeds = [run['seed'] for run in self.find(row[-1], table.seeds)]
             cells = [_spread(self.scores(row, key, seeds), key) for key in table.columns.values()]
             timed = [stage for stage in row if stage.train and self.find(stage, seeds)]
             minutes = ' + '.join(self.minutes(stage, seeds) for stage in timed)
+            runs = [(stage, run) for stage in row for run in self.find(stage, seeds)]
+            if is_stale and any(is_stale(*pair) for pair in runs):
+                label += f' {STALE_MARK}'
             lines.append([label.replace('|', r'\|'), *cells, str(len(seeds)), minutes])
         return '\n'.join(f'| {" | ".join(line)} |' for line in lines)
 

@@ -3,6 +3,7 @@
 import datetime
 import subprocess
 import time
+import zlib
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -16,14 +17,19 @@ from mmengine.hooks import Hook
 import fourdet
 from fourdet.config.datasets import dataset_configs
 from fourdet.engine import Runner
+from fourdet.engine.console import say
+from fourdet.engine.machine import device_name
 from fourdet.engine.resume.run_folder import RunFolder
+from fourdet.engine.runner import NOTHING_TO_RESUME
 from fourdet.errors import FourdetError
 from fourdet.evaluation.splits import split_name
 from fourdet.io.atomic import atomic_path
 
-from ..benchmark.measure import device_name
-from .results import Results
+from .provenance import code_fingerprint, data_fingerprint
+from .results import Record, Results
 from .tables import Stage
+
+_FINGERPRINTS = {'code': code_fingerprint, 'data': data_fingerprint}
 
 
 class _Stopwatch(Hook):
@@ -54,17 +60,23 @@ class Reproduction:
     results: Results
     work_dir: Path
     data_root: str | None = None
+    verbose: bool = False
 
     def __post_init__(self) -> None:
         self._commit = _commit()  # Now, since the checkout may move on during a long run.
+        self._fingerprints: dict[tuple[str, int, str], str] = {}
 
     def measure(self, stage: Stage, seed: int) -> None:
-        """Add the run to the results, unless it is there."""
-        if self.results.find(stage, [seed]):
-            return
+        """Add the run to the results, unless it is there and up to date."""
+        if earlier := self.results.find(stage, [seed]):
+            if not (changed := self.changed_since(stage, earlier[0])):
+                return
+            say(f'The {changed} has changed, so {stage.config}, seed {seed}, is measured again.')
         cfg = self._config(stage, seed)
         cfg.resume, cfg.load_from = False, self._weights(stage, seed)
         runner = Runner.from_cfg(cfg)
+        if not stage.train:
+            say(f'{stage.config}, seed {seed}', 'Testing')
         metrics = runner.test()
         self.results.add(
             {
@@ -74,6 +86,7 @@ class Reproduction:
                 'after': stage.previous and stage.previous.digest,
                 'seed': seed,
                 'commit': self._commit,
+                **{kind: self._fingerprint(stage, seed, kind) for kind in _FINGERPRINTS},
                 'date': datetime.date.today().isoformat(),
                 'device': device_name(get_device()),
                 'threads': torch.get_num_threads(),
@@ -85,6 +98,29 @@ class Reproduction:
                 },
             }
         )
+
+    def changed_since(self, stage: Stage, run: Record, need_data: bool = True) -> str | None:
+        """``'code'`` or ``'data'`` if that differs from what the run was measured with.
+
+        Args:
+            need_data: Raise if the data is not there. Otherwise only the code is then compared.
+        """
+        for kind in _FINGERPRINTS:
+            try:
+                if run.get(kind) != self._fingerprint(stage, run['seed'], kind):
+                    return kind
+            except FourdetError:
+                if need_data:
+                    raise
+        return None
+
+    def _fingerprint(self, stage: Stage, seed: int, kind: str) -> str:
+        """Of the stage's code or data, and of those of the stages before it."""
+        if (key := (stage.digest, seed, kind)) not in self._fingerprints:
+            own = _FINGERPRINTS[kind](self._settings(stage, seed))
+            before = stage.previous and self._fingerprint(stage.previous, seed, kind)
+            self._fingerprints[key] = own if before in (None, own) else f'{before}+{own}'
+        return self._fingerprints[key]
 
     def _weights(self, stage: Stage, seed: int) -> str | None:
         """The stage's last checkpoint. A result's weights that are gone are trained again."""
@@ -101,6 +137,7 @@ class Reproduction:
             finished.unlink()
         cfg.resume = 'auto'
         runner = Runner.from_cfg(cfg)
+        runner.logger.addFilter(lambda record: not str(record.msg).startswith(NOTHING_TO_RESUME))
         runner.register_hook(_Stopwatch(Path(cfg.work_dir, 'seconds')))
         runner.train()
         if folder.latest() is None:
@@ -109,9 +146,18 @@ class Reproduction:
         return str(folder.latest())
 
     def _config(self, stage: Stage, seed: int) -> Config:
-        cfg = stage.load()
+        cfg = self._settings(stage, seed)
+        # Other code or data gets another folder, so that no run continues from outdated weights.
+        versions = ' '.join(self._fingerprint(stage, seed, kind) for kind in _FINGERPRINTS)
         name = f'{Path(stage.config).stem}-{stage.digest}'
-        cfg.work_dir = str(self.work_dir / name / f'seed_{seed}')
+        version = f'{zlib.crc32(versions.encode()):08x}'
+        cfg.work_dir = str(self.work_dir / name / f'seed_{seed}-{version}')
+        console = {'brief': True, 'title': f'{stage.config}, seed {seed}'}
+        cfg.merge_from_dict({'verbose': self.verbose, 'default_hooks.console': console})
+        return cfg
+
+    def _settings(self, stage: Stage, seed: int) -> Config:
+        cfg = stage.load()
         # Only the last weights are scored, so validation would only add to the time.
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
         cfg.merge_from_dict({'randomness.seed': seed, 'train_cfg.val_begin': 2**31})

@@ -44,6 +44,9 @@ class Stage:
     def digest(self) -> str:
         """A hash of the settings, so that tables share a run and an edited recipe runs anew."""
         cfg = self.load().to_dict()
+        for loader in filter(None, map(cfg.get, ('train_dataloader', 'test_dataloader'))):
+            loader.pop('num_workers', None)
+            loader.pop('persistent_workers', None)
         settings = [cfg.get(key) for key in _SCORE_KEYS]
         settings += [self.train, self.previous and self.previous.digest]
         if cfg.get('auto_scale_lr'):

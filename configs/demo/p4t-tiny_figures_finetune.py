@@ -9,7 +9,6 @@ needs_pretrained = True
 model = dict(head=dict(type='ClassTokenHead', num_classes=6))
 train_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='SyntheticFigures',
         split='train',
@@ -27,7 +26,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='SyntheticFigures',
         split='test',

@@ -8,7 +8,6 @@ _base_ = [
 model = dict(backbone=dict(num_groups=4), head=dict(num_classes=6))
 train_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     sampler=dict(steps_per_epoch=64),
     dataset=dict(
         type='JoinedVideos',
@@ -29,7 +28,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='JoinedVideos',
         source=dict(type='SyntheticFigures'),

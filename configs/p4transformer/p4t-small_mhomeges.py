@@ -59,7 +59,6 @@ model = dict(
 gestures = dict(type='MHomeGes', negatives=dict(parts=[0.9, 1.4, 2.0, 3.0], window=1.5, stride=9))
 train_dataloader = dict(
     batch_size=32,
-    num_workers=1,
     sampler=dict(steps_per_epoch=100),
     dataset=dict(**gestures, split='train', min_frames=5, pipeline=train_pipeline),
 )

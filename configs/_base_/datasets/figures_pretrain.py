@@ -1,7 +1,6 @@
 # Pre-training on generated figures: synthetic data that needs no download.
 train_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='SyntheticFigures',
         split='train',
@@ -21,7 +20,6 @@ train_dataloader = dict(
 # While training, the probes are cross-validated over the training actors.
 val_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='SyntheticFigures',
         split='train',

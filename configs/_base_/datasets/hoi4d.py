@@ -1,8 +1,6 @@
 # HOI4D action segmentation: a clip is a whole video. The last 500 labelled videos validate.
 train_dataloader = dict(
     batch_size=8,
-    num_workers=4,
-    persistent_workers=True,
     dataset=dict(
         type='HOI4D',
         split='train',
@@ -17,7 +15,6 @@ train_dataloader = dict(
 )
 val_dataloader = dict(
     batch_size=8,
-    num_workers=4,
     dataset=dict(
         type='HOI4D',
         split='val',

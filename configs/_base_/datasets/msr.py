@@ -1,8 +1,6 @@
 # MSR-Action3D as published: every window of 24 frames. Batch sizes are totals over all ranks.
 train_dataloader = dict(
     batch_size=14,
-    num_workers=4,
-    persistent_workers=True,
     dataset=dict(
         type='MSRAction3D',
         split='train',
@@ -17,7 +15,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=4,
     dataset=dict(
         type='MSRAction3D',
         split='test',

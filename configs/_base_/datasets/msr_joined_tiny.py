@@ -2,7 +2,6 @@
 # A clip is a window of such a sequence, and the metric stitches the windows together.
 train_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     sampler=dict(steps_per_epoch=64),
     dataset=dict(
         type='JoinedVideos',
@@ -23,7 +22,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='JoinedVideos',
         source=dict(type='MSRAction3D'),

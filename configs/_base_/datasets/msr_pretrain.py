@@ -1,8 +1,6 @@
 # Pre-training on MSR-Action3D as in Uni4D's paper: every window of 24 frames, at 1,024 points.
 train_dataloader = dict(
     batch_size=96,
-    num_workers=4,
-    persistent_workers=True,
     dataset=dict(
         type='MSRAction3D',
         split='train',
@@ -19,7 +17,6 @@ train_dataloader = dict(
 # While training, the probes are cross-validated over the training subjects.
 val_dataloader = dict(
     batch_size=16,
-    num_workers=4,
     dataset=dict(
         type='MSRAction3D',
         split='train',

@@ -1,7 +1,6 @@
 # MSR-Action3D for CPUs, with mild augmentation, which gives better probes.
 train_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='MSRAction3D',
         split='train',
@@ -19,7 +18,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='MSRAction3D',
         split='test',

@@ -1,7 +1,6 @@
 # Pre-training on MSR-Action3D for CPUs. Mild augmentation gives better probes.
 train_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='MSRAction3D',
         split='train',
@@ -21,7 +20,6 @@ train_dataloader = dict(
 # While training, the probes are cross-validated over the training subjects.
 val_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='MSRAction3D',
         split='train',

@@ -2,7 +2,6 @@
 # The small unit makes a person about 6 tall, so that space weighs as much as time in frames.
 train_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='MSRAction3D',
         split='train',
@@ -20,7 +19,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='MSRAction3D',
         split='test',

@@ -1,8 +1,6 @@
 # NTU RGB+D 60, cross-subject, as published: windows of every second frame, in the unit ball.
 train_dataloader = dict(
     batch_size=24,
-    num_workers=4,
-    persistent_workers=True,
     dataset=dict(
         type='NTU60',
         protocol='cross-subject',
@@ -25,7 +23,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=4,
     dataset=dict(
         type='NTU60',
         protocol='cross-subject',

@@ -2,8 +2,6 @@
 # as in MaST-Pre's released loader.
 train_dataloader = dict(
     batch_size=56,
-    num_workers=4,
-    persistent_workers=True,
     dataset=dict(
         type='NTU60',
         protocol='cross-subject',
@@ -28,7 +26,6 @@ train_dataloader = dict(
 # The probes are cross-validated over the performers of a tenth of the training videos.
 val_dataloader = dict(
     batch_size=16,
-    num_workers=4,
     dataset=dict(
         type='NTU60',
         protocol='cross-subject',

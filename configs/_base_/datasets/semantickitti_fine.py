@@ -1,8 +1,6 @@
 # SemanticKITTI for GPUs: voxels of 6 cm, and tiles of about a third of a scan.
 train_dataloader = dict(
     batch_size=16,
-    num_workers=8,
-    persistent_workers=True,
     dataset=dict(
         type='SemanticKITTI',
         split='train',
@@ -22,7 +20,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=8,
-    num_workers=8,
     dataset=dict(
         type='SemanticKITTI',
         split='val',

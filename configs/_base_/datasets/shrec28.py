@@ -1,8 +1,6 @@
 # SHREC'17 with 28 classes, as published: one clip of 32 frames a video, in image coordinates.
 train_dataloader = dict(
     batch_size=24,
-    num_workers=4,
-    persistent_workers=True,
     dataset=dict(
         type='SHREC17',
         split='train',
@@ -20,7 +18,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=4,
     dataset=dict(
         type='SHREC17',
         split='test',

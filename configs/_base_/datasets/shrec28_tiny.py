@@ -1,7 +1,6 @@
 # SHREC'17 with 28 classes for CPUs, in the camera's coordinates. The unit is in millimetres.
 train_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='SHREC17',
         num_classes=28,
@@ -21,7 +20,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=0,
     dataset=dict(
         type='SHREC17',
         num_classes=28,

@@ -1,8 +1,6 @@
 # Synthia 4D as published: each frame with the two before it, cut into two halves.
 train_dataloader = dict(
     batch_size=8,
-    num_workers=4,
-    persistent_workers=True,
     dataset=dict(
         type='Synthia4D',
         split='trainval',
@@ -19,7 +17,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=8,
-    num_workers=4,
     dataset=dict(
         type='Synthia4D',
         split='test',

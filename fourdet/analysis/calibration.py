@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from fourdet.checkpoint import read_checkpoint
+from fourdet.checks.learned import LEARNED_FROM, THRESHOLD, Source, learned_from, to_stored
 from fourdet.datasets.catalog import Entry
 from fourdet.datasets.intervals import frames_in_intervals
 from fourdet.errors import FourdetError
 from fourdet.evaluation.events import Action, Event, EventTally
+from fourdet.evaluation.idle_time import IdleClock
 from fourdet.io import Recording, RecordingReader
 from fourdet.io.atomic import atomic_path
 from fourdet.io.sources import reading
@@ -31,6 +33,7 @@ _FEWEST_FRAMES = 3
 def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> EventTally:
     """Stream each recording. In one that is labelled ``'no action'``, nothing happens."""
     classes, tally = recognizer.inferencer.spec.classes, EventTally()
+    clock = IdleClock(recognizer.inferencer.reader.fps)
     for entry in entries:
         _require_known_labels(entry, classes)
     for entry in with_progress(entries, 'Streaming'):
@@ -40,21 +43,28 @@ def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> E
         recording = reader.read(entry.path, may_be_empty=entry.label == NO_ACTION)
         with reading(entry.path):
             actions = list(actions_in(recording, entry, reader, classes))
-        seconds = float(np.ptp(recording.video.timestamps)) + 1 / reader.fps
+        seconds = 0.0 if actions else clock.seconds(recording.video)
         tally.add(list(_events_in(recording, recognizer)), actions, seconds)
     return tally
 
 
 def write_calibrated(
-    source: str | Path, calibration: Calibration, out: str | Path, features: Sequence[Tensor] = ()
+    source: str | Path,
+    calibration: Calibration,
+    out: str | Path,
+    features: Sequence[Tensor] = (),
+    chosen_on: Source | None = None,
 ) -> None:
     """Copy a checkpoint, with this calibration in place of any other.
 
     Args:
         features: Of the streamed motions, each ``[C]``. A sample is kept for enrolment.
+        chosen_on: The record of the recordings that the threshold was chosen on.
     """
     stored = read_checkpoint(source)
     stored['meta']['calibration'] = dataclasses.asdict(calibration)
+    sources = [x for x in learned_from(stored['meta'], source) if x.use != THRESHOLD]
+    stored['meta'][LEARNED_FROM] = to_stored([*sources, chosen_on] if chosen_on else sources)
     if features:
         stored['meta'][KNOWN_FEATURES] = sample_to_store(torch.stack(list(features)))
     with atomic_path(out) as temporary:

@@ -15,6 +15,7 @@ from fourdet.config.datasets import dataset_configs, first_dataset
 from fourdet.config.loading import require_keys
 from fourdet.engine import Runner
 from fourdet.errors import FourdetError
+from fourdet.evaluation.splits import leaks_in
 from fourdet.evaluation.videos import VideoMetric, percent
 from fourdet.io.listing import natural_key
 from fourdet.labels import NO_ACTION
@@ -57,7 +58,8 @@ def cross_validate(cfg: Config, folds: int = 5, split: str = 'all') -> dict[str,
         split: The videos to use. ``'train'`` leaves the test split untouched.
 
     Returns:
-        What :func:`summarize` gives, with the ``split`` and the groups of the ``folds``.
+        What :func:`summarize` gives, with the ``split``, the groups of the ``folds``, and any
+        ``leaks/`` metrics of all folds together.
     """
     require_keys(cfg, 'model', 'train_dataloader', 'test_dataloader')
     if 'num_classes' not in cfg.model.get('head', {}) or cfg.model.type.endswith('Segmenter'):
@@ -80,6 +82,7 @@ def cross_validate(cfg: Config, folds: int = 5, split: str = 'all') -> dict[str,
         )
     dealt = [groups[first::folds] for first in range(min(folds, len(groups)))]
     videos: list[dict[str, Any]] = []
+    leaks: dict[str, Any] = {}
     for number, scored in enumerate(dealt):
         trained = {'groups': [x for x in groups if x not in scored], 'exclude_groups': []}
         if _only_negatives_lack_a_group(dataset):  # They are never scored, so all folds have them.
@@ -90,11 +93,13 @@ def cross_validate(cfg: Config, folds: int = 5, split: str = 'all') -> dict[str,
         runner.train()
         predictions.dataset_meta = runner.test_evaluator.dataset_meta
         runner.test_evaluator.metrics.append(predictions)
-        runner.test()
+        for key, found in leaks_in(runner.test()).items():
+            is_count = isinstance(found, int)
+            leaks[key] = leaks.get(key, 0) + found if is_count else leaks.get(key, {}) | found
         gathered = [predictions.rows]  # Only the first rank has them.
         broadcast_object_list(gathered)
         videos += gathered[0]
-    return {'split': split, 'folds': dealt, **summarize(videos)}
+    return {'split': split, 'folds': dealt, **summarize(videos), **leaks}
 
 
 def summarize(videos: Sequence[dict[str, Any]]) -> dict[str, Any]:

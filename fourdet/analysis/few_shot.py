@@ -10,12 +10,14 @@ from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
 from fourdet.checkpoint import read_checkpoint
-from fourdet.checks.leaks import leaking_split
+from fourdet.checks.learned import LABELS, PRETRAINING, learned_from
+from fourdet.checks.seen import SAME_GROUP, describe
 from fourdet.config.datasets import dataset_configs, first_dataset
 from fourdet.config.loading import require_keys
+from fourdet.datasets.seen import find_seen
 from fourdet.engine import Runner
 from fourdet.errors import FourdetError
-from fourdet.evaluation.splits import split_name
+from fourdet.evaluation.splits import leaks_in, split_name
 from fourdet.registry import DATASETS, build_part
 
 
@@ -40,6 +42,7 @@ def measure_few_shot(
     Returns:
         ``ways``, ``shots``, the drawn ``classes``, the scored ``split``, and for ``scratch`` and
         any ``pretrained`` the ``top1`` of each draw, with their ``mean`` and sample ``std``.
+        Any ``leaks/`` entries name the videos that were left out, or whose people pre-training saw.
     """
     require_keys(cfg, 'model', 'train_dataloader', 'test_dataloader')
     if 'num_classes' not in cfg.model.get('head', {}) or cfg.model.type.endswith('Segmenter'):
@@ -48,11 +51,14 @@ def measure_few_shot(
         raise FourdetError('Few-shot draws its classes from one dataset, and not from a mixture.')
     init_default_scope('fourdet')
     pool = build_part(DATASETS, {**first_dataset(cfg.train_dataloader), 'lazy_init': True})
-    _refuse_test_videos(pool.metainfo, pool.metainfo, 'train_dataloader')
+    if pool.split in ('test', 'all'):
+        raise FourdetError(
+            f'train_dataloader trains on test videos (split {pool.split!r}), so few-shot scores '
+            'would mean nothing. Use the training split.'
+        )
     starts: dict[str, str | None] = {'scratch': None}
     if checkpoint is not None:
-        seen = read_checkpoint(checkpoint)['meta'].get('dataset_meta') or {}
-        _refuse_test_videos(seen, pool.metainfo, str(checkpoint))
+        _refuse_test_videos(cfg, checkpoint)
         starts = {'pretrained': str(checkpoint), **starts}
     labels = sorted({info.label for info in pool.videos} - {None})
     if not 2 <= ways <= len(labels) or min(shots, draws, 1 if steps is None else steps) < 1:
@@ -75,7 +81,11 @@ def measure_few_shot(
             run.load_from = start
             runner = Runner.from_cfg(run)
             runner.train()
-            scores[name].append(runner.test()['accuracy/top1'])
+            metrics = runner.test()
+            scores[name].append(metrics['accuracy/top1'])
+            for key, videos in leaks_in(metrics).items():
+                if isinstance(videos, dict):
+                    result[key] = result.get(key, {}) | videos
             result['split'] = split_name(runner.test_dataloader.dataset)
     for name, top1 in scores.items():
         std = float(np.std(top1, ddof=1)) if draws > 1 else None
@@ -83,11 +93,18 @@ def measure_few_shot(
     return result
 
 
-def _refuse_test_videos(seen: dict[str, Any], ours: dict[str, Any], source: str) -> None:
-    if split := leaking_split(seen, ours):
+def _refuse_test_videos(cfg: Config, checkpoint: str | Path) -> None:
+    """Both starts must be scored on the same videos, so none can be left out for one of them."""
+    scored = build_part(DATASETS, first_dataset(cfg.test_dataloader))
+    check = cfg.get('default_hooks', {}).get('setup_check') or {}
+    sources = learned_from(read_checkpoint(checkpoint)['meta'], checkpoint)
+    found = find_seen(scored, sources, by_group=not check.get('allow_shared_groups'))
+    seen = {place: why for place, why in found.get(PRETRAINING, {}).items() if why != SAME_GROUP}
+    if seen := seen | found.get(LABELS, {}):
+        named = describe({scored.videos[place].name: why for place, why in seen.items()})
         raise FourdetError(
-            f'{source} trains on test videos of {ours["dataset"]} (split {split!r}). '
-            'Few-shot scores would mean nothing: use the training split.'
+            f'{checkpoint} has learned from videos of test_dataloader: {named}. Few-shot scores '
+            'would be too high. Pre-train on the training split.'
         )
 
 

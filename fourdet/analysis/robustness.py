@@ -14,7 +14,7 @@ from fourdet.datasets.info import VideoInfo
 from fourdet.engine import Runner
 from fourdet.engine.loaders import for_evaluation
 from fourdet.errors import FourdetError
-from fourdet.evaluation.splits import split_name
+from fourdet.evaluation.splits import leaks_in, split_name
 
 
 class _Corruption(NamedTuple):
@@ -69,7 +69,7 @@ def measure_robustness(
 
     Returns:
         Rows of ``corruption``, ``strength``, ``unit``, ``top1`` and the scored ``split``. The
-        first is ``'clean'``.
+        first is ``'clean'``, and has any ``leaks/`` metrics, which hold for all rows.
     """
     known = _CORRUPTIONS | _BAD_CUTS
     if unknown := sorted(set(corruptions or ()) - known.keys()):
@@ -82,6 +82,7 @@ def measure_robustness(
     if 'accuracy/top1' not in clean:
         raise FourdetError(f'Robustness needs a classifier, and this config gives {list(clean)}.')
     rows = [{'corruption': 'clean', 'strength': 0, 'unit': '', 'top1': clean['accuracy/top1']}]
+    rows[0] |= leaks_in(clean)
     dataset = runner.test_dataloader.dataset
     steps = first_dataset(cfg.test_dataloader)['pipeline']
     for name in corruptions or _CORRUPTIONS:

@@ -12,8 +12,9 @@ import numpy as np
 from mmengine.config import Config
 from mmengine.logging import MMLogger
 
+from fourdet.checks.fingerprints import copies, fingerprints
 from fourdet.checks.labels import require_labels
-from fourdet.checks.leaks import fingerprint, groups_of, shared_groups
+from fourdet.checks.leaks import groups_of, shared_groups
 from fourdet.config.datasets import dataset_configs
 from fourdet.config.loading import require_keys
 from fourdet.datasets import JoinedVideos, VideoDataset, VideoInfo
@@ -39,7 +40,7 @@ class Findings:
 @dataclass
 class _Split:
     dataset: VideoDataset
-    names: dict[bytes, str] = field(default_factory=dict)  # By the video's fingerprint.
+    prints: dict[str, set[int]] = field(default_factory=dict)  # By the video's name.
     classes: set[str] = field(default_factory=set)
 
 
@@ -87,7 +88,7 @@ def _read_split(
             except Exception as error:  # A pipeline's steps may be anyone's.
                 failed[str(error) or repr(error)].append(str(info.path or info.name))
                 continue
-            split.names[fingerprint(video)] = info.name
+            split.prints[info.name] = fingerprints(video)
             sizes.append(np.diff(video.ends, prepend=0))
             unordered += [info.name] if (np.diff(video.timestamps) < 0).any() else []
     for fault, sources in failed.items():  # Report once a fault that all videos share.
@@ -158,15 +159,17 @@ def _check_clip(clip: Mapping[str, Any], channels: int | None) -> None:
 
 def _compare(trained: list[_Split], scored: _Split, key: str, findings: Findings) -> None:
     for train in trained:
+        both = {f'training video {name}': own for name, own in train.prints.items()}
+        names = {f'{key} video {name}': own for name, own in scored.prints.items()}
         findings.faults += [
-            f'{key} video {name} has the same points as training video {train.names[digest]}.'
-            for digest, name in scored.names.items()
-            if digest in train.names
+            f'{later} has the same points as {first}.'
+            for first, later in copies(both | names)
+            if later in names and first in both
         ]
         groups = shared_groups(groups_of(train.dataset), scored.dataset)
         if groups and train.dataset.name == scored.dataset.name:
-            names = sorted(map(str, groups))
-            findings.warnings.append(f'{key}: training also sees the groups {_some(names)}.')
+            shared = _some(sorted(map(str, groups)))
+            findings.warnings.append(f'{key}: training also sees the groups {shared}.')
     if unseen := sorted(scored.classes.difference(*(train.classes for train in trained))):
         findings.warnings.append(f'{key}: training never sees the classes {_some(unseen)}.')
 

@@ -1,12 +1,8 @@
 """Finds what a scored split shares with the training split."""
 
-import hashlib
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-from fourdet.io import Video
-from fourdet.io.paging import in_blocks
 
 if TYPE_CHECKING:
     from fourdet.datasets import VideoDataset, VideoInfo
@@ -22,14 +18,6 @@ def _source(dataset: 'VideoDataset', info: 'VideoInfo') -> Hashable:
     if info.path is None:
         return dataset.name, dataset.data_root, info.name
     return os.path.realpath(info.path), repr(info.part)
-
-
-def fingerprint(video: Video) -> bytes:
-    """What copies of a video have in common, whatever their names."""
-    digest = hashlib.sha256()
-    for block in in_blocks(video.points):
-        digest.update(block.tobytes())
-    return digest.digest()
 
 
 def groups_of(dataset: 'VideoDataset') -> list[int | str]:
@@ -51,14 +39,3 @@ def sources_of(metainfo: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     if not isinstance(sources, list):
         return [metainfo]
     return [source for source in sources if isinstance(source, Mapping)]
-
-
-def leaking_split(trained: Mapping[str, Any], scored: Mapping[str, Any]) -> str | None:
-    """By two datasets' ``metainfo``, the trained split that holds test videos of the other."""
-    for source in sources_of(trained):
-        if source.get('dataset') == scored['dataset'] and (
-            source.get('split') in ('test', 'all')
-            or source.get('protocol') != scored.get('protocol')
-        ):
-            return str(source.get('split'))
-    return None

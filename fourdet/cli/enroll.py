@@ -40,10 +40,14 @@ def run(args: argparse.Namespace) -> None:
     from fourdet.analysis.enrollment.enroll import enroll
     from fourdet.datasets.negatives import list_unlabelled
     from fourdet.runtime import StreamingRecognizer
+    from fourdet.runtime.calibration import stored_min_score
+    from fourdet.runtime.stream import DEFAULT_SETTINGS
 
     out = _checked_out(args)
     settings = reader_settings_from(args)
-    stream = StreamingRecognizer(args.checkpoint, args.device, args.imports, settings)
+    stream = StreamingRecognizer(args.checkpoint, args.device, args.imports, settings, min_score=0)
+    calibration = stream.inferencer.spec.calibration
+    stream.min_score = stored_min_score(calibration, DEFAULT_SETTINGS['min_score'])
     source = stream.inferencer.reader.source
     keep, negatives = (list_unlabelled(paths, source) for paths in (args.keep, args.negatives))
     entries, others = _examples(args, source), {x.path.resolve() for x in (*keep, *negatives)}
@@ -51,7 +55,8 @@ def run(args: argparse.Namespace) -> None:
         raise FourdetError(f'{both[0]} is an example, and is in --keep or --negatives too.')
     done = enroll(stream, entries, out, keep, negatives)
     print(*_lines(done), sep='\n')
-    print(f'Wrote {out}. These counts are of what was fitted. Choose its threshold on others:')
+    print('These counts come from the fitting examples. Expect lower accuracy on new data.')
+    print(f'Wrote {out}. Before you stream it, choose its threshold on other recordings:')
     print(f'  fourdet calibrate {shlex.quote(str(out))} DIR --negatives PATH --out FILE.pth')
 
 

@@ -27,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--manifest', metavar='FILE.csv', help='a table of paths and labels (the one in DIR)'
     )
+    parser.add_argument(
+        '--no-groups', action='store_true', help='the paths name no people: split by recording'
+    )
     add_selection_arguments(parser)
     parser.add_argument(
         '--test-groups', type=listed(str), default=[], metavar='A,B', help='(a fifth of them)'
@@ -90,6 +93,7 @@ def run(args: argparse.Namespace) -> None:
         scene=dataset_scene_from(args),
         always_on=AlwaysOn(args.negatives, args.window, args.stride),
         label_map=args.label_map,
+        find_groups=not args.no_groups,
     )
     with atomic_path(out) as temporary:
         temporary.write_text(draft.text, 'utf-8')

@@ -55,8 +55,8 @@ def _draw_predictions(args: argparse.Namespace) -> None:
     from fourdet.analysis.pictures.predictions import open_pictures
     from fourdet.analysis.pictures.shown_clip import find_video
 
-    vertical = getattr(args, 'vertical', None)
-    with open_pictures(data_config_from(args), args.checkpoint, vertical) as pictures:
+    vertical, is_score = getattr(args, 'vertical', None), args.kind == 'confusion'
+    with open_pictures(data_config_from(args), args.checkpoint, vertical, is_score) as pictures:
         draw = getattr(pictures, args.kind)
         if args.kind in _OF_A_CLIP:
             draw(pictures.clip(args.video, args.clip), args.out)

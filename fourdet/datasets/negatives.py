@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fourdet.checks.people import group_key
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, Video
 from fourdet.io.discovery import find_recordings, lists_recordings
@@ -139,11 +140,17 @@ def _group_of(entry: Entry, sides: Mapping[str, str]) -> str | None:
     """The group that one of its folders is named after, or else that a part of its name is."""
 
     def words(text: str) -> str:
-        return ' '.join(['', *re.findall(r'[^\W_]+', spelling_key(text)), ''])
+        return f' {group_key(text)} '
 
     folders = list(map(words, entry.name.split('/')[:-1]))
     named = [group for group in sides if words(group) in folders]
-    named = named or [group for group in sides if words(group) in words(entry.name)]
+    # The group '2' is not in the name 'take2'.
+    fields = ' '.join(['', *re.findall(r'[^\W_]+', spelling_key(entry.name)), ''])
+    named = named or [
+        group
+        for group in sides
+        if words(group) in (fields if group_key(group).isdecimal() else words(entry.name))
+    ]
     # The group 'p1' is no second match in the name of 'p1 b'.
     named = [a for a in named if not any(words(a) in words(b) != words(a) for b in named)]
     if len({sides[group] for group in named}) > 1:

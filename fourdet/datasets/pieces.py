@@ -34,6 +34,7 @@ class PieceDataset(VideoDataset):
     def __init__(self, *args: Any, min_frames: int = 3, **kwargs: Any) -> None:
         self.min_frames = min_frames
         self._spans: dict[str, tuple[str, int, int]] = {}
+        self._wholes: dict[str, VideoInfo] = {}
         super().__init__(*args, **kwargs)
 
     def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
@@ -49,7 +50,7 @@ class PieceDataset(VideoDataset):
         parts: list[list[VideoInfo]] = []
         too_short = 0
         for whole, key in zip(wholes, self._cache_all(wholes), strict=True):
-            video = self._cached_table(key)
+            video, self._wholes[key] = self._cached_table(key), whole
             if (spans := self._marked_spans(whole, video)) is None:
                 pieces = self.reader.pieces(video)
                 spans = [(a, b, whole.label) for a, b in pieces if b - a >= self.min_frames]
@@ -68,6 +69,13 @@ class PieceDataset(VideoDataset):
                 logging.WARNING,
             )
         return parts
+
+    def whole_of(self, info: VideoInfo) -> tuple[VideoInfo, slice]:
+        """The recording that a video was cut from, and the video's frames in it."""
+        if info.name not in self._spans:
+            return info, slice(None)
+        key, start, stop = self._spans[info.name]
+        return self._wholes[key], slice(start, stop)
 
     def prepare(self, workers: int = 1) -> np.ndarray:
         if not self._spans:

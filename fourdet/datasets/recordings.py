@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fourdet.checks.people import person_in
 from fourdet.errors import FourdetError
 from fourdet.io import Recording, RecordingReader, Video
 from fourdet.io.label_maps import LabelMap
@@ -41,10 +42,13 @@ class Recordings(PieceDataset):
         classes: Their names. Frames outside all intervals are ``'no action'``, if that is one.
         reader: The settings of :class:`~fourdet.io.RecordingReader`.
         pattern: Finds ``{label}`` and ``{group}`` in a recording's path.
+        group_prefix: Finds the groups that the pattern and the manifest do not give. With
+            ``'subject'``, a path that holds ``subject_03`` is of the group ``'subject3'``.
         manifest: A table of paths and labels, absolute or within ``data_root``.
         include, exclude: Shell patterns for the recordings or folders to keep, and to leave out.
         held_out: For ``'test'`` and ``'val'``, their groups. Where there are no groups, their
             recordings' names, or a share, which is drawn anew when the folder changes.
+        leave_out: The exact names of videos that are in no split, such as copies of others.
         scene: True, or settings of :class:`~fourdet.scene.SceneSettings`, for a fixed sensor's
             whole views. A video is then a recording's only subject, or a manifest's ``track``.
         empty_scene: That view without subjects, absolute or within ``data_root``. It implies
@@ -83,10 +87,12 @@ class Recordings(PieceDataset):
         classes: Sequence[str] = (),
         reader: Mapping[str, Any] | None = None,
         pattern: str | None = None,
+        group_prefix: str | None = None,
         manifest: str | None = None,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         held_out: Mapping[str, Any] | None = None,
+        leave_out: Sequence[str] = (),
         scene: SceneOption = None,
         empty_scene: str | Path | None = None,
         label_ids: Sequence[int | Sequence[int]] | None = None,
@@ -111,6 +117,7 @@ class Recordings(PieceDataset):
             )
             self.cutter = SubjectCutter(settings, self.reader, empty)
         self.pattern, self.manifest, self.held_out = pattern, manifest, dict(held_out or {})
+        self.group_prefix, self.leave_out = group_prefix, set(leave_out)
         self.ignore_labels, self.selection = list(ignore_labels), Selection(include, exclude)
         check_windows(window, stride)
         if window is not None and task.endswith('segmentation'):
@@ -154,6 +161,8 @@ class Recordings(PieceDataset):
             scene=bool(self.cutter),
             empty_scene=self.cutter.empty_scene if self.cutter else None,
         ).entries
+        for entry in entries if self.group_prefix else ():
+            entry.group = entry.group or person_in(entry.name, str(self.group_prefix))
         self.entries = {entry.name: entry for entry in entries}
         splits = Splits(entries, self.held_out, str(self.data_root))
         # Cutting reads a recording, so those of the other splits are dropped first.
@@ -169,7 +178,9 @@ class Recordings(PieceDataset):
             parts = self._cut_all(wholes)
         self.sides = splits.assign({x.name: part for x, part in zip(wholes, parts, strict=True)})
         parts += self._cut_negatives(entries)
-        videos = [x for part in parts for x in part if self.split in (self.sides[x.name], 'all')]
+        self.sides = {name: side for name, side in self.sides.items() if name not in self.leave_out}
+        videos = [x for part in parts for x in part if x.name in self.sides]
+        videos = [x for x in videos if self.split in (self.sides[x.name], 'all')]
         if not videos:
             raise FourdetError(
                 f'No recording in {self.data_root} is in the {self.split} split. Check held_out.'

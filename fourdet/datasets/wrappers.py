@@ -1,7 +1,8 @@
 """MMEngine's dataset wrappers, which here keep the clips' seeds, and their videos and groups."""
 
+import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +30,20 @@ def video_datasets(dataset: Any) -> list[VideoDataset]:
     if isinstance(dataset, DatasetWrapper):
         return [inner for part in dataset.parts for inner in video_datasets(part)]
     return [dataset] if isinstance(dataset, VideoDataset) else []
+
+
+def without_videos(dataset: Any, positions: Collection[int]) -> Any:
+    """The dataset without these positions of its ``videos``, or None if no video is left."""
+    kept = [info for position, info in enumerate(dataset.videos) if position not in positions]
+    if len(kept) in (0, len(dataset.videos)):
+        return dataset if kept else None
+    if isinstance(dataset, DatasetWrapper):
+        smaller = copy.copy(dataset)
+        smaller.drop_videos(positions)
+    else:
+        smaller = dataset.with_videos(kept)
+    smaller.full_init()
+    return smaller
 
 
 def _built(dataset: Any) -> dict[str, Any]:
@@ -77,6 +92,16 @@ class DatasetWrapper:
         for index in range(len(self)):
             clips[self.video_of(index)].append(index)
         return clips
+
+    def drop_videos(self, positions: Collection[int]) -> None:
+        """Wrap the datasets without these positions of :attr:`videos`, to be indexed anew."""
+        self.dataset = without_videos(self.dataset, positions)
+        self._forget_index()
+
+    def _forget_index(self) -> None:
+        self._fully_initialized = False
+        for cached in ('videos', '_clips_by_video'):
+            vars(self).pop(cached, None)
 
     def get_cat_ids(self, idx: int) -> list[int]:
         """The classes in a clip."""
@@ -167,6 +192,15 @@ class ConcatDataset(DatasetWrapper, mmengine.dataset.ConcatDataset):
     @property
     def parts(self) -> list[Any]:
         return self.datasets
+
+    def drop_videos(self, positions: Collection[int]) -> None:
+        parts, first = [], 0
+        for part in self.parts:
+            parts.append(without_videos(part, {position - first for position in positions}))
+            first += len(part.videos)
+        self._labels = [x for x, part in zip(self._labels, parts, strict=True) if part is not None]
+        self.datasets = [part for part in parts if part is not None]
+        self._forget_index()
 
     def _describe_mixture(self) -> dict[str, Any]:
         inner = video_datasets(self)

@@ -78,13 +78,14 @@ class EventTally:
         return row | {
             'hours': hours,
             'false_alarms_per_hour': count / hours if hours else None,
-            'most_per_hour': most_expected(count) / hours if hours else None,
+            'most_per_hour': float(most_expected(count)) / hours if hours else None,
             'median_delay': float(np.median(delays)) if delays else None,
         }
 
     def threshold_for(self, false_alarms_per_hour: float, lowest: float = 0.0) -> float | None:
         """The threshold that finds most actions within this rate, or None if none keeps to it.
 
+        The rate's upper bound must keep to it, so a lucky hour cannot stand for a low rate.
         Among equals it makes the fewest other errors. It lies midway between the scores beside it,
         unless that is below ``lowest``.
         """
@@ -92,7 +93,8 @@ class EventTally:
         edges = np.unique(np.concatenate([[0.0, 1.0], *scores.values()]))
         thresholds = np.maximum((edges[:-1] + edges[1:]) / 2, lowest)
         counts = {name: len(x) - np.searchsorted(x, thresholds) for name, x in scores.items()}
-        allowed = np.flatnonzero(counts['false_alarms'] <= false_alarms_per_hour * self.hours)
+        most = most_expected(counts['false_alarms'])
+        allowed = np.flatnonzero(most <= false_alarms_per_hour * self.hours)
         errors = sum(counts[name] for name in (*_ERRORS, 'false_alarms'))
         ranked = allowed[np.lexsort((np.take(errors, allowed), -counts['found'][allowed]))]
         return float(thresholds[ranked[0]]) if len(ranked) else None
@@ -104,6 +106,6 @@ class EventTally:
         return [self.at(float(score)) for score in (0, *scores[places.astype(int)])]
 
 
-def most_expected(count: int) -> float:
+def most_expected(count: Any) -> Any:
     """The upper bound on the mean of a Poisson count that came out as ``count``: 3.0 for none."""
-    return float(gammaincinv(count + 1, CONFIDENCE))
+    return gammaincinv(count + 1, CONFIDENCE)

@@ -1,6 +1,7 @@
 """Names the split that figures were measured on."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from fourdet.datasets.wrappers import video_datasets
@@ -17,3 +18,8 @@ def videos_by_split(dataset: Any) -> dict[str, int]:
 def split_name(dataset: Any) -> str | None:
     """Such as ``'test'``, or ``'val + test'`` for a mixture. None for a dataset without splits."""
     return ' + '.join(videos_by_split(dataset)) or None
+
+
+def leaks_in(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """The metrics that say which videos were left out as training data, or seen in pre-training."""
+    return {key: value for key, value in metrics.items() if key.startswith('leaks/')}

@@ -5,6 +5,23 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from fourdet.errors import FourdetError
+
+
+@dataclass(frozen=True)
+class OutdatedCalibration:
+    """What stays of a calibration when its model changes: the settings, without the threshold."""
+
+    min_motion: float
+    pause: float
+
+    @property
+    def min_score(self) -> float:
+        raise FourdetError(
+            'This model has changed since it was calibrated, so its threshold no longer holds. Run '
+            '`fourdet calibrate` on it, or give a threshold with --min-score (min_score).'
+        )
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -24,15 +41,23 @@ class Calibration:
     hours: float
 
     @classmethod
-    def from_stored(cls, values: Any) -> 'Calibration | None':
+    def from_stored(cls, values: Any) -> 'Calibration | OutdatedCalibration | None':
         """From a checkpoint's or a spec's entry, which a model that is not calibrated lacks."""
         if values is None:
             return None
         try:
-            stored = cls(**values)
+            stored = cls(**values) if 'min_score' in values else OutdatedCalibration(**values)
             in_range = all(0 <= value < math.inf for value in dataclasses.astuple(stored))
         except TypeError as error:
             raise ValueError(f'its calibration is damaged ({error})') from error
-        if not (in_range and max(stored.min_score, stored.min_motion) <= 1 and stored.pause):
+        shares = values.get('min_score', 0), stored.min_motion
+        if not (in_range and max(shares) <= 1 and stored.pause):
             raise ValueError(f'its calibration is damaged ({values})')
         return stored
+
+
+def stored_min_score(
+    calibration: Calibration | OutdatedCalibration | None, default: float
+) -> float:
+    """A model's own threshold, or the default if it has none that still holds."""
+    return calibration.min_score if isinstance(calibration, Calibration) else default

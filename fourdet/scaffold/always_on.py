@@ -15,9 +15,9 @@ from fourdet.datasets.pieces import recording_of
 from fourdet.datasets.windows import check_windows
 from fourdet.errors import FourdetError
 from fourdet.labels import NO_ACTION
-from fourdet.transforms import SpreadFrames
 
 from .held_out import SHARES
+from .sides import cached_dataset, find_copies, leave_out_copies
 from .sizes import Sizes, rounded
 
 # Idle windows of an action's length start this many lengths apart. The stream's own cuts are the
@@ -98,8 +98,7 @@ class AlwaysOn:
         cfg['classes'] = list(dict.fromkeys([*cfg['classes'], NO_ACTION]))
         cfg['negatives'] = {key: x for key, x in dataclasses.asdict(negatives).items() if x}
 
-        settings = {key: value for key, value in cfg.items() if key != 'type'}
-        everything = Recordings([SpreadFrames(1)], 'all', lazy_init=True, **settings)
+        everything = leave_out_copies(cfg, find_copies(cached_dataset(cfg)), report)
         idle = defaultdict(list)
         for info in everything.videos:
             if info.name not in actions.sides and recording_of(info.name) not in actions.sides:

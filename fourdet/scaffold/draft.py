@@ -6,18 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fourdet.datasets import Recordings
 from fourdet.datasets.selection import Selection, relative_pattern
 from fourdet.errors import FourdetError
-from fourdet.transforms import SpreadFrames
 
 from .always_on import AlwaysOn
 from .config_text import config_text
 from .encoder import Encoder
-from .findings import video_findings
+from .findings import copy_findings, video_findings
 from .held_out import freeze_shares
 from .point_classes import find_label_map
 from .scans import FEWEST_SCAN_POINTS, measure_scans
+from .sides import (
+    cached_dataset,
+    find_copies,
+    leave_out_copies,
+    require_classes_in_training,
+    settle_held_out,
+)
 from .sizes import measure_sizes
 from .survey import survey
 
@@ -45,6 +50,7 @@ def draft_config(
     scene: dict[str, Any] | None = None,
     always_on: AlwaysOn | None = None,
     label_map: str | None = None,
+    find_groups: bool = True,
 ) -> Draft:
     """Read and cache every recording, so that a bad one is reported now, and size a recipe."""
     always_on = always_on or AlwaysOn()
@@ -66,6 +72,7 @@ def draft_config(
         selection=selection,
         has_negatives=bool(always_on.negatives),
         label_map=find_label_map(label_map) if label_map else None,
+        find_groups=find_groups,
         **(scene or {}),
     )
     cfg |= always_on.windows
@@ -75,11 +82,14 @@ def draft_config(
             f'--pretrained writes a classifier, and the task for {root} is {task}. Give labels of '
             'two classes and --task classification, or use `fourdet train --load-from`.'
         )
-    settings = {key: value for key, value in cfg.items() if key != 'type'}
-    everything = Recordings([SpreadFrames(1)], 'all', lazy_init=True, **settings)
-    everything.prepare()
+    everything = cached_dataset(cfg)
     always_on.check_windows_apart(everything)
-    cfg['held_out'] = freeze_shares(everything)
+    copies = find_copies(everything)
+    report += copy_findings(everything, copies)
+    chosen = cfg['held_out'].keys() - ({'test'} if test_groups else set())
+    cfg['held_out'] = settle_held_out(everything, freeze_shares(everything), chosen, copies)
+    everything = leave_out_copies(cfg, copies, report)
+    require_classes_in_training(everything)
     splits = [side for side in ('train', 'val', 'test') if side in everything.sides.values()]
     if 'train' not in splits or (task != 'pretraining' and 'test' not in splits):
         raise FourdetError(

@@ -5,13 +5,11 @@ import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from fourdet.checks.leaks import fingerprint
-from fourdet.datasets import Recordings, VideoInfo
+from fourdet.datasets import Recordings
 from fourdet.datasets.catalog import Catalog
 from fourdet.datasets.pieces import recording_of
 from fourdet.datasets.selection import Selection, matches
@@ -100,32 +98,19 @@ class _Scale(NamedTuple):
     frame_interval: float
 
 
+def copy_findings(everything: Recordings, copies: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """What shows in the pairs of videos that are copies of each other."""
+    labels = {info.name: info.label for info in everything.videos}
+    if relabelled := [f'{a!r} and {b!r}' for a, b in copies if labels[a] != labels[b]]:
+        yield f'Warning: copies of one recording have different labels: {_some(relabelled)}'
+
+
 def video_findings(everything: Recordings) -> Iterator[str]:
     """What shows in the points of a cached dataset of all splits."""
-    copies, scales = defaultdict(list), defaultdict(list)
+    scales = defaultdict(list)
     for position, info in enumerate(everything.videos):
-        video = everything.load_video(position)
-        copies[fingerprint(video)].append(info)
-        scales[recording_of(info.name)].append(_measure(video))
-    yield from _copies([same for same in copies.values() if len(same) > 1], everything.sides)
+        scales[recording_of(info.name)].append(_measure(everything.load_video(position)))
     yield from _other_units({name: _Scale(*np.median(own, axis=0)) for name, own in scales.items()})
-
-
-def _copies(copies: Sequence[Sequence[VideoInfo]], sides: Mapping[str, str]) -> Iterator[str]:
-    leaks, relabelled = [], []
-    for same in copies:
-        one_a_side = {sides[info.name]: info.name for info in reversed(same)}
-        for (side, name), (other_side, other) in combinations(sorted(one_a_side.items()), 2):
-            leaks.append(f'{name!r} ({side}) and {other!r} ({other_side})')
-        if other_label := [info for info in same if info.label != same[0].label]:
-            relabelled.append(f'{same[0].name!r} and {other_label[0].name!r}')
-    if leaks:
-        yield (
-            'Warning: identical copies are on both sides of a split, so scores would be too high '
-            f'(see --exclude): {_some(leaks)}'
-        )
-    if relabelled:
-        yield f'Warning: identical copies have different labels: {_some(relabelled)}'
 
 
 def _measure(video: Video) -> _Scale:

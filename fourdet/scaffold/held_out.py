@@ -34,7 +34,7 @@ def choose_held_out(
             'group out of the pattern or the manifest, to split by recording.'
         )
     if not groups:
-        remarks.append('No groups: one person may be on both sides of the split (see --pattern)')
+        remarks.append('The paths name no people, so the split is by recording (see --pattern)')
         return {side: SHARES[side] for side in sides}
     taken = {entry.group for entry in entries if entry.split not in (None, 'train')}
     rest = [group for group in groups if group not in (*taken, *held_out.get('test', ()))]

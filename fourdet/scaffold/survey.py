@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fourdet.checks.people import person_in
 from fourdet.datasets.catalog import Catalog, list_recordings
 from fourdet.datasets.selection import Selection
 from fourdet.errors import FourdetError
@@ -22,6 +23,7 @@ from fourdet.labels import NO_ACTION
 
 from .findings import catalog_findings
 from .held_out import choose_held_out
+from .people import find_group_prefix
 from .point_classes import point_classes
 from .reading import infer_pose_scale, infer_reading, peek
 
@@ -53,6 +55,7 @@ def survey(
     selection: Selection,
     has_negatives: bool = False,
     label_map: LabelMap | None = None,
+    find_groups: bool = True,
     **scene: Any,
 ) -> tuple[dict[str, Any], list[str]]:
     """The config of a ``Recordings`` dataset, and remarks on what was found.
@@ -60,6 +63,7 @@ def survey(
     Args:
         reading: The reader's settings that the user gave. The others are derived.
         choose_channels: Gets the measured columns, any that the user named, and the remarks.
+        find_groups: Look for people in the paths, unless the recordings have groups already.
         scene: The dataset's ``scene`` and ``empty_scene``, where they are given.
     """
     manifest = find_manifest(root, manifest)
@@ -90,6 +94,16 @@ def survey(
         remarks.append(
             'Found no two classes in folder names, --pattern or a manifest: pre-training'
         )
+    prefix = None
+    if find_groups and not any(entry.group for entry in entries):
+        prefix = find_group_prefix(entries, task, has_pattern=bool(pattern or manifest))
+    if prefix:
+        for entry in entries:
+            entry.group = person_in(entry.name, prefix)
+        remarks.append(
+            f'Found {len({entry.group for entry in entries}):,} people in the paths, such as '
+            f'{entries[0].group!r}. Each stays on one side of the split (see --no-groups)'
+        )
     remarks += how_it_is_read
     derived: dict[str, Any] = {}
     measured = _measurements(columns, filled)
@@ -103,7 +117,8 @@ def survey(
         + (f'. Not used: {", ".join(unused)} (see --channels)' if unused else '')
     )
     dataset: dict[str, Any] = {'type': 'Recordings', 'data_root': str(root), 'task': task}
-    listing = {'pattern': pattern, 'manifest': manifest, **dataclasses.asdict(selection), **scene}
+    listing: dict[str, Any] = {'pattern': pattern, 'group_prefix': prefix, 'manifest': manifest}
+    listing |= dataclasses.asdict(selection) | scene
     dataset |= {key: value for key, value in listing.items() if value}
     if task == 'semantic-segmentation':
         posed = [entry for entry in entries if any('poses.' in f.name for f in entry.files)]

@@ -90,14 +90,6 @@ def test_protocols_that_share_people():
     assert [shared_groups(['ann', None], each) for each in scored] == [['ann'], ['ann'], [], []]
 
 
-def test_testing_on_trained_groups_warns(tmp_path, trained):
-    cfg = quick_config(FINETUNE, tmp_path, load_from=trained)
-    cfg.test_dataloader.dataset.update(split='train', groups=[1, 2])
-    runner = Runner.from_cfg(cfg)
-    runner.test()
-    assert 'trained on the groups [1], which are scored here' in log_of(runner)
-
-
 def test_classes_in_another_order(tmp_path, trained):
     cfg = quick_config(FINETUNE, tmp_path, load_from=trained)
     for loader in (cfg.train_dataloader, cfg.test_dataloader):

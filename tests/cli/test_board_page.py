@@ -79,6 +79,8 @@ def test_the_page_leads_from_recording_to_events(with_board, capsys):
             subprocess.run(command, shell=True, check=True)
         elif words[1] == 'live':
             with_board(command, ['wave'] * 5)
+        elif words[1] == 'calibrate':  # These negatives last seconds, and not hours.
+            assert main([*words[1:], '--false-alarms', '1000']) == 0
         else:
             short = ['train_cfg.max_epochs=6', 'train_dataloader.sampler.steps_per_epoch=20']
             assert main(words[1:] + (['--cfg-options', *short] if 'train' in words else [])) == 0

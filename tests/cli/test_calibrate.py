@@ -89,11 +89,20 @@ def test_the_threshold_stays_above_a_given_one(folder, report, tmp_path):
     assert json.loads(out.read_text())['chosen']['min_score'] == lowest
 
 
-def test_too_few_negatives_are_named(folder, capsys):
-    assert calibrate(folder, '--false-alarms', 500) == 0
-    assert 'Too few negatives: 0.00589 hours cannot show 500' in capsys.readouterr().out
-    assert calibrate(folder, '--false-alarms', 520) == 0
-    assert 'Too few' not in capsys.readouterr().out
+def test_too_few_negatives_store_no_threshold(folder, report, tmp_path, capsys):
+    assert calibrate(folder, '--false-alarms', 500, '--out', tmp_path / 'a.pth') == 1
+    assert '--false-alarms 509' in capsys.readouterr().err and not (tmp_path / 'a.pth').exists()
+    assert report['chosen']['most_per_hour'] <= 600
+
+
+def test_a_copy_of_a_negative_adds_no_time(folder, report, tmp_path):
+    write_recording(tmp_path / 'again.csv', IDLE[10:])
+    more = ['--negatives', folder / 'idle', tmp_path / 'again.csv', '--score-only']
+    assert calibrate(folder, *more, '--report', tmp_path / 'a.json', model='tuned.pth') == 0
+    scored = json.loads((tmp_path / 'a.json').read_text())
+    assert scored['chosen']['hours'] == report['chosen']['hours']
+    assert len(scored['leaks/copies_videos']) == 1
+    assert 'take.csv' in scored['leaks/calibrated_on_videos']
 
 
 def test_files_without_empty_frames_are_cut_at_their_pauses(folder, tmp_path):
@@ -118,7 +127,9 @@ def test_mistakes_are_named(folder, tmp_path, capsys):
     assert 'give --negatives' in capsys.readouterr().err
     assert calibrate(folder, '--split', 'test') == 1
     assert 'Test it with --score-only' in capsys.readouterr().err
-    assert calibrate(folder, '--pause', 0.01, '--out', tmp_path / 'a.pth') == 1
+    assert (
+        calibrate(folder, '--pause', 0.01, '--false-alarms', 600, '--out', tmp_path / 'a.pth') == 1
+    )
     assert 'No threshold finds' in capsys.readouterr().err and not (tmp_path / 'a.pth').exists()
 
 

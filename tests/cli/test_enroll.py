@@ -11,6 +11,7 @@ from fourdet.apis import Inferencer, StreamingRecognizer
 from fourdet.apis.publish import publish_checkpoint
 from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
+from fourdet.errors import FourdetError
 from fourdet.runtime.calibration import Calibration
 from tests.runtime.models import make_model, write_recording
 from tests.runtime.test_stream import events
@@ -74,17 +75,25 @@ def test_unseen_examples_get_the_new_class_and_others_keep_their_answers(enrolle
     )
 
 
-def test_it_streams_rejects_idle_motion_and_calibrates(enrolled, capsys):
-    stream = StreamingRecognizer(enrolled)
-    assert (stream.min_score, stream.pause, stream.inferencer.spec.calibration.hours) == (
-        0.6,
-        0.45,
-        0,
-    )
+def test_it_streams_only_with_a_new_threshold(enrolled, tmp_path, capsys):
+    with pytest.raises(FourdetError, match='fourdet calibrate'):
+        StreamingRecognizer(enrolled)
+    stream = StreamingRecognizer(enrolled, min_score=0.6)
+    spec = stream.inferencer.spec
+    assert stream.pause == 0.45 and spec.from_json(spec.to_json()).calibration == spec.calibration
     found = events(stream, gestures(4, seed=20) + hot(21) + [EMPTY] * 20)
     assert [event['pred_class'] for event in found] == ['wave']
-    assert main(['calibrate', str(enrolled), 'examples', '--negatives', 'idle']) == 0
-    assert '5 of 5 actions found' in capsys.readouterr().out
+    (tmp_path / 'new/wave').mkdir(parents=True)
+    for seed in range(3, 9):  # Two of them were examples.
+        write_recording(tmp_path / f'new/wave/{seed}.csv', [EMPTY] * 3 + hot(seed))
+    write_recording(tmp_path / 'idle.csv', gestures(6, seed=50))
+    command = ['calibrate', str(enrolled), str(tmp_path / 'new'), '--false-alarms', '600']
+    assert main([*command, '--negatives', 'idle']) == 1
+    assert 'room.csv' in capsys.readouterr().err
+    out = str(tmp_path / 'tuned.pth')
+    assert main([*command, '--negatives', str(tmp_path / 'idle.csv'), '--out', out]) == 0
+    assert '4 of 4 actions found' in capsys.readouterr().out
+    assert StreamingRecognizer(out).pause == 0.45
 
 
 def test_calibration_leaves_features_by_which_new_classes_need_no_other_recordings(tmp_path):

@@ -170,7 +170,8 @@ def test_few_shot(tmp_path, capsys, monkeypatch):
         assert not {video.group for video in shots} & {video.group for video in queries}
 
     checkpoint = torch.load(tmp_path / 'pre/epoch_2.pth')
+    checkpoint['meta'] |= {'learned_from': None, 'groups': None}  # As in an older checkpoint.
     checkpoint['meta']['dataset_meta']['split'] = 'all'
     torch.save(checkpoint, tmp_path / 'pre/epoch_2.pth')
     assert main(command) == 1
-    assert 'trains on test videos' in capsys.readouterr().err
+    assert 'test_dataloader' in capsys.readouterr().err

@@ -92,10 +92,11 @@ def test_without_scene_a_track_column_is_not_read(rooms):
 
 def test_init_writes_a_config_with_the_empty_scene(rooms, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for name in 'a/1', 'a/2', 'b/1', 'b/2', 'room/empty':
+    for seed, name in enumerate(['a/1', 'a/2', 'b/1', 'b/2', 'room/empty'], 2):
         path = tmp_path / f'data/{name}.npy'
         path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(rooms / ('empty.npy' if 'empty' in name else 'still.npy'), path)
+        np.save(path, clouds(film([figure()] * 3, seed=seed)[0]))
+    shutil.copy(rooms / 'empty.npy', 'data/room/empty.npy')
     init = ['init', 'data', '--out', 'my.py', '--fps', '10', '--empty-scene']
     assert main([*init, 'typo.npy']) == 1
     assert 'typo.npy does not exist' in capsys.readouterr().err

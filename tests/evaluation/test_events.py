@@ -31,14 +31,18 @@ def test_each_event_has_one_outcome(tally):
     assert strict['most_per_hour'] == pytest.approx(2.996 / 0.5, abs=0.01)
 
 
-@pytest.mark.parametrize(('rate', 'threshold'), [(100, 0.45), (2, 0.45), (1.9, 0.8)])
+@pytest.mark.parametrize(('rate', 'threshold'), [(100, 0.45), (9.5, 0.45), (9.4, 0.8), (6, 0.8)])
 def test_the_threshold_finds_most_within_the_rate(tally, rate, threshold):
     assert tally.threshold_for(rate) == pytest.approx(threshold)
 
 
+def test_half_an_hour_cannot_show_a_low_rate(tally):
+    assert tally.at(0.8)['false_alarms'] == 0 and tally.threshold_for(5.9) is None
+
+
 def test_no_threshold_removes_a_certain_false_alarm(tally):
     tally.add([Event(0, 0, 1, 1.0, 2)], [], 1)
-    assert tally.threshold_for(1) is None
+    assert tally.threshold_for(7) is None
 
 
 def test_the_curve_has_every_score(tally):

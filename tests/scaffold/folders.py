@@ -12,8 +12,8 @@ from tests.recordings import table_text
 LABELS, PEOPLE = ['push', 'wink é'], ['01', '02', '03', '10', '11']
 
 
-def frames(count=6, scale=1.0):
-    return list(np.random.default_rng(0).normal(size=(count, 40, 4)) * [scale, scale, scale, 1])
+def frames(count=6, scale=1.0, seed=0):
+    return list(np.random.default_rng(seed).normal(size=(count, 40, 4)) * [scale, scale, scale, 1])
 
 
 def write_tables(name='{label}/{person} a.csv', labels=LABELS, numbers=None):
@@ -22,7 +22,9 @@ def write_tables(name='{label}/{person} a.csv', labels=LABELS, numbers=None):
         for person in PEOPLE:
             path = Path('my data', name.format(label=label, person=person))
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(table_text(frames(len(numbers or range(6))), numbers))
+            path.write_text(
+                table_text(frames(len(numbers or range(6)), seed=list(bytes(path))), numbers)
+            )
             paths.append((path.relative_to('my data').as_posix(), label, person))
     Path('my data/.DS_Store').write_bytes(b'\0')
     Path('my data/README.md').write_text('Notes')

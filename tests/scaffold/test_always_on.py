@@ -98,7 +98,7 @@ def test_cross_validation_trains_every_fold_on_the_negatives_without_a_group(mon
 
     folds = []
     monkeypatch.setattr(Runner, 'train', note_files)
-    monkeypatch.setattr(Runner, 'test', lambda runner: None)
+    monkeypatch.setattr(Runner, 'test', lambda runner: {})
     monkeypatch.setattr('fourdet.analysis.cross_validation.summarize', lambda videos: {})
     cfg = init(*BY_PERSON, '--negatives', 'idle')
     cfg.work_dir = 'run'

@@ -52,9 +52,8 @@ def test_copies(report):
     write_arrays('train/{label}/take{take}.npy')
     write_arrays('test/{label}/take{take}.npy', range(2))
     shutil.copy('my data/train/push/take3.npy', 'my data/test/wave/again.npy')
-    leak, relabelled = warnings_in(report())
-    assert "'test/wave/again.npy' (test) and 'train/push/take3.npy'" in leak
-    assert 'different labels' in relabelled
+    (relabelled,) = warnings_in(report())
+    assert 'test/wave/again.npy' in relabelled and 'train/push/take3.npy' in relabelled
     assert not warnings_in(report('--exclude', 'again.npy'))
 
 

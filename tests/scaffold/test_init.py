@@ -58,7 +58,9 @@ def test_units_do_not_matter():
     clips = []
     for scale, kind in ((1, 'binary.ply'), (1000, 'binary.pcd')):
         for name in ('a/1', 'a/2', 'a/3', 'b/1', 'b/2', 'b/3'):
-            write_folder(Path(kind, name), np.float32(frames(scale=scale)), kind)
+            write_folder(
+                Path(kind, name), np.float32(frames(scale=scale, seed=list(name.encode()))), kind
+            )
         assert main(['init', kind, '--out', f'{scale}.py']) == 0
         cfg = load_config(f'{scale}.py')
         clips.append((cfg.model, splits(cfg)['test'][0]['points']))
@@ -80,17 +82,19 @@ def test_names_stay_text_in_the_config():
 def test_point_labels_and_poses():
     Path('my data').mkdir()
     for take in range(4):
-        np.savez(f'my data/{take}.npz', points=frames(), labels=np.tile([0, 40, 7, 255], (6, 10)))
+        labels = np.tile([0, 40, 7, 255], (6, 10))
+        np.savez(f'my data/{take}.npz', points=frames(seed=take), labels=labels)
         Path(f'my data/{take}.poses.txt').write_text('9 0 0 0 0 0 1\n' * 6)
     dataset = splits(init('--ignore-label', '0,255'))['train']
     video = dataset.load_video(0)
     assert dataset.classes == ['7', '40'] and video.point_labels[:4].tolist() == [-1, 1, 0, -1]
-    np.testing.assert_allclose(video[0], frames()[0] + [9, 0, 0, 0], atol=1e-6)
+    first = frames(seed=int(dataset.videos[0].path.stem))[0]
+    np.testing.assert_allclose(video[0], first + [9, 0, 0, 0], atol=1e-6)
 
 
 def test_a_changed_frame_or_setting_is_read_again():
     for name in ('a/1', 'a/2', 'b/1', 'b/2'):
-        write_folder(Path('my data', name), frames(), 'plain.npy')
+        write_folder(Path('my data', name), frames(seed=list(name.encode())), 'plain.npy')
     cfg = init()
     dataset = splits(cfg)['train']
     np.save(dataset.videos[0].path / 'scan_0.npy', np.ones((9, 4)))
@@ -165,5 +169,5 @@ def test_annotations_are_no_channels():
     extras = ('labels', 'instances', 'semantics', 'ObjTag', 'class_id', 'doppler')
     for take in range(4):
         columns = dict.fromkeys(extras, np.tile([1, 2], (6, 20)))
-        np.savez(f'my data/{take}.npz', points=np.array(frames())[..., :3], **columns)
+        np.savez(f'my data/{take}.npz', points=np.array(frames(seed=take))[..., :3], **columns)
     assert init().recordings.reader.channels == ['doppler']

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fourdet.checkpoint import read_checkpoint
 from fourdet.checkpoint.load import model_of
+from fourdet.checks.learned import LABELS, LEARNED_FROM, learned_from, to_stored
 from fourdet.datasets.catalog import Entry
 from fourdet.errors import FourdetError
 from fourdet.io import Video
@@ -21,6 +22,7 @@ from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
 from fourdet.runtime.tasks.classification import Classification
 
+from ..seen_recordings import RecordingPrints
 from . import examples
 from .fit import Lesson, discriminant_row, fit_rows, stand_ins, with_ones
 from .known import KNOWN_FEATURES, sample_to_store, stored_features
@@ -122,6 +124,8 @@ def enroll(
         new = fit_rows(new, list(map(classes.index, to_fit)), lessons)
     if len(from_calibration):  # The next new class must differ from these too.
         stored['meta'][KNOWN_FEATURES] = sample_to_store(torch.cat([from_calibration, all_shown]))
+    learned = RecordingPrints(stream.inferencer).as_source([*entries, *keep, *negatives], LABELS)
+    stored['meta'][LEARNED_FROM] = to_stored([*learned_from(stored['meta'], path), learned])
     _write(stored, path, new, classes, out)
 
     def answers(features: Tensor, layer: Tensor, min_score: float = 0.0) -> np.ndarray:
@@ -198,8 +202,8 @@ def _write(
         class_weights += [1.0] * (len(classes) - len(class_weights))
     if 'classes' in (meta.get('dataset_meta') or {}):
         meta['dataset_meta']['classes'] = classes
-    if meta.get('calibration'):  # Its settings stay, and its evidence was for another model.
-        meta['calibration'] |= {'false_alarms': 0, 'hours': 0.0}
+    if calibration := meta.get('calibration'):  # Its threshold was for another model.
+        meta['calibration'] = {name: calibration[name] for name in ('min_motion', 'pause')}
     enrolled = {'meta': meta, 'state_dict': weights}
     model_of(enrolled, source)  # A plugin's head may count its classes in another way.
     with atomic_path(out) as temporary:

@@ -19,6 +19,7 @@ from fourdet.checks.labels import require_labels
 from fourdet.config.loading import require_keys
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.engine import Runner
+from fourdet.engine.hooks import SetupCheckHook
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.models.base import pooled_features
@@ -44,9 +45,13 @@ _LEVELS = {'tokens': 'attention among tokens', 'coarse': 'attention among pooled
 
 @contextmanager
 def open_pictures(
-    cfg: Config, checkpoint: str | Path, vertical: str | None = None
+    cfg: Config, checkpoint: str | Path, vertical: str | None = None, is_score: bool = False
 ) -> Iterator['Pictures']:
-    """Load a checkpoint as a test does, but leave no log behind."""
+    """Load a checkpoint as a test does, but leave no log behind.
+
+    Args:
+        is_score: Make a test's checks too, which leave out the model's training data.
+    """
     require_keys(cfg, 'model', 'test_dataloader')
     cfg = cfg.copy()
     cfg.resume, cfg.load_from = False, str(require_file(checkpoint))
@@ -54,6 +59,9 @@ def open_pictures(
         cfg.work_dir, cfg.log_level, cfg.visualizer = folder, 'WARNING', None
         runner = Runner.from_cfg(cfg)
         runner.load_or_resume()
+        for hook in runner.hooks if is_score else ():
+            if isinstance(hook, SetupCheckHook):
+                hook.before_test(runner)
         yield Pictures(runner, vertical)
 
 

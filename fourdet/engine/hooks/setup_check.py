@@ -6,10 +6,9 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from mmengine.hooks import Hook
 
 from fourdet.checks.labels import class_difference, require_labels
-from fourdet.checks.leaks import groups_of, shared_groups, shared_videos, sources_of
+from fourdet.checks.leaks import groups_of, shared_groups, shared_videos
 from fourdet.checks.radius import radius_problem
 from fourdet.config.datasets import dataset_configs
 from fourdet.datasets import SeededIndex, VideoDataset
@@ -19,16 +18,21 @@ from fourdet.models import ClipModel, SupervisedModel
 from fourdet.registry import DATASETS, HOOKS, build_part, registered_types
 
 from ..channels import dataset_channels, match_test_channels, require_same_order, stored_channels
+from .leak_check import OPTION, LeakCheckHook
 
 _SAMPLED_CLIPS = 8
 
 
 @HOOKS.register_module()
-class SetupCheckHook(Hook):
+class SetupCheckHook(LeakCheckHook):
     """Checks the labels, class lists, channels, splits and radius against the data.
+
+    It also records in each checkpoint what the model has learned from, and keeps that data out of
+    validation and test scores.
 
     Args:
         allow_shared_groups: Let a person be in the training split and in a scored one.
+        score_training_data: Score the videos that the model was trained on too.
 
     Example:
         >>> default_hooks = dict(setup_check=dict(allow_shared_groups=True))
@@ -36,11 +40,12 @@ class SetupCheckHook(Hook):
 
     priority = 'HIGH'
 
-    def __init__(self, allow_shared_groups: bool = False) -> None:
-        self.allow_shared_groups = allow_shared_groups
+    def __init__(self, allow_shared_groups: bool = False, score_training_data: bool = False):
+        super().__init__(allow_shared_groups, score_training_data)
         self._loaded: dict[str, Any] = {}
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        super().after_load_checkpoint(runner, checkpoint)
         self._loaded = checkpoint['meta']
 
     def before_train(self, runner: Any) -> None:
@@ -65,6 +70,7 @@ class SetupCheckHook(Hook):
         self._loaded = {}  # From here on the model is this run's.
         _check_radius(runner, trained)
         _check_clip_length(runner, trained)
+        super().before_train(runner)
 
     def before_test(self, runner: Any) -> None:
         scored = runner.test_dataloader.dataset
@@ -72,10 +78,12 @@ class SetupCheckHook(Hook):
         if isinstance(runner.bare_model, SupervisedModel):
             _require_classes(self._loaded.get('classes'), 'The checkpoint', scored, 'test')
             _check_labels(runner, scored, 'test')
-            self._warn_of_seen_groups(runner, scored)
         _check_radius(runner, scored)
+        super().before_test(runner)
 
     def _check_apart(self, trained: VideoDataset, scored: VideoDataset, name: str) -> None:
+        if self.score_training_data:
+            return
         both = f'in both train_dataloader and {name}_dataloader'
         if videos := shared_videos(trained, scored):
             raise FourdetError(
@@ -87,22 +95,8 @@ class SetupCheckHook(Hook):
         if groups := shared_groups(groups_of(trained), scored):
             raise FourdetError(
                 f'The groups {groups[:10]} are {both}, so the scores would not hold for new '
-                'people. If that is meant, give --cfg-options '
-                'default_hooks.setup_check.allow_shared_groups=True.'
+                f'people. If that is meant, give {OPTION}.allow_shared_groups=True.'
             )
-
-    def _warn_of_seen_groups(self, runner: Any, scored: Any) -> None:
-        # Only a warning, since scoring the training split is a fair thing to ask for.
-        if self.allow_shared_groups:
-            return
-        sources = sources_of(self._loaded.get('dataset_meta') or {})
-        for source, dataset in product(sources, video_datasets(scored)):
-            seen = source.get('groups') or self._loaded.get('groups') or []
-            if source.get('dataset') == dataset.name and (groups := shared_groups(seen, dataset)):
-                runner.logger.warning(
-                    f'The checkpoint was trained on the groups {groups[:10]}, which are '
-                    'scored here.'
-                )
 
 
 def _classes(dataset: Any) -> Sequence[Any] | None:

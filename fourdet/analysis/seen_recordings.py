@@ -1,0 +1,68 @@
+"""Compares recordings with what a model has learned from, for commands that have no dataset."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fourdet.checkpoint import read_checkpoint
+from fourdet.checks.fingerprints import copies, fingerprints
+from fourdet.checks.learned import OWN_DATA, Source, learned_from, sample_prints
+from fourdet.checks.seen import Candidate, Collection
+from fourdet.datasets.catalog import Entry
+from fourdet.io import Video
+from fourdet.runtime import Inferencer
+from fourdet.runtime.subjects import unthinned
+
+
+class RecordingPrints:
+    """The fingerprints of recordings, as a model reads them."""
+
+    def __init__(self, inferencer: Inferencer) -> None:
+        self._inferencer, self.max_points = inferencer, inferencer.reader.max_points
+        self._prints: dict[tuple[Path, int | None], set[int]] = {}
+
+    def of(self, entry: Entry, max_points: int | None) -> set[int]:
+        """All fingerprints of a recording whose frames are thinned to so many points."""
+        if (key := (entry.path, max_points)) not in self._prints:
+            self._prints[key] = set().union(*map(fingerprints, self._videos(entry, max_points)))
+        return self._prints[key]
+
+    def find_seen(
+        self, entries: Sequence[Entry], folder: Path, by_group: bool = True
+    ) -> dict[str, dict[str, str]]:
+        """For each use of the model's sources, the reason by the name of each entry seen."""
+        videos = [
+            Candidate(x.name, x.group, x.label, lambda limit, x=x: self.of(x, limit))  # type: ignore[misc]
+            for x in entries
+        ]
+        collection = Collection(videos, OWN_DATA, self._inferencer.spec.classes, folder, by_group)
+        found: dict[str, dict[str, str]] = {}
+        for source in self._sources():
+            found[source.use] = collection.seen_in(source) | found.get(source.use, {})
+        return found
+
+    def find_copies(self, entries: Sequence[Entry]) -> dict[str, str]:
+        """The names of the entries that are mostly a copy of another one, each with that one's."""
+        prints = {entry.name: self.of(entry, self.max_points) for entry in entries}
+        longest_first = dict(sorted(prints.items(), key=lambda item: -len(item[1])))
+        return {
+            later: first
+            for first, later in copies(longest_first)
+            if 2 * len(prints[first] & prints[later]) > len(prints[later])
+        }
+
+    def as_source(self, entries: Sequence[Entry], use: str) -> Source:
+        """The record of these recordings. It has no groups, so their people can still be scored."""
+        videos = (video for entry in entries for video in self._videos(entry, self.max_points))
+        return Source(OWN_DATA, use, sample_prints(videos, len(entries)), self.max_points)
+
+    def _sources(self) -> list[Source]:
+        path = self._inferencer.checkpoint
+        if Path(path).suffix.lower() == '.onnx':
+            return learned_from({'learned_from': self._inferencer.spec.learned_from}, path)
+        return learned_from(read_checkpoint(path)['meta'], path)
+
+    def _videos(self, entry: Entry, max_points: int | None) -> list[Video]:
+        whole = unthinned(self._inferencer.reader).read(entry.path, may_be_empty=True)
+        if scene := self._inferencer.scene:  # The model was trained on the subjects alone.
+            return [subject.video for _, subject in scene.subjects(whole, max_points)]
+        return [whole.video.thin(max_points) if max_points else whole.video]

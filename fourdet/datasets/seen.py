@@ -1,0 +1,166 @@
+"""Describes a dataset for a checkpoint, and finds its videos in what a checkpoint describes."""
+
+import copy
+import dataclasses
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from fourdet.checks.fingerprints import fingerprints
+from fourdet.checks.learned import (
+    OWN_DATA,
+    Source,
+    folder_hash,
+    group_hashes,
+    name_hash,
+    protocol_of,
+    sample_prints,
+)
+from fourdet.checks.seen import SAME_SPLIT, Candidate, Collection
+from fourdet.io import Video
+from fourdet.io.video import thinned_rows
+from fourdet.labels import class_name
+
+from .base import VideoDataset
+from .info import VideoInfo
+from .joined import JoinedVideos
+from .pieces import PieceDataset, recording_of
+from .recordings import Recordings
+from .wrappers import video_datasets
+
+
+def sources_in(dataset: Any, use: str) -> list[Source]:
+    """What a model learns from when it is trained on this dataset, or mixture of them."""
+    parts = map(_unjoined, video_datasets(dataset))
+    return [
+        Source(
+            _kind(part),
+            use,
+            sample_prints(map(part.load_video, range(len(part.videos))), len(part.videos)),
+            _max_points(part),
+            group_hashes(info.group for info in part.videos),
+            frozenset(map(str, part.classes)),
+            folder_hash(part.data_root),
+        )
+        for part in parts
+    ]
+
+
+def find_seen(
+    dataset: Any, sources: Sequence[Source], by_group: bool = True
+) -> dict[str, dict[int, str]]:
+    """The videos of a cached dataset that the sources have seen.
+
+    Args:
+        by_group: Count a video as seen if its group was.
+
+    Returns:
+        For each use of the sources, the reason by the video's position in ``dataset.videos``.
+    """
+    found: dict[str, dict[int, str]] = {source.use: {} for source in sources}
+    first = 0
+    for part in video_datasets(dataset):
+        collection = _collection(part, by_group)
+        for source in sources:
+            seen = _in_old_split(part, source) | collection.seen_in(source)
+            for position, info in enumerate(part.videos, first):
+                if info.name in seen:
+                    found[source.use].setdefault(position, seen[info.name])
+        first += len(part.videos)
+    return found
+
+
+def _unjoined(dataset: VideoDataset) -> VideoDataset:
+    return dataset.source if isinstance(dataset, JoinedVideos) else dataset
+
+
+def _kind(dataset: VideoDataset) -> str:
+    return OWN_DATA if isinstance(dataset, Recordings) else _unjoined(dataset).name
+
+
+def _max_points(dataset: VideoDataset) -> int | None:
+    limits = dataset.max_points, dataset.reader and dataset.reader.max_points
+    return min(filter(None, limits), default=None)
+
+
+def _collection(dataset: VideoDataset, by_group: bool) -> Collection:
+    inner = _unjoined(dataset)
+    own_limit, whole_frames = _max_points(inner), _WholeFrames(inner)
+
+    def frames(position: int, limit: int | None) -> Any:
+        video = inner.load_video(position)
+        if limit == own_limit:
+            return video
+        # Thinning picks other points for each limit, so it must start from the whole frames.
+        if own_limit and np.diff(video.ends, prepend=0).max() == own_limit:
+            video = whole_frames.of(inner.videos[position])
+        return [x[thinned_rows(len(x), limit)] if limit and len(x) > limit else x for x in video]
+
+    @cache
+    def prints(position: int, limit: int | None) -> set[int]:
+        members = [position] if inner is dataset else dataset.videos[position].part
+        return set().union(*(fingerprints(frames(member, limit)) for member in members))
+
+    videos = [
+        Candidate(info.name, info.group, _label(info, dataset), partial(prints, position))
+        for position, info in enumerate(dataset.videos)
+    ]
+    by_group = by_group and not dataset.splits_share_groups
+    return Collection(videos, _kind(dataset), dataset.classes, dataset.data_root, by_group)
+
+
+def _label(info: VideoInfo, dataset: VideoDataset) -> str | None:
+    return None if info.label is None else class_name(info.label, dataset.classes)
+
+
+class _WholeFrames:
+    """Reads a dataset's videos from their files again, with all their points."""
+
+    def __init__(self, dataset: VideoDataset) -> None:
+        self._dataset = copy.copy(dataset)
+        self._dataset.max_points = None
+        if dataset.reader is not None:
+            self._dataset.reader = dataclasses.replace(dataset.reader, max_points=None)
+        self._last: tuple[str, Video] | None = None  # A recording's pieces come in a row.
+
+    def of(self, info: VideoInfo) -> Video:
+        if not isinstance(self._dataset, PieceDataset):
+            return self._dataset.read_video(info)
+        whole, frames = self._dataset.whole_of(info)
+        if self._last is None or self._last[0] != whole.name:
+            self._last = whole.name, self._dataset.read_video(whole)
+        start, stop, _ = frames.indices(len(self._last[1]))
+        return self._last[1].cut(start, stop)
+
+
+def _in_old_split(dataset: VideoDataset, source: Source) -> dict[str, str]:
+    """The videos that a checkpoint without fingerprints may have trained on, by its split."""
+    inner = _unjoined(dataset)
+    if source.split is None or source.dataset not in (dataset.name, inner.name):
+        return {}
+    videos, same_protocol = dataset.videos, source.protocol == protocol_of(inner.metainfo)
+    if isinstance(inner, Recordings):
+        same_folder = source.folder == folder_hash(inner.data_root)
+        if same_folder and not same_protocol and not source.groups:
+            # The split was drawn again, so only what was held out then is sure to be new.
+            names = {info.name: (info.name, recording_of(info.name)) for info in videos}
+            return {
+                name: SAME_SPLIT
+                for name, both in names.items()
+                if source.held_out.isdisjoint(map(name_hash, both))
+            }
+        if not (same_protocol and same_folder):
+            return {}
+    if same_protocol and source.split not in ('all', dataset.split):
+        if dataset.split != 'all':
+            return {}
+        other = copy.copy(inner)
+        other.split = source.split
+        listed = other.list_videos()
+        names, groups = {info.name for info in listed}, {info.group for info in listed}
+        videos = [x for x in videos if (x.name in names if inner is dataset else x.group in groups)]
+    if source.groups:
+        videos = [info for info in videos if group_hashes([info.group]) <= source.groups]
+    return {info.name: SAME_SPLIT for info in videos}

@@ -1,12 +1,13 @@
 """Compares recordings with what a model has learned from, for commands that have no dataset."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from fourdet.checkpoint import read_checkpoint
 from fourdet.checks.fingerprints import copies, fingerprints
-from fourdet.checks.learned import OWN_DATA, Source, learned_from, sample_prints
-from fourdet.checks.seen import Candidate, Collection
+from fourdet.checks.learned import OWN_DATA, Source, learned_from, name_hash, sample_prints
+from fourdet.checks.seen import SAME_SPLIT, Candidate, Collection
 from fourdet.datasets.catalog import Entry
 from fourdet.io import Video
 from fourdet.runtime import Inferencer
@@ -30,14 +31,18 @@ class RecordingPrints:
         self, entries: Sequence[Entry], folder: Path, by_group: bool = True
     ) -> dict[str, dict[str, str]]:
         """For each use of the model's sources, the reason by the name of each entry seen."""
-        videos = [
-            Candidate(x.name, x.group, x.label, lambda limit, x=x: self.of(x, limit))  # type: ignore[misc]
-            for x in entries
-        ]
+        videos = [Candidate(x.name, x.group, x.label, partial(self.of, x)) for x in entries]
         collection = Collection(videos, OWN_DATA, self._inferencer.spec.classes, folder, by_group)
         found: dict[str, dict[str, str]] = {}
         for source in self._sources():
-            found[source.use] = collection.seen_in(source) | found.get(source.use, {})
+            seen = found.setdefault(source.use, {})
+            seen |= collection.seen_in(source) | seen
+            for entry in entries if source.lists_by_name(folder) else ():
+                is_spared = (
+                    entry.split in ('val', 'test') or name_hash(entry.name) in source.held_out
+                )
+                if entry.path.is_relative_to(folder) and not is_spared:
+                    seen.setdefault(entry.name, SAME_SPLIT)
         return found
 
     def find_copies(self, entries: Sequence[Entry]) -> dict[str, str]:

@@ -72,6 +72,13 @@ class Source:
         )
         return cls(**values)
 
+    def lists_by_name(self, folder: str | Path) -> bool:
+        """Whether this is an older record of this folder, whose recordings had no groups.
+
+        Only those in :attr:`held_out` are then sure not to have been trained on.
+        """
+        return bool(self.split) and not self.groups and self.folder == folder_hash(folder)
+
     def is_related(self, dataset: str, classes: Iterable[str], folder: str | Path) -> bool:
         """Whether a group's name, such as ``p1``, means the same person in this other data.
 

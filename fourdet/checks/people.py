@@ -38,12 +38,14 @@ def possible_groups(path: str, group: Any, label: str | None) -> Iterator[str]:
     """The keys of the groups that a recording may belong to.
 
     A recording without a group may still name a known person in its path. A bare number counts
-    only where it cannot be the number of a take.
+    only where it is unlikely to be the number of a take: as a folder, at the start of the file's
+    name, or with three digits.
     """
     own = None if group is None else group_key(group)
     *folders, name = PurePosixPath(path).with_suffix('').parts
     numbers = [words[0] for words in map(words_of, folders) if len(words) == 1]
     numbers += words_of(name)[:1] if len(words_of(name)) > 1 else []
+    numbers += [word for word in words_of(name) if word.isdecimal() and len(word) > 2]
     people = filter(None, (person_in(path, word) for word in (*PERSON_WORDS, *PERSON_LETTERS)))
     numbers += [words_of(person)[-1] for person in people]
     runs = [

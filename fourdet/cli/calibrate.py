@@ -186,7 +186,7 @@ def _new_to_model(
     from fourdet.checks.learned import LABELS, PRETRAINING, THRESHOLD
     from fourdet.checks.seen import SAME_GROUP, describe
 
-    found = prints.find_seen(entries, Path(args.folder), not args.allow_shared_groups)
+    found = prints.find_seen(entries, Path(args.folder).expanduser(), not args.allow_shared_groups)
     trained = found.get(LABELS, {})
     left_out = {} if args.score_training_data else trained
     kept = [entry for entry in entries if entry.name not in left_out]

@@ -142,16 +142,14 @@ def _in_old_split(dataset: VideoDataset, source: Source) -> dict[str, str]:
         return {}
     videos, same_protocol = dataset.videos, source.protocol == protocol_of(inner.metainfo)
     if isinstance(inner, Recordings):
-        same_folder = source.folder == folder_hash(inner.data_root)
-        if same_folder and not same_protocol and not source.groups:
-            # The split was drawn again, so only what was held out then is sure to be new.
+        if source.lists_by_name(inner.data_root) and not same_protocol:
             names = {info.name: (info.name, recording_of(info.name)) for info in videos}
             return {
                 name: SAME_SPLIT
                 for name, both in names.items()
                 if source.held_out.isdisjoint(map(name_hash, both))
             }
-        if not (same_protocol and same_folder):
+        if not same_protocol or source.folder != folder_hash(inner.data_root):
             return {}
     if same_protocol and source.split not in ('all', dataset.split):
         if dataset.split != 'all':

@@ -107,7 +107,8 @@ class Splits:
                 raise FourdetError(
                     f'In {self._where}, the group {entry.group!r} is in the {first_side} split '
                     f'with {first} and in the {side} split with {entry.name}. Scores would be too '
-                    'high: keep each group on one side.'
+                    'high: keep each group on one side. If `fourdet init` found the groups by '
+                    'itself, --no-groups ignores them.'
                 )
 
 

@@ -145,6 +145,9 @@ def test_an_older_checkpoint_is_judged_by_its_groups_or_its_held_out_list(projec
     train(config(project, tmp_path / 'run', data))
     checkpoint = older(tmp_path / 'run/epoch_1.pth', tmp_path)
     assert score(project, tmp_path, checkpoint, group_prefix=None)['accuracy/videos'] == 2
+    command = ['calibrate', checkpoint, project / 'data', '--score-only', '--report']
+    assert main(list(map(str, [*command, tmp_path / 'a.json']))) == 0
+    assert json.loads((tmp_path / 'a.json').read_text())['chosen']['actions'] == 2
 
 
 def test_a_mixture_loses_only_the_training_videos(project, tmp_path):

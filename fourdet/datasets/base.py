@@ -331,7 +331,7 @@ class VideoDataset(Dataset, ABC):
             )
         return videos
 
-    def _decoded(self, info: VideoInfo) -> Video:
+    def _decoded(self, info: VideoInfo, rng: np.random.Generator | None = None) -> Video:
         try:
             video = self.read_video(info)
         except FourdetError:
@@ -343,4 +343,4 @@ class VideoDataset(Dataset, ABC):
                 f'Cannot read {info.path or info.name}: {error}. If the file is truncated or '
                 'damaged, copy it again, or move it out of the folder to go on without it.'
             ) from error
-        return video.thin(self.max_points) if self.max_points else video
+        return video.thin(self.max_points, rng) if self.max_points else video

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
+import numpy as np
 import torch
 from mmengine.dist import is_main_process
 from mmengine.logging import print_log
@@ -20,9 +21,14 @@ from fourdet.io.progress import progress_bar
 
 from .info import VideoInfo
 
-Decoder = Callable[[VideoInfo], Video]
 Item = TypeVar('Item')
 _HOW_TO_GO_ON = 'Stopped. The videos cached so far are kept. Run the same command again to go on.'
+
+
+class Decoder(Protocol):
+    """Reads a video from its source. ``rng`` replaces the usual draw of ``max_points``."""
+
+    def __call__(self, info: VideoInfo, rng: np.random.Generator | None = None) -> Video: ...
 
 
 class CachedVideos:
@@ -94,6 +100,10 @@ class CachedVideos:
             )
         try:
             video = decode(info)
+            if not is_damaged and not self._cache.holds(key, video):
+                # The first release drew `max_points` by the video's name. Its entries stay valid.
+                older = decode(info, info.rng())
+                video = older if self._cache.holds(key, older) else video
         except FourdetError as error:
             if not is_damaged:
                 return self._warn(f'{entry} has no checksum, and is used unchecked. {error}')

@@ -225,21 +225,26 @@ class FrameCache:
             raise self._damaged(key, error) from error
         return True
 
+    def holds(self, key: str, video: Video) -> bool:
+        """Whether an entry is there, and equals this video."""
+        with suppress(DamagedEntryError):
+            cached, names = self.peek(key), [field.name for field in dataclasses.fields(video)]
+            return all(_are_equal(getattr(cached, x), getattr(video, x)) for x in names)
+        return False
+
     def confirm(self, key: str, video: Video) -> bool:
         """Make an entry hold a freshly decoded video, with checksums.
 
         Returns:
             Whether it held that video already, in which case its files are not written again.
         """
-        with suppress(DamagedEntryError):
-            cached, names = self.peek(key), [field.name for field in dataclasses.fields(video)]
-            if all(_are_equal(getattr(cached, x), getattr(video, x)) for x in names):
-                checksums = {part: _checksum(self._path(key, part)) for part in self._parts_of(key)}
-                with suppress(FourdetError):  # A read-only cache is still right.
-                    self._save_checksums(key, checksums)
-                return True
-        self[key] = video
-        return False
+        if not self.holds(key, video):
+            self[key] = video
+            return False
+        checksums = {part: _checksum(self._path(key, part)) for part in self._parts_of(key)}
+        with suppress(FourdetError):  # A read-only cache is still right.
+            self._save_checksums(key, checksums)
+        return True
 
     def count_frames(
         self, keys: Sequence[str], table_of: Callable[[str], Video] | None = None

@@ -88,6 +88,16 @@ def test_an_entry_of_an_earlier_release_is_compared_once_and_not_rewritten(cache
     assert len(list(cache.rglob('*.crc.json'))) == 3
 
 
+def test_the_first_releases_choice_of_points_is_not_taken_for_damage(cache):
+    dataset = Blobs(PIPELINE, max_points=10)
+    info = dataset.videos[0]
+    older = dataset.read_video(info).thin(10, info.rng())
+    assert not np.array_equal(dataset[0], older.points)
+    dataset.cache[dataset._keys[0]] = older
+    as_an_earlier_release_left_it(cache)
+    assert np.array_equal(Blobs(PIPELINE, max_points=10)[0], older.points)
+
+
 def test_damage_that_cannot_be_repaired_is_refused(cache, monkeypatch):
     key = next(Blobs(PIPELINE).cache.folder.glob('*.points.npy')).name.split('.')[0]
     damage(cache, '*.points.npy')

@@ -71,32 +71,38 @@ def _passed_on(function: Callable, anywhere: bool) -> tuple[int, set[str]] | Non
     """What a constructor itself gives the next one, beside its ``**kwargs``.
 
     A plugin may call ``super().__init__(64, relu=True, **kwargs)``. A config that stated ``relu``
-    would then fail to build, and only the source shows that.
+    would then fail to build, and only its code shows that.
 
     Returns:
         The number of positional arguments, and the names that it may set. None if it passes no
-        ``**kwargs`` on, or its source cannot be read.
+        ``**kwargs`` on.
     """
-    if not inspect.getfullargspec(inspect.unwrap(function)).varkw:
+    code = inspect.unwrap(function).__code__
+    if not code.co_flags & inspect.CO_VARKEYWORDS:
         return None
+    # The constants include the keywords of calls, and the key in kwargs.setdefault('relu', True).
+    names = set(_strings_in(code))
     try:
-        nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))))
-    except (OSError, SyntaxError):
-        return None
-    calls = [
-        node
-        for node in nodes
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+    except (OSError, SyntaxError):  # It was typed at a prompt.
+        return 0, names
+    counts = [
+        sum(ast.unparse(argument) not in ('self', '*args') for argument in node.args)
+        for node in ast.walk(tree)
         if isinstance(node, ast.Call)
         and any(keyword.arg is None for keyword in node.keywords)
         and (anywhere or getattr(node.func, 'attr', None) == '__init__')
     ]
-    if not calls:
-        return None
-    # Strings count too, as in kwargs.setdefault('relu', True).
-    names = {node.arg for node in nodes if isinstance(node, ast.keyword) and node.arg}
-    names |= {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
-    passed = [[a for a in call.args if ast.unparse(a) not in ('self', '*args')] for call in calls]
-    return max(map(len, passed)), names
+    return (max(counts), names) if counts else None
+
+
+def _strings_in(constant: Any) -> Iterator[str]:
+    """The string constants of compiled code, and of the comprehensions within it."""
+    if isinstance(constant, str):
+        yield constant
+    elif isinstance(constant, tuple) or inspect.iscode(constant):
+        for inner in getattr(constant, 'co_consts', constant):
+            yield from _strings_in(inner)
 
 
 def with_whole_reader(dataset_meta: Any) -> Any:

@@ -32,6 +32,10 @@ class CheckpointFormatHook(Hook):
 
     _profile: dict[str, Any] | None = None
 
+    def before_train(self, runner: Any) -> None:
+        # This reads the parts' source files, which may be edited while a long run goes on.
+        describe(runner.cfg.get('model'), None, None, runner.bare_model)
+
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         trained, tested = runner.train_dataloader.dataset, runner.cfg.get('test_dataloader')
         meta = to_builtins(checkpoint['meta'] | {'groups': _groups(trained)})

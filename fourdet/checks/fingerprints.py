@@ -44,7 +44,7 @@ def fingerprints(video: Any, most: int | None = None) -> set[int]:
         return found
     digest, size = hashlib.sha256(), 0
     for frame in range(len(video)):
-        digest.update(np.ascontiguousarray(video[frame][:, :3], '<f4'))
+        digest.update(np.asarray(video[frame][:, :3], '<f4').tobytes())
         size += len(video[frame])
     return {int.from_bytes(digest.digest()[: BITS // 8], 'little')} if size else set()
 

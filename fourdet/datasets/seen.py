@@ -81,7 +81,7 @@ def _kind(dataset: VideoDataset) -> str:
 
 
 def _max_points(dataset: VideoDataset) -> int | None:
-    limits = dataset.max_points, dataset.reader and dataset.reader.max_points
+    limits = dataset.max_points, dataset.reader.max_points if dataset.reader else None
     return min(filter(None, limits), default=None)
 
 
@@ -143,10 +143,10 @@ def _in_old_split(dataset: VideoDataset, source: Source) -> dict[str, str]:
     videos, same_protocol = dataset.videos, source.protocol == protocol_of(inner.metainfo)
     if isinstance(inner, Recordings):
         if source.lists_by_name(inner.data_root) and not same_protocol:
-            names = {info.name: (info.name, recording_of(info.name)) for info in videos}
+            spellings = {info.name: (info.name, recording_of(info.name)) for info in videos}
             return {
                 name: SAME_SPLIT
-                for name, both in names.items()
+                for name, both in spellings.items()
                 if source.held_out.isdisjoint(map(name_hash, both))
             }
         if not same_protocol or source.folder != folder_hash(inner.data_root):

@@ -60,6 +60,7 @@ class DatasetWrapper:
     dataset: Any
     _get_ori_dataset_idx: Any
     __len__: Any
+    full_init: Any
 
     @property
     def parts(self) -> list[Any]:

@@ -41,8 +41,12 @@ class Calibration:
     hours: float
 
     @classmethod
-    def from_stored(cls, values: Any) -> 'Calibration | OutdatedCalibration | None':
-        """From a checkpoint's or a spec's entry, which a model that is not calibrated lacks."""
+    def from_stored(cls, values: Any) -> Any:
+        """From a checkpoint's or a spec's entry, which a model that is not calibrated lacks.
+
+        Returns:
+            None without an entry, and an :class:`OutdatedCalibration` for one without a threshold.
+        """
         if values is None:
             return None
         try:

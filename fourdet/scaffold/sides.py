@@ -130,7 +130,7 @@ def _units(
 
     free = [x for x in everything.videos if everything.sides[x.name] in ('train', *chosen)]
     keys = {info.name: key(info) for info in free}
-    together = {name: (name,) for name in keys.values()}
+    together: dict[str, tuple[str, ...]] = {name: (name,) for name in keys.values()}
     for first, second in () if any(info.group for info in free) else pairs:
         if first in keys and second in keys:
             merged = tuple(sorted({*together[keys[first]], *together[keys[second]]}))

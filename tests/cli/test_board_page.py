@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,7 +85,8 @@ def test_the_page_leads_from_recording_to_events(with_board, capsys):
         else:
             short = ['train_cfg.max_epochs=6', 'train_dataloader.sampler.steps_per_epoch=20']
             assert main(words[1:] + (['--cfg-options', *short] if 'train' in words else [])) == 0
-    assert re.search(r'fires on \d+ of', capsys.readouterr().out)
+    assert re.search(r'fires on \d+ of', next(Path('work_dirs').glob('my/*/*.log')).read_text())
+    capsys.readouterr()
     with_board(last, ['lift', 'day', 'wave', 'push', 'day'])
     events = map(json.loads, capsys.readouterr().out.splitlines())
     assert [event['pred_class'] for event in events] == ['lift', 'wave', 'push']

@@ -76,6 +76,8 @@ def shrunken(name, work_dir):
     cfg.train_dataloader.sampler = {'steps_per_epoch': 1}
     cfg.work_dir, cfg.train_cfg.max_epochs = str(work_dir), 1
     cfg.default_hooks.preflight = None
+    # The synthetic benchmarks have the same frames in every split.
+    cfg.default_hooks.setup_check = {'score_training_data': True}
     skipped = ('ValidateFirstHook', 'ClusterHook')  # The files are too few for its clusters.
     cfg.custom_hooks = [hook for hook in cfg.get('custom_hooks', ()) if hook.type not in skipped]
     return cfg

@@ -6,15 +6,6 @@ _base_ = [
     '../_base_/default_runtime.py',
 ]
 
-model = dict(
-    embedder=dict(
-        adapter=dict(
-            type='GATSEmbedder',
-            frame_interval=0.2,
-            empty_ball='first',
-            reweight=False,
-            normalize_time=False,
-        )
-    ),
-    backbone=dict(type='GATS'),
-)
+published = dict(empty_ball='first', reweight=False, normalize_time=False)
+adapter = dict(type='GATSEmbedder', frame_interval=0.2, **published)
+model = dict(embedder=dict(adapter=adapter), backbone=dict(type='GATS'))

@@ -84,7 +84,7 @@ def measure_robustness(
     rows = [{'corruption': 'clean', 'strength': 0, 'unit': '', 'top1': clean['accuracy/top1']}]
     rows[0] |= leaks_in(clean)
     dataset = runner.test_dataloader.dataset
-    steps = first_dataset(cfg.test_dataloader)['pipeline']
+    steps = first_dataset(runner.cfg.test_dataloader)['pipeline']  # With the checkpoint's values.
     for name in corruptions or _CORRUPTIONS:
         transform, strengths, unit, before_centering = known[name]
         place = _centering_place(steps) if before_centering else -1

@@ -14,7 +14,7 @@ from fourdet.io.label_maps import LabelMap
 from fourdet.scene import SceneSettings
 from fourdet.spec.upgrade import FORMAT_VERSION, upgrade_pipeline
 
-from .calibration import Calibration
+from .calibration import Calibration, OutdatedCalibration
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class ModelSpec:
     radius: float | None = None
     unconverted: str | None = None
     profile: DataProfile | None = None
-    calibration: Calibration | None = None
+    calibration: Calibration | OutdatedCalibration | None = None
     scene: SceneSettings | None = None
     label_ids: list[list[int]] | None = None
     learned_from: Any = None

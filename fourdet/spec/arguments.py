@@ -100,8 +100,10 @@ def _strings_in(constant: Any) -> Iterator[str]:
     """The string constants of compiled code, and of the comprehensions within it."""
     if isinstance(constant, str):
         yield constant
-    elif isinstance(constant, tuple) or inspect.iscode(constant):
-        for inner in getattr(constant, 'co_consts', constant):
+    elif inspect.iscode(constant):
+        yield from _strings_in(constant.co_consts)
+    elif isinstance(constant, tuple):
+        for inner in constant:
             yield from _strings_in(inner)
 
 

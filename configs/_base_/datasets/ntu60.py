@@ -1,4 +1,5 @@
 # NTU RGB+D 60, cross-subject, as published: windows of every second frame, in the unit ball.
+window = dict(type='WindowFrames', num_frames=24, stride=2, step=2, cover=False)
 train_dataloader = dict(
     batch_size=24,
     dataset=dict(
@@ -6,14 +7,7 @@ train_dataloader = dict(
         protocol='cross-subject',
         split='train',
         pipeline=[
-            dict(
-                type='WindowFrames',
-                num_frames=24,
-                short_videos='drop',
-                stride=2,
-                step=2,
-                cover=False,
-            ),
+            dict(window, short_videos='drop'),
             dict(type='SamplePoints', num_points=2048, systematic=False),
             dict(type='NormalizePoints', unit=None, center=True),
             dict(type='RandomScale', low=0.9, high=1.1),
@@ -29,14 +23,7 @@ test_dataloader = dict(
         split='test',
         test_mode=True,
         pipeline=[
-            dict(
-                type='WindowFrames',
-                num_frames=24,
-                short_videos='stretch',
-                stride=2,
-                step=2,
-                cover=False,
-            ),
+            dict(window, short_videos='stretch'),
             dict(type='SamplePoints', num_points=2048, systematic=False),
             dict(type='NormalizePoints', unit=None, center=True),
             dict(type='PackClip'),

@@ -1,5 +1,6 @@
 # Pre-training on NTU RGB+D 60's cross-subject training videos. A window starts every 8 frames,
 # as in MaST-Pre's released loader.
+window = dict(type='WindowFrames', num_frames=24, stride=2, step=8, cover=False)
 train_dataloader = dict(
     batch_size=56,
     dataset=dict(
@@ -7,14 +8,7 @@ train_dataloader = dict(
         protocol='cross-subject',
         split='train',
         pipeline=[
-            dict(
-                type='WindowFrames',
-                num_frames=24,
-                short_videos='drop',
-                stride=2,
-                step=8,
-                cover=False,
-            ),
+            dict(window, short_videos='drop'),
             dict(type='SamplePoints', num_points=1024, systematic=False),
             dict(type='NormalizePoints', unit=None, center=True),
             dict(type='RandomScale', low=0.9, high=1.1),
@@ -33,14 +27,7 @@ val_dataloader = dict(
         split='train',
         test_mode=True,
         pipeline=[
-            dict(
-                type='WindowFrames',
-                num_frames=24,
-                short_videos='stretch',
-                stride=2,
-                step=8,
-                cover=False,
-            ),
+            dict(window, short_videos='stretch'),
             dict(type='SamplePoints', num_points=1024, systematic=False),
             dict(type='NormalizePoints', unit=None, center=True),
             dict(type='PackClip'),

@@ -5,7 +5,7 @@ import sys
 
 from .without_opencv import StandInFinder
 
-__version__ = '0.1.0'
+__version__ = '0.2.0'
 
 sys.meta_path.insert(0, StandInFinder())  # type: ignore[arg-type]
 

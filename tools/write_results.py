@@ -14,8 +14,9 @@ from typing import Any
 
 import yaml
 
-from fourdet.analysis.reproduce.results import Results
-from fourdet.analysis.reproduce.tables import Table, read_tables
+from fourdet import __version__
+from fourdet.analysis.reproduce.results import STALE_MARK, Record, Results
+from fourdet.analysis.reproduce.tables import Stage, Table, read_tables
 from fourdet.config.loading import shipped_configs
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -25,7 +26,12 @@ _COLLECTIONS = {
     'gats': 'GATS', 'uni4d': 'Uni4D', 'mast_pre': 'MaST-Pre', 'uni4d_plus': 'Uni4D+',
     'demo': 'Synthetic demos',
 }  # fmt: skip
+_STALE_NOTE = f'{STALE_MARK} Measured with an earlier version, whose defaults were different.'
 _INDEX_HEADER = '# Means over seeds, from docs/results.jsonl. Written by tools/write_results.py.\n'
+
+
+def is_of_earlier_version(stage: Stage, run: Record) -> bool:
+    return run['version'] != __version__
 
 
 def model_index(tables: Mapping[str, Table], results: Results) -> str:
@@ -43,6 +49,7 @@ def model_index(tables: Mapping[str, Table], results: Results) -> str:
                 'Training Minutes': round(statistics.median(run['minutes'] for run in runs), 1),
                 'Training Resources': ', '.join(sorted({run['device'] for run in runs})),
                 'Seeds': len(runs),
+                'Measured With': ', '.join(sorted({f'fourdet {run["version"]}' for run in runs})),
             }
             if stage.previous:
                 metadata['Starts From'] = stage.previous.config
@@ -79,11 +86,14 @@ def generated_files() -> dict[Path, str]:
 
     def fill(marked: re.Match) -> str:
         opening, names, folder, closing = marked.groups()
-        parts = [results.markdown(rows_in(tables[name], folder)) for name in names.split()]
+        chosen = [rows_in(tables[name], folder) for name in names.split()]
+        parts = [results.markdown(table, is_of_earlier_version) for table in chosen]
         first, *others = (part.splitlines() for part in parts)
         if any(other[0] != first[0] for other in others):
             raise ValueError(f'The tables {names} differ in their columns.')
         lines = [*first, *(line for other in others for line in other[2:])]
+        if any(STALE_MARK in line for line in lines):
+            lines += ['', _STALE_NOTE]
         return opening + '\n'.join([*lines, closing])
 
     texts = {page: MARKED.sub(fill, page.read_text('utf-8')) for page in pages()}

@@ -50,8 +50,9 @@ def run(args: argparse.Namespace) -> None:
     if not args.show:
         try:
             for seed in table.seeds:
-                for stage in (stage for row in table.rows.values() for stage in row):
-                    reproduction.measure(stage, seed)
+                for label, row in table.rows.items():
+                    for stage in row:
+                        reproduction.measure(stage, seed, label)
         except KeyboardInterrupt as interrupt:
             if not interrupt.args:  # Or what was interrupted has already said how to go on.
                 print('Stopped. To go on, run the same command again.', file=sys.stderr)

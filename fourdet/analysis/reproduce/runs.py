@@ -64,19 +64,21 @@ class Reproduction:
 
     def __post_init__(self) -> None:
         self._commit = _commit()  # Now, since the checkout may move on during a long run.
+        self._row = ''
         self._fingerprints: dict[tuple[str, int, str], str] = {}
 
-    def measure(self, stage: Stage, seed: int) -> None:
+    def measure(self, stage: Stage, seed: int, row: str = '') -> None:
         """Add the run to the results, unless it is there and up to date."""
+        self._row = row
         if earlier := self.results.find(stage, [seed]):
             if not (changed := self.changed_since(stage, earlier[0])):
                 return
-            say(f'The {changed} has changed, so {stage.config}, seed {seed}, is measured again.')
+            say(f'The {changed} has changed, so this is measured again: {self._title(stage, seed)}')
         cfg = self._config(stage, seed)
         cfg.resume, cfg.load_from = False, self._weights(stage, seed)
         runner = Runner.from_cfg(cfg)
         if not stage.train:
-            say(f'{stage.config}, seed {seed}', 'Testing')
+            say(self._title(stage, seed), 'Testing')
         metrics = runner.test()
         self.results.add(
             {
@@ -85,6 +87,7 @@ class Reproduction:
                 'digest': stage.digest,
                 'after': stage.previous and stage.previous.digest,
                 'seed': seed,
+                'version': fourdet.__version__,
                 'commit': self._commit,
                 **{kind: self._fingerprint(stage, seed, kind) for kind in _FINGERPRINTS},
                 'date': datetime.date.today().isoformat(),
@@ -152,9 +155,13 @@ class Reproduction:
         name = f'{Path(stage.config).stem}-{stage.digest}'
         version = f'{zlib.crc32(versions.encode()):08x}'
         cfg.work_dir = str(self.work_dir / name / f'seed_{seed}-{version}')
-        console = {'brief': True, 'title': f'{stage.config}, seed {seed}'}
+        console = {'brief': True, 'title': self._title(stage, seed)}
         cfg.merge_from_dict({'verbose': self.verbose, 'default_hooks.console': console})
         return cfg
+
+    def _title(self, stage: Stage, seed: int) -> str:
+        is_plain = self._row.strip('`') in ('', stage.config)
+        return f'{stage.config}, seed {seed}' + ('' if is_plain else f', for "{self._row}"')
 
     def _settings(self, stage: Stage, seed: int) -> Config:
         cfg = stage.load()

@@ -1,13 +1,11 @@
 """Turns the models that the methods' authors saved into fourdet checkpoints."""
 
 import argparse
-import io
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from fourdet.checkpoint import (
@@ -18,8 +16,8 @@ from fourdet.checkpoint import (
     require_file,
 )
 from fourdet.checkpoint.format import are_weights
+from fourdet.checkpoint.writing import write_derived
 from fourdet.errors import FourdetError
-from fourdet.io.atomic import atomic_path
 
 _ENCODER_NAMES = {
     r'tube_embedding\.conv_d\.0\.': 'embedder.offset.',
@@ -88,10 +86,8 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
         raise FourdetError(f'{source} has args or shapes that make no model: {error}.') from error
     if faults := mismatches(build_on_meta_device(cfg, weights, source), weights):
         raise FourdetError(f'{source} has an unknown layout: {"; ".join(faults)}.')
-    converted = io.BytesIO()  # torch's own writer reports a full disk as an internal error.
-    torch.save({'meta': describe(cfg, None, None), 'state_dict': weights}, converted)
-    with atomic_path(destination) as temporary:
-        temporary.write_bytes(converted.getbuffer())
+    converted = {'meta': describe(cfg, None, None), 'state_dict': weights}
+    write_derived(converted, destination, source, 'convert-checkpoint')
     return cfg
 
 

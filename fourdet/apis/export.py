@@ -22,6 +22,7 @@ from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.io.atomic import atomic_path
 from fourdet.io.limits import check_limit
+from fourdet.io.outputs import check_output
 from fourdet.io.sources import reading
 from fourdet.models import ClipModel
 from fourdet.ops import reference
@@ -103,6 +104,7 @@ def export_onnx(
         raise FourdetError(f"Export needs fourdet's extra 'onnx': {error}.") from error
     if Path(out).suffix != '.onnx':
         raise FourdetError(f'End {out} with .onnx.')
+    check_output(out, [checkpoint])
     if batch_size is not None and batch_size < 1:
         raise FourdetError(f'The batch size must be at least 1, got {batch_size}.')
     import_plugins(imports)

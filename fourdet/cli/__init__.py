@@ -67,6 +67,7 @@ _COMMANDS = {
 _USERS_FAULTS = (
     FourdetError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError,
 )  # fmt: skip
+_OUTPUT_ARGUMENTS = ('out', 'report', 'plot', 'dump', 'destination')
 _PIPE_CLOSED = 141  # As a shell reports SIGPIPE, which Windows lacks.
 
 
@@ -85,6 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     args = build_parser().parse_args(argv)
     try:
+        _check_outputs(args)
         _COMMANDS[args.command].run(args)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -108,6 +110,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         raise SystemExit(128 + signal.SIGINT) from None
     return 0
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    """Refuse a harmful output before the work. The functions that write files check it again."""
+    given = {name: value for name, value in vars(args).items() if value and name != 'command'}
+    outputs = [given.pop(name) for name in _OUTPUT_ARGUMENTS if name in given]
+    if not outputs or args.command == 'publish':  # That adds a hash to the name.
+        return
+    from fourdet.io.outputs import check_output
+
+    words = [x for value in given.values() for x in (value if isinstance(value, list) else [value])]
+    inputs = [word for word in words if isinstance(word, str)]
+    for output in outputs:
+        check_output(output, inputs, args.command, getattr(args, 'overwrite', False))
 
 
 def _flush_or_discard(stream: TextIO) -> None:

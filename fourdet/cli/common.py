@@ -29,7 +29,9 @@ class _ConfigOptions(argparse.Action):
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """Those of a command that reads a config and its data, and runs no model."""
     parser.add_argument('config', help='a config file, or a name such as uni4d/p4t_msr_pretrain')
-    parser.add_argument('--data-root', help="the dataset's folder, zip or tar (data/<dataset>)")
+    parser.add_argument(
+        '--data-root', help="the dataset's folder, its parent, or a zip or tar (data/<dataset>)"
+    )
     parser.add_argument(
         '--cfg-options',
         nargs='+',

@@ -79,7 +79,7 @@ def _suggest_next(args: argparse.Namespace, runner: Any) -> None:
     elif not runner.cfg.get('test_dataloader'):
         suggest('init', 'LABELLED_RECORDINGS', '--pretrained', folder)
     elif args.cfg_options:  # The run's own copy of the config has them.
-        suggest('test', Path(folder, Path(runner.cfg.filename).name), folder)
+        suggest('test', short_path(runner.config_copy), folder)
     else:
         suggest('test', args.config, folder, *data)
 

@@ -41,7 +41,7 @@ from .optim.precision import keep_precision, with_default_precision
 from .pretrained import changed_settings, forget_pretrained, load_pretrained
 from .resume.resuming import resuming
 from .resume.run_folder import Origin, RunFolder
-from .runner_cfg import ONE_OPTIMIZER, runnable, runner_class
+from .runner_cfg import ONE_OPTIMIZER, is_handwritten, runnable, runner_class
 from .system_errors import explain_system_errors
 from .workers import start_worker
 
@@ -233,10 +233,16 @@ class Runner(mmengine.runner.Runner):
                 "the run will not save at a signal, and may overwrite another run's checkpoints."
             )
 
+    @property
+    def config_copy(self) -> Path:
+        """Where the work directory keeps this run's config, with every override applied."""
+        path = Path(self.work_dir, Path(self.cfg.filename or f'{self.timestamp}.py').name)
+        return path.with_stem(f'{path.stem}_run') if is_handwritten(path) else path
+
     @master_only
     def dump_config(self, replace: bool = False) -> None:
         """Write the config into the work directory, unless that of a saved run is there."""
-        path = Path(self.work_dir, Path(self.cfg.filename or f'{self.timestamp}.py').name)
+        path = self.config_copy
         if replace or not (path.exists() and self.run_folder.checkpoints()):
             with atomic_path(path) as temporary:  # It may be the very file that was run.
                 temporary.write_text(self.cfg.dump(), encoding='utf-8')

@@ -1,5 +1,6 @@
 """Settles what a config leaves open, and refuses what the Runner cannot do, before a run starts."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,15 @@ def runnable(cfg: Any) -> Config:
         if isinstance(section := cfg.get(key), dict) and not needed & section.keys():
             raise FourdetError(f'{key} has no {max(needed)}. {ONE_OPTIMIZER}')
     return cfg
+
+
+def is_handwritten(config: Path) -> bool:
+    """Whether a config file is a user's own, and not the copy that a run has made of one."""
+    if not config.is_file():
+        return False
+    text = config.read_text('utf-8', 'replace')
+    # A copy states its work directory, and has neither comments nor bases.
+    return not re.search(r'^work_dir ?=', text, re.M) or bool(re.search(r'^(#|_base_)', text, re.M))
 
 
 def runner_class(cfg: Config, default: type, base: type) -> Any:

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fourdet.errors import FourdetError
+from fourdet.io.outputs import check_output
 from fourdet.labels import class_name
 
 CHART_SUFFIXES = ('.png', '.svg', '.pdf')
@@ -72,6 +73,7 @@ def require_suffix(path: str | Path, suffixes: Sequence[str]) -> str:
 @contextmanager
 def writing(path: str | Path) -> Iterator[Path]:
     """The path, with its folder made. A failure to write it becomes a ``FourdetError``."""
+    check_output(path)  # A PNG file may be a frame of depth.
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         yield Path(path)

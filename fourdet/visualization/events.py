@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from fourdet.io.atomic import atomic_path
+from .canvas import writing
 
 _OUTCOMES = ('found', 'wrong_labels', 'doubles', 'unmatched')
 
@@ -43,5 +43,5 @@ def plot_trade_off(
         by_score.axvline(chosen['min_score'], color='black', linestyle=':')
     by_rate.legend()
     by_score.legend()
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, format=Path(path).suffix[1:], dpi=120)
+    with writing(path) as file:
+        figure.savefig(file, dpi=120)

@@ -7,6 +7,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from .canvas import writing
+
 _COLUMNS = 4
 
 
@@ -24,4 +26,5 @@ def plot_robustness(rows: Sequence[Mapping[str, Any]], path: str | Path) -> None
         axes.plot(strengths, [row['top1'] for row in (clean, *own)], marker='o')
         axes.set(title=name, xlabel=own[0]['unit'], ylim=(0, 103))
     figure.supylabel('video accuracy (%)')
-    figure.savefig(path, dpi=120)
+    with writing(path) as file:
+        figure.savefig(file, dpi=120)

@@ -31,7 +31,8 @@ class MaskedDecoder(BaseModule):
             other masked places, which outline the subject without any help from the encoder.
         visible_position: Add each visible token's place to its features. Without this, all that the
             decoder learns of the video has passed through the encoder.
-        transformer: The arguments of :class:`~fourdet.models.layers.Transformer`.
+        final_norm: End with a LayerNorm.
+        transformer: The other arguments of :class:`~fourdet.models.layers.Transformer`.
 
     Example:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
@@ -59,6 +60,7 @@ class MaskedDecoder(BaseModule):
         *,
         cross_attention: bool = False,
         visible_position: bool = True,
+        final_norm: bool = True,
         **transformer: Any,
     ) -> None:
         super().__init__(init_cfg)
@@ -69,7 +71,7 @@ class MaskedDecoder(BaseModule):
         if queries:
             self.position = nn.Linear(4, channels)
             self.transformers = nn.ModuleList(
-                Transformer(channels, **{'final_norm': True, **transformer})
+                Transformer(channels, final_norm=final_norm, **transformer)
                 for _ in range(1 if shared else len(queries))
             )
 

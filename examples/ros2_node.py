@@ -32,7 +32,9 @@ class EventNode(Node):
         except FourdetError as error:
             self.get_logger().error(str(error), throttle_duration_sec=10)
             return
-        if answer['final'] and answer.get('pred_label', 0) >= 0:
+        if 'refused' in answer:
+            self.get_logger().error(' '.join(answer['refused']), throttle_duration_sec=10)
+        elif answer['final'] and answer.get('pred_label', 0) >= 0:
             text = json.dumps(answer, default=lambda array: array.tolist())
             self.events.publish(String(data=text))
 

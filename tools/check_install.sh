@@ -51,9 +51,9 @@ for take in ('a/1', 'a/2', 'b/1', 'b/2'):
     for frame in range(4):
         pypcd4.PointCloud.from_xyz_points(numpy.random.rand(99, 3)).save(f'data/{take}/{frame}.pcd')
 END
-fourdet infer fine/epoch_1.pth data/a/1 --json | python -c 'import json, sys; json.load(sys.stdin)[0]["pred_class"]'
-fourdet infer msr depth --intrinsics 30,30,16,12 >log 2>&1
-fourdet embed uni4d_msr data/a/1 --out features.npz >log 2>&1
+fourdet infer fine/epoch_1.pth data/a/1 --insist --json | python -c 'import json, sys; json.load(sys.stdin)[0]["pred_class"]'
+fourdet infer msr depth --intrinsics 30,30,16,12 --insist >log 2>&1
+fourdet embed uni4d_msr data/a/1 --insist --out features.npz >log 2>&1
 fourdet init data --out my.py >log
 fourdet browse my.py --out clip.html >log
 echo "An installation from ${1:-a wheel} trains, infers and draws."
@@ -69,7 +69,7 @@ if [ $# -eq 0 ] && [ -e "$root/.git" ]; then
         python -m pip uninstall -qy fourdet
         python -m pip install -q --no-compile --no-deps "$source"
         fourdet train demo/p4t-tiny_figures_finetune --work-dir again --no-validate "${short[@]}" >log
-        fourdet infer msr depth --intrinsics 30,30,16,12 >log 2>&1
+        fourdet infer msr depth --intrinsics 30,30,16,12 --insist >log 2>&1
         rm -r again
         echo "An installation from $source trains and infers."
     done

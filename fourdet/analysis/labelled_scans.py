@@ -32,6 +32,7 @@ class LabelledScan:
         xyz: ``[m, 3]`` float64, in the world's coordinates if the recording has poses.
         predicted, truth: ``[m]`` classes, or -1. ``truth`` is None for an unlabelled recording.
         predicted_for_file: ``[n]`` for all the points in the frame's file, in their order.
+        warnings: Of the result.
     """
 
     number: int
@@ -39,18 +40,20 @@ class LabelledScan:
     predicted: np.ndarray
     truth: np.ndarray | None
     predicted_for_file: np.ndarray
+    warnings: Sequence[str] = ()
 
 
 def labelled_scans(inferencer: Inferencer, result: dict[str, Any]) -> Iterator[LabelledScan]:
     """Read the input of a semantic segmenter's result again, and join the two."""
-    recording = inferencer.reader.read(result['input'], labelled=None)
+    recording = inferencer.read_again(result, labelled=None)
     video, label_map = recording.video, inferencer.spec.label_map
     for frame, number in enumerate(result['frames']):
         rows, every, truth = video.rows(frame), result['pred_point_labels'][frame], None
         if video.point_labels is not None:
             truth = label_map.classes_of(video.point_labels[rows], ignore_unknown=True)
         xyz = video[frame][:, :3] + recording.origin
-        yield LabelledScan(number, xyz, every[recording.input_rows[rows]], truth, every)
+        predicted = every[recording.input_rows[rows]]
+        yield LabelledScan(number, xyz, predicted, truth, every, result.get('warnings', ()))
         release_pages(video.points)
 
 
@@ -70,7 +73,7 @@ def write_scan(scan: LabelledScan, label_map: LabelMap, kind: str, out: Path, dr
         if kind == 'label':  # The benchmark's 0 is "unlabeled".
             stream.write(_ids(scan.predicted_for_file, label_map, 0).astype('<u4').tobytes())
         else:
-            _WRITERS[kind](scan.xyz, _fields(scan, label_map), _legend(label_map), stream)
+            _WRITERS[kind](scan.xyz, _fields(scan, label_map), _headers(scan, label_map), stream)
 
 
 def _ids(classes: np.ndarray, label_map: LabelMap, none: int = IGNORE_LABEL) -> np.ndarray:
@@ -89,26 +92,35 @@ def _fields(scan: LabelledScan, label_map: LabelMap) -> dict[str, np.ndarray]:
     return fields
 
 
-def _legend(label_map: LabelMap) -> str:
-    """One line of ASCII, whatever the names hold."""
-    return json.dumps(dict(zip(label_map.written_ids, label_map.classes, strict=True)))
+def _headers(scan: LabelledScan, label_map: LabelMap) -> dict[str, str]:
+    """The classes and any warnings, each as one line of ASCII."""
+    legend = dict(zip(label_map.written_ids, label_map.classes, strict=True))
+    headers = {'classes': legend, 'warnings': scan.warnings}
+    return {name: json.dumps(value) for name, value in headers.items() if value}
 
 
-def _write_ply(xyz: np.ndarray, fields: dict[str, np.ndarray], legend: str, stream: Any) -> None:
+def _write_ply(
+    xyz: np.ndarray, fields: dict[str, np.ndarray], headers: dict[str, str], stream: Any
+) -> None:
     plyfile = library('plyfile')
     columns = {**dict(zip('xyz', xyz.T, strict=True)), **fields}
     layout = [(name, values.dtype) for name, values in columns.items()]
     records = np.rec.fromarrays(list(columns.values()), dtype=layout)
     element = plyfile.PlyElement.describe(records, 'vertex')
-    plyfile.PlyData([element], comments=[f'classes {legend}']).write(stream)
+    plyfile.PlyData([element], comments=[f'{name} {text}' for name, text in headers.items()]).write(
+        stream
+    )
 
 
-def _write_las(xyz: np.ndarray, fields: dict[str, np.ndarray], legend: str, stream: Any) -> None:
+def _write_las(
+    xyz: np.ndarray, fields: dict[str, np.ndarray], headers: dict[str, str], stream: Any
+) -> None:
     laspy = library('laspy')
     header = laspy.LasHeader(version='1.4', point_format=7)
     extra: Sequence[str] = [name for name in fields if name not in RGB]
     header.add_extra_dims([laspy.ExtraBytesParams(name, fields[name].dtype) for name in extra])
-    header.vlrs.append(laspy.VLR('fourdet', 1, 'classes', legend.encode()))
+    for number, (name, text) in enumerate(headers.items(), 1):
+        header.vlrs.append(laspy.VLR('fourdet', number, name, text.encode()))
     if len(xyz):
         header.offsets = xyz.min(axis=0).round()
         header.scales = [max(1e-3, 2 * np.ptp(xyz, axis=0).max() / _LAS_STEPS)] * 3

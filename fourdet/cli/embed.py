@@ -4,8 +4,11 @@ import argparse
 
 from .inputs import (
     add_input_arguments,
+    columns_of,
     each_result,
     inferencer_and_inputs,
+    note_columns,
+    print_warnings,
     report,
     require_suffix,
     write_csv,
@@ -30,35 +33,51 @@ def run(args: argparse.Namespace) -> None:
     def embed(name: str) -> list[dict]:
         return inferencer.embed(name, args.batch_size, whole=args.whole)
 
-    if rows := [row for _, row in each_result(embed, inputs, errors)]:
-        width, gap = len(rows[0]['feature']), inferencer.reader.split_gap
-        _write(rows, args.out)
+    rows = [row for _, row in each_result(embed, inputs, errors)]
+    print_warnings(rows)
+    features = [row['feature'] for row in rows if 'feature' in row]
+    if rows and args.out.endswith('.csv'):
+        _write_table(rows, args.out)
+    elif features:
+        _write_arrays(rows, args.out)
+    if features:
+        width, gap = len(features[0]), inferencer.reader.split_gap
         unit = f'each piece between pauses of over {gap} frames (see --whole)'
         if args.whole or gap is None:
             unit = 'each whole input (see --split-gap)'
         unit += ' and each subject' if inferencer.scene else ''
-        print(f'Wrote {args.out}: {len(rows):,} features of {width} numbers, one for {unit}.')
+        print(f'Wrote {args.out}: {len(features):,} features of {width} numbers, one for {unit}.')
     elif not errors:
         print(f'No input has a subject, so {args.out} was not written.')
     report(errors)
 
 
-def _write(rows: list[dict], out: str) -> None:
+def _cells(row: dict) -> dict:
+    """A row without its feature, and with its notes as text."""
+    return {key: x for key, x in row.items() if key not in ('feature', 'scale')} | note_columns(row)
+
+
+def _write_table(rows: list[dict], out: str) -> None:
+    table = [_cells(row) for row in rows]
+    for cells, row in zip(table, rows, strict=True):
+        cells |= {f'feature_{n}': float(x) for n, x in enumerate(row.get('feature', ()))}
+    write_csv(table, columns_of(table), out)
+
+
+def _write_arrays(rows: list[dict], out: str) -> None:
+    """A row of ``features`` for each answer. An ``.npz`` lists the refusals apart from those."""
     import numpy as np
 
     from fourdet.io.atomic import atomic_path
 
-    features = np.stack([row.pop('feature') for row in rows])
-    notes = [' '.join(row.pop('warnings', ())) for row in rows]
-    if any(notes):
-        rows = [{**row, 'warnings': note} for row, note in zip(rows, notes, strict=True)]
-    if out.endswith('.csv'):
-        for row, feature in zip(rows, features.tolist(), strict=True):
-            row |= {f'feature_{place}': value for place, value in enumerate(feature)}
-        return write_csv(rows, list(rows[0]), out)
+    features = np.stack([row['feature'] for row in rows if 'feature' in row])
+    answered = [_cells(row) for row in rows if 'feature' in row]
+    arrays: dict = {key: [row.get(key, '') for row in answered] for key in columns_of(answered)}
+    if refused := [_cells(row) for row in rows if 'refused' in row]:
+        arrays['refused_input'] = [row['input'] for row in refused]
+        arrays['refused'] = [row['refused'] for row in refused]
     with atomic_path(out) as temporary, temporary.open('wb') as stream:
         if out.endswith('.npy'):
             np.save(stream, features)
         else:
-            columns: dict = {key: [row[key] for row in rows] for key in rows[0]}
-            np.savez(stream, features=features, **columns)
+            np.savez(stream, features=features, **arrays)

@@ -12,8 +12,12 @@ from fourdet.errors import FourdetError
 from .drawing import add_vertical_argument
 from .inputs import (
     add_input_arguments,
+    columns_of,
     each_result,
     inferencer_and_inputs,
+    note_columns,
+    notes_in,
+    print_warnings,
     report,
     require_suffix,
     write_csv,
@@ -45,10 +49,14 @@ def run(args: argparse.Namespace) -> None:
     for number, result in each_result(lambda x: inferencer(x, args.batch_size), inputs, errors):
         if args.json or args.out:  # A drive's labels are large.
             results.append(result)
+        if args.json:
+            print_warnings([result])
+        else:
+            print(_text(task, result), flush=True)
+        if 'refused' in result:
+            continue
         if args.points_dir:
             _write_points(inferencer, result, Path(args.points_dir), args.points_format)
-        if not args.json:
-            print(_text(task, result), flush=True)
         if args.show_dir:
             stem = re.sub(r'[^\w.-]+', '_', Path(result['input']).name)[-100:]
             show = _show_subjects if inferencer.scene else _show
@@ -91,8 +99,14 @@ def _write(task: Any, results: list[dict], args: argparse.Namespace) -> None:
         with atomic_path(args.out) as temporary:
             temporary.write_text(_as_json(results) + '\n')
     elif args.out:
-        columns = max((list(next(_rows(task, [result]))) for result in results), key=len)
-        write_csv(_rows(task, results), columns, args.out)
+        firsts = [next(_rows(task, result, part)) for result in results for part in _parts(result)]
+        rows = (
+            row
+            for result in results
+            for part in _parts(result)
+            for row in _rows(task, result, part)
+        )
+        write_csv(rows, columns_of(firsts), args.out)
 
 
 def _as_json(results: list[dict]) -> str:
@@ -103,13 +117,28 @@ def _text(task: Any, result: dict) -> str:
     from fourdet.runtime.subjects import answer_lines
 
     first, *rest = answer_lines(task, result)
+    rest += [f'  warning: {text}' for text in notes_in(result, 'warnings')]
     return '\n'.join([f'{result["input"]}: {first}'.rstrip(), *rest])
 
 
-def _rows(task: Any, results: list[dict]) -> Iterator[dict]:
+def _parts(result: dict) -> list[dict]:
+    """What has notes of its own: each subject, or else the result."""
+    return result.get('subjects') or [result]
+
+
+def _rows(task: Any, result: dict, part: dict) -> Iterator[dict]:
     from fourdet.runtime.subjects import answer_rows
 
-    return ({'input': x['input'], **row} for x in results for row in answer_rows(task, x))
+    notes = note_columns(part)
+    for row in answer_rows(task, result if part is result else {'subjects': [part]}):
+        yield {'input': result['input'], **row, **notes}
+        if task.labelled == 'points':  # Its rows are too many to repeat them.
+            notes = {}
+
+
+def _mark(result: dict) -> str:
+    """For a picture's title, which has no room for the text."""
+    return ', with a warning' if notes_in(result, 'warnings') else ''
 
 
 def _show_subjects(inferencer: Any, result: dict, path: Path, vertical: str | None) -> None:
@@ -119,7 +148,14 @@ def _show_subjects(inferencer: Any, result: dict, path: Path, vertical: str | No
     name, labels = result['input'], predicted_labels(result)
     recording = unthinned(inferencer.reader).read(name)
     paths = [path.with_suffix('.gif'), path.with_suffix('.html')]
-    draw_scene(inferencer.scene, recording, paths, title=name, labels=labels, vertical=vertical)
+    draw_scene(
+        inferencer.scene,
+        recording,
+        paths,
+        title=name + _mark(result),
+        labels=labels,
+        vertical=vertical,
+    )
 
 
 def _show_from_above(inferencer: Any, result: dict, path: Path, vertical: str | None) -> None:
@@ -135,7 +171,7 @@ def _show_from_above(inferencer: Any, result: dict, path: Path, vertical: str | 
                 path.with_name(f'{path.stem}_{scan.number:06}.png'),
                 truth=scan.truth,
                 classes=inferencer.spec.classes,
-                title=f'{result["input"]}, scan {scan.number}',
+                title=f'{result["input"]}, scan {scan.number}{_mark(result)}',
                 up_axis=up_axis_of(scan.xyz, vertical),
             )
 
@@ -144,15 +180,16 @@ def _show(inferencer: Any, result: dict, path: Path, vertical: str | None) -> No
     from fourdet.visualization import plot_clip, plot_timeline
 
     task, classes, title = inferencer.predictor.task, inferencer.spec.classes, result['input']
+    title += _mark(result)
     if task.labelled == 'frames':
         return plot_timeline(result['pred_frame_labels'], path, classes=classes, title=title)
     if inferencer.predictor.is_tiled:
         return _show_from_above(inferencer, result, path, vertical)
-    recording = inferencer.reader.read(title)
+    recording = inferencer.read_again(result)
     video, labels = recording.video, None
     if task.labelled == 'points':
         frames = enumerate(result['pred_point_labels'])
         labels = [every[recording.input_rows[video.rows(frame)]] for frame, every in frames]
     else:
-        title = _text(task, result).splitlines()[0]
+        title = _text(task, result).splitlines()[0] + _mark(result)
     plot_clip(list(video), path, labels=labels, classes=classes, title=title, vertical=vertical)

@@ -5,6 +5,7 @@ import atexit
 import csv
 import gc
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,15 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .common import add_checkpoint_arguments, add_reader_arguments, positive, reader_settings_from
+from .common import (
+    add_checkpoint_arguments,
+    add_reader_arguments,
+    listed,
+    positive,
+    reader_settings_from,
+)
+
+_NOTES = ('warnings', 'refused')
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +32,26 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--device', default='cpu', help='such as cuda (cpu)')
     parser.add_argument('--batch-size', type=positive, default=8, help='clips at a time (8)')
     add_scene_arguments(parser, 'and answer for each')
+    add_check_arguments(parser)
     add_reader_arguments(parser, "These replace the checkpoint's settings.")
+
+
+def add_check_arguments(parser: argparse.ArgumentParser) -> None:
+    """The ways to go on when an input is refused."""
+    parser.add_argument(
+        '--insist', action='store_true', help='answer even for input that is clearly wrong'
+    )
+    parser.add_argument(
+        '--axes',
+        type=listed(str),
+        metavar='X,Y,Z',
+        help="which of the input's axes become x, y and z, such as --axes=-y,-z,x",
+    )
+
+
+def input_settings_from(args: argparse.Namespace) -> dict[str, Any]:
+    """The reader's settings that were given."""
+    return reader_settings_from(args) | ({'axes': args.axes} if args.axes else {})
 
 
 def add_scene_arguments(parser: argparse.ArgumentParser, purpose: str) -> None:
@@ -85,8 +113,8 @@ def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
     from fourdet.io.discovery import find_recordings, lists_recordings
     from fourdet.runtime import Inferencer
 
-    reader, scene = reader_settings_from(args), scene_from(args)
-    inferencer = Inferencer(args.checkpoint, args.device, args.imports, reader, **scene)
+    reader, options = input_settings_from(args), scene_from(args) | {'insist': args.insist}
+    inferencer = Inferencer(args.checkpoint, args.device, args.imports, reader, **options)
     inputs, out = [], args.out and Path(args.out).resolve()
     for name in args.inputs:
         path = Path(name).expanduser()
@@ -99,16 +127,46 @@ def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
 def each_result(
     answer: Callable[[str], list[dict]], inputs: Sequence[str], errors: list[str]
 ) -> Iterator[tuple[int, dict]]:
-    """The results, with their input's number from 1. A bad input adds to ``errors`` instead."""
+    """The results, with their input's number from 1.
+
+    The message of an unreadable input is added to ``errors``, and so are the reasons for refusals.
+    """
+    from fourdet.runtime.screening import InputWarning
+
     for number, name in enumerate(inputs, 1):
         try:
             if not Path(name).expanduser().exists():
                 raise FourdetError(f'There is no file or folder {name}.')
-            results = answer(name)
+            with warnings.catch_warnings():
+                warnings.simplefilter('ignore', InputWarning)  # The results have them.
+                results = answer(name)
         except FourdetError as error:
             errors.append(str(error))
             continue
+        errors += [text for result in results for text in notes_in(result, 'refused')]
         yield from ((number, result) for result in results)
+
+
+def notes_in(result: Mapping[str, Any], key: str) -> list[str]:
+    """The ``'warnings'`` or the reasons why it was ``'refused'``, of a result and its subjects."""
+    return [text for part in (result, *result.get('subjects', ())) for text in part.get(key, ())]
+
+
+def note_columns(result: Mapping[str, Any]) -> dict[str, str]:
+    """The ``warnings`` and ``refused`` that a result or a subject has, as cells of a table."""
+    return {key: ' '.join(result[key]) for key in _NOTES if key in result}
+
+
+def columns_of(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The keys of all the rows, in the order of the fullest one, and with the notes last."""
+    keys = dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
+    return sorted(keys, key=lambda key: key in _NOTES)
+
+
+def print_warnings(results: Iterable[Mapping[str, Any]]) -> None:
+    """Print each of the results' warnings once, to standard error."""
+    for text in dict.fromkeys(x for result in results for x in notes_in(result, 'warnings')):
+        print(f'warning: {text}', file=sys.stderr)
 
 
 def report(errors: Sequence[str]) -> None:

@@ -8,28 +8,11 @@ import numpy as np
 
 from fourdet.errors import FourdetError
 from fourdet.io import Video
+from fourdet.io.benchmarks import HAND_FPS, hand_frames, processed_hands
 from fourdet.io.formats.npy import read_npy
-from fourdet.io.libraries import library
 
 from .base import VideoDataset
 from .info import VideoInfo
-
-_NUM_FRAMES = 32
-_FPS = 30.0
-
-
-def largest_component(mask: np.ndarray) -> np.ndarray:
-    """The largest 4-connected part of an ``[H, W]`` mask, as uint8."""
-    cv2 = library('cv2')
-    count, parts, sizes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=4)
-    largest = 1 + sizes[1:, cv2.CC_STAT_AREA].argmax() if count > 1 else -1
-    return (parts == largest).astype(np.uint8)
-
-
-def pixels_of(depth: np.ndarray, hand: np.ndarray) -> np.ndarray:
-    """``[n, 3]`` column, row and depth of the hand's pixels that have a depth."""
-    rows, columns = np.nonzero((hand > 0) & (depth > 0))
-    return np.stack([columns, rows, depth[rows, columns]], axis=1)
 
 
 class HandDataset(VideoDataset):
@@ -73,17 +56,12 @@ class HandDataset(VideoDataset):
     def read_video(self, info: VideoInfo) -> Video:
         assert info.path is not None
         start, stop = info.part
-        # Divided in this order, to round as PointLSTM's conversion does.
-        chosen = (np.arange(_NUM_FRAMES) / (_NUM_FRAMES / (stop - start))).astype(int)
+        chosen = hand_frames(stop - start)
         if info.path.suffix == '.npy':
-            stored = np.asarray(read_npy(info.path))
-            if stored.ndim != 3 or len(stored) != _NUM_FRAMES or stored.shape[2] < 3:
-                raise ValueError(f'it is {list(stored.shape)}, and not [32, points, 8]')
-            # An empty frame is stored as points of depth 0.
-            frames = [frame[frame[:, 2] > 0][:, [1, 0, 2]] for frame in stored]
+            frames = processed_hands(np.asarray(read_npy(info.path)))
         else:
             frames = self.cut_hands(info, chosen.tolist())
         if self.coordinates == 'metric':
             frames = list(map(self.to_metric, frames))
-        video = Video.from_frames(frames, timestamps=chosen / _FPS)
+        video = Video.from_frames(frames, timestamps=chosen / HAND_FPS)
         return video.thin(self.stored_points, info.rng())

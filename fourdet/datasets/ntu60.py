@@ -3,24 +3,20 @@
 from typing import Any, Literal
 
 from fourdet.errors import FourdetError
-from fourdet.io import Intrinsics, Video, depth_to_points, read_depth_image, read_npz_frames
+from fourdet.io import Video
+from fourdet.io.benchmarks import NTU_FPS, NTU_NAME, ntu_frames
 from fourdet.io.listing import find_named
 from fourdet.registry import DATASETS
 
 from .base import VideoDataset
 from .info import VideoInfo
 
-_NAME = r'(S\d{3}C(\d{3})P(\d{3})R\d{3}A(\d{3}))(?:\.npz)?'
 _TRAINING_PERFORMERS = {1, 2, 4, 5, 8, 9, 13, 14, 15, 16, 17, 18, 19, 25, 27, 28, 31, 34, 35, 38}
 _TRAINING_CAMERAS = {2, 3}
 _FULL_SIZE = {
     'cross-subject': {'train': 40_320, 'test': 16_560, 'all': 56_880},
     'cross-view': {'train': 37_920, 'test': 18_960, 'all': 56_880},
 }
-# The published conversion's focal length and unit, which are not the sensor's.
-_CAMERA = Intrinsics(280, 280, 256, 212)
-_UNIT = 65535
-_FPS = 30.0
 
 
 @DATASETS.register_module()
@@ -78,7 +74,7 @@ class NTU60(VideoDataset):
 
     def list_videos(self) -> list[VideoInfo]:
         found = {}
-        for match, path in find_named(self.data_root, _NAME):
+        for match, path in find_named(self.data_root, NTU_NAME):
             name, camera, performer, action = match[1].upper(), *map(int, match.groups()[1:])
             trains = performer in _TRAINING_PERFORMERS
             if self.protocol == 'cross-view':
@@ -94,10 +90,4 @@ class NTU60(VideoDataset):
 
     def read_video(self, info: VideoInfo) -> Video:
         assert info.path is not None
-        if info.path.suffix:
-            return Video.from_frames(read_npz_frames(info.path, 'data'), fps=_FPS)
-        images = sorted(info.path.glob('MDepth-*.png'))
-        if not images:
-            raise ValueError('it holds no MDepth-*.png, the masked depth images')
-        frames = (depth_to_points(read_depth_image(image), _CAMERA) / _UNIT for image in images)
-        return Video.from_frames(frames, fps=_FPS)
+        return Video.from_frames(ntu_frames(info.path), fps=NTU_FPS)

@@ -4,22 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fourdet.io import Intrinsics, read_movie
+from fourdet.io import read_movie
+from fourdet.io.benchmarks import NVGESTURE_FRAMES, largest_component, nvgesture_points, pixels_of
 from fourdet.io.libraries import library
 from fourdet.io.listing import find_first, read_list
 from fourdet.registry import DATASETS
 
-from .hands import HandDataset, largest_component, pixels_of
+from .hands import HandDataset
 from .info import VideoInfo
 
-_CAMERA = Intrinsics(230.494, 224.502, 160, 120)
 _NAME = r'(?P<name>class_\d+/subject(?P<subject>\d+)_r\d+\w*)'
 _RAW_LINE = (
     rf'path:\./Video_data/{_NAME}\s+depth:sk_depth:(?P<start>\d+):(?P<stop>\d+)\s.*'
     r'label:(?P<label>[1-9]\d*)'
 )
 _PROCESSED_LINE = rf'\d+\s+.*/(?P<stem>(?:train|test)/{_NAME}/\S+)\.npy\s+(?P<label>\d+)'
-_GESTURE_FRAMES = 80
 
 
 @DATASETS.register_module()
@@ -60,7 +59,7 @@ class NvGesture(HandDataset):
             for row in read_list(listing, _PROCESSED_LINE, example):
                 path = listing.parent / f'{row["stem"]}_pts.npy'
                 label, subject = int(row['label']), int(row['subject'])
-                videos.append(VideoInfo(row['name'], label, subject, path, (0, _GESTURE_FRAMES)))
+                videos.append(VideoInfo(row['name'], label, subject, path, (0, NVGESTURE_FRAMES)))
         elif listing := find_first(self.data_root, rf'nvgesture_{split}_correct_cvpr2016_v2\.lst'):
             example = 'path:./Video_data/class_01/subject3_r0 depth:sk_depth:146:226 … label:1'
             for row in read_list(listing, _RAW_LINE, example):
@@ -79,5 +78,4 @@ class NvGesture(HandDataset):
         return hands
 
     def to_metric(self, pixels: np.ndarray) -> np.ndarray:
-        columns, rows, nearness = pixels.T
-        return _CAMERA.unproject(columns, rows, 255 - nearness)
+        return nvgesture_points(pixels)

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from fourdet.errors import FourdetError
-from fourdet.io import Intrinsics, read_depth_image
-from fourdet.io.libraries import library
+from fourdet.io.benchmarks import SHREC_POINTS, cut_shrec_hands, shrec_points
 from fourdet.io.listing import find_first, read_list
 from fourdet.registry import DATASETS
 
-from .hands import HandDataset, largest_component, pixels_of
+from .hands import HandDataset
 from .info import VideoInfo
 
 _GESTURES = (
@@ -20,7 +19,6 @@ _GESTURES = (
 )  # fmt: skip
 _VIDEOS = r'gesture_\d+'
 _FULL_SIZE = {'train': 1960, 'test': 840, 'all': 2800}
-_CAMERA = Intrinsics(463.889, 463.889, 320, 240)
 
 
 @DATASETS.register_module()
@@ -45,7 +43,7 @@ class SHREC17(HandDataset):
 
     folder = 'shrec17'
     layout = 'train_gestures.txt, and gesture_1/... or Processed_SHREC2017/'
-    stored_points = 256
+    stored_points = SHREC_POINTS
 
     def __init__(self, *args: Any, num_classes: int = 28, **kwargs: Any) -> None:
         if num_classes not in (14, 28):
@@ -78,20 +76,7 @@ class SHREC17(HandDataset):
 
     def cut_hands(self, info: VideoInfo, frames: Sequence[int]) -> list[np.ndarray]:
         assert info.path is not None
-        boxes = np.loadtxt(info.path / 'general_informations.txt', ndmin=2, encoding='utf-8-sig')
-        cv2, hands = library('cv2'), []
-        for frame in frames:
-            x, y, width, height = boxes[frame, 1:5].astype(int)
-            left, top = max(x, 0), max(y, 0)
-            depth = read_depth_image(info.path / f'{frame}_depth.png')
-            box = depth[top : max(y + height, 0), left : max(x + width, 0)]
-            if not box.size:
-                hands.append(np.empty((0, 3)))
-                continue
-            box = cv2.medianBlur(np.ascontiguousarray(box), 3)
-            closed = cv2.morphologyEx((box > 0).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7)))
-            hands.append(pixels_of(box, largest_component(closed)) + [left, top, 0])
-        return hands
+        return cut_shrec_hands(info.path, frames)
 
     def to_metric(self, pixels: np.ndarray) -> np.ndarray:
-        return _CAMERA.unproject(*pixels.T)
+        return shrec_points(pixels)

@@ -101,6 +101,8 @@ class RecordingReader(ReaderSettings):
             frame has one, and it lies among the others, as a skeleton's root does.
         nominal_calibration: Where KITTI's ``calib.txt`` has no ``Tr``, take the lidar to be mounted
             as on KITTI's car.
+        axes: Which of the file's axes become x, y and z, before ``bounds`` apply. With
+            ``['-y', '-z', 'x']``, ROS's axes (x forward, z up) become a camera's (y down).
 
     Example:
         >>> reader = RecordingReader(fps=30, intrinsics=(525, 525, 320, 240), scale=0.001)
@@ -156,6 +158,8 @@ class RecordingReader(ReaderSettings):
             kept = ~placeholders(axes[:3], ends, self)
             if self.scale:
                 axes[:3] *= self.scale
+            if self.axes:
+                axes[:3] = self.axes_matrix @ axes[:3]
             finite = (axes < _LARGEST_VALUE) & (axes > -_LARGEST_VALUE)
         if not finite.all():
             _require_channels(finite, kept, ends, names)

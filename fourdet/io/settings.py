@@ -60,6 +60,7 @@ class ReaderSettings:
     invalid: Sequence[float] | None = None
     keep_origin: bool | None = None
     nominal_calibration: bool | None = None
+    axes: Sequence[str] | None = None
 
     @classmethod
     def from_settings(cls: type[_Settings], settings: Mapping[str, Any] | None) -> _Settings:
@@ -104,6 +105,23 @@ class ReaderSettings:
             items = getattr(self, name) or []
             if not (isinstance(items, list | tuple) and all(isinstance(x, kinds) for x in items)):
                 raise FourdetError(f'{name} must be a list such as {example}, got {items!r}.')
+        if self.axes is not None and sorted(str(x).removeprefix('-') for x in self.axes) != [
+            *'xyz'
+        ]:
+            raise FourdetError(f'axes names x, y and z once each, as in -y,-z,x, got {self.axes}.')
+
+    @property
+    def axes_matrix(self) -> np.ndarray:
+        """``[3, 3]``: from a file's coordinates to those that ``axes`` asks for."""
+        rows = [
+            np.eye(3)['xyz'.index(x[-1])] * (-1 if x[0] == '-' else 1) for x in self.axes or 'xyz'
+        ]
+        return np.array(rows)
+
+    def turn_poses(self, poses: np.ndarray) -> np.ndarray:
+        """``[..., 3, 4]`` poses for the points after ``axes``, from a file's ``[..., 3+, 4]``."""
+        turn = self.axes_matrix
+        return turn @ np.concatenate([poses[..., :3, :3] @ turn.T, poses[..., :3, 3:]], axis=-1)
 
     @property
     def camera(self) -> Intrinsics | None:

@@ -26,7 +26,7 @@ def move_to_world(
     """Move the points in place. Returns the world's origin, and the video with its sensor."""
     first = next(frame for frame in map(video.__getitem__, range(len(video))) if len(frame))
     with reading(file.path):
-        poses = sidecars.rows_of_frames(file.matrices, numbers)
+        poses = settings.turn_poses(sidecars.rows_of_frames(file.matrices, numbers))
         sensors = poses[:, :3, 3] * (settings.pose_scale or 1)
         sidecars.require_no_jump(sensors, numbers, first[:, :3])
         sensors *= 1 if settings.pose_scale else sidecars.pose_scale_of(sensors, first[:, :3])

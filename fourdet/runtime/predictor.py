@@ -11,6 +11,7 @@ import numpy as np
 from fourdet.checks.channels import match_channels
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, Video
+from fourdet.io.benchmarks import BenchmarkReader
 from fourdet.io.limits import check_limit
 from fourdet.io.sources import reading
 from fourdet.transforms import ClipData, CropHalf, FrameSampler, Step
@@ -56,6 +57,9 @@ class Predictor:
         if self.task.labelled == 'points':
             settings['max_points'] = None
         self.reader = RecordingReader.from_settings(settings)
+        if benchmark := self.spec.unconverted:
+            in_pixels = _takes_pixels(self.spec)
+            self.reader = BenchmarkReader(**settings, benchmark=benchmark, in_pixels=in_pixels)
         if len(self.reader.channels) != (count := len(self.spec.reader.channels)):
             raise FourdetError(
                 f'{backend.path} takes {count} channels beside xyz, not {self.reader.channels}.'
@@ -142,6 +146,17 @@ class Predictor:
             batch = {name: np.stack([clip[name] for clip in inputs]) for name in inputs[0]}
             for sample, output in zip(samples, model(batch), strict=True):
                 yield {**sample, field: output}
+
+
+def _takes_pixels(spec: ModelSpec) -> bool:
+    """Whether a model of hands was trained on pixels. Checkpoints do not state it.
+
+    Pixels count from the image's corner, whereas a camera's x and y lie around 0. Without a
+    profile, the sign is the unit for each axis that the published recipes use.
+    """
+    if spec.profile and 'place' in spec.profile.ranges:
+        return min(spec.profile.ranges['place'][0][:2]) > 0
+    return any(isinstance(step.get('unit'), list | tuple) for step in spec.pipeline)
 
 
 def build_test_pipeline(configs: Sequence[Mapping[str, Any]]) -> Pipeline:

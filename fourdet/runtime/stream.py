@@ -1,8 +1,11 @@
 """A model on a live sensor."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from fourdet.errors import FourdetError
 from fourdet.io import Recording
@@ -10,8 +13,10 @@ from fourdet.io.reader import FramePreparer
 
 from .inferencer import Inferencer
 from .streaming import Answer, find_policy
+from .streaming.bounds import BoundsWatch
 from .streaming.intake import Intake, recorded_frames
 from .streaming.log import StreamLog
+from .streaming.policy import idle
 from .streaming.subjects import SubjectPolicy
 from .subjects import SceneOption, unthinned
 
@@ -34,7 +39,7 @@ class StreamingRecognizer:
     Memory stays flat. ``docs/streaming.md`` has the rules.
 
     Args:
-        checkpoint, device, imports, reader: As for :class:`Inferencer`.
+        checkpoint, device, imports, reader, insist: As for :class:`Inferencer`.
         min_score: Below this probability the answer is ``'no action'``. This and the next two
             default to the model's own, if ``fourdet calibrate`` has stored any.
         min_motion: For a classifier, a frame is idle if a smaller share of its points has moved.
@@ -64,10 +69,12 @@ class StreamingRecognizer:
         max_seconds: float = DEFAULT_SETTINGS['max_seconds'],
         scene: SceneOption = None,
         empty_scene: Any = None,
+        insist: bool = False,
     ) -> None:
         self.inferencer = Inferencer(
-            checkpoint, device, imports, reader, scene=scene, empty_scene=empty_scene
+            checkpoint, device, imports, reader, scene=scene, empty_scene=empty_scene, insist=insist
         )
+        self.insist = insist
         self.min_score = self._setting('min_score', min_score)
         self.min_motion = self._setting('min_motion', min_motion)
         self.pause, self.max_seconds = self._setting('pause', pause), max_seconds
@@ -87,7 +94,7 @@ class StreamingRecognizer:
 
     @property
     def counts(self) -> dict[str, int]:
-        """The ``frames`` since :meth:`reset`, their clock's faults, and what was dropped."""
+        """The ``frames`` since :meth:`reset`, their clock's faults, drops and refusals."""
         return dict(self._log.counts)
 
     def reset(self) -> None:
@@ -95,7 +102,8 @@ class StreamingRecognizer:
         predictor, scene = self.inferencer.predictor, self.inferencer.scene
         self._log.reset_counts()
         self._preparer = FramePreparer(unthinned(predictor.reader) if scene else predictor.reader)
-        self._intake = Intake(self._preparer, self._log)
+        self._watch = BoundsWatch(predictor)
+        self._intake = Intake(self._preparer, self._log, self._watch)
         self._policy = find_policy(predictor)(predictor, self, self._log)
         if scene:
             self._policy = SubjectPolicy(predictor, self, self._log, scene, self._preparer)
@@ -115,18 +123,26 @@ class StreamingRecognizer:
             action's ``start`` and ``end`` times, and the ``start_frame`` and ``end_frame`` that
             were classified, counted from 0, and any ``warnings``. A semantic segmenter gives
             ``[n]`` ``pred_point_labels`` instead, in the frame's order, and is never ``final``.
+            Frames that :class:`Inferencer` would refuse get the label -1 and ``refused``, in an
+            answer that is not ``final``. The stream goes on, and answers again for sound frames.
         """
         taken, restarts = self._intake.take(frame, timestamp, pose)
         if restarts:
             self._policy.restart()
-        return self._policy.take(taken)
+        notes = self._watch.fault.notes(self._log.warn, self.insist)
+        if 'refused' in notes:  # The policy gets an empty frame, which keeps its clock going.
+            self._log.counts['refusals'] += 1
+            taken = replace(taken, points=taken.points[:0], input_rows=np.arange(0))
+        answer = self._policy.take(taken)
+        return self._unless_refused(answer | notes)
 
     def flush(self) -> Answer:
         """End the action in progress, as at the end of a recording, and answer for it.
 
         An action segmenter may have several to end. Each further call gives the next.
         """
-        return self._policy.flush()
+        notes = self._watch.fault.notes(self._log.warn, self.insist)
+        return self._unless_refused(self._policy.flush() | notes)
 
     def finish(self) -> list[Answer]:
         """All the final answers that :meth:`flush` has to give."""
@@ -148,6 +164,13 @@ class StreamingRecognizer:
                 yield answer | {'given_at': frame.time}
         yield from (answer | {'given_at': None} for answer in self.finish())
         self.reset()
+
+    @staticmethod
+    def _unless_refused(answer: Answer) -> Answer:
+        """An action that began before its stream was refused gets no answer either."""
+        if 'refused' in answer and answer.get('pred_label', -1) >= 0:
+            return idle() | {'refused': answer['refused']}
+        return answer
 
     def _setting(self, name: str, given: float) -> float:
         calibration = self.inferencer.spec.calibration

@@ -1,7 +1,7 @@
 """The scene stage in front of a model: an answer for each subject, and not one for the view."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -128,12 +128,12 @@ def of_subject(subject: dict[str, Any], answer: dict[str, Any]) -> dict[str, Any
 def answer_lines(task: Task, result: dict[str, Any]) -> Iterator[str]:
     """A result as ``fourdet infer`` prints it, with or without subjects."""
     if 'subjects' not in result:
-        yield from task.lines(result)
+        yield from _lines(task, result)
         return
     count = len(result['subjects'])
     yield f'{count or "no"} subject{"s" * (count > 1)}'
     for subject in result['subjects']:
-        first, *rest = task.lines(subject)
+        first, *rest = _lines(task, subject)
         span = f'{subject["start"]:.2f} to {subject["end"]:.2f} s'
         yield f'  track {subject["track"]}, {span}: {first}'.rstrip()
         yield from (f'  {line}' for line in rest)
@@ -142,9 +142,17 @@ def answer_lines(task: Task, result: dict[str, Any]) -> Iterator[str]:
 def answer_rows(task: Task, result: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A result as the rows of a table. An input without subjects has one, with no track."""
     if 'subjects' not in result:
-        yield from task.rows(result)
+        yield from _rows(task, result)
     elif not result['subjects']:
         yield {'track': ''}
     for subject in result.get('subjects', ()):
         about = {key: subject[key] for key in ('track', 'start', 'end', 'start_frame', 'end_frame')}
-        yield from (about | row for row in task.rows(subject))
+        yield from (about | row for row in _rows(task, subject))
+
+
+def _lines(task: Task, answer: dict[str, Any]) -> Iterable[str]:
+    return ['refused'] if 'refused' in answer else task.lines(answer)
+
+
+def _rows(task: Task, answer: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    return [{}] if 'refused' in answer else task.rows(answer)

@@ -75,9 +75,10 @@ def test_infer_by_name(data_root):
 
     steps = [{'type': 'SpreadFrames', 'num_frames': 1}]
     hands = SHREC17(steps, 'test', data_root, coordinates='metric', shots=2, lazy_init=True)
-    with pytest.warns(UserWarning, match='trained on SHREC17'):
-        results = Inferencer('shrec28')([list(hands.read_video(info)) for info in hands.videos])
-    right = [r['pred_label'] == info.label for r, info in zip(results, hands.videos, strict=True)]
+    results = Inferencer('shrec28')([info.path for info in hands.videos])
+    right = [
+        r.get('pred_label') == info.label for r, info in zip(results, hands.videos, strict=True)
+    ]
     assert np.mean(right) > 0.85
 
 

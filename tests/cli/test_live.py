@@ -54,7 +54,7 @@ def test_the_pages_plugin_gives_only_json_lines_on_stdout(monkeypatch, capsys):
     Path('my_sensor.py').write_text(plugin + 'print("a banner")')
     monkeypatch.setattr('sys.path', list(sys.path))
     monkeypatch.setattr('fourdet.runtime.live.source.SOURCES', dict(SOURCES))
-    monkeypatch.setattr('fourdet.runtime.StreamingRecognizer', lambda *_: Recognizer())
+    monkeypatch.setattr('fourdet.runtime.StreamingRecognizer', lambda *_, **__: Recognizer())
     options = ['--source-options', 'fps=200', '--seconds', '0.1', '--max-lag', str(PATIENCE)]
     assert main(['live', 'a.onnx', 'noise:7', '--import', 'my_sensor', *options]) == 0
     out, err = capsys.readouterr()
@@ -65,7 +65,7 @@ def test_the_pages_plugin_gives_only_json_lines_on_stdout(monkeypatch, capsys):
 
 def test_a_model_without_events_is_an_error(monkeypatch, capsys):
     segmenter = Recognizer(task='semantic-segmentation')
-    monkeypatch.setattr('fourdet.runtime.StreamingRecognizer', lambda *_: segmenter)
+    monkeypatch.setattr('fourdet.runtime.StreamingRecognizer', lambda *_, **__: segmenter)
     assert main(['live', 'a.onnx', 'take.csv']) == 1
     assert 'a.onnx labels points, and has no events' in capsys.readouterr().err
 

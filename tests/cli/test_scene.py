@@ -74,7 +74,7 @@ def test_the_panels_hold_each_track_and_each_reason(room):
 
 def test_pictures_name_the_tracks(made, room, capsys):
     assert main(['infer', 'scene.pth', 'data/room.npy', '--show-dir', 'shown']) == 0
-    prediction = capsys.readouterr().out.splitlines()[-1].partition('s: ')[2]
+    prediction = capsys.readouterr().out.split('track 1, ')[1].splitlines()[0].partition('s: ')[2]
     assert f'"track 1: {prediction}"' in (made / 'shown/1_room.npy.html').read_text('utf-8')
     with Image.open('shown/1_room.npy.gif') as gif:
         assert gif.n_frames == 6

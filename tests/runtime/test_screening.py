@@ -1,4 +1,4 @@
-"""An input that is unlike the training data gets a warning, and never a NaN."""
+"""An input that is unlike the training data is warned of or refused, and never gives a NaN."""
 
 import json
 import re
@@ -56,42 +56,33 @@ def test_like_input_gets_no_warning(checkpoint):
 
 
 @pytest.mark.parametrize(
-    ('change', 'message'),
+    ('frames', 'outcome', 'flag'),
     [
-        (lambda frame: frame * [1000, 1000, 1000, 1], 'extent along x .* unit of the training'),
-        (lambda frame: frame * [1, 1, 0.1, 1], 'extent along z .*--intrinsics'),
-        (lambda frame: np.c_[-np.exp(frame[:, :1]) / 1.5, frame[:, 1:]], 'skew .* x .*mirrored'),
-        (lambda frame: frame[:6], 'the points of a frame number 6'),
-        (lambda frame: frame + [0, 0, 0, 40], 'level of its channel heat is .*--channels'),
-        (lambda frame: frame * [1, 1, 1, 10], 'spread of its channel heat'),
-        (lambda frame: np.vstack([frame, frame[:1] * 0 + [9, 0, 0, 0]]), 'farthest .*--bounds'),
+        (changed(lambda frame: frame * [30, 30, 30, 1]), 'refused', '--scale'),
+        (changed(lambda frame: frame * [1, 1, 0.1, 1]), 'warnings', '--intrinsics'),
+        (changed(lambda frame: frame[:6]), 'warnings', '--bounds'),
+        (changed(lambda frame: frame + [0, 0, 0, 6]), 'warnings', '--channels'),
+        (changed(lambda frame: frame + [0, 0, 0, 40]), 'refused', '--channels'),
+        (changed(lambda frame: frame * [1, 1, 1, 100]), 'refused', '--channels'),
+        (changed(lambda f: np.vstack([f, f[:1] * 0 + [9, 0, 0, 0]])), 'warnings', '--bounds'),
+        (frames_of(0)[:1], 'refused', '--frame-column'),
+        (frames_of(0)[:1] * 12, 'refused', 'frozen'),
+        (
+            [np.vstack([f, [[9, 0, 0, 0]] * (n > 7) or f[:0]]) for n, f in enumerate(frames_of(0))],
+            'warnings',
+            '--bounds',
+        ),
     ],
 )
-def test_the_difference_is_named(checkpoint, change, message):
-    inferencer, frames = Inferencer(checkpoint), changed(change)
+def test_a_difference_is_warned_of_or_refused(checkpoint, frames, outcome, flag):
+    inferencer = Inferencer(checkpoint)
     for call in (inferencer, inferencer.embed):
         with pytest.warns(UserWarning) as caught:
             (result,) = call(frames)
-        assert result['warnings'] == [str(warning.message) for warning in caught]
-        assert any(re.search(message, text) for text in result['warnings'])
-
-
-@pytest.mark.parametrize(
-    ('frames', 'message'),
-    [
-        (frames_of(0)[:1], 'frames with points number 1,.*--frame-column'),
-        (frames_of(0)[:1] * 12, 'outline moves by 0'),
-        (
-            [np.vstack([f, [[9, 0, 0, 0]] * (n > 7) or f[:0]]) for n, f in enumerate(frames_of(0))],
-            'farthest',
-        ),
-    ],
-    ids=['one frame', 'frozen', 'clutter in a few frames'],
-)
-def test_what_is_wrong_with_the_sequence_is_named(checkpoint, frames, message):
-    with pytest.warns(UserWarning) as caught:
-        Inferencer(checkpoint)(frames)
-    assert any(re.search(message, str(warning.message)) for warning in caught)
+        texts = [*result.get('warnings', ()), *result.get('refused', ())]
+        assert sorted(texts) == sorted(str(warning.message) for warning in caught)
+        assert any(flag in text for text in result[outcome])
+        assert bool(result.keys() & {'pred_label', 'feature'}) == (outcome == 'warnings')
 
 
 def test_a_stray_training_point_widens_nothing():
@@ -124,14 +115,14 @@ def test_a_model_without_a_profile(unprofiled):
     with pytest.warns(UserWarning, match='left out'):
         (result,) = inferencer(with_point([1e20, 0, 0, 0]))
     assert result['pred_score'] == inferencer(frames_of(0))[0]['pred_score']
-    with pytest.warns(UserWarning, match='unit of the training data'):
-        inferencer(changed(lambda frame: 1000 * frame))
+    with pytest.warns(UserWarning, match='--scale'):
+        assert 'refused' in inferencer(changed(lambda frame: 1000 * frame))[0]
 
 
 @pytest.mark.filterwarnings('ignore')
 @pytest.mark.parametrize('task', ['classification', 'action-segmentation', 'semantic-segmentation'])
 def test_no_answer_is_made_of_nan(task, tmp_path):
-    inferencer = Inferencer(make_model(task, tmp_path))
+    inferencer = Inferencer(make_model(task, tmp_path), insist=True)
     for call in (inferencer, inferencer.embed):
         with pytest.raises(FourdetError, match='No answer for array 0: .* not finite'):
             call(changed(lambda frame: 1e36 * frame))
@@ -146,10 +137,10 @@ def test_a_stray_point_of_a_scan_has_no_label(tmp_path):
 
 def test_a_stream_warns_once_and_marks_every_answer(checkpoint):
     recognizer = StreamingRecognizer(checkpoint, min_score=0, min_motion=0)
-    with pytest.warns(UserWarning, match='In the stream, its extent') as caught:
+    with pytest.warns(UserWarning, match='In the stream, .*--scale') as caught:
         for seed in range(2):
-            list(map(recognizer.push, changed(lambda frame: frame * [9, 9, 9, 1], seed)))
-            assert 'its extent' in recognizer.flush()['warnings'][0]
+            list(map(recognizer.push, changed(lambda frame: frame * [10, 10, 10, 1], seed)))
+            assert '--scale' in recognizer.flush()['warnings'][0]
     assert len(caught) == 1
 
 
@@ -164,13 +155,13 @@ def test_a_damaged_profile_is_refused(unprofiled, tmp_path, ranges):
 def test_a_batch_loses_nothing(checkpoint, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_recording(tmp_path / 'good.csv', frames_of(0))
-    write_recording(tmp_path / 'odd.csv', changed(lambda frame: frame * [9, 9, 9, 1]))
+    write_recording(tmp_path / 'odd.csv', changed(lambda frame: frame * [10, 10, 10, 1]))
     (tmp_path / 'bad.csv').write_text('frame,x\n1,2')
     inputs = [str(checkpoint), 'bad.csv', 'good.csv', 'gone.csv', 'odd.csv']
     assert main(['infer', *inputs, '--json']) == 1
     printed = capsys.readouterr()
     good, odd = json.loads(printed.out)
-    assert 'warnings' not in good and odd['warnings'][0].startswith('In odd.csv, its extent')
+    assert 'warnings' not in good and odd['warnings'][0].startswith('In odd.csv')
     assert 'bad.csv' in printed.err and 'gone.csv' in printed.err
 
     assert main(['embed', *inputs]) == 1

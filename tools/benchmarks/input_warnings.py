@@ -1,66 +1,71 @@
-"""How often the shipped weights warn of clean videos, and how often a wrong answer goes unwarned.
+"""How often the shipped weights refuse sound input, and how often they answer wrong input wrongly.
 
-python tools/benchmarks/input_warnings.py    # with the datasets in $FOURDET_DATA
+python tools/benchmarks/input_warnings.py [NAME...]    # with the datasets in $FOURDET_DATA
 """
 
+import sys
 import warnings
 from collections import Counter
 
 import numpy as np
 
 from fourdet.engine import load_config
-from fourdet.io import read_mat_depth
+from fourdet.labels import NO_ACTION
 from fourdet.registry import DATASETS
 from fourdet.runtime import Inferencer
 from fourdet.runtime.screening import screen
 
-RECIPES = {
-    'msr': 'pptr/pptr-small_msr_robust',
-    'shrec28': 'p4transformer/p4t-small_shrec28_robust',
-    'uni4d_radar': 'uni4d_plus/p4t-tiny_radar_pretrain-labelled',
+# By name: the recipe, the data's units in a metre, and the axes of other sensors and programs.
+CAMERA_AXES = ['x,-y,z', '-x,-y,z', 'x,-y,-z', 'z,-x,-y', 'x,z,-y', 'z,x,y']
+RADAR_AXES = ['x,y,-z', '-x,y,-z', 'y,-x,z', 'x,-z,y', 'x,z,-y', 'x,z,y']
+MODELS = {
+    'msr': ('pptr/pptr-small_msr', 200, CAMERA_AXES),
+    'shrec28': ('p4transformer/p4t-small_shrec28', 1000, CAMERA_AXES),
+    'radar': ('p4transformer/p4t-small_mhomeges', 1, RADAR_AXES),
 }
+UNITS = {'m': 1, 'cm': 100, 'mm': 1000}
+CHANGED_VIDEOS = 100
 
 
-def with_zero_points(depths: np.ndarray, inferencer: Inferencer) -> list[np.ndarray]:
-    return [np.vstack([f, np.zeros((300, 3))]) for f in inferencer.reader.read(depths).video]
+def count_sound(inferencer: Inferencer, dataset) -> None:
+    counts: dict[str, Counter] = {}
+    for position, info in enumerate(dataset.videos):
+        if len((video := dataset.load_video(position)).points):
+            found = screen(video, inferencer.predictor)
+            kind = 'idle' if dataset.classes[info.label] == NO_ACTION else 'action'
+            tally = counts.setdefault(kind, Counter())
+            tally.update(['videos', *found.found])
+            tally.update(['REFUSED'] if found.faults else ['WARNED'] if found.found else [])
+    print('  sound:', {kind: dict(tally) for kind, tally in counts.items()}, flush=True)
 
 
-CHANGES = {
-    'none': lambda depths, _: depths,
-    'twice the resolution': lambda depths, _: depths.repeat(2, axis=1).repeat(2, axis=2),
-    'four times the depth values': lambda depths, _: 4 * depths,
-    'saturated background': lambda depths, _: np.where(depths > 0, depths, 65535).astype('u2'),
-    '300 zero points a frame': with_zero_points,
-    'upside down': lambda depths, _: depths[:, ::-1],
-    'a frozen sensor': lambda depths, _: depths[[len(depths) // 2] * 30],
-}
+def count_changed(inferencer: Inferencer, dataset, name: str, matrix: np.ndarray) -> None:
+    actions = [p for p, x in enumerate(dataset.videos) if dataset.classes[x.label] != NO_ACTION]
+    counts: Counter[str] = Counter()
+    for position in np.random.default_rng(0).permutation(actions)[:CHANGED_VIDEOS].tolist():
+        video = dataset.load_video(position)
+        frames = [np.c_[frame[:, :3] @ matrix.T, frame[:, 3:]] for frame in video]
+        (result,) = inferencer(frames, timestamps=video.timestamps)
+        is_right = result.get('pred_label') == dataset.videos[position].label
+        counts['refused' if 'refused' in result else 'right' if is_right else 'WRONG'] += 1
+        counts['converted'] += 'scale' in result
+    print(f'  {name}:', dict(+counts), flush=True)
 
 
-def clean_videos(name: str, **changes: str) -> None:
-    predictor = Inferencer(name).predictor
-    dataset = DATASETS.build({**load_config(RECIPES[name]).test_dataloader.dataset, **changes})
-    found = [screen(dataset.load_video(p), predictor)[1] for p in range(len(dataset.videos))]
-    warned, kinds = sum(map(bool, found)), Counter(kind for some in found for kind in some)
-    print(f'{name} on {dataset.name}, {dataset.split}:', end=' ')
-    print(f'{warned} of {len(found)} clean videos warned {dict(kinds)}')
-
-
-def changed_videos() -> None:
-    inferencer = Inferencer('msr')
-    dataset = DATASETS.build({**load_config(RECIPES['msr']).test_dataloader.dataset, 'shots': 1})
-    for name, change in CHANGES.items():
-        counts: Counter[str] = Counter()
-        for info in dataset.videos:
-            (result,) = inferencer(change(read_mat_depth(info.path, 'depth'), inferencer))
-            wrong, warned = result['pred_label'] != info.label, 'warnings' in result
-            counts.update(wrong=wrong, warned=warned, wrong_unwarned=wrong and not warned)
-        print(f'{name}, of {len(dataset.videos)} videos:', {k: int(n) for k, n in counts.items()})
+def measure(name: str) -> None:
+    recipe, per_metre, conventions = MODELS[name]
+    inferencer = Inferencer(name)
+    dataset = DATASETS.build(load_config(recipe).test_dataloader.dataset)
+    print(f'{name}, on the {dataset.split} split of {dataset.name}')
+    count_sound(inferencer, dataset)
+    changes = {'unchanged': np.eye(3)}
+    changes |= {unit: np.eye(3) * n / per_metre for unit, n in UNITS.items() if n != per_metre}
+    changes |= {x: type(inferencer.reader)(axes=x.split(',')).axes_matrix for x in conventions}
+    for change, matrix in changes.items():
+        count_changed(inferencer, dataset, change, matrix)
 
 
 if __name__ == '__main__':
     warnings.simplefilter('ignore')
-    clean_videos('uni4d_radar', split='val')
-    for weights in RECIPES:
-        clean_videos(weights)
-    clean_videos('uni4d_radar', type='MHomeGes')
-    changed_videos()
+    for weights in sys.argv[1:] or MODELS:
+        measure(weights)

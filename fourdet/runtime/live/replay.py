@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,8 @@ class Replay(LiveSource):
     Args:
         path: Anything that :class:`~fourdet.io.RecordingReader` reads. It is held in memory.
         speed: 2 plays twice as fast. ``inf`` gives every frame as soon as it is asked for.
-        reader: How the file is read, and which channels. Its scale, bounds and thinning are
-            left to the stream, and poses are not applied.
+        reader: How the file is read, and which channels. Its scale, axes, bounds and thinning
+            are left to the stream, and poses are not applied.
 
     Example:
         >>> np.save('take.npy', np.random.rand(5, 20, 3))
@@ -45,9 +46,8 @@ class Replay(LiveSource):
     ) -> None:
         if not speed > 0:
             raise FourdetError(f'speed must be above 0, got {speed}.')
-        reader = dataclasses.replace(
-            reader or RecordingReader(), scale=None, bounds=None, max_points=None, poses=False
-        )
+        left_out: dict[str, Any] = dict.fromkeys(('scale', 'axes', 'bounds', 'max_points'))
+        reader = dataclasses.replace(reader or RecordingReader(), poses=False, **left_out)
         super().__init__(reader.channels)
         self.speed, self.can_wait = speed, math.isinf(speed)
         self._recording = reader.read(path)

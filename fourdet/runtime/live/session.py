@@ -75,24 +75,29 @@ class LiveSession:
     def events(self, recognizer: Any) -> Generator[dict[str, Any], None, None]:
         """The final answers of a :class:`~fourdet.runtime.StreamingRecognizer` that have a class.
 
-        The action in progress is answered at the end, also before a failed source's error.
+        Refusals come too: they have ``refused``, and the label -1. A lasting one comes once. The
+        action in progress is answered at the end, also before a failed source's error.
         """
         wanted = recognizer.inferencer.reader.channels
         columns = [0, 1, 2, *(3 + place for place in _places_of(wanted, self.source.channels))]
         # Named fields are safe from a reader's layout and columns, which describe its files.
         point = np.dtype([(name, np.float64) for name in (*XYZ, *wanted)])
-        failure = None
+        failure, earlier = None, {'final': False}
         with closing(self.frames()) as frames:
             try:
                 for points, seconds in frames:
                     records = np.ascontiguousarray(points[:, columns], np.float64).view(point)
-                    if _is_event(answer := recognizer.push(records[:, 0], seconds)):
+                    answer = recognizer.push(records[:, 0], seconds)
+                    if _is_news(answer, earlier):
                         yield answer
+                    earlier = answer
             except FourdetError as error:
                 failure = error
         while (answer := recognizer.flush())['final']:  # A segmenter may have several to end.
-            if _is_event(answer):
+            if _is_news(answer, earlier):
                 yield answer
+        if _is_news(answer, earlier):
+            yield answer
         if failure:
             raise failure
 
@@ -160,7 +165,10 @@ class LiveSession:
             self.report(self.summary())
 
 
-def _is_event(answer: dict[str, Any]) -> bool:
+def _is_news(answer: dict[str, Any], earlier: dict[str, Any]) -> bool:
+    """Whether an answer is an event, or a refusal that the answer before it did not have."""
+    if 'refused' in answer and 'refused' not in earlier:
+        return True
     return bool(answer['final']) and answer.get('pred_label', 0) >= 0
 
 

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from ..predictor import Predictor
+from ..screening import screen_and_convert
 from ..tasks.classification import Classification
 from .buffer import Frame, FrameBuffer, as_video
 from .log import StreamLog
@@ -89,17 +90,24 @@ class ActionPolicy(Policy):
         if not any(len(frame.points) for frame in frames):
             return idle()
         video = as_video(frames)
-        kept, noted = self.screened(video, with_profile=final)
-        most_clips = None if final else 1
-        best, _ = Classification().classify(video.keep_rows(kept), self.predictor, most_clips)
-        if not self.is_event(best):
-            return idle() | noted
-        scores = best.pop('pred_scores').tolist()
-        whole = {
-            'pred_scores': scores,
+        screening = screen_and_convert(video, self.predictor)
+        span = {
             'start': self._started,
             'end': self._last_moved,
             'start_frame': frames[0].number,
             'end_frame': frames[-1].number,
         }
-        return {**best, 'final': final, **(whole if final else {}), **noted}
+        is_refused = bool(screening.faults) and not self.settings.insist
+        if is_refused and not final:
+            return idle()  # Half an action may look wrong, so only the whole one is reported.
+        if is_refused and screening.faults != {'axes'}:
+            return idle() | span | self.notes_on(screening)
+        most_clips = None if final else 1
+        best, _ = Classification().classify(screening.apply(video), self.predictor, most_clips)
+        if is_refused:  # Aimless motion may look turned, and is no event in any case.
+            return idle() | span | self.notes_on(screening) if self.is_event(best) else idle()
+        notes = self.notes_on(screening) if final else {}
+        if not self.is_event(best):
+            return idle() | notes
+        scores = best.pop('pred_scores').tolist()
+        return best | {'final': final} | ({'pred_scores': scores} | span if final else {}) | notes

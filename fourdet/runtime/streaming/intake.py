@@ -15,6 +15,7 @@ from fourdet.io.reader import FramePreparer
 from fourdet.io.sources import reading
 from fourdet.io.world import origin_for
 
+from .bounds import BoundsWatch
 from .buffer import Frame
 from .clock import StreamClock
 from .log import StreamLog
@@ -26,9 +27,11 @@ class Intake:
     Args:
         preparer: Its reader says which points and channels are kept.
         log: Takes the counts and warnings.
+        watch: Sees each frame before it is cropped.
     """
 
-    def __init__(self, preparer: FramePreparer, log: StreamLog) -> None:
+    def __init__(self, preparer: FramePreparer, log: StreamLog, watch: BoundsWatch) -> None:
+        self._watch = watch
         self._preparer, self._reader, self._log = preparer, preparer.reader, log
         self._clock, self._pushed = StreamClock(self._reader.fps, log), 0
         self._pose: np.ndarray | None = None
@@ -39,8 +42,9 @@ class Intake:
         with reading('the frame'):
             columns, stamp = self._read(data)
             points, rows = self._preparer.prepare(columns)
+            self._watch.see(columns, len(rows))
         if pose is not None:
-            self._pose = _pose_matrix(pose)
+            self._pose = self._reader.turn_poses(_pose_matrix(pose))
         time, restarts = self._clock.tick(stamp if timestamp is None else timestamp)
         center, size = self._move_to_world(points), len(columns['x'])
         self._log.counts.update(frames=1, dropped_points=size - len(rows))

@@ -3,6 +3,8 @@
 import warnings
 from collections import Counter
 
+from ..screening import InputWarning
+
 _COUNTED = (
     'frames',
     'gaps',
@@ -10,6 +12,7 @@ _COUNTED = (
     'backward_timestamps',
     'dropped_frames',
     'dropped_points',
+    'refusals',
 )
 
 
@@ -29,5 +32,5 @@ class StreamLog:
         message = f'In the stream, {text}.'
         if kind not in self._warned_of:
             self._warned_of.add(kind)
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, InputWarning, stacklevel=2)
         return message

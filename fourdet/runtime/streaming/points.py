@@ -35,14 +35,16 @@ class PointPolicy(Policy):
         labels = np.full(frame.input_size, IGNORE_LABEL)
         if len(frame.points):
             video = as_video(self.frames)
-            kept, noted = self.screened(video)
+            screening, notes = self.screened(video)
+            if 'refused' in notes:
+                return {'pred_point_labels': labels, **answer, **notes}
             newest = range((len(video) - 1) * self._views, len(video) * self._views)
             forgotten = (self._taken - len(video)) * self._views
             predict = partial(self.predictor.predict_part, clips=newest, earlier_clips=forgotten)
             merged = np.full(len(video.points), IGNORE_LABEL)
-            merged[kept] = PointLabelling().label_points(video.keep_rows(kept), predict)
+            merged[screening.rows] = PointLabelling().label_points(screening.apply(video), predict)
             labels[frame.input_rows] = merged[video.rows(-1)]
-            answer |= noted
+            answer |= notes
         return {'pred_point_labels': labels, **answer}
 
     def restart(self) -> None:

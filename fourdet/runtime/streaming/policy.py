@@ -10,15 +10,16 @@ from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.labels import IGNORE_LABEL, NO_ACTION
 
+from ..cropping import NOTHING_FOUND
 from ..predictor import Predictor
-from ..screening import rows_without_strays, screen
+from ..screening import Screening, rows_without_strays, scaled, screen_and_convert
 from .buffer import Frame, FrameBuffer
 from .log import StreamLog
 
 Answer = dict[str, Any]
 _POLICIES: dict[str, type['Policy']] = {}
 # A segmenter runs all the time, so only every so many of its clips meets the data profile.
-_CLIPS_BETWEEN_CHECKS = 100
+_CLIPS_BETWEEN_CHECKS = 10
 
 
 class Settings(Protocol):
@@ -28,6 +29,7 @@ class Settings(Protocol):
     min_motion: float
     pause: float
     max_seconds: float
+    insist: bool
 
 
 class Policy(ABC):
@@ -49,7 +51,7 @@ class Policy(ABC):
 
     def __init__(self, predictor: Predictor, settings: Settings, log: StreamLog) -> None:
         self.predictor, self.settings, self.log = predictor, settings, log
-        self.guesses, self._clips = True, 0
+        self.guesses, self._clips, self._latest = True, 0, NOTHING_FOUND
 
     @property
     @abstractmethod
@@ -83,22 +85,27 @@ class Policy(ABC):
             )
         return sampler
 
-    def screened(self, video: Video, with_profile: bool | None = None) -> tuple[np.ndarray, Answer]:
-        """The rows that the model should see, and an answer's ``warnings`` if there are any.
+    def screened(self, video: Video) -> tuple[Screening, Answer]:
+        """How a segmenter should see its next clip, and the answer's notes on it.
 
-        Args:
-            with_profile: Compare the video with the training data. By default, now and then.
+        What a comparison with the training data finds holds until the next one.
         """
         if not len(video.points):
-            return np.arange(0), {}
+            return NOTHING_FOUND, {}
         self._clips += 1
-        if with_profile is None:
-            with_profile = self._clips % _CLIPS_BETWEEN_CHECKS == 1
-        if not with_profile:
-            return rows_without_strays(video, self.predictor), {}
-        kept, found = screen(video, self.predictor)
-        messages = [self.log.warn(kind, text) for kind, text in found.items()]
-        return kept, {'warnings': messages} if messages else {}
+        if self._latest.faults or self._clips % _CLIPS_BETWEEN_CHECKS == 1:
+            self._latest = screen_and_convert(video, self.predictor)
+            return self._latest, self.notes_on(self._latest)
+        scale = self._latest.scale
+        rows = rows_without_strays(scaled(video, scale), self.predictor)
+        screening = Screening(rows, {}) if scale == 1 else Screening(rows, {}).converted(scale)
+        return screening, self.notes_on(screening)
+
+    def notes_on(self, screening: Screening) -> Answer:
+        """An answer's ``warnings`` and ``refused``. The log hears of them too."""
+        notes = screening.notes(self.log.warn, self.settings.insist)
+        self.log.counts['refusals'] += 'refused' in notes
+        return notes
 
     def is_event(self, best: Mapping[str, Any]) -> bool:
         """Whether a prediction is sure enough, and is of something happening."""

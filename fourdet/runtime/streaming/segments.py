@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fourdet.labels import IGNORE_LABEL
 from fourdet.transforms import WindowFrames
 
 from ..predictor import Predictor
@@ -33,6 +34,7 @@ class SegmentPolicy(Policy):
     """Runs the windows that the whole recording would get, each as soon as its frames are there.
 
     A frame is labelled once no later window can change its scores, so they are the offline ones.
+    A refused window has NaN for its scores, which leaves all its frames without a label.
     """
 
     task = FrameLabelling.name
@@ -49,6 +51,7 @@ class SegmentPolicy(Policy):
         self._finished: deque[Answer] = deque()
         self._segment: _Segment | None = None
         self._noted: Answer = {}
+        self._refusal: Answer = {}
         self._taken = self._labelled = 0
 
     @property
@@ -66,6 +69,8 @@ class SegmentPolicy(Policy):
             return self._finished.popleft()
         if (segment := self._segment) is None:
             return idle()
+        if segment.label == IGNORE_LABEL:
+            return idle() | {'frame': segment.end_frame} | self._refusal
         best = best_class(segment.scores, self.predictor.spec.classes)
         guess = best | {'final': False} if self.is_event(best) else idle()
         return guess | {'frame': segment.end_frame}
@@ -86,14 +91,23 @@ class SegmentPolicy(Policy):
 
     def flush(self) -> Answer:
         self.restart()
-        return self._finished.popleft() if self._finished else idle()
+        if self._finished:
+            return self._finished.popleft()
+        refusal, self._refusal = self._refusal, {}
+        return idle() | refusal
 
     def _run_window(self, number: int) -> None:
         """The model on the latest frames, as the recording's clip of this number."""
         video = as_video(list(self.frames)[-self._sampler.span :])
-        kept, noted = self.screened(video)
-        self._noted |= noted
-        (sample,) = self.predictor.predict_part(video.keep_rows(kept), range(1), number)
+        screening, notes = self.screened(video)
+        if 'refused' in notes:
+            self._refusal = notes
+            indices = self._sampler.choose(len(video), 0, np.random.default_rng(0))
+            unknown = np.full((len(indices), len(self.predictor.spec.classes)), np.nan)
+            sample: Sample = {'frame_indices': indices, FrameLabelling.prediction: unknown}
+        else:
+            self._noted |= notes
+            (sample,) = self.predictor.predict_part(screening.apply(video), range(1), number)
         places = sample['frame_indices'] + self._taken - len(video)
         self._windows.append({**sample, 'frame_indices': places})
 
@@ -117,16 +131,21 @@ class SegmentPolicy(Policy):
             self._windows.popleft()
 
     def _extend(self, frame: Frame, scores: np.ndarray) -> None:
-        label = int(scores.argmax())
+        label = IGNORE_LABEL if np.isnan(scores).any() else int(scores.argmax())
         if self._segment is None or self._segment.label != label:
+            if self._segment and self._segment.label == IGNORE_LABEL and self._is_sound():
+                self._refusal = {}
             self._end_segment(frame.time)
             self._segment = _Segment(label, frame.number, frame.time, frame.number, 0 * scores)
         self._segment.end_frame = frame.number
         self._segment.score_sums += scores
 
+    def _is_sound(self) -> bool:
+        return not np.isnan(self._windows[-1][FrameLabelling.prediction]).any()
+
     def _end_segment(self, end: float) -> None:
         segment, self._segment = self._segment, None
-        if segment is None:
+        if segment is None or segment.label == IGNORE_LABEL:
             return
         if self.is_event(best := best_class(segment.scores, self.predictor.spec.classes)):
             whole = {

@@ -112,7 +112,7 @@ class SubjectPolicy(Policy):
         finals = []
         while (answer := self._followed[track].policy.flush())['final']:
             finals.append(self._noted(track, answer))
-        return finals
+        return [*finals, self._noted(track, answer)] if 'refused' in answer else finals
 
     def _noted(self, track: int, answer: Answer) -> Answer:
         answer = {'track': track, 'box': self._followed[track].box, **answer}
@@ -121,4 +121,7 @@ class SubjectPolicy(Policy):
         return answer
 
     def _answer(self, subjects: list[Answer]) -> Answer:
-        return (self._finished.popleft() if self._finished else idle()) | {'subjects': subjects}
+        if self._finished:
+            return self._finished.popleft() | {'subjects': subjects}
+        refused = next((subject for subject in subjects if 'refused' in subject), None)
+        return (refused or idle()) | {'subjects': subjects}

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.writing import write_derived
 from fourdet.checks.learned import LEARNED_FROM, THRESHOLD, Source, learned_from, to_stored
 from fourdet.datasets.catalog import Entry
 from fourdet.datasets.intervals import frames_in_intervals
@@ -16,7 +17,6 @@ from fourdet.errors import FourdetError
 from fourdet.evaluation.events import Action, Event, EventTally
 from fourdet.evaluation.idle_time import IdleClock
 from fourdet.io import Recording, RecordingReader
-from fourdet.io.atomic import atomic_path
 from fourdet.io.sources import reading
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
@@ -67,8 +67,7 @@ def write_calibrated(
     stored['meta'][LEARNED_FROM] = to_stored([*sources, chosen_on] if chosen_on else sources)
     if features:
         stored['meta'][KNOWN_FEATURES] = sample_to_store(torch.stack(list(features)))
-    with atomic_path(out) as temporary:
-        torch.save(stored, temporary)
+    write_derived(stored, out, source, 'calibrate')
 
 
 def _require_known_labels(entry: Entry, classes: Sequence[str]) -> None:

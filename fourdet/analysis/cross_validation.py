@@ -14,6 +14,7 @@ from fourdet.checks.leaks import groups_of
 from fourdet.config.datasets import dataset_configs, first_dataset
 from fourdet.config.loading import require_keys
 from fourdet.engine import Runner
+from fourdet.engine.hooks.console import say_little
 from fourdet.errors import FourdetError
 from fourdet.evaluation.splits import leaks_in
 from fourdet.evaluation.videos import VideoMetric, percent
@@ -89,6 +90,7 @@ def cross_validate(cfg: Config, folds: int = 5, split: str = 'all') -> dict[str,
             trained = {'exclude_groups': [*pool.get('exclude_groups', ()), *scored]}
         run = _fold_recipe(cfg, split, trained, {'groups': scored, 'exclude_groups': []})
         run.work_dir = str(Path(cfg.work_dir, 'cross_validation', f'fold_{number}'))
+        say_little(run, f'fold {number + 1} of {len(dealt)}, without the groups {scored}')
         runner, predictions = Runner.from_cfg(run), _Predictions()
         runner.train()
         predictions.dataset_meta = runner.test_evaluator.dataset_meta

@@ -16,6 +16,7 @@ from fourdet.config.datasets import dataset_configs, first_dataset
 from fourdet.config.loading import require_keys
 from fourdet.datasets.seen import find_seen
 from fourdet.engine import Runner
+from fourdet.engine.hooks.console import say_little
 from fourdet.errors import FourdetError
 from fourdet.evaluation.splits import leaks_in, split_name
 from fourdet.registry import DATASETS, build_part
@@ -79,6 +80,7 @@ def measure_few_shot(
             run = _recipe_for(cfg, classes, shots, draw_seed, steps)
             run.work_dir = str(Path(cfg.work_dir) / f'{ways}way_{shots}shot' / f'{name}_{draw}')
             run.load_from = start
+            say_little(run, f'{ways}-way {shots}-shot, draw {draw + 1} of {draws}, {name}')
             runner = Runner.from_cfg(run)
             runner.train()
             metrics = runner.test()
@@ -127,7 +129,6 @@ def _recipe_for(
             'default_hooks.preflight': None,
             'resume': False,
             'needs_pretrained': False,
-            'log_level': 'WARNING',
         }
     )
     if steps:

@@ -12,9 +12,12 @@ from fourdet.config.datasets import first_dataset
 from fourdet.config.loading import require_keys
 from fourdet.datasets.info import VideoInfo
 from fourdet.engine import Runner
+from fourdet.engine.hooks import ConsoleHook
 from fourdet.engine.loaders import for_evaluation
 from fourdet.errors import FourdetError
 from fourdet.evaluation.splits import leaks_in, split_name
+
+from .progress import with_progress
 
 
 class _Corruption(NamedTuple):
@@ -85,17 +88,19 @@ def measure_robustness(
     rows[0] |= leaks_in(clean)
     dataset = runner.test_dataloader.dataset
     steps = first_dataset(runner.cfg.test_dataloader)['pipeline']  # With the checkpoint's values.
-    for name in corruptions or _CORRUPTIONS:
-        transform, strengths, unit, before_centering = known[name]
+    if console := runner.find_hook(ConsoleHook):  # The table at the end has the other scores.
+        runner.hooks.remove(console)
+    cases = [(name, each) for name in corruptions or _CORRUPTIONS for each in known[name][1]]
+    for name, strength in with_progress(cases, 'Corrupting'):
+        transform, _, unit, before_centering = known[name]
         place = _centering_place(steps) if before_centering else -1
-        for strength in strengths:
-            runner.logger.info(f'Corruption: {name}, {strength} ({unit})')
-            corruption = _DrawnPerVideo(transform(strength))
-            corrupted = dataset.for_evaluation([*steps[:place], corruption, *steps[place:]])
-            loader = for_evaluation({**cfg.test_dataloader, 'dataset': corrupted})
-            runner.test_loop.dataloader = runner.build_dataloader(loader, seed=runner.seed)
-            top1 = runner.test_loop.run()['accuracy/top1']
-            rows.append({'corruption': name, 'strength': strength, 'unit': unit, 'top1': top1})
+        runner.logger.info(f'Corruption: {name}, {strength} ({unit})')
+        corruption = _DrawnPerVideo(transform(strength))
+        corrupted = dataset.for_evaluation([*steps[:place], corruption, *steps[place:]])
+        loader = for_evaluation({**cfg.test_dataloader, 'dataset': corrupted})
+        runner.test_loop.dataloader = runner.build_dataloader(loader, seed=runner.seed)
+        top1 = runner.test_loop.run()['accuracy/top1']
+        rows.append({'corruption': name, 'strength': strength, 'unit': unit, 'top1': top1})
     return [{**row, 'split': split_name(dataset)} for row in rows]
 
 

@@ -14,6 +14,7 @@ from mmengine.logging import print_log
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
 from fourdet.io.cache import cache_root
+from fourdet.io.progress import Notice
 
 from .unpickling import unpickle
 
@@ -91,7 +92,7 @@ def _download(url: str) -> Path:
     path = cache_root() / 'downloads' / f'{hashlib.sha256(url.encode()).hexdigest()[:32]}.pth'
     if path.is_file():
         return path
-    print_log(f'Downloading {url} to {path}', 'current')
+    print_log(Notice(f'Downloading {url} to {path}'), 'current')
     with atomic_path(path) as temporary:
         with temporary.open('wb') as file:
             file.writelines(_fetch(url))

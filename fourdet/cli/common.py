@@ -180,14 +180,6 @@ def config_from(args: argparse.Namespace) -> Any:
     return cfg
 
 
-def one_of_many_config_from(args: argparse.Namespace) -> Any:
-    """As :func:`config_from`, for a command that makes many runs and says little of each."""
-    cfg = config_from(args)
-    if cfg.get('default_hooks', {}).get('console', {}) is not None:
-        cfg.merge_from_dict({'default_hooks.console.brief': True})
-    return cfg
-
-
 def suggest(*words: str | Path) -> None:
     """Print the command that a user will probably run next, in a form that can be pasted."""
     lines = ['Next        fourdet']

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from .common import add_config_arguments, one_of_many_config_from, positive, write_json
+from .common import add_config_arguments, config_from, positive, write_json
 
 _PRINTED_SUSPECTS = 20
 
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
 
     from fourdet.analysis.cross_validation import cross_validate
 
-    cfg = one_of_many_config_from(args)
+    cfg = config_from(args)
     result = cross_validate(cfg, args.folds, args.split)
     if not is_main_process():
         return

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
     entries, others = _examples(args, source), {x.path.resolve() for x in (*keep, *negatives)}
     if both := [entry.path for entry in entries if entry.path.resolve() in others]:
         raise FourdetError(f'{both[0]} is an example, and is in --keep or --negatives too.')
-    done = enroll(stream, entries, out, keep, negatives)
+    done = enroll(stream, entries, out, keep, negatives, args.overwrite)
     print(*_lines(done), sep='\n')
     print('These counts come from the fitting examples. Expect lower accuracy on new data.')
     print(f'Wrote {out}. Before you stream it, choose its threshold on other recordings:')
@@ -61,15 +61,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _checked_out(args: argparse.Namespace) -> Path:
-    from fourdet.checkpoint.sources import shipped_weights
-
     require_suffix(args.out, '.pth')
     out, source = Path(args.out).expanduser(), Path(args.checkpoint).expanduser()
     if source.suffix.lower() == '.onnx':
         raise FourdetError('An exported model cannot change. Enrol its checkpoint, then export.')
-    sources = [path for path in (source, *shipped_weights().values()) if path.exists()]
-    if out.exists() and any(map(out.samefile, sources)):
-        raise FourdetError(f'{out} is the checkpoint to start from. Choose another name.')
     if out.exists() and not args.overwrite:
         raise FourdetError(f'{out} exists. Choose another name, or give --overwrite.')
     return out

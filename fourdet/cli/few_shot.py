@@ -4,7 +4,7 @@ import argparse
 import itertools
 from pathlib import Path
 
-from .common import add_config_arguments, one_of_many_config_from, write_json
+from .common import add_config_arguments, config_from, write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
 
     from fourdet.apis import measure_few_shot
 
-    cfg, results = one_of_many_config_from(args), []
+    cfg, results = config_from(args), []
     out = Path(args.out or Path(cfg.work_dir) / 'few_shot.json')
     start = args.load_from or cfg.get('load_from')
     for ways, shots in itertools.product(args.ways, args.shots):

@@ -27,12 +27,14 @@ def run(args: argparse.Namespace) -> None:
     from rich.table import Table
 
     from fourdet.apis import measure_robustness
+    from fourdet.io.outputs import check_output
     from fourdet.visualization import plot_robustness
 
     cfg = config_from(args)
     out = Path(args.out or Path(cfg.work_dir) / 'robustness.json')
     if out.suffix != '.json':
         raise FourdetError(f'--out must end in .json, got {out}. The plot is written beside it.')
+    check_output(out.with_suffix('.png'))
     rows = measure_robustness(cfg, args.checkpoint, args.corruptions)
     if not is_main_process():
         return

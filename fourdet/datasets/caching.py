@@ -17,7 +17,7 @@ from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, Video
 from fourdet.io.cache import DamagedEntryError
 from fourdet.io.freshness import Confirmations
-from fourdet.io.progress import progress_bar
+from fourdet.io.progress import Notice, progress_bar
 
 from .info import VideoInfo
 
@@ -60,7 +60,7 @@ class CachedVideos:
                 confirmations.confirm(key, decode(videos[key]))
 
         if keys := [key for key in videos if key in confirmations.pending or key not in cache]:
-            print_log(f'Caching {len(keys):,} videos of {self._name}', 'current')
+            print_log(Notice(f'Caching {len(keys):,} videos of {self._name}'), 'current')
             try:
                 for_each(fill, keys, workers, f'Caching {self._name}')
             finally:

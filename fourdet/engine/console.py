@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from fourdet.evaluation.probes import UNTRAINED
+from fourdet.io.progress import Notice
 
 WIDTH = 100
 # MMEngine's own checkpoint hook causes these warnings, and a user can do nothing about them.
@@ -111,17 +112,20 @@ class Meter:
             self._bar.stop()
 
 
-class _PlainWarnings(logging.Handler):
+class _Screen(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(f'{record.levelname.lower()}: {record.getMessage()}')
+        if record.levelno >= logging.WARNING:
+            say(f'{record.levelname.lower()}: {record.getMessage()}')
+        elif isinstance(record.msg, Notice):
+            say(record.msg)
 
 
 def route_log(logger: logging.Logger, verbose: bool) -> None:
-    """Keep all but warnings off the screen, unless ``verbose``. The log file gets everything."""
+    """Show only warnings and notices, unless ``verbose``. The log file gets everything."""
     logger.addFilter(lambda record: not str(record.msg).startswith(_NOISE))
     for handler in list(logger.handlers):
         if type(handler) is logging.StreamHandler and not verbose:
-            plain = _PlainWarnings(max(handler.level, logging.WARNING))
+            plain = _Screen(handler.level)
             plain.filters = handler.filters
             logger.removeHandler(handler)
             logger.addHandler(plain)

@@ -25,6 +25,7 @@ from fourdet.checkpoint.weights import load_fitting_weights
 from fourdet.config.mmengine_support import require_mmengine_version
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
+from fourdet.io.progress import Notice
 from fourdet.registry import HOOKS
 
 from . import loaders, machine
@@ -143,7 +144,7 @@ class Runner(mmengine.runner.Runner):
         if validation := self.cfg.get('validation'):
             groups = validation['groups']
             groups = groups if isinstance(groups, list | tuple) else [groups]
-            self.logger.info(f'Validating on groups {groups}; the test split is not read.')
+            self.logger.info(Notice(f'Validating on groups {groups}; the test split is not read.'))
             train, test, evaluator = loaders.hold_out(groups, train, test, self._test_evaluator)
             val, self._val_loop = test, self._val_loop or {}
             self._val_evaluator = self._test_evaluator = evaluator
@@ -276,7 +277,7 @@ class Runner(mmengine.runner.Runner):
         if method not in vars(model):
             options = options if isinstance(options, dict) else {}
             setattr(model, method, torch.compile(getattr(model, method), **options))
-            self.logger.info('Compiling the model: the first steps will be slow.')
+            self.logger.info(Notice('Compiling the model: the first steps will be slow.'))
 
     def train(self, overwrite: bool = False) -> nn.Module:
         """Load or resume as the config says, and train.

@@ -9,6 +9,7 @@ import numpy as np
 from mmengine.logging import MMLogger, print_log
 
 from fourdet.errors import FourdetError
+from fourdet.io.progress import Notice
 from fourdet.labels import IGNORE_LABEL
 from fourdet.registry import METRICS
 from fourdet.runtime.tasks.action_segmentation import FrameLabelling
@@ -89,4 +90,4 @@ def _write_submission(predictions: list[np.ndarray], name: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open('wb') as stream:
         np.save(stream, np.array(predictions, np.int64))
-    print_log(f'Wrote the predictions of {len(predictions)} videos to {path}', 'current')
+    print_log(Notice(f'Wrote the predictions of {len(predictions)} videos to {path}'), 'current')

@@ -1,9 +1,13 @@
-"""A progress bar that shows on a terminal, and prints nothing to a file or a pipe."""
+"""Tells the user of slow work: with a notice, or with a bar that only a terminal shows."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+
+class Notice(str):
+    """An INFO message that a run shows on the screen too, and not only in its log file."""
 
 
 class Bar:

@@ -56,9 +56,7 @@ class FrameSampler(Step):
     def take(results: dict[str, Any], chosen: np.ndarray) -> dict[str, Any]:
         """Make the clip of these ``[T]`` frames."""
         video = results['video']
-        points, stops = video.points, video.ends[chosen].tolist()  # Faster than each video[i].
-        starts = np.where(chosen, video.ends[np.subtract(chosen, 1)], 0).tolist()
-        results['frames'] = [points[a:b] for a, b in zip(starts, stops, strict=True)]
+        results['frames'] = [video[i] for i in chosen.tolist()]
         results['frame_indices'], results['timestamps'] = chosen, video.timestamps[chosen]
         if video.frame_labels is not None:
             results['frame_labels'] = video.frame_labels[chosen]

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from fourdet.checkpoint import read_checkpoint
 from fourdet.checkpoint.load import model_of
+from fourdet.checkpoint.writing import write_derived
 from fourdet.checks.learned import LABELS, LEARNED_FROM, learned_from, to_stored
 from fourdet.datasets.catalog import Entry
 from fourdet.errors import FourdetError
 from fourdet.io import Video
-from fourdet.io.atomic import atomic_path
 from fourdet.io.spelling import spelling_key
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
@@ -60,6 +60,7 @@ def enroll(
     out: str | Path,
     keep: Sequence[Entry] = (),
     negatives: Sequence[Entry] = (),
+    overwrite: bool = False,
 ) -> Enrollment:
     """Write the stream's checkpoint with the last layer's rows fitted for the entries' classes.
 
@@ -67,6 +68,7 @@ def enroll(
         entries: Labelled examples. A label that the model lacks becomes a new class.
         keep: Recordings of other actions, whose answers should stay.
         negatives: Recordings in which nothing happens.
+        overwrite: ``out`` may be any model but the stream's own.
     """
     predictor, rng = stream.inferencer.predictor, np.random.default_rng(0)
     old, known = _last_layer(stream), list(map(str, predictor.spec.classes))
@@ -126,7 +128,7 @@ def enroll(
         stored['meta'][KNOWN_FEATURES] = sample_to_store(torch.cat([from_calibration, all_shown]))
     learned = RecordingPrints(stream.inferencer).as_source([*entries, *keep, *negatives], LABELS)
     stored['meta'][LEARNED_FROM] = to_stored([*learned_from(stored['meta'], path), learned])
-    _write(stored, path, new, classes, out)
+    _write(stored, path, new, classes, out, overwrite)
 
     def answers(features: Tensor, layer: Tensor, min_score: float = 0.0) -> np.ndarray:
         scores, labels = (with_ones(features) @ layer.T).softmax(dim=1).max(dim=1)
@@ -190,7 +192,12 @@ def _examples_by_class(
 
 
 def _write(
-    stored: dict[str, Any], source: str | Path, layer: Tensor, classes: list[str], out: str | Path
+    stored: dict[str, Any],
+    source: str | Path,
+    layer: Tensor,
+    classes: list[str],
+    out: str | Path,
+    overwrite: bool,
 ) -> None:
     """The source's weights and ``meta``, without a training state that no longer fits."""
     meta, weights = stored['meta'], stored['state_dict']
@@ -206,5 +213,4 @@ def _write(
         meta['calibration'] = {name: calibration[name] for name in ('min_motion', 'pause')}
     enrolled = {'meta': meta, 'state_dict': weights}
     model_of(enrolled, source)  # A plugin's head may count its classes in another way.
-    with atomic_path(out) as temporary:
-        torch.save(enrolled, temporary)
+    write_derived(enrolled, out, source, 'enroll', overwrite)

@@ -18,6 +18,7 @@ import fourdet
 from fourdet.config.datasets import dataset_configs
 from fourdet.engine import Runner
 from fourdet.engine.console import say
+from fourdet.engine.hooks.console import say_little
 from fourdet.engine.machine import device_name
 from fourdet.engine.resume.run_folder import RunFolder
 from fourdet.engine.runner import NOTHING_TO_RESUME
@@ -155,8 +156,8 @@ class Reproduction:
         name = f'{Path(stage.config).stem}-{stage.digest}'
         version = f'{zlib.crc32(versions.encode()):08x}'
         cfg.work_dir = str(self.work_dir / name / f'seed_{seed}-{version}')
-        console = {'brief': True, 'title': self._title(stage, seed)}
-        cfg.merge_from_dict({'verbose': self.verbose, 'default_hooks.console': console})
+        cfg.verbose = self.verbose
+        say_little(cfg, self._title(stage, seed))
         return cfg
 
     def _title(self, stage: Stage, seed: int) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
+from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.hooks import Hook
 from mmengine.runner import EpochBasedTrainLoop
@@ -137,6 +138,12 @@ class ConsoleHook(Hook):
         if self._meter is not None:
             self._meter.close()
         self._meter, self._training = None, False
+
+
+def say_little(cfg: Config, title: str) -> None:
+    """Make a run print only this title, its progress and its scores, as one run among many."""
+    if cfg.get('default_hooks', {}).get('console', {}) is not None:
+        cfg.merge_from_dict({'default_hooks.console': {'brief': True, 'title': title}})
 
 
 def _is_shown(runner: 'Runner') -> bool:

@@ -122,13 +122,14 @@ def test_a_bad_file_costs_no_other_result(tmp_path, capsys):
         assert len(table(tmp_path / 'out.csv')) == 5
 
 
-def test_another_unit_gives_a_warning(recwarn):
+def test_another_unit_is_converted(recwarn):
     action, inferencer = np.load('recordings/sessions/p6.npz')['points'][:30], Inferencer('my.pth')
-    inferencer(action)
+    (sound,) = inferencer(action)
     assert not [warning for warning in recwarn if 'unit' in str(warning.message)]
     for factor in (1000, 0.001):
-        with pytest.warns(UserWarning, match='unit of the training data'):
-            inferencer(action * factor)
+        with pytest.warns(UserWarning, match='--scale'):
+            (result,) = inferencer(action * factor)
+        assert result['pred_label'] == sound['pred_label'] and result['scale'] == 1 / factor
 
 
 def test_pieces_between_pauses():
@@ -177,7 +178,7 @@ def test_every_point_gets_the_label_that_test_scores(tmp_path):
     points[7, 0] = np.nan
     for number, frame in enumerate([points, points[:0], points[:3]]):
         write_ply(tmp_path / f'{number}.ply', frame, ['x', 'y', 'z', 'red', 'green', 'blue'])
-    labels = Inferencer(last('scenes'))(tmp_path)[0]['pred_point_labels']
+    labels = Inferencer(last('scenes'), insist=True)(tmp_path)[0]['pred_point_labels']
     assert list(map(len, labels)) == [5000, 0, 3]
     assert np.flatnonzero(np.concatenate(labels) < 0).tolist() == [7]
 

@@ -126,7 +126,6 @@ def _recipe_for(
             'randomness.seed': seed,
             'train_cfg.val_begin': epochs + 1,
             'default_hooks.checkpoint': None,
-            'default_hooks.preflight': None,
             'resume': False,
             'needs_pretrained': False,
         }

@@ -35,7 +35,7 @@ def _arguments(*parts: Any) -> set[str]:
 _TOP_LEVEL = _arguments(Runner) - {'cfg'} | {
     'activation_checkpointing', 'compile', 'custom_imports', 'efficient_conv_bn_eval',
     'find_unused_parameters', 'model_wrapper_cfg', 'needs_pretrained', 'runner_type', 'sync_bn',
-    'validation',
+    'validation', 'verbose',
 }  # fmt: skip
 PARAMWISE_KEYS = {
     'bias_decay_mult', 'bias_lr_mult', 'bypass_duplicate', 'custom_keys', 'dcn_offset_lr_mult',
@@ -54,6 +54,8 @@ _DEFAULT_TYPES = {
     'sampler': ('SeededSampler', 'DefaultSampler'),
     'runtime_info': ('LossReadingHook',),
     'setup_check': ('SetupCheckHook',),
+    'preflight': ('PreflightHook',),
+    'console': ('ConsoleHook',),
 }
 # The keys that no registered type's constructor shows, by section.
 _OTHER_KEYS = {
@@ -66,8 +68,8 @@ _OTHER_KEYS = {
     'paramwise_cfg': PARAMWISE_KEYS,
     'clip_grad': _arguments(clip_grad_norm_, clip_grad_value_),
     'default_hooks': {
-        'checkpoint', 'checkpoint_format', 'diagnostics', 'logger', 'param_scheduler', 'preflight',
-        'reseed', 'runtime_info', 'sampler_seed', 'setup_check', 'timer',
+        'checkpoint', 'checkpoint_format', 'console', 'diagnostics', 'logger', 'param_scheduler',
+        'preflight', 'reseed', 'runtime_info', 'sampler_seed', 'setup_check', 'timer',
     },
     'randomness': _arguments(Runner.set_randomness),
     'env_cfg': {'cudnn_benchmark', 'device', 'dist_cfg', 'mp_cfg', 'resource_limit'},

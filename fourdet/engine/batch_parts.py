@@ -4,16 +4,48 @@ MMEngine's ``accumulative_counts`` turns each part into an iteration, which chan
 logs and checkpoints. Here the iteration stays the recipe's, on any machine.
 """
 
-from contextlib import nullcontext
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
+from mmengine.model import BaseModel
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from fourdet.models.layers import NegativeQueue
 
 if TYPE_CHECKING:
     from .runner import Runner
+
+# With a few values, BatchNorm's statistics are so noisy that training fails.
+_LEAST_NORM_VALUES = 32
+
+
+@contextmanager
+def batch_norm_sizes(model: nn.Module) -> Iterator[list[int]]:
+    """Collect how many values of a channel each BatchNorm computes its statistics from."""
+    sizes: list[int] = []
+
+    def record(_: nn.Module, inputs: tuple[Tensor]) -> None:
+        sizes.append(inputs[0].numel() // inputs[0].shape[1])
+
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(module, _BatchNorm) and module.training:
+                hooks.enter_context(module.register_forward_pre_hook(record))
+        yield sizes
+
+
+def most_parts(model: nn.Module, batch_size: int, norm_values_a_clip: float) -> int:
+    """Into how many parts a batch can be split before the model would learn differently."""
+    # Agreement between views takes its negatives from the batch.
+    compares_clips = any(getattr(module, 'needs_views', False) for module in model.modules())
+    has_own_step = getattr(type(model), 'train_step', None) is not BaseModel.train_step
+    if compares_clips or has_own_step:
+        return 1
+    return max(1, batch_size // max(1, math.ceil(_LEAST_NORM_VALUES / norm_values_a_clip)))
 
 
 def train_step_in_parts(

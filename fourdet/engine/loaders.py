@@ -85,7 +85,7 @@ def _for_rank(loader: dict[str, Any], sampler: dict[str, Any]) -> dict[str, Any]
     if loader.get('num_workers') is None:
         loader['num_workers'] = default_workers()
         loader.setdefault('persistent_workers', True)
-    loader['num_workers'] = min(loader['num_workers'], usable_cores())
+    loader['num_workers'] = min(loader['num_workers'], len(usable_cores()))
     loader.setdefault('pin_memory', get_device() == 'cuda')
     if not loader['num_workers']:
         loader.pop('persistent_workers', None)

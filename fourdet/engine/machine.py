@@ -41,18 +41,18 @@ def memory() -> tuple[float, float]:
     return free / _local_ranks(), total / _local_ranks()
 
 
-def usable_cores() -> int:
+def usable_cores() -> set[int]:
     """The cores that this process may run on. A cluster's job often gets only some."""
     if hasattr(os, 'sched_getaffinity'):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+        return set(os.sched_getaffinity(0))
+    return set(range(os.cpu_count() or 1))
 
 
 def default_workers() -> int:
     """A loader's data workers: the cores that a GPU leaves idle. On a CPU the model needs them."""
     if get_device() == 'cpu':
         return 0
-    return max(1, min(usable_cores() // _local_ranks() - 1, _MOST_WORKERS))
+    return max(1, min(len(usable_cores()) // _local_ranks() - 1, _MOST_WORKERS))
 
 
 def tune_cpu() -> None:
@@ -60,7 +60,8 @@ def tune_cpu() -> None:
     _keep_freed_memory()
     if not THREADS_YIELD and 'OMP_NUM_THREADS' not in os.environ:
         # The threads spin while they wait, so two of them on one core are slower than one.
-        idle = usable_cores() - psutil.cpu_count() * psutil.cpu_percent(0.1) / 100
+        loads = psutil.cpu_percent(0.1, percpu=True)
+        idle = sum(1 - load / 100 for core, load in enumerate(loads) if core in usable_cores())
         torch.set_num_threads(max(1, min(torch.get_num_threads(), round(idle))))
 
 

@@ -1,7 +1,7 @@
 """Starts a run from trained weights. Where MMEngine would warn of a mismatch, this stops."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mmengine.logging import print_log
@@ -61,6 +61,15 @@ def load_pretrained(
         f'Unused in the file: {", ".join(unused) or "nothing"}.',
         'current',
     )
+
+
+def pretrained_files(model: nn.Module) -> Iterator[str]:
+    """The checkpoints that parts of the model start from, through their ``init_cfg``."""
+    for module in model.modules():
+        entries = vars(module).get('init_cfg') or []
+        for entry in [entries] if isinstance(entries, dict) else entries:
+            if entry.get('type') == 'Pretrained':
+                yield entry['checkpoint']
 
 
 def forget_pretrained(model: nn.Module) -> None:

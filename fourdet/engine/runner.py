@@ -305,8 +305,9 @@ class Runner(mmengine.runner.Runner):
             except torch.OutOfMemoryError as error:
                 trial = self.find_hook(PreflightHook)
                 raise FourdetError(
-                    'The batch does not fit in memory. Split it further, which keeps the recipe: '
-                    f'--cfg-options default_hooks.preflight.parts={2 * getattr(trial, "parts", 1)}'
+                    'The batch does not fit in memory. To keep the recipe, give --cfg-options '
+                    f'default_hooks.preflight.parts={2 * getattr(trial, "parts", 1)} '
+                    'model.backbone.checkpointing=True'
                 ) from error
 
     def test(self) -> dict:

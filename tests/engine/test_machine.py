@@ -9,14 +9,16 @@ import torch
 from mmengine.hooks import Hook
 
 from fourdet.checkpoint import read_checkpoint
-from fourdet.config.loading import cpu_sized_recipe, shipped_configs
+from fourdet.config.loading import cpu_sized_recipe, load_config, shipped_configs
 from fourdet.engine import Runner, loaders, machine
+from fourdet.engine.batch_parts import most_parts
 from fourdet.engine.hooks import CheckpointHook, PreflightHook, checkpointing
 from fourdet.errors import FourdetError
 from tests.helpers import (
     FINETUNE,
     PRETRAIN,
     assert_same_weights,
+    build_model,
     quick_config,
     run,
     small_config,
@@ -50,7 +52,8 @@ def test_a_batch_in_uneven_parts_takes_the_same_steps(tmp_path, accumulation):
 
 def test_the_queue_gets_the_keys_of_all_parts(tmp_path):
     options = {'default_hooks__preflight': {'parts': 2}, 'train_cfg__max_epochs': 1}
-    runner = train(quick_config(PRETRAIN, tmp_path, **options))
+    runner = train(quick_config(PRETRAIN, tmp_path, model__heads__motion=None, **options))
+    assert runner.find_hook(PreflightHook).parts == 2 and 'train_step' not in vars(runner.model)
     assert runner.model.heads.clip.queue.position == 4 * runner.iter
 
 
@@ -59,13 +62,37 @@ def test_the_queue_gets_the_keys_of_all_parts(tmp_path):
     [('cpu', 200, 1), ('cpu', 24, 5), ('cpu', 8, 14), ('cuda', 24, 1), ('cuda', 8, 2)],
 )
 def test_the_memory_decides_the_parts(monkeypatch, device, free, parts):
-    assert count_parts(monkeypatch, device, free, per_clip=0.11) == parts
+    assert count_parts(monkeypatch, device, free, per_clip=0.11) == (parts, True)
 
 
-def test_too_little_memory_for_two_clips_is_an_error(monkeypatch):
-    assert count_parts(monkeypatch, 'cpu', free=24, per_clip=8) == 48
-    with pytest.raises(FourdetError, match='-tiny'):
-        count_parts(monkeypatch, 'cpu', free=12, per_clip=8)
+@pytest.mark.parametrize(
+    ('recipe', 'values', 'parts'),
+    [(FINETUNE, 1, 3), (PRETRAIN, 11, 32), ('demo/p4t-tiny_varied-figures_pretrain', 11, 1)],
+)
+def test_parts_stay_large_enough_for_batch_norm_and_contrast(recipe, values, parts):
+    assert most_parts(build_model(recipe), 96, values) == parts
+
+
+def test_a_batch_that_cannot_be_split_is_recomputed_or_refused(tmp_path, monkeypatch):
+    def trial(folder, free):
+        monkeypatch.setattr(machine, 'memory', lambda: (free, free))
+        cfg = small_config(FINETUNE, tmp_path / folder, train_cfg__max_epochs=1)
+        return train(cfg).find_hook(PreflightHook)
+
+    monkeypatch.setattr(
+        PreflightHook,
+        '_bytes_a_clip',
+        lambda _, runner, *__: GB if runner.model.backbone.transformer.checkpointing else 2 * GB,
+    )
+    hook = trial('a', 5 * GB)
+    assert (hook.parts, hook.recomputes) == (1, True)
+    with pytest.raises(FourdetError, match='train_dataloader.batch_size'):
+        trial('b', 3 * GB)
+
+
+def test_parts_console_and_verbose_are_valid_options():
+    options = {'default_hooks.preflight.parts': 2, 'default_hooks.console': None, 'verbose': True}
+    assert load_config(FINETUNE, options).default_hooks.preflight.parts == 2
 
 
 def count_parts(monkeypatch, device, free, per_clip):
@@ -76,7 +103,9 @@ def count_parts(monkeypatch, device, free, per_clip):
         train_dataloader=SimpleNamespace(batch_size=96),
         logger=SimpleNamespace(info=print),
     )
-    return PreflightHook()._count_parts(runner, per_clip * GB)
+    hook = PreflightHook()
+    hook._most_parts = 48
+    return hook._count_parts(runner, per_clip * GB)
 
 
 @pytest.mark.parametrize('method', ['uni4d', 'mast_pre'])
@@ -127,6 +156,12 @@ def test_checkpoints_follow_the_clock_and_resume_exactly(tmp_path, monkeypatch):
     assert_same_weights(resumed.model.state_dict(), runner.model.state_dict())
 
 
+def test_timed_checkpoints_push_no_epochs_out(tmp_path):
+    saver = {'minutes': 0, 'max_keep_ckpts': 2}
+    runner = train(quick_config(FINETUNE, tmp_path, default_hooks__checkpoint=saver))
+    assert [path.name for path in runner.run_folder.checkpoints()] == ['epoch_1.pth', 'epoch_2.pth']
+
+
 def test_only_a_cpu_saves_every_epoch_by_default(monkeypatch):
     assert CheckpointHook().interval == 1
     monkeypatch.setattr('mmengine.device.utils.DEVICE', 'cuda')
@@ -155,9 +190,8 @@ def test_threads_that_spin_take_only_the_idle_cores(monkeypatch):
     chosen = []
     monkeypatch.delenv('OMP_NUM_THREADS', raising=False)
     monkeypatch.setattr(machine, 'THREADS_YIELD', False)
-    monkeypatch.setattr(machine, 'usable_cores', lambda: 8)
-    monkeypatch.setattr('psutil.cpu_count', lambda: 8)
-    monkeypatch.setattr('psutil.cpu_percent', lambda _: 25)
+    monkeypatch.setattr(machine, 'usable_cores', lambda: set(range(8)))
+    monkeypatch.setattr('psutil.cpu_percent', lambda *_, **__: [0] * 6 + [100] * 122)
     monkeypatch.setattr(torch, 'get_num_threads', lambda: 8)
     monkeypatch.setattr(torch, 'set_num_threads', chosen.append)
     machine.tune_cpu()

@@ -263,7 +263,9 @@ def test_run_may_end_during_warm_up(tmp_path):
 def test_memory_estimate_counts_the_block_that_is_computed_again(tmp_path, monkeypatch):
     estimates = []
     monkeypatch.setattr(
-        preflight.PreflightHook, '_count_parts', lambda _, runner, size: estimates.append(size) or 1
+        preflight.PreflightHook,
+        '_count_parts',
+        lambda _, runner, size: estimates.append(size) or (1, True),
     )
     for lean in (False, True):
         options = {'model__backbone__depth': 1, 'model__backbone__checkpointing': lean}

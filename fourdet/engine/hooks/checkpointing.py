@@ -50,6 +50,7 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
         self._is_due, self._saved_at, self._saved_iter = False, time.monotonic(), runner.iter
         listed = runner.message_hub.get_info(_KEPT)  # From a checkpoint, so not to be trusted.
         listed = [name for name in listed if type(name) is str] if type(listed) is list else []
+        self._extra: str | None = None
         self._kept = [path.name for path in runner.run_folder.resumable() if path.name in listed]
 
     def after_train_iter(
@@ -65,17 +66,21 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
             self._save_checkpoint(runner)
             self._is_due = False
         elif self._is_late() and not self.end_of_epoch(runner.train_dataloader, batch_idx):
-            self.save_now(runner, runner.epoch, runner.iter + 1)
+            self._save_by_time(runner, runner.epoch, runner.iter + 1)
 
     def after_train_epoch(self, runner: 'Runner') -> None:
         super().after_train_epoch(runner)
         if self.by_epoch and self._is_late():
-            self.save_now(runner, runner.epoch + 1, runner.iter)
+            self._save_by_time(runner, runner.epoch + 1, runner.iter)
 
     def after_train(self, runner: 'Runner') -> None:
         if self.save_last and self._saved_iter != runner.iter:  # The run was stopped early.
             self.save_now(runner, runner.epoch, runner.iter)
         super().after_train(runner)
+
+    def _save_by_time(self, runner: 'Runner', epoch: int, iteration: int) -> None:
+        # Beside an interval's checkpoints, it takes none of their places, and goes with the next.
+        self.save_now(runner, epoch, iteration, is_extra=self.interval > 0)
 
     def _is_late(self) -> bool:
         # The ranks' clocks may disagree. That does no harm, since only the first rank writes.
@@ -87,20 +92,22 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
         runner.message_hub.update_info(VALIDATED_ITER, runner.iter)
         super().after_val_epoch(runner, metrics)
 
-    def save_now(self, runner: 'Runner', epoch: int, iteration: int) -> str:
+    def save_now(self, runner: 'Runner', epoch: int, iteration: int, is_extra: bool = False) -> str:
         """Save all that resuming needs, after so many whole epochs and iterations."""
         name = self.filename_tmpl.format(epoch if self.by_epoch else iteration)
         if self.by_epoch and iteration != epoch * len(runner.train_dataloader):
             name = with_iteration(name, iteration)
         is_whole = self.save_optimizer and self.save_param_scheduler
         if not (is_whole and self.last_ckpt == str(Path(self.out_dir, name))):
-            self._save(runner, name, {'epoch': epoch, 'iter': iteration}, whole=True)
+            self._save(runner, name, {'epoch': epoch, 'iter': iteration}, True, is_extra)
         return self.last_ckpt
 
     def _save_checkpoint_with_step(self, runner: 'Runner', step: int, meta: dict) -> None:
         self._save(runner, self.filename_tmpl.format(step), meta)
 
-    def _save(self, runner: 'Runner', name: str, meta: dict, whole: bool = False) -> None:
+    def _save(
+        self, runner: 'Runner', name: str, meta: dict, whole: bool = False, is_extra: bool = False
+    ) -> None:
         self._kept = [*(other for other in self._kept if other != name), name]
         # Listed before the oldest go, so that a run that is killed in between still removes them.
         runner.message_hub.update_info(_KEPT, self._kept)
@@ -117,8 +124,11 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
         self._saved_at, self._saved_iter = time.monotonic(), meta['iter']
         self.last_ckpt: str = str(Path(self.out_dir, name))
         runner.message_hub.update_info('last_ckpt', self.last_ckpt)
-        surplus = self._kept[: -self.max_keep_ckpts] if self.max_keep_ckpts > 0 else []
-        self._kept = self._kept[len(surplus) :]
+        surplus = [self._extra] if self._extra and self._extra != name else []
+        self._extra = name if is_extra else None
+        counted = [other for other in self._kept if other not in (*surplus, self._extra)]
+        surplus += counted[: -self.max_keep_ckpts] if self.max_keep_ckpts > 0 else []
+        self._kept = [other for other in self._kept if other not in surplus]
         if is_main_process():
             runner.run_folder.mark_latest(self.last_ckpt)
             for old in surplus:

@@ -186,10 +186,13 @@ def _training_summary(runner: 'Runner', trial: PreflightHook | None) -> dict[str
     if isinstance(runner.train_loop, EpochBasedTrainLoop):
         steps = f'{_count(runner.max_epochs, "epoch")}, {steps}'
     summary['Schedule'] = f'{steps}, about {duration(trial.expected_seconds)}' if trial else steps
+    savings = []
     if trial and trial.parts > 1:
-        summary['Memory'] = (
-            f'each batch is split into {trial.parts} parts, whose gradients add up to one step'
-        )
+        savings.append(f'each batch is split into {trial.parts} parts, whose gradients are summed')
+    if trial and trial.recomputes:
+        savings.append('gradient checkpointing is switched on')
+    if savings:
+        summary['Memory'] = ', and '.join(savings)
     return {**summary, 'Log': short_path(runner.logger.log_file)}
 
 

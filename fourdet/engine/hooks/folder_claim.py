@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from mmengine.hooks import Hook
 
+from fourdet.checkpoint import require_file
 from fourdet.errors import FourdetError
 
+from ..pretrained import pretrained_files
 from ..resume.run_folder import Origin
 
 if TYPE_CHECKING:
@@ -32,11 +34,12 @@ class FolderClaimHook(Hook):
                 f'{folder.folder} holds the checkpoints of an earlier run, such as {old[-1].name}. '
                 'Go on with --resume, give another --work-dir, or delete them with --overwrite.'
             )
-        if origin.checkpoint and Path(origin.checkpoint).resolve() in map(Path.resolve, old):
-            raise FourdetError(
-                f'--overwrite would delete {origin.checkpoint}, which the run starts from. '
-                'Give another --work-dir.'
-            )
+        for start in filter(None, [origin.checkpoint, *pretrained_files(runner.bare_model)]):
+            if old and require_file(start).resolve() in map(Path.resolve, old):
+                raise FourdetError(
+                    f'--overwrite would delete {start}, which the run starts from. '
+                    'Give another --work-dir.'
+                )
         if old:  # They go only once the set-up has passed its checks.
             self._waiting = origin
         else:

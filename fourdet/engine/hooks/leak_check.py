@@ -21,6 +21,8 @@ from fourdet.datasets.wrappers import video_datasets, without_videos
 from fourdet.errors import FourdetError
 from fourdet.models import SupervisedModel
 
+from ..pretrained import pretrained_files
+
 OPTION = '--cfg-options default_hooks.setup_check'
 
 
@@ -152,9 +154,5 @@ def _loader_without(runner: Any, loop: Any, name: str, seen: dict[int, str], fou
 
 def _from_init_cfg(model: Any) -> Iterator[Source]:
     """The sources of the checkpoints that parts of the model start from."""
-    for module in model.modules():
-        entries = vars(module).get('init_cfg') or []
-        for entry in [entries] if isinstance(entries, dict) else entries:
-            if entry.get('type') == 'Pretrained':
-                path = entry['checkpoint']
-                yield from learned_from(read_checkpoint(path)['meta'], path)
+    for path in pretrained_files(model):
+        yield from learned_from(read_checkpoint(path)['meta'], path)

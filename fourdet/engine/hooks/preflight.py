@@ -17,14 +17,14 @@ from fourdet.models.layers import Transformer
 from fourdet.registry import HOOKS
 
 from .. import machine
-from ..batch_parts import train_step_in_parts
+from ..batch_parts import batch_norm_sizes, most_parts, train_step_in_parts
 from ..memory import keeping_buffers, saved_for_backward
 from ..optim.precision import leave_default_bf16
 
 if TYPE_CHECKING:
     from ..runner import Runner
 
-_FEWEST_CLIPS = 2  # BatchNorm needs two.
+_TRIAL_CLIPS = 2  # BatchNorm needs two.
 # The peak of a step over what its forward pass saves: gradients in flight and allocator slack.
 _PEAK_OVER_SAVED = 1.4
 # A gradient and Adam's two moments.
@@ -39,7 +39,8 @@ _CPU_SHARE_FOR_A_BATCH, _CPU_SHARE_FOR_A_PART = 0.2, 0.1
 class PreflightHook(Hook):
     """Tries a step on a few clips, to learn the run's memory and duration before it starts.
 
-    A batch that would not fit is computed in parts, whose gradients add up to one step.
+    A batch that would not fit is computed in parts, whose gradients add up to one step. If it
+    cannot be split far enough, the transformers use gradient checkpointing as well.
 
     Args:
         parts: Split each batch into this many parts. By default the memory decides.
@@ -54,14 +55,29 @@ class PreflightHook(Hook):
         if parts is not None and not (isinstance(parts, int) and parts > 0):
             raise FourdetError(f'default_hooks.preflight.parts must be 1 or more, got {parts!r}.')
         self._wanted_parts = parts
-        self.parts, self.expected_seconds = 1, 0.0
+        self.parts, self.recomputes, self.expected_seconds = 1, False, 0.0
 
     def before_train(self, runner: 'Runner') -> None:
         batch_size = runner.train_dataloader.batch_size
-        clips = min(_FEWEST_CLIPS, batch_size)
-        saved = self._first_step(runner, clips)
-        per_clip = _PEAK_OVER_SAVED * (saved + self._recomputed(runner, clips, saved)) / clips
-        self.parts = self._count_parts(runner, per_clip)
+        clips = min(_TRIAL_CLIPS, batch_size)
+        runner.bare_model.train()
+        with batch_norm_sizes(runner.bare_model) as sizes:
+            saved = self._first_step(runner, clips)
+        self._most_parts = most_parts(
+            runner.bare_model, batch_size, min(sizes, default=2**30) / clips
+        )
+        self.parts, fits = self._count_parts(runner, self._bytes_a_clip(runner, clips, saved))
+        if not fits and (stacks := [s for s in _stacks(runner) if not s.checkpointing]):
+            for stack in stacks:
+                stack.checkpointing = True
+            self.recomputes, (_, saved) = True, self._try_step(runner, clips)
+            self.parts, fits = self._count_parts(runner, self._bytes_a_clip(runner, clips, saved))
+        if not fits:
+            raise FourdetError(
+                f'{math.ceil(batch_size / self.parts)} clips do not fit in the '
+                f'{machine.memory()[0] / 1e9:.1f} GB of free memory. Lower '
+                'train_dataloader.batch_size, use fewer points or frames, or take a -tiny recipe.'
+            )
         if self.parts > 1:
             runner.model.train_step = partial(train_step_in_parts, runner, self.parts)
 
@@ -73,6 +89,10 @@ class PreflightHook(Hook):
         self.expected_seconds = seconds * (runner.max_iters - runner.iter)
         runner.logger.info(f'An iteration takes about {seconds:.2f} s, in {self.parts} part(s).')
 
+    def after_train(self, runner: 'Runner') -> None:
+        if self.parts > 1:
+            del runner.model.train_step
+
     def _first_step(self, runner: 'Runner', clips: int) -> int:
         """Compile the kernels, and find out whether a plugin's part can compute in bf16."""
         try:
@@ -83,8 +103,8 @@ class PreflightHook(Hook):
             runner.logger.warning(f'The model fails in bf16, so it trains in float32: {error}')
             return self._try_step(runner, clips)[1]
 
-    def _count_parts(self, runner: 'Runner', per_clip: float) -> int:
-        """Into how many parts a batch is split. Linux would kill a run that takes too much."""
+    def _count_parts(self, runner: 'Runner', per_clip: float) -> tuple[int, bool]:
+        """Into how many parts a batch is split, and whether one of them then fits."""
         batch_size = runner.train_dataloader.batch_size
         fixed = _COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in _trainable(runner.model))
         free, total = machine.memory()
@@ -95,32 +115,29 @@ class PreflightHook(Hook):
         parts = self._wanted_parts or 1
         if self._wanted_parts is None and fixed + per_clip * batch_size > for_a_batch:
             parts = math.ceil(batch_size / max(1, int((for_a_part - fixed) / per_clip)))
-        agreed = torch.tensor(max(1, min(parts, batch_size // _FEWEST_CLIPS)))
-        all_reduce(agreed, 'max')
+        if (self._wanted_parts or 0) > self._most_parts:
+            runner.logger.warning(
+                f'default_hooks.preflight.parts is lowered to {self._most_parts}, since this model '
+                'needs to see enough clips together.'
+            )
+        parts = _largest_of_ranks(min(parts, self._most_parts))
+        needed = fixed + per_clip * math.ceil(batch_size / parts)
+        runner.logger.info(
+            f'A step needs about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free.'
+        )
+        return parts, not _largest_of_ranks(needed > free)
 
-        clips = math.ceil(batch_size / int(agreed))
-        needed = fixed + per_clip * clips
-        amounts = f'{clips} clips need about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free'
-        runner.logger.info(f'{amounts}.')
-        if needed > free:
-            advice = 'Use fewer points or frames, or a -tiny recipe.'
-            if self._wanted_parts:
-                advice = 'Leave default_hooks.preflight.parts out, so that the batch is split.'
-            raise FourdetError(f'There is too little memory: {amounts}. {advice}')
-        return int(agreed)
-
-    def _recomputed(self, runner: 'Runner', clips: int, saved: int) -> float:
-        """The bytes that checkpointing brings back during the backward pass, a block at a time."""
-        stacks = [m for m in runner.model.modules() if isinstance(m, Transformer)]
-        stacks = [stack for stack in stacks if stack.checkpointing and stack.blocks]
-        if not stacks:
-            return 0
-        for stack in stacks:
-            stack.checkpointing = False
-        _, whole = self._try_step(runner, clips)
-        for stack in stacks:
-            stack.checkpointing = True
-        return (whole - saved) / min(len(stack.blocks) for stack in stacks)
+    def _bytes_a_clip(self, runner: 'Runner', clips: int, saved: int) -> float:
+        """With what checkpointing brings back during the backward pass, a block at a time."""
+        recomputed = 0.0
+        if stacks := [stack for stack in _stacks(runner) if stack.checkpointing]:
+            for stack in stacks:
+                stack.checkpointing = False
+            _, whole = self._try_step(runner, clips)
+            for stack in stacks:
+                stack.checkpointing = True
+            recomputed = (whole - saved) / min(len(stack.blocks) for stack in stacks)
+        return _PEAK_OVER_SAVED * (saved + recomputed) / clips
 
     @staticmethod
     def _try_step(runner: 'Runner', clips: int) -> tuple[float, int]:
@@ -147,6 +164,16 @@ class PreflightHook(Hook):
         workers = loader.num_workers
         seconds = max(computing, loading / workers) if workers else computing + loading
         return seconds, sum(saved.values())
+
+
+def _stacks(runner: 'Runner') -> list[Transformer]:
+    return [m for m in runner.model.modules() if isinstance(m, Transformer) and m.blocks]
+
+
+def _largest_of_ranks(value: int) -> int:
+    agreed = torch.tensor(int(value))
+    all_reduce(agreed, 'max')
+    return int(agreed)
 
 
 def _trainable(model: torch.nn.Module) -> list[Tensor]:

@@ -13,6 +13,7 @@ from fourdet.io.atomic import atomic_path
 from fourdet.io.columns import RGB
 from fourdet.io.label_maps import LabelMap
 from fourdet.io.libraries import library
+from fourdet.io.outputs import check_output
 from fourdet.io.paging import release_pages
 from fourdet.io.sidecars import FRAME_FOLDERS
 from fourdet.io.sources import reading
@@ -65,10 +66,15 @@ def drive_name(path: str | Path) -> str:
     return path.stem
 
 
+def scans_folder(out: Path, drive: str, kind: str) -> Path:
+    """Where a drive's labelled files go. The ``label`` format has SemanticKITTI's layout."""
+    return out / 'sequences' / drive / 'predictions' if kind == 'label' else out / drive
+
+
 def write_scan(scan: LabelledScan, label_map: LabelMap, kind: str, out: Path, drive: str) -> None:
     """Write a ``'ply'``, ``'las'`` or ``'label'`` file into the drive's folder under ``out``."""
-    folder = out / 'sequences' / drive / 'predictions' if kind == 'label' else out / drive
-    path = folder / f'{scan.number:06}.{kind}'
+    path = scans_folder(out, drive, kind) / f'{scan.number:06}.{kind}'
+    check_output(path)
     with atomic_path(path) as temporary, reading(path), temporary.open('wb') as stream:
         if kind == 'label':  # The benchmark's 0 is "unlabeled".
             stream.write(_ids(scan.predicted_for_file, label_map, 0).astype('<u4').tobytes())

@@ -90,7 +90,7 @@ def _text(value: Any) -> str:
 
 
 def _show(heading: dict[str, Any], rows: list[dict[str, Any]]) -> None:
-    import rich
+    from rich.console import Console
     from rich.table import Table
 
     print(', '.join(f'{key}: {_text(value)}' for key, value in heading.items() if value))
@@ -98,4 +98,4 @@ def _show(heading: dict[str, Any], rows: list[dict[str, Any]]) -> None:
     table = Table(*(column.replace('_', '\n') for column in columns), box=None)
     for row in rows:
         table.add_row(*(_text(row.get(column)) for column in columns))
-    rich.print(table)
+    Console(width=120).print(table)

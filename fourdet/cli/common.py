@@ -108,6 +108,7 @@ _READER_ARGUMENTS: dict[str, tuple[Any, str, str]] = {
     'time_unit': (str, 'UNIT', 'of times that state none: s, ms, us, ns, min or day'),
     'unit': (str, 'UNIT', 'convert coordinates that state their unit to this one, such as m'),
     'scale': (float, 'FACTOR', 'multiply all coordinates, as by 0.001 from mm to m'),
+    'axes': (listed(str), 'X,Y,Z', "the input's axes that become x, y and z, as in --axes=-y,-z,x"),
     'pose_scale': (float, 'FACTOR', "multiply the poses' positions, into the points' unit"),
     'invalid': (listed(float), 'A,B', 'further depths, or values of x, y and z, that mean none'),
 }

@@ -69,6 +69,7 @@ def _write_arrays(rows: list[dict], out: str) -> None:
     import numpy as np
 
     from fourdet.io.atomic import atomic_path
+    from fourdet.io.outputs import FEATURES_MARK
 
     features = np.stack([row['feature'] for row in rows if 'feature' in row])
     answered = [_cells(row) for row in rows if 'feature' in row]
@@ -79,5 +80,6 @@ def _write_arrays(rows: list[dict], out: str) -> None:
     with atomic_path(out) as temporary, temporary.open('wb') as stream:
         if out.endswith('.npy'):
             np.save(stream, features)
+            stream.write(FEATURES_MARK)
         else:
             np.savez(stream, features=features, **arrays)

@@ -40,12 +40,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fourdet.io.outputs import check_output_folder
+
     require_suffix(args.out, '.json', '.csv')
     inferencer, inputs = inferencer_and_inputs(args)
     task, results = inferencer.predictor.task, []
     errors: list[str] = []
     if args.points_dir:
-        _check_points_dir(inferencer, inputs, args.points_format)
+        _check_points_dir(inferencer, inputs, Path(args.points_dir), args.points_format)
+    if args.show_dir:
+        check_output_folder(args.show_dir, inputs)
     for number, result in each_result(lambda x: inferencer(x, args.batch_size), inputs, errors):
         if args.json or args.out:  # A drive's labels are large.
             results.append(result)
@@ -66,16 +70,22 @@ def run(args: argparse.Namespace) -> None:
     report(errors)
 
 
-def _check_points_dir(inferencer: Any, inputs: list[str], kind: str) -> None:
+def _check_points_dir(inferencer: Any, inputs: list[str], out: Path, kind: str) -> None:
     """Refuse what cannot be written before the work, and not after it."""
-    from fourdet.analysis.labelled_scans import drive_name
+    from fourdet.analysis.labelled_scans import drive_name, scans_folder
     from fourdet.io.libraries import MissingLibraryError, library
+    from fourdet.io.outputs import check_output, check_output_folder
 
     if inferencer.predictor.task.labelled != 'points' or inferencer.scene:
         raise FourdetError('--points-dir needs a semantic segmenter, without --scene.')
     names = list(map(drive_name, inputs))
     if alike := [x for x, name in zip(inputs, names, strict=True) if names.count(name) > 1]:
         raise FourdetError(f'{alike} would share a folder: give each its own --points-dir.')
+    for folder in (scans_folder(out, name, kind) for name in names):
+        check_output_folder(folder, inputs)
+        for path in folder.glob('*'):  # Labelled scans would mix with those of another drive too.
+            if path.suffix.lower() in ('.ply', '.las', '.pcd', '.bin', '.label'):
+                check_output(path)
     try:
         if kind == 'las':
             library('laspy')

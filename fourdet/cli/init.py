@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> None:
     with atomic_path(out) as temporary:
         temporary.write_text(draft.text, 'utf-8')
     config = shlex.quote(str(out))
-    last = shlex.quote(str(Path('work_dirs') / out.stem / f'epoch_{draft.epochs}.pth'))
+    last = shlex.quote(str(Path('work_dirs') / out.stem))
     use = f'embed {last} RECORDING' if draft.task == 'pretraining' else f'test {config} {last}'
     lines = [*draft.report, f'Wrote {out}. Next:', f'  fourdet train {config}', f'  fourdet {use}']
     encoding = sys.stdout.encoding or 'utf-8'  # Users' names may hold what it cannot show.

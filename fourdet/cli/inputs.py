@@ -16,7 +16,6 @@ from fourdet.errors import FourdetError
 from .common import (
     add_checkpoint_arguments,
     add_reader_arguments,
-    listed,
     positive,
     reader_settings_from,
 )
@@ -37,21 +36,10 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_check_arguments(parser: argparse.ArgumentParser) -> None:
-    """The ways to go on when an input is refused."""
+    """The way to go on when an input is refused."""
     parser.add_argument(
         '--insist', action='store_true', help='answer even for input that is clearly wrong'
     )
-    parser.add_argument(
-        '--axes',
-        type=listed(str),
-        metavar='X,Y,Z',
-        help="which of the input's axes become x, y and z, such as --axes=-y,-z,x",
-    )
-
-
-def input_settings_from(args: argparse.Namespace) -> dict[str, Any]:
-    """The reader's settings that were given."""
-    return reader_settings_from(args) | ({'axes': args.axes} if args.axes else {})
 
 
 def add_scene_arguments(parser: argparse.ArgumentParser, purpose: str) -> None:
@@ -111,9 +99,10 @@ def _quick_imports() -> Iterator[None]:
 def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
     """The checkpoint's inferencer, and the recordings that the arguments name."""
     from fourdet.io.discovery import find_recordings, lists_recordings
+    from fourdet.io.outputs import check_output_folder
     from fourdet.runtime import Inferencer
 
-    reader, options = input_settings_from(args), scene_from(args) | {'insist': args.insist}
+    reader, options = reader_settings_from(args), scene_from(args) | {'insist': args.insist}
     inferencer = Inferencer(args.checkpoint, args.device, args.imports, reader, **options)
     inputs, out = [], args.out and Path(args.out).resolve()
     for name in args.inputs:
@@ -121,6 +110,12 @@ def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
         found = find_recordings(path, inferencer.reader.source) if path.is_dir() else {}
         others = [x for x in found if not (lists_recordings(x, path) or x.resolve() == out)]
         inputs += list(map(str, others)) if others and path not in found else [name]
+    if (
+        out
+        and out.suffix != '.json'
+        and any(other != out for other in out.parent.glob(f'*{out.suffix}'))
+    ):
+        check_output_folder(out.parent, inputs)  # It would become one more frame.
     return inferencer, inputs
 
 

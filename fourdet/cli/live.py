@@ -11,8 +11,8 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .common import add_reader_arguments, discard_output
-from .inputs import add_check_arguments, add_scene_arguments, input_settings_from, scene_from
+from .common import add_reader_arguments, discard_output, reader_settings_from
+from .inputs import add_check_arguments, add_scene_arguments, scene_from
 
 _STREAM_SETTINGS = {
     'min_score': 'a lower probability is no event',
@@ -82,7 +82,7 @@ def run(args: argparse.Namespace) -> None:
     with redirect_stdout(sys.stderr):  # Whatever a plugin prints is no event.
         import_plugins(args.imports)
         recognizer = _recognizer(args) if args.model else None
-        settings = input_settings_from(args)
+        settings = reader_settings_from(args)
         reader = recognizer.inferencer.reader if recognizer else RecordingReader(**settings)
         source = open_source(args.source, dict(args.source_options), reader)
         session = LiveSession(source, args.record, args.max_lag, args.seconds, report=print)
@@ -103,7 +103,7 @@ def _recognizer(args: argparse.Namespace) -> Any:
     from fourdet.runtime import StreamingRecognizer
 
     given = {name: x for name in _STREAM_SETTINGS if (x := getattr(args, name)) is not None}
-    reader, given = input_settings_from(args), given | scene_from(args) | {'insist': args.insist}
+    reader, given = reader_settings_from(args), given | scene_from(args) | {'insist': args.insist}
     recognizer = StreamingRecognizer(args.model, args.device, args.imports, reader, **given)
     if recognizer.inferencer.spec.task == 'semantic-segmentation':
         raise FourdetError(

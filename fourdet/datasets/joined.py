@@ -37,6 +37,11 @@ class _Chain:
         video, frame = self._frames[frame]
         return video[frame]
 
+    def cut(self, start: int, stop: int) -> Video:
+        """A copy of the frames from ``start`` to before ``stop``."""
+        frames = map(self.__getitem__, range(start, stop))
+        return Video.from_frames(frames, timestamps=self.timestamps[start:stop])
+
 
 @DATASETS.register_module()
 class JoinedVideos(VideoDataset):

@@ -1,7 +1,5 @@
 """Which points of a frame make it into a clip."""
 
-from typing import Any
-
 import numpy as np
 import scipy
 
@@ -24,7 +22,8 @@ def _draw_at_intervals(
 ) -> np.ndarray:
     """``[T, wanted]`` indices at equal steps from each frame's random start, in random order."""
     # Every clip comes through here, and 32-bit integers take half the time.
-    dtype: Any = np.int32 if (max(available, default=0) + 2) * wanted < 2**31 else np.int64
+    fits = (max(available, default=0) + 2) * wanted < 2**31
+    dtype = np.dtype(np.int32 if fits else np.int64)
     sizes = np.array(available, dtype)[:, None]
     starts = (rng.random(sizes.shape) * sizes).astype(dtype)
     # Each frame enters one shuffle at its own place, so its first points are not its neighbour's.

@@ -260,7 +260,7 @@ def test_class_names_stay_text():
         ('infer my.pth recordings/gestures --import nowhere', 'nowhere'),
         ('infer work_dirs/pre/epoch_1.pth recordings/gestures', 'is pre-trained'),
         ('infer work_dirs/scenes/epoch_1.pth recordings/gestures', "no channel 'red'"),
-        ('export my.pth --out my.pth', 'End my.pth with .onnx'),
+        ('export my.pth --out new.pth', 'new.pth'),
     ],
 )
 def test_errors(arguments, message, capsys):

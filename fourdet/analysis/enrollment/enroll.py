@@ -76,6 +76,9 @@ def enroll(
     classes = list(dict.fromkeys([*known, *videos]))
     everything, path = sum(videos.values(), []), stream.inferencer.checkpoint
     stored = read_checkpoint(path)
+    unlike = examples.common_differences(everything[:_CLIPS_PER_CLASS], predictor)
+    if 'axes' in unlike:  # Or the new model would refuse the very action that it was taught.
+        stored['meta']['profile'].pop('orientation', None)
     # A new class starts as the mean of the others, which never wins.
     new = torch.cat([old, old.mean(dim=0).expand(len(classes) - len(known), -1)])
 
@@ -146,7 +149,7 @@ def enroll(
         added=classes[len(known) :],
         kept=(len(kept), int((answers(kept, old) == answers(kept, new)).sum())),
         idle=(len(idle), before, after),
-        warnings=examples.differences(everything[:_CLIPS_PER_CLASS], predictor),
+        warnings=list(unlike.values()),
     )
 
 

@@ -49,11 +49,19 @@ def read_idle(entry: Entry, stream: StreamingRecognizer, seconds: float) -> Iter
     return (piece for span in spans if len((piece := video.cut(*span)).points))
 
 
-def differences(videos: Sequence[Video], predictor: Predictor) -> list[str]:
-    """The ways in which most of the videos are unlike the training data, as another unit is."""
-    found = [screen(video, predictor)[1] for video in videos]
-    common = {kind: text for some in found for kind, text in some.items()}
-    return [x for kind, x in common.items() if 2 * sum(kind in f for f in found) > len(found)]
+def common_differences(videos: Sequence[Video], predictor: Predictor) -> dict[str, str]:
+    """By kind, the ways in which most of the videos are unlike the training data.
+
+    It raises if the model would refuse them, as for another unit. A new action may look as if its
+    axes were turned, so that alone is no error.
+    """
+    screenings = [screen(video, predictor) for video in videos]
+    texts = {kind: text for each in screenings for kind, text in each.found.items()}
+    for kind in texts.keys() - {'axes'}:
+        if 2 * sum(kind in each.faults for each in screenings) > len(videos):
+            raise FourdetError(f'The examples do not suit the model: {texts[kind]}.')
+    counts = {kind: sum(kind in each.found for each in screenings) for kind in texts}
+    return {kind: text for kind, text in texts.items() if 2 * counts[kind] > len(videos)}
 
 
 def trimmed(video: Video, rng: np.random.Generator) -> Video:

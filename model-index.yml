@@ -21,22 +21,10 @@ Models:
   In Collection: PPTr
   Config: configs/pptr/pptr-small_msr.py
   Metadata:
-    Training Minutes: 13.1
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
-    Seeds: 3
-  Results:
-  - Task: 3D Action Recognition
-    Dataset: MSR-Action3D
-    Metrics:
-      All 297: 92.3
-      The published 287: 92.0
-- Name: pptr/pptr-small_msr_robust
-  In Collection: PPTr
-  Config: configs/pptr/pptr-small_msr_robust.py
-  Metadata:
     Training Minutes: 10.9
     Training Resources: AMD EPYC
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -50,6 +38,7 @@ Models:
     Training Minutes: 13.1
     Training Resources: AMD EPYC, Intel(R) Xeon(R) Processor @ 2.00GHz
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -63,6 +52,7 @@ Models:
     Training Minutes: 20.0
     Training Resources: Intel(R) Xeon(R) Processor @ 2.60GHz
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -73,21 +63,10 @@ Models:
   In Collection: P4Transformer
   Config: configs/p4transformer/p4t-small_shrec28.py
   Metadata:
-    Training Minutes: 9.3
-    Training Resources: AMD EPYC
-    Seeds: 3
-  Results:
-  - Task: Hand Gesture Recognition
-    Dataset: SHREC'17, 28 classes
-    Metrics:
-      Top-1: 93.7
-- Name: p4transformer/p4t-small_shrec28_robust
-  In Collection: P4Transformer
-  Config: configs/p4transformer/p4t-small_shrec28_robust.py
-  Metadata:
     Training Minutes: 12.5
     Training Resources: AMD EPYC
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: Hand Gesture Recognition
     Dataset: SHREC'17, 28 classes
@@ -100,6 +79,7 @@ Models:
     Training Minutes: 11.3
     Training Resources: AMD EPYC
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: Hand Gesture Recognition
     Dataset: SHREC'17, 28 classes
@@ -112,6 +92,7 @@ Models:
     Training Minutes: 32.9
     Training Resources: AMD EPYC
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: Radar Gesture Recognition
     Dataset: mHomeGes with its daily activity
@@ -124,6 +105,7 @@ Models:
     Training Minutes: 1.2
     Training Resources: AMD EPYC
     Seeds: 3
+    Measured With: fourdet 0.1.0
     Starts From: uni4d_plus/p4t-small_msr_pretrain
   Results:
   - Task: 3D Action Recognition
@@ -138,6 +120,7 @@ Models:
     Training Minutes: 5.4
     Training Resources: AMD EPYC
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -151,6 +134,7 @@ Models:
     Training Minutes: 3.4
     Training Resources: AMD EPYC
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -164,6 +148,7 @@ Models:
     Training Minutes: 9.7
     Training Resources: Intel(R) Xeon(R) Processor @ 2.60GHz
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -177,6 +162,7 @@ Models:
     Training Minutes: 11.9
     Training Resources: AMD EPYC
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -193,6 +179,7 @@ Models:
     Training Minutes: 4.2
     Training Resources: AMD EPYC
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: Few-Shot Gesture Recognition
     Dataset: mTransSee
@@ -208,6 +195,7 @@ Models:
     Training Minutes: 4.7
     Training Resources: AMD EPYC
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: Few-Shot Gesture Recognition
     Dataset: mTransSee
@@ -223,6 +211,7 @@ Models:
     Training Minutes: 6.7
     Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -236,25 +225,13 @@ Models:
     Training Minutes: 7.5
     Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
       All 297: 91.6
       The published 287: 91.3
-- Name: gats/gats-tiny_msr
-  In Collection: GATS
-  Config: configs/gats/gats-tiny_msr.py
-  Metadata:
-    Training Minutes: 10.7
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
-    Seeds: 1
-  Results:
-  - Task: 3D Action Recognition
-    Dataset: MSR-Action3D
-    Metrics:
-      All 297: 90.2
-      The published 287: 89.9
 - Name: uni4d/p4t-tiny_msr_finetune
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_finetune.py
@@ -262,6 +239,7 @@ Models:
     Training Minutes: 3.3
     Training Resources: AMD EPYC
     Seeds: 1
+    Measured With: fourdet 0.1.0
     Starts From: uni4d/p4t-tiny_msr_pretrain
   Results:
   - Task: 3D Action Recognition
@@ -276,32 +254,35 @@ Models:
     Training Minutes: 1.7
     Training Resources: AMD EPYC
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
       All 297: 91.8
       The published 287: 91.5
-- Name: gats/gats-tiny_msr_robust
+- Name: gats/gats-tiny_msr
   In Collection: GATS
-  Config: configs/gats/gats-tiny_msr_robust.py
+  Config: configs/gats/gats-tiny_msr.py
   Metadata:
-    Training Minutes: 3.8
+    Training Minutes: 3.5
     Training Resources: AMD EPYC
-    Seeds: 3
+    Seeds: 2
+    Measured With: fourdet 0.2.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
       All 297: 91.1
       The published 287: 90.8
-- Name: gats/ablations/gats-tiny_msr_robust_no-gaussian
+- Name: gats/ablations/gats-tiny_msr_no-gaussian
   In Collection: GATS
-  Config: configs/gats/ablations/gats-tiny_msr_robust_no-gaussian.py
+  Config: configs/gats/ablations/gats-tiny_msr_no-gaussian.py
   Metadata:
     Training Minutes: 3.2
     Training Resources: AMD EPYC
     Seeds: 3
+    Measured With: fourdet 0.1.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
@@ -315,6 +296,7 @@ Models:
     Training Minutes: 9.9
     Training Resources: AMD EPYC
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: Action Segmentation
     Dataset: Constructed from MSR-Action3D
@@ -331,6 +313,7 @@ Models:
     Training Minutes: 3.7
     Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: Semantic Segmentation
     Dataset: Synthetic scenes
@@ -343,6 +326,7 @@ Models:
     Training Minutes: 1.8
     Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz
     Seeds: 1
+    Measured With: fourdet 0.1.0
   Results:
   - Task: Semantic Segmentation
     Dataset: Synthetic scenes

@@ -1,8 +1,11 @@
 import ast
 import re
+import shlex
 
-from fourdet.config.loading import shipped_configs
-from tests.helpers import ROOT
+from fourdet.cli import build_parser
+from fourdet.config.loading import load_config, shipped_configs
+from fourdet.registry import MODELS
+from tests.helpers import ROOT, random_batch
 
 # From the ground up. Each may import those before it.
 LAYERS = [
@@ -61,3 +64,21 @@ def test_pages_name_recipes_that_exist():
     text = ''.join(page.read_text() for page in PAGES)
     named = set(re.findall(rf'[` ]((?:{folders})/[\w/-]+)[` \n]', text))
     assert len(named) > 30 and named - recipes.keys() == set()
+
+
+def test_the_readmes_commands_parse():
+    blocks = re.findall(r'```bash\n(.*?)```', (ROOT / 'README.md').read_text(), re.DOTALL)
+    lines = re.sub(r'python tools/(\w+)\.py', r'fourdet \1', ''.join(blocks)).splitlines()
+    commands = [shlex.split(line)[1:] for line in lines if line.startswith('fourdet')]
+    configs = [getattr(build_parser().parse_args(words), 'config', '') for words in commands]
+    shipped = [config for config in configs if config.startswith('configs/')]
+    assert len(shipped) >= 5 and all((ROOT / config).is_file() for config in shipped)
+
+
+def test_the_readmes_backbone_pretrains(tmp_path):
+    text = (ROOT / 'README.md').read_text()
+    for code, name in re.findall(r'```python\n(# (\w+\.py)\n.*?)```', text, re.DOTALL):
+        (tmp_path / name).write_text(code)
+    model = MODELS.build(load_config(tmp_path / 'my_pretrain.py').model)
+    model.parse_losses(model(**random_batch(), mode='loss'))[0].backward()
+    assert model.backbone.block.linear1.weight.grad.any()

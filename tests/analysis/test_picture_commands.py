@@ -44,7 +44,6 @@ def shrink(recipe, folder):
 
 def follow(command):
     """Run one of the page's commands, with the small configs in place of the recipes."""
-    command = re.sub(r'\$\(cat (\S+)\)', lambda found: Path(found[1]).read_text(), command)
     configs = {recipe: f'{name}.py' for name, recipe in RECIPES.items()}
     return main([configs.get(word, word) for word in shlex.split(command)])
 

@@ -150,6 +150,6 @@ def test_tables_and_model_index_are_those_of_the_results_file():
 
 
 def test_the_readmes_headline_scores_are_in_the_generated_tables():
-    scores = re.findall(r'\| [\d.]+ ± [\d.]+ \|', (ROOT / 'README.md').read_text('utf-8'))
+    scores = re.findall(r'` (\| [\d.]+(?: ± [\d.]+)?)', (ROOT / 'README.md').read_text('utf-8'))
     tables = ''.join(path.read_text('utf-8') for path in ROOT.glob('configs/*/README.md'))
-    assert scores and all(score in tables for score in scores)
+    assert scores and all(f'{score} |' in tables for score in scores)

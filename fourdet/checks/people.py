@@ -14,6 +14,8 @@ PERSON_WORDS = (
 """Before a number, these name a person."""
 PERSON_LETTERS = ('p', 's', 'u')
 """These mostly do. In NTU's ``S001C001P001`` the person is P, so it comes first."""
+CASE_CHANGE = r'(?-i:(?<=[a-zß-ÿ])(?=[A-ZÀ-Þ])|(?<=[A-Z])(?=[A-Z][a-z]))'
+"""Matches between the words of ``annaWave`` and of ``AWave``."""
 _LONGEST_NAME = 4  # In words.
 
 
@@ -29,8 +31,9 @@ def group_key(group: Any) -> str:
 
 def person_in(path: str, prefix: str) -> str | None:
     """The first place in a path where a number follows the prefix, such as ``'subject3'``."""
-    gap = '' if len(prefix) == 1 else '[ _#-]?'
-    match = re.search(rf'(?<![^\W\d_]){re.escape(prefix)}{gap}(\d+)', path, re.IGNORECASE)
+    gap = '' if len(prefix) == 1 else '[ _.#-]?'
+    start = rf'(?:(?<![^\W\d_])|{CASE_CHANGE})'
+    match = re.search(rf'{start}{re.escape(prefix)}{gap}(\d+)', path, re.IGNORECASE)
     return match and f'{prefix}{int(match[1])}'
 
 
@@ -50,7 +53,8 @@ def possible_groups(path: str, group: Any, label: str | None) -> Iterator[str]:
     numbers += [words_of(person)[-1] for person in people]
     runs = [
         words[start : start + length]
-        for words in map(words_of, [*folders, name])
+        for part in (*folders, name)
+        for words in (words_of(part), words_of(re.sub(CASE_CHANGE, ' ', part)))
         for start in range(len(words))
         for length in range(1, _LONGEST_NAME + 1)
     ]

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
-from fourdet.checks.people import PERSON_LETTERS, PERSON_WORDS, person_in, words_of
+from fourdet.checks.people import CASE_CHANGE, PERSON_LETTERS, PERSON_WORDS, person_in, words_of
 from fourdet.datasets.catalog import Entry
 from fourdet.errors import FourdetError
 from fourdet.io.manifest import SPLIT_NAMES
@@ -19,6 +19,26 @@ _COMMON_WORDS = {
     'third', 'later', 'long', 'short', 'slow', 'normal', 'fast', 'left', 'right', 'near', 'far',
     *SPLIT_NAMES,
 }  # fmt: skip
+_ID_WORDS = {'id', 'pid', 'sid', 'uid', *PERSON_WORDS}
+_LONG_NUMBER = 100  # Few people record so many takes.
+
+_YEAR, _MONTH, _DAY = r'(?:19|20)\d\d', r'(?:0[1-9]|1[0-2])', r'(?:[0-2]\d|3[01])'
+_MONTH_NAME = '(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)'
+_DATE = re.compile(
+    rf"""(?<!\d)(?:
+        {_YEAR} (?P<a>[-_./ ]?) {_MONTH} (?P=a) {_DAY}  # 2024-05-01, 20240501
+        | {_YEAR} (?P<b>[-.]) \d\d? (?P=b) \d\d?  # 2024-5-1
+        | {_DAY} (?P<c>[-_. ]?) {_DAY} (?P=c) {_YEAR}  # 01.05.2024
+        | \d\d? [-_ ]? {_MONTH_NAME} [-_ ]? {_YEAR}  # 1May2024
+        | {_YEAR} - {_MONTH}
+    )(?: [-_T ]? [0-2]\d (?: (?P<d>[-_.:]?) [0-5]\d (?P=d) | [-.:h]? ) [0-5]\d Z? )?  # The time.
+    (?!\d)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_MEASURE = re.compile(r'\d+(?:\.\d+)?(?:[cm]?m|deg|fps|hz)(?![a-z])', re.IGNORECASE)
+_WORD = re.compile(rf'\d+|[^\W\d_](?:(?!{CASE_CHANGE})[^\W\d_])*')
+# A part's distance from the path's end, the kind of name, and its place among those of its kind.
+_Place = tuple[int, str, int]
 _OR_NO_GROUPS = 'If they are not people, give --no-groups.'
 
 
@@ -30,9 +50,12 @@ def find_group_prefix(entries: Sequence[Entry], task: str, has_pattern: bool) ->
     Args:
         has_pattern: The labels come from a pattern or a manifest, and not from the folders.
     """
+    undated = [_blanked(_DATE, entry.name) for entry in entries]
     for prefix in (*PERSON_WORDS, *PERSON_LETTERS):
         people = [person_in(entry.name, prefix) for entry in entries]
         distinct = set(people) - {None}
+        if people != [person_in(text, prefix) for text in undated]:
+            continue  # The number is a date, as in user_20240501.
         # s1, s2 and so on, with one recording each, are more likely samples than subjects.
         if len(distinct) < 2 or (prefix in PERSON_LETTERS and len(distinct) == len(entries)):
             continue
@@ -64,45 +87,82 @@ def find_group_prefix(entries: Sequence[Entry], task: str, has_pattern: bool) ->
 
 def _ask_about_other_names(entries: Sequence[Entry], task: str) -> None:
     """Stop if one place in the paths has values that come back with several classes."""
-    places: dict[tuple[int, int], dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    places: dict[_Place, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        for place, value in _possible_names(entry, task == 'classification'):
-            places[place][value].append(entry)
-    for place, by_value in places.items():
+        for place, found in _possible_names(entry).items():
+            places[place][found[0].casefold()].append(entry)
+    for place, by_value in sorted(places.items(), key=lambda item: _rank(item[1])):
         recurring = {x: some for x, some in by_value.items() if _recurs(x, some, place, task)}
         if len(recurring) > 1 and 2 * sum(map(len, recurring.values())) > len(entries):
-            value, (example, *_) = next(iter(recurring.items()))
+            example, *_ = next(iter(recurring.values()))
+            pattern = _pattern(example, _possible_names(example)[place])
+            how = f'or with --pattern {pattern!r}' if pattern else 'that has a group column'
             raise FourdetError(
                 f'The paths seem to name people, such as {sorted(recurring)[:3]} in '
                 f'{example.name}. Nobody should be on both sides of the split, so say where the '
-                f'person is with a manifest or with --pattern {_pattern(example, value)!r}. '
-                f'{_OR_NO_GROUPS}'
+                f'person is with a manifest {how}. {_OR_NO_GROUPS}'
             )
 
 
-def _possible_names(entry: Entry, has_label: bool) -> Iterator[tuple[tuple[int, int], str]]:
-    """Words and numbers of a path, by their part's distance from its end and their own place."""
-    path = PurePosixPath(entry.name)
-    parts = [*path.parts[:-1], path.stem if entry.path.is_file() else path.name]
-    skipped = {*_COMMON_WORDS, *words_of(entry.label or '' if has_label else '')}
-    for depth, part in enumerate(reversed(parts)):
-        if re.search(r'(?<!\d)(19|20)\d\d', part):  # A date.
-            continue
-        fields = [field for field in re.split(r'[\s_-]+', part) if field]
-        fields = [field for field in fields if not {*words_of(field)} <= skipped - _COMMON_WORDS]
-        for place, field in enumerate(fields):
-            is_counted = place and fields[place - 1].casefold() in _COMMON_WORDS - {'point'}
-            if field.isdecimal():
-                # The last number of a file's name, or one after "take", counts the takes.
-                if not is_counted and (depth or place < len(fields) - 1):
-                    yield (depth, place), field
-            elif (name := re.fullmatch(r'([^\W\d_]{2,})\d*', field)) and (
-                name[1].casefold() not in skipped
-            ):
-                yield (depth, place), name[1]
+def _possible_names(entry: Entry) -> dict[_Place, re.Match]:
+    """The words, the codes such as ``id3`` and the numbers of a path that may be a person."""
+    suffix = PurePosixPath(entry.name).suffix if entry.path.is_file() else ''
+    text = _blanked(_DATE, entry.name.removesuffix(suffix))
+    for start, stop in _label_spans(text, entry.label):
+        text = text[:start] + ' ' * (stop - start) + text[stop:]
+    skipped, names = {*_COMMON_WORDS, *words_of(entry.label or '')}, {}
+    for depth, part in enumerate(reversed(list(re.finditer('[^/]+', text)))):
+        words = list(_WORD.finditer(_blanked(_MEASURE, text), *part.span()))
+        has_two_numbers = sum(word[0].isdecimal() for word in words) > 1
+        found: dict[str, list[re.Match]] = defaultdict(list)
+        for before, word in zip([None, *words], words, strict=False):
+            if not word[0].isdecimal():
+                if word[0].casefold() not in skipped:
+                    found['word'].append(word)
+                continue
+            prefix = before[0].casefold() if before else ''
+            # A number after "take", or the only one at the end of a file's name, counts takes.
+            is_last = not depth and word is words[-1] and not has_two_numbers
+            if prefix in _COMMON_WORDS - {'point'} or (is_last and prefix not in _ID_WORDS):
+                continue
+            if before and (before.end() == word.start() or prefix in _ID_WORDS):
+                found['code'] += re.compile('.+').finditer(text, before.start(), word.end())
+            else:
+                found['number'].append(word)
+        names |= {(depth, kind, n): x for kind, some in found.items() for n, x in enumerate(some)}
+    return names
 
 
-def _recurs(value: str, entries: list[Entry], place: tuple[int, int], task: str) -> bool:
+def _blanked(regex: re.Pattern, text: str) -> str:
+    """The text with spaces for what matches, so that the rest keeps its place."""
+    return regex.sub(lambda match: re.sub('[^/]', ' ', match[0]), text)
+
+
+def _label_spans(path: str, label: str | None) -> Iterator[tuple[int, int]]:
+    """Where each part of the path first spells the label."""
+    if not (words := re.findall(r'[^\W_]+', label or '')):
+        return
+    spelled = r'[\s_.-]?'.join(map(re.escape, words))
+    whole = rf'(?:(?<![^\W\d_])|{CASE_CHANGE}){spelled}(?:(?![^\W\d_])|{CASE_CHANGE})'
+    if spelled[-1].isdecimal():
+        whole = rf'(?<!\d){whole}(?!\d)'
+    # A longer label counts inside a word too, as in annawave1.
+    readings = [whole, spelled] if re.fullmatch(r'\D{4,}', label or '') else [whole]
+    for part in re.finditer('[^/]+', path):
+        matches = (re.compile(x, re.IGNORECASE).search(path, *part.span()) for x in readings)
+        if match := next(filter(None, matches), None):
+            yield match.span()
+
+
+def _rank(values: Iterable[str]) -> int:
+    """Names are likelier people than long numbers, then come letters, and last short numbers."""
+    value = max(values, key=len)
+    if value.isdecimal():
+        return 2 if int(value) >= _LONG_NUMBER else 4
+    return 1 if not value.isalpha() else 0 if len(value) > 1 else 3
+
+
+def _recurs(value: str, entries: list[Entry], place: _Place, task: str) -> bool:
     if task == 'classification':
         labels = [x.label or tuple(name for _, name in x.intervals) for x in entries]
         is_take = value.isdecimal() and not place[0] and len(set(labels)) == len(labels)
@@ -110,13 +170,19 @@ def _recurs(value: str, entries: list[Entry], place: tuple[int, int], task: str)
     return len(entries) > 1
 
 
-def _pattern(entry: Entry, person: str) -> str:
-    """A ``--pattern`` that finds this person, and the label, in this entry's path."""
-    pattern = entry.name
-    for text, wildcard in (entry.label, '{label}'), (person, '{group}'):
-        if text:
-            around = rf'(?<![^\W\d_]){re.escape(text)}(?![^\W\d_])'
-            pattern = re.sub(around, wildcard, pattern, count=1)
-    # Beside the two wildcards, only the separators stay.
-    pieces = re.split(r'(/|[\s_.-]?\{(?:label|group)\}[\s_.-]?)', pattern)
-    return ''.join(x if place % 2 or not x else '*' for place, x in enumerate(pieces))
+def _pattern(entry: Entry, person: re.Match) -> str | None:
+    """A ``--pattern`` for this entry's person and label, if one can tell where the person ends."""
+    pattern, wildcards = entry.name, {person.span(): '{group}'}
+    for start, stop in _label_spans(_blanked(_DATE, entry.name), entry.label):
+        # Another spelling of the label, such as sit_down for "sit down", would not match it.
+        if entry.name[start:stop].casefold() == str(entry.label).casefold():
+            wildcards[start, stop] = '{label}'
+    for (start, stop), wildcard in sorted(wildcards.items(), reverse=True):
+        pattern = pattern[:start] + wildcard + pattern[stop:]
+    # Beside the wildcards, only the separators stay.
+    pieces = re.split(r'([/\s_.-]|\{(?:label|group)\})', pattern)
+    pattern = ''.join(x if place % 2 or not x else '*' for place, x in enumerate(pieces))
+    touching = r'\*\{group|group\}\*'
+    if pattern.count('{label}') == 1:  # Otherwise its other place tells how long it is.
+        touching += r'|\}\{|\*\{label|label\}\*'
+    return None if re.search(touching, pattern) else pattern

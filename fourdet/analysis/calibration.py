@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -21,6 +23,9 @@ from fourdet.io.sources import reading
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
 from fourdet.runtime.calibration import Calibration
+from fourdet.runtime.cropping import SUSPECT_SHARE, cropping_fault, uncropped
+from fourdet.runtime.screening import Screening, has_model_bounds
+from fourdet.runtime.streaming.policy import Answer, Policy
 from fourdet.runtime.subjects import unthinned
 
 from .enrollment.known import KNOWN_FEATURES, sample_to_store
@@ -28,10 +33,15 @@ from .progress import with_progress
 
 # As in training, a shorter stretch between pauses is no action.
 _FEWEST_FRAMES = 3
+# A stream refuses a stretch of sound input now and then, so a few refusals are no error.
+_CHANCE_REFUSALS, _CHANCE_SHARE = 2, 0.2
 
 
 def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> EventTally:
-    """Stream each recording. In one that is labelled ``'no action'``, nothing happens."""
+    """Stream each recording. In one that is labelled ``'no action'``, nothing happens.
+
+    A recording that the stream refuses is an error: its silence says nothing about the model.
+    """
     classes, tally = recognizer.inferencer.spec.classes, EventTally()
     clock = IdleClock(recognizer.inferencer.reader.fps)
     for entry in entries:
@@ -41,10 +51,14 @@ def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> E
         if recognizer.inferencer.scene:
             reader = unthinned(reader)
         recording = reader.read(entry.path, may_be_empty=entry.label == NO_ACTION)
+        _require_fitting_bounds(entry, recording, recognizer)
         with reading(entry.path):
             actions = list(actions_in(recording, entry, reader, classes))
         seconds = 0.0 if actions else clock.seconds(recording.video)
-        tally.add(list(_events_in(recording, recognizer)), actions, seconds)
+        with _noting_checks(recognizer) as checks:
+            events = list(_events_in(recording, recognizer))
+        _require_answers(entry, checks)
+        tally.add(events, actions, seconds)
     return tally
 
 
@@ -79,6 +93,43 @@ def _require_known_labels(entry: Entry, classes: Sequence[str]) -> None:
                 f"{entry.path} has {fault}, and the model's classes are {list(classes)}. Give "
                 '--pattern or --manifest as for `fourdet init`, or --exclude it.'
             )
+
+
+@contextmanager
+def _noting_checks(recognizer: StreamingRecognizer) -> Iterator[list[Answer]]:
+    """Collect the notes on each stretch that this stream checks. ``replay`` gives only events."""
+    checks, notes_on = [], Policy.notes_on
+
+    def noting(policy: Policy, screening: Screening) -> Answer:
+        notes = notes_on(policy, screening)
+        if policy.settings is recognizer:
+            checks.append(notes)
+        return notes
+
+    with patch.object(Policy, 'notes_on', noting):
+        yield checks
+
+
+def _require_answers(entry: Entry, checks: Sequence[Answer]) -> None:
+    refusals = [notes['refused'] for notes in checks if 'refused' in notes]
+    by_chance = min(len(checks) / 2, max(_CHANCE_REFUSALS, _CHANCE_SHARE * len(checks)))
+    if len(refusals) > by_chance:
+        raise FourdetError(
+            f'The stream refuses {len(refusals):,} of the {len(checks):,} stretches that it checks '
+            f'in {entry.path}. Correct the recording or leave it out. {" ".join(refusals[0])}'
+        )
+
+
+def _require_fitting_bounds(
+    entry: Entry, recording: Recording, recognizer: StreamingRecognizer
+) -> None:
+    """In another unit or with other axes, the model's bounds may leave nothing to check."""
+    predictor, kept = recognizer.inferencer.predictor, len(recording.video.points)
+    if not has_model_bounds(predictor) or kept >= SUSPECT_SHARE * recording.input_sizes.sum():
+        return
+    whole = uncropped(predictor.reader).read(entry.path, may_be_empty=True)
+    if (fault := cropping_fault(whole.video, predictor)).faults and not recognizer.insist:
+        raise FourdetError(f'The stream refuses {entry.path}: {"; ".join(fault.found.values())}.')
 
 
 def actions_in(

@@ -17,7 +17,7 @@ from .common import (
     reader_settings_from,
     write_json,
 )
-from .inputs import require_suffix
+from .inputs import add_check_arguments, require_suffix
 
 _STREAM_SETTINGS = ('min_motion', 'pause')
 
@@ -70,6 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--split', choices=('val', 'test'), default='val', help='where DIR has splits (val)'
     )
     add_selection_arguments(parser)
+    add_check_arguments(parser)
     add_reader_arguments(parser, "These replace the checkpoint's settings.")
 
 
@@ -119,7 +120,7 @@ def _open_stream(args: argparse.Namespace) -> Any:
     given = {name: x for name in _STREAM_SETTINGS if (x := getattr(args, name)) is not None}
     if args.min_score is not None or not args.score_only:  # The stored one may be outdated.
         given['min_score'] = args.min_score or 0.0
-    settings = reader_settings_from(args)
+    settings, given['insist'] = reader_settings_from(args), args.insist
     stream = StreamingRecognizer(args.checkpoint, args.device, args.imports, settings, **given)
     if stream.inferencer.predictor.task.labelled == 'points':
         raise FourdetError(f'{args.checkpoint} labels points, and has no events to score.')

@@ -1,6 +1,8 @@
 """Write a feature vector for each recording, for retrieval or clustering."""
 
 import argparse
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from .inputs import (
     add_input_arguments,
@@ -39,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     if rows and args.out.endswith('.csv'):
         _write_table(rows, args.out)
     elif features:
-        _write_arrays(rows, args.out)
+        _write_arrays(rows, inputs, args.out)
     if features:
         width, gap = len(features[0]), inferencer.reader.split_gap
         unit = f'each piece between pauses of over {gap} frames (see --whole)'
@@ -64,14 +66,20 @@ def _write_table(rows: list[dict], out: str) -> None:
     write_csv(table, columns_of(table), out)
 
 
-def _write_arrays(rows: list[dict], out: str) -> None:
-    """A row of ``features`` for each answer. An ``.npz`` lists the refusals apart from those."""
+def _write_arrays(rows: list[dict], inputs: list[str], out: str) -> None:
+    """A row of ``features`` for each answer. An ``.npz`` lists the refusals apart from those.
+
+    An ``.npy`` has no names, so there a row of NaN keeps the place of each missing answer.
+    """
     import numpy as np
 
     from fourdet.io.atomic import atomic_path
     from fourdet.io.outputs import FEATURES_MARK
 
     features = np.stack([row['feature'] for row in rows if 'feature' in row])
+    if out.endswith('.npy'):
+        missing = np.full_like(features[0], np.nan)
+        features = np.stack([row.get('feature', missing) for row in _aligned(rows, inputs)])
     answered = [_cells(row) for row in rows if 'feature' in row]
     arrays: dict = {key: [row.get(key, '') for row in answered] for key in columns_of(answered)}
     if refused := [_cells(row) for row in rows if 'refused' in row]:
@@ -83,3 +91,12 @@ def _write_arrays(rows: list[dict], out: str) -> None:
             stream.write(FEATURES_MARK)
         else:
             np.savez(stream, features=features, **arrays)
+
+
+def _aligned(rows: list[dict], inputs: list[str]) -> Iterator[dict]:
+    """Each input's rows, or an empty one if it has none. An input may be given twice."""
+    by_input, times = defaultdict(list), Counter(inputs)
+    for row in rows:
+        by_input[row['input']].append(row)
+    for name in inputs:
+        yield from by_input[name][: len(by_input[name]) // times[name]] or [{}]

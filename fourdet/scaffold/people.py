@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from fourdet.checks.people import CASE_CHANGE, PERSON_LETTERS, PERSON_WORDS, person_in, words_of
@@ -64,11 +65,7 @@ def find_group_prefix(entries: Sequence[Entry], task: str, has_pattern: bool) ->
         ]:
             if has_pattern:
                 continue
-            raise FourdetError(
-                f'The folders {sorted({str(x.label) for x in entries})[:3]} look like people, and '
-                'would be taken for the classes. Say where the class and the person are with '
-                f"--pattern, such as '{{label}}/{{group}}/*'. {_OR_NO_GROUPS}"
-            )
+            raise _folders_are_no_classes(entries)
         if None not in people:
             return prefix
         if task != 'pretraining' and (
@@ -80,13 +77,26 @@ def find_group_prefix(entries: Sequence[Entry], task: str, has_pattern: bool) ->
                 'Rename or --exclude such recordings, or give each its group with --pattern or a '
                 f'manifest. {_OR_NO_GROUPS}'
             )
+    are_dated = all(_DATE.search(entry.label or '') for entry in entries)
+    if task == 'classification' and not has_pattern and are_dated:  # As in anna_2024-05-01/1.npy.
+        raise _folders_are_no_classes(entries)
     if task != 'pretraining':  # It holds nothing out, so nothing can leak.
         _ask_about_other_names(entries, task)
     return None
 
 
+def _folders_are_no_classes(entries: Sequence[Entry]) -> FourdetError:
+    return FourdetError(
+        f'The folders {sorted({str(x.label) for x in entries})[:3]} look like people, and '
+        'would be taken for the classes. Say where the class and the person are with '
+        f"--pattern, such as '{{label}}/{{group}}/*'. {_OR_NO_GROUPS}"
+    )
+
+
 def _ask_about_other_names(entries: Sequence[Entry], task: str) -> None:
     """Stop if one place in the paths has values that come back with several classes."""
+    if task != 'classification':  # A folder's name is no class then, and may be a person.
+        entries = [replace(entry, label=None) for entry in entries]
     places: dict[_Place, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         for place, found in _possible_names(entry).items():
@@ -110,7 +120,8 @@ def _possible_names(entry: Entry) -> dict[_Place, re.Match]:
     text = _blanked(_DATE, entry.name.removesuffix(suffix))
     for start, stop in _label_spans(text, entry.label):
         text = text[:start] + ' ' * (stop - start) + text[stop:]
-    skipped, names = {*_COMMON_WORDS, *words_of(entry.label or '')}, {}
+    skipped = {*_COMMON_WORDS, *words_of(entry.label or '')}
+    names: dict[_Place, re.Match] = {}
     for depth, part in enumerate(reversed(list(re.finditer('[^/]+', text)))):
         words = list(_WORD.finditer(_blanked(_MEASURE, text), *part.span()))
         has_two_numbers = sum(word[0].isdecimal() for word in words) > 1

@@ -91,3 +91,13 @@ def test_takes_dates_and_distances_need_no_question(name, values):
 def test_a_known_person_is_found_between_changes_of_case():
     assert 'anna' in possible_groups('wave/annaWave1.npy', None, 'wave')
     assert 'mcdonald' in possible_groups('wave/McDonald_1.npy', None, 'wave')
+
+
+@pytest.mark.parametrize(
+    ('task', 'wildcard'), [('classification', '{label}'), ('semantic-segmentation', "'{group}_")]
+)
+def test_a_persons_dated_folder_is_no_class(task, wildcard):
+    write_arrays('{label}_2024-05-01/{take}.npy', [1, 2], NAMES)
+    with pytest.raises(FourdetError, match='anna') as error:
+        find_group_prefix(entries(), task, has_pattern=False)
+    assert wildcard in str(error.value)

@@ -2,9 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -24,8 +22,8 @@ from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
 from fourdet.runtime.calibration import Calibration
 from fourdet.runtime.cropping import SUSPECT_SHARE, cropping_fault, uncropped
-from fourdet.runtime.screening import Screening, has_model_bounds
-from fourdet.runtime.streaming.policy import Answer, Policy
+from fourdet.runtime.screening import has_model_bounds
+from fourdet.runtime.streaming.policy import Answer
 from fourdet.runtime.subjects import unthinned
 
 from .enrollment.known import KNOWN_FEATURES, sample_to_store
@@ -55,8 +53,8 @@ def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> E
         with reading(entry.path):
             actions = list(actions_in(recording, entry, reader, classes))
         seconds = 0.0 if actions else clock.seconds(recording.video)
-        with _noting_checks(recognizer) as checks:
-            events = list(_events_in(recording, recognizer))
+        checks: list[Answer] = []
+        events = list(_events_in(recording, recognizer, checks))
         _require_answers(entry, checks)
         tally.add(events, actions, seconds)
     return tally
@@ -93,21 +91,6 @@ def _require_known_labels(entry: Entry, classes: Sequence[str]) -> None:
                 f"{entry.path} has {fault}, and the model's classes are {list(classes)}. Give "
                 '--pattern or --manifest as for `fourdet init`, or --exclude it.'
             )
-
-
-@contextmanager
-def _noting_checks(recognizer: StreamingRecognizer) -> Iterator[list[Answer]]:
-    """Collect the notes on each stretch that this stream checks. ``replay`` gives only events."""
-    checks, notes_on = [], Policy.notes_on
-
-    def noting(policy: Policy, screening: Screening) -> Answer:
-        notes = notes_on(policy, screening)
-        if policy.settings is recognizer:
-            checks.append(notes)
-        return notes
-
-    with patch.object(Policy, 'notes_on', noting):
-        yield checks
 
 
 def _require_answers(entry: Entry, checks: Sequence[Answer]) -> None:
@@ -151,7 +134,9 @@ def actions_in(
             yield Action(names.index(name), times[frames[0]], times[frames[-1]])
 
 
-def _events_in(recording: Recording, recognizer: StreamingRecognizer) -> Iterator[Event]:
-    for answer in recognizer.replay(recording):
+def _events_in(
+    recording: Recording, recognizer: StreamingRecognizer, checks: list[Answer]
+) -> Iterator[Event]:
+    for answer in recognizer.replay(recording, checks):
         start, end = answer['start'], answer['end']
         yield Event(answer['pred_label'], start, end, answer['pred_score'], answer['given_at'])

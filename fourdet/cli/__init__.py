@@ -123,7 +123,8 @@ def _check_outputs(args: argparse.Namespace) -> None:
     words = [x for value in given.values() for x in (value if isinstance(value, list) else [value])]
     inputs = [word for word in words if isinstance(word, str)]
     for output in outputs:
-        check_output(output, inputs, args.command, getattr(args, 'overwrite', False))
+        # A command that has --overwrite refuses every existing file by itself.
+        check_output(output, inputs, args.command, overwrite=hasattr(args, 'overwrite'))
 
 
 def _flush_or_discard(stream: TextIO) -> None:

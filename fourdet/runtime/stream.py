@@ -151,13 +151,17 @@ class StreamingRecognizer:
             finals.append(answer)
         return finals
 
-    def replay(self, recording: Recording) -> Iterator[Answer]:
+    def replay(self, recording: Recording, checks: list[Answer] | None = None) -> Iterator[Answer]:
         """The final answers for a recording from ``inferencer.reader``, after a :meth:`reset`.
 
         Each also has ``given_at``: the time of the frame that brought it, or None if only the
         recording's end did.
+
+        Args:
+            checks: Gets the ``warnings`` and ``refused`` of each stretch that is checked.
         """
         self.reset()
+        self._log.checks = checks
         self._policy.guesses, self._preparer.origin = False, recording.origin
         for frame in recorded_frames(recording, self.inferencer.reader, self.delay):
             if (answer := self._policy.take(frame))['final']:

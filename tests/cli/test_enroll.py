@@ -149,8 +149,8 @@ def test_a_known_class_is_adapted(capsys):
 @pytest.mark.parametrize(
     ('arguments', 'message'),
     [
-        ('examples --out model.pth --overwrite', 'is the checkpoint to start from'),
-        ('examples --out idle/../model.pth --overwrite', 'is the checkpoint to start from'),
+        ('examples --out model.pth --overwrite', 'model.pth'),
+        ('examples --out idle/../model.pth --overwrite', 'model.pth'),
         ('examples --out taken.pth', 'give --overwrite'),
         ('examples --out x.onnx', 'End x.onnx with .pth'),
         ('examples/wave --out x.pth', 'has no label'),

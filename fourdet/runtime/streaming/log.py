@@ -25,6 +25,7 @@ class StreamLog:
 
     def reset_counts(self) -> None:
         """Start them all from 0."""
+        self.checks: list[dict] | None = None  # Only a replay keeps them, since it has an end.
         self.counts = Counter(dict.fromkeys(_COUNTED, 0))
 
     def warn(self, kind: str, text: str) -> str:

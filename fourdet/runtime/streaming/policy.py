@@ -105,6 +105,8 @@ class Policy(ABC):
         """An answer's ``warnings`` and ``refused``. The log hears of them too."""
         notes = screening.notes(self.log.warn, self.settings.insist)
         self.log.counts['refusals'] += 'refused' in notes
+        if self.log.checks is not None:
+            self.log.checks.append(notes)
         return notes
 
     def is_event(self, best: Mapping[str, Any]) -> bool:

@@ -1,3 +1,4 @@
+import ast
 import os
 from pathlib import Path
 
@@ -33,3 +34,16 @@ def shared():
 def runner_on_cpu(monkeypatch):
     """Runs are compared bit for bit, which a GPU's atomic sums do not allow."""
     monkeypatch.setattr('mmengine.device.utils.DEVICE', 'cpu')
+
+
+@pytest.fixture(scope='session', autouse=True)
+def unformatted_dumps():
+    """yapf takes a fifth of a short run. Without it a dump is the same Python, only uglier."""
+
+    def only_parse(text, **options):
+        ast.parse(text)
+        return text, False
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr('mmengine.config.config.FormatCode', only_parse)
+        yield

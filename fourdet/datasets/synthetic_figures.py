@@ -101,7 +101,7 @@ class SyntheticFigures(VideoDataset):
 class VariedFigures(SyntheticFigures):
     """:class:`SyntheticFigures`, with another heading, lean and proportions in each video.
 
-    An untrained encoder's features tell the actions of ``SyntheticFigures`` apart, but not these.
+    Their actions are harder to tell apart, which leaves pre-training something to learn.
 
     Example:
         >>> pipeline = [SpreadFrames(num_frames=24), SamplePoints(256), PackClip()]

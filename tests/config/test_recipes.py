@@ -85,7 +85,8 @@ def shrunken(name, work_dir):
 
 @pytest.mark.slow
 @pytest.mark.parametrize('name', distinct_recipes())
-def test_recipe_trains_and_tests(name, tmp_path):
+def test_recipe_trains_and_tests(name, tmp_path, monkeypatch):
+    monkeypatch.setattr('fourdet.checks.profile.PROFILED_VIDEOS', 32)  # Far quicker to fit.
     cfg = shrunken(name, tmp_path)
     runner = train(cfg)
     assert runner.iter == 1 and math.isfinite(runner.message_hub.get_scalar('train/loss').current())

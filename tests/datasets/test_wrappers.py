@@ -140,4 +140,5 @@ def test_a_mixture_pretrains_and_its_checkpoint_embeds(tmp_path, capsys):
         assert main([command, path, '--data-root', str(tmp_path)]) == 0
     assert 'train: 12 of 12 videos of SyntheticScenes' in capsys.readouterr().out
     frames = np.random.default_rng(0).normal(size=(6, 40, 3))
-    assert Inferencer(tmp_path / 'epoch_1.pth').embed(frames)[0]['feature'].shape == (64,)
+    (result,) = Inferencer(tmp_path / 'epoch_1.pth', insist=True).embed(frames)
+    assert result['feature'].shape == (64,)

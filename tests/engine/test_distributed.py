@@ -114,4 +114,4 @@ def test_slurm_scripts_under_a_stand_in_for_srun(tmp_path, environment):
     assert 'srun -p main --job-name=job --gres=gpu:1 --ntasks=1' in output
     checkpoint = tmp_path / 'epoch_2.pth'
     output = run(ROOT / 'tools/slurm_test.sh', 'main', 'job', config, checkpoint, env=environment)
-    assert 'accuracy/videos: 72' in output
+    assert 'accuracy/videos 72' in output

@@ -1,6 +1,7 @@
 """Files that claim too much, hold too much, are damaged, or try to run code."""
 
 import io
+import itertools
 import pickle
 import struct
 import sys
@@ -194,9 +195,10 @@ def test_a_manifest_cannot_write_code_into_the_config(tmp_path):
     labels = [f"'+str({code})+'", f'a\n{code}\n#', f"\\'),{code},('", "{{ '$HOME:x' }}{{_base_.a}}"]
     (folder := tmp_path / 'data').mkdir()
     rows = ['path,label,group']
-    for number, label in enumerate(labels):
-        (folder / f'{number}.csv').write_text(write.table_text(write.sample_frames()))
-        rows.append(f'{number}.csv,"{label}","{label}"')
+    for number, (label, group) in enumerate(itertools.product(labels, repeat=2)):
+        frames = np.random.default_rng(number).normal(size=(4, 20, 4))
+        (folder / f'{number}.csv').write_text(write.table_text(list(frames)))
+        rows.append(f'{number}.csv,"{label}","{group}"')
     (folder / 'labels.csv').write_text('\n'.join(rows))
     assert main(['init', str(folder), '--out', str(tmp_path / 'my.py')]) == 0
     assert sorted(load_config(tmp_path / 'my.py').recordings.classes) == sorted(labels)

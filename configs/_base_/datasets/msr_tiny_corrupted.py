@@ -6,7 +6,7 @@ train_dataloader = dict(
         type='MSRAction3D',
         split='train',
         pipeline=[
-            dict(type='SpreadFrames', num_frames=24, num_clips=2, trim=0.25, warp=1.65),
+            dict(type='SpreadFrames', num_frames=24, num_clips=4, trim=0.25, warp=1.65),
             dict(type='SamplePoints', num_points=256),
             dict(type='NormalizePoints', unit=50, center=True),
             dict(type='RandomScale', low=0.65, high=1.35),

@@ -8,6 +8,8 @@ _base_ = [
 
 model = dict(
     # 24 frames spread over a typical training video lie this many seconds apart.
-    embedder=dict(type='GATSEmbedder', frame_interval=0.11, gaussian=False),
+    embedder=dict(type='GATSEmbedder', temporal_stride=2, frame_interval=0.11, gaussian=False),
+    mask=dict(ratio=0.5),
     backbone=dict(type='GATS', displacement_std=0.02),
 )
+optim_wrapper = dict(optimizer=dict(lr=2e-3))

@@ -13,9 +13,10 @@ from mmengine.logging import print_log
 
 from fourdet.config.datasets import WRAPPERS, dataset_configs, first_dataset, type_name
 from fourdet.errors import FourdetError
+from fourdet.ops.sharing import usable_cores
 from fourdet.registry import DATASETS
 
-from .machine import default_workers, usable_cores
+from .machine import default_workers
 
 
 def _with_own_wrappers(dataset: Any) -> Any:

@@ -9,7 +9,7 @@ import psutil
 import torch
 from mmengine.device import get_device
 
-from fourdet import THREADS_YIELD
+from fourdet.ops.sharing import share_cores, usable_cores
 
 _CONTAINER_LIMITS = ('/sys/fs/cgroup/memory.max', '/sys/fs/cgroup/memory/memory.limit_in_bytes')
 _MOST_WORKERS = 16
@@ -41,13 +41,6 @@ def memory() -> tuple[float, float]:
     return free / _local_ranks(), total / _local_ranks()
 
 
-def usable_cores() -> set[int]:
-    """The cores that this process may run on. A cluster's job often gets only some."""
-    if hasattr(os, 'sched_getaffinity'):
-        return set(os.sched_getaffinity(0))
-    return set(range(os.cpu_count() or 1))
-
-
 def default_workers() -> int:
     """A loader's data workers: the cores that a GPU leaves idle. On a CPU the model needs them."""
     if get_device() == 'cpu':
@@ -58,11 +51,7 @@ def default_workers() -> int:
 def tune_cpu() -> None:
     """Set this process up for training on the CPU."""
     _keep_freed_memory()
-    if not THREADS_YIELD and 'OMP_NUM_THREADS' not in os.environ:
-        # The threads spin while they wait, so two of them on one core are slower than one.
-        loads = psutil.cpu_percent(0.1, percpu=True)
-        idle = sum(1 - load / 100 for core, load in enumerate(loads) if core in usable_cores())
-        torch.set_num_threads(max(1, min(torch.get_num_threads(), round(idle))))
+    share_cores()
 
 
 def _keep_freed_memory() -> None:

@@ -1,7 +1,6 @@
 """A recipe fits the machine, and still takes its own steps."""
 
 import os
-import sys
 from types import SimpleNamespace
 
 import pytest
@@ -20,7 +19,6 @@ from tests.helpers import (
     assert_same_weights,
     build_model,
     quick_config,
-    run,
     small_config,
     train,
 )
@@ -178,21 +176,3 @@ def test_a_run_that_stops_early_saves_its_last_weights(tmp_path):
     runner.register_hook(Stop())
     runner.train()
     assert runner.run_folder.latest().name == 'epoch_1.pth'
-
-
-def test_threads_do_not_spin_beside_other_programs():
-    env = {key: value for key, value in os.environ.items() if 'OMP_' not in key}
-    code = 'import os, fourdet; print(os.environ["GOMP_SPINCOUNT"])'
-    assert int(run(sys.executable, '-c', code, env=env)) <= 10_000
-
-
-def test_threads_that_spin_take_only_the_idle_cores(monkeypatch):
-    chosen = []
-    monkeypatch.delenv('OMP_NUM_THREADS', raising=False)
-    monkeypatch.setattr(machine, 'THREADS_YIELD', False)
-    monkeypatch.setattr(machine, 'usable_cores', lambda: set(range(8)))
-    monkeypatch.setattr('psutil.cpu_percent', lambda *_, **__: [0] * 6 + [100] * 122)
-    monkeypatch.setattr(torch, 'get_num_threads', lambda: 8)
-    monkeypatch.setattr(torch, 'set_num_threads', chosen.append)
-    machine.tune_cpu()
-    assert chosen == [6]

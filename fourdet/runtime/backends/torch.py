@@ -12,6 +12,7 @@ from fourdet.checks.labels import require_finite
 from fourdet.io.sources import reading
 from fourdet.models.base import pooled_features
 from fourdet.ops.devices import usable_device
+from fourdet.ops.sharing import share_cores
 from fourdet.structures import Clip
 
 from ..spec import ModelSpec
@@ -24,6 +25,8 @@ class TorchBackend(Backend):
 
     def __init__(self, path: str | Path, device: str | torch.device = 'cpu') -> None:
         device = usable_device(device)
+        if device.type == 'cpu':
+            share_cores()
         stored = read_checkpoint(path)
         self.path, self.model = path, model_of(stored, path).to(device)
         check_stored_config(stored['meta'].get('test_pipeline'), path)

@@ -5,6 +5,8 @@ _base_ = [
     '../_base_/default_runtime.py',
 ]
 
+model = dict(embedder=dict(empty_ball='first'))  # As in the Uni4D recipes for this dataset.
+
 work_dir = 'work_dirs/uni4d_plus_p4t-small_msr_pretrain'
 
 sampling = [dict(type='SamplePoints', num_points=256), dict(type='NormalizePoints', unit=50)]

@@ -10,6 +10,7 @@ model = dict(
         temporal_kernel=3,
         temporal_stride=1,
         position_std=0.05,  # At its default size the position drowns what the tubes show.
+        empty_ball='first',  # As published. With 'nearest', the probes gain far less.
     ),
     mask=dict(type='FrameMask', ratio=0.75),
     backbone=dict(

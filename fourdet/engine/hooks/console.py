@@ -14,6 +14,7 @@ from torch import Tensor
 
 from fourdet.config.loading import cpu_sized_recipe
 from fourdet.datasets.wrappers import video_datasets
+from fourdet.models import SupervisedModel
 from fourdet.registry import HOOKS
 
 from ..console import Meter, duration, say, scores, short_path
@@ -90,6 +91,9 @@ class ConsoleHook(Hook):
         if not self._training:
             say(scores(metrics), 'Validation')
             return
+        # A pre-training's probes always read its own videos, which needs no remark each time.
+        if not isinstance(runner.bare_model, SupervisedModel):
+            metrics = {key: x for key, x in metrics.items() if key != 'leaks/pretrained_on'}
         self._validated = runner.iter, scores(metrics)
         by_epoch = isinstance(runner.train_loop, EpochBasedTrainLoop)
         if runner.iter < runner.max_iters:  # The last one is the run's score.

@@ -40,8 +40,10 @@ def batch_norm_sizes(model: nn.Module) -> Iterator[list[int]]:
 
 def most_parts(model: nn.Module, batch_size: int, norm_values_a_clip: float) -> int:
     """Into how many parts a batch can be split before the model would learn differently."""
-    # Agreement between views takes its negatives from the batch.
-    compares_clips = any(getattr(module, 'needs_views', False) for module in model.modules())
+    compares_clips = any(
+        getattr(module, 'needs_views', False) or getattr(module, 'compares_clips', False)
+        for module in model.modules()
+    )
     has_own_step = getattr(type(model), 'train_step', None) is not BaseModel.train_step
     if compares_clips or has_own_step:
         return 1

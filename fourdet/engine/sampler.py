@@ -21,7 +21,8 @@ class SeededSampler(Sampler):
     """Shuffles, and seeds each clip by (seed, epoch, index).
 
     A step thus sees the same clips, augmented alike, whatever the workers and ranks, and
-    whether or not the run was resumed.
+    whether or not the run was resumed. If the dataset has ``clips_together``, each run of that many
+    consecutive clips stays in one batch of one rank, and shares a seed.
 
     Args:
         dataset, seed: The Runner passes them in.
@@ -47,6 +48,13 @@ class SeededSampler(Sampler):
         self.clips_per_step, self.one_group_epochs = clips_per_step, one_group_epochs
         self._groups = _clips_by_group(dataset) if one_group_epochs else []
         self.rank, self.world_size = get_dist_info()
+        self.together = getattr(dataset, 'clips_together', 1)
+        if self.together > 1 and clips_per_step % (self.together * self.world_size):
+            raise FourdetError(
+                f'The dataset gives {self.together} clips at a time to each of {self.world_size} '
+                f'process(es), so train_dataloader.batch_size must be a multiple of '
+                f'{self.together * self.world_size}.'
+            )
         self.num_clips, self.seed, self.epoch = len(dataset), seed, 0
         self.clips_done = 0  # This rank's clips of the epoch that a resumed run has had.
         if steps_per_epoch is not None and steps_per_epoch < 1:
@@ -67,15 +75,19 @@ class SeededSampler(Sampler):
 
     def __iter__(self) -> Iterator[SeededIndex]:
         rng = np.random.default_rng([self.seed, self.epoch])
+        runs, runs_per_epoch = (
+            self.num_clips // self.together,
+            self.clips_per_epoch // self.together,
+        )
         if self.epoch < self.one_group_epochs:
             order = self._one_group_a_step(rng)
         else:
-            passes = math.ceil(self.clips_per_epoch / self.num_clips)
-            order = rng.permutation(passes * self.num_clips)
-        own = order[self.rank : self.clips_per_epoch : self.world_size]
-        for clip in own[self.clips_done :].tolist():
-            # NumPy ignores a seed's trailing zeros, so clip 0 would get the shuffle's own seed.
-            yield SeededIndex(clip % self.num_clips, (self.seed, self.epoch, clip + 1))
+            order = rng.permutation(math.ceil(runs_per_epoch / runs) * runs)
+        own = order[self.rank : runs_per_epoch : self.world_size].repeat(self.together).tolist()
+        for position, run in enumerate(own[self.clips_done :], self.clips_done):
+            clip = run % runs * self.together + position % self.together
+            # NumPy ignores a seed's trailing zeros, so run 0 would get the shuffle's own seed.
+            yield SeededIndex(clip, (self.seed, self.epoch, run + 1))
 
     def _one_group_a_step(self, rng: np.random.Generator) -> np.ndarray:
         """An epoch's clips, each plus its own multiple of the dataset's length, for its seed."""

@@ -130,7 +130,7 @@ def pooled_features(model: Any, clip: Clip) -> Tensor:
 def _output_width(backbone: nn.Module, width: int) -> int:
     """The width of a backbone's tokens. A plugin's is tried on a small grid of them."""
     if type(backbone).__module__.startswith('fourdet.'):
-        return width
+        return getattr(backbone, 'out_channels', width)
     was_training = backbone.training
     try:
         with torch.random.fork_rng([]), torch.no_grad(), warnings.catch_warnings():

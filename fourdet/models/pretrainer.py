@@ -14,6 +14,7 @@ from fourdet.registry import HEADS, MODELS, NECKS, TRANSFORMS, build_part
 from fourdet.structures import IGNORE_LABEL, Clip, ClipSample, Decoded, PretextBatch, Tokens
 
 from .base import ClipModel, pooled_features
+from .embedders.base import anchor_stride
 from .layers import MomentumEncoder
 
 
@@ -22,7 +23,8 @@ class MaskedPretrainer(ClipModel):
     """Encode the visible tokens, decode at the masked places, and sum the heads' losses.
 
     Args:
-        mask: Splits the embedder's tokens into visible and masked ones.
+        mask: Splits the embedder's tokens into visible and masked ones. With None, the
+            encoder sees them all, and no head may ask for a query.
         neck: The decoder. Its ``channels`` is the width that the heads read. Without one, they read
             the encoder, and none may ask for a query.
         heads: Pretext heads by name; each is logged as ``loss_<name>``. None switches one off,
@@ -51,7 +53,7 @@ class MaskedPretrainer(ClipModel):
 
     def __init__(
         self,
-        mask: dict,
+        mask: dict | None,
         neck: dict | None,
         heads: dict[str, dict | None],
         *,
@@ -66,7 +68,7 @@ class MaskedPretrainer(ClipModel):
                 f'1, got {place_noise} and {decoded_share}.'
             )
         self.place_noise, self.decoded_share = place_noise, decoded_share
-        self.mask = build_part(TRANSFORMS, mask)
+        self.mask = build_part(TRANSFORMS, mask) if mask else _hide_nothing
         two_levels = getattr(self.backbone, 'two_levels', False)
         sizes = {
             'two_levels': two_levels,
@@ -83,8 +85,9 @@ class MaskedPretrainer(ClipModel):
         queries = sorted({head.query for head in self.heads.values() if head.query})
         # A coarse level that no head reads would not train, so the decoder reads it instead.
         add_coarse = two_levels and not any(head.reads_coarse for head in self.heads.values())
-        if queries and not neck:
-            raise FourdetError(f'model.neck is None, and the heads need it to decode {queries}.')
+        for key, part in {'mask': mask, 'neck': neck}.items():
+            if queries and not part:
+                raise FourdetError(f'model.{key} is None, and the heads need it for {queries}.')
         offered = {'in_channels': self.channels, 'queries': queries, 'add_coarse': add_coarse}
         self.neck = build_part(NECKS, neck, **offered) if neck else None
         needs_target = any(head.needs_target for head in self.heads.values())
@@ -113,7 +116,7 @@ class MaskedPretrainer(ClipModel):
         tokens = self.embedder(clip)
         visible, hidden = self.mask(tokens)
         masked = self._to_decode(tokens, hidden)
-        encoded = self.backbone(tokens.select(visible))
+        encoded = self.backbone(tokens.select(visible) if hidden.shape[1] else tokens)
         decoded = Decoded(encoded, {}) if self.neck is None else self.neck(encoded, masked.xyzt)
         target = None
         if self.momentum_encoder is not None:
@@ -121,7 +124,8 @@ class MaskedPretrainer(ClipModel):
         needs_views = any(head.needs_views for head in self.heads.values())
         others = clip.other_views if needs_views else ()
         views = tuple(self.backbone(self._embed_visible(view, self.mask)) for view in others)
-        return PretextBatch(encoded, decoded, masked, target, clip, views)
+        stride = anchor_stride(self.embedder, clip.points.shape[1], tokens.grid[0])
+        return PretextBatch(encoded, decoded, masked, target, clip, views, temporal_stride=stride)
 
     def _to_decode(self, tokens: Tokens, hidden: Tensor) -> Tokens:
         """Those of the ``[B, masked]`` tokens that the decoder is asked about, at their places."""
@@ -135,7 +139,7 @@ class MaskedPretrainer(ClipModel):
         return masked
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
-        batch = self.pretext(clip)
+        batch = dataclasses.replace(self.pretext(clip), samples=samples)
         if self.uses_labels:
             batch = dataclasses.replace(batch, labels=_gather(samples, 'gt_label', clip))
         if any('cluster' in sample for sample in samples):
@@ -152,6 +156,11 @@ class MaskedPretrainer(ClipModel):
         for sample, feature in zip(samples, features, strict=True):
             sample.feature = feature
         return samples
+
+
+def _hide_nothing(tokens: Tokens) -> tuple[Tensor, Tensor]:
+    """What a mask returns, with every token visible."""
+    return tokens.index, tokens.index[:, :0]
 
 
 def _gather(samples: list[ClipSample], field: str, clip: Clip) -> Tensor:

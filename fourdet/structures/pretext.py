@@ -1,10 +1,12 @@
 """What a masked pre-training step hands to its heads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from .clip import Clip
+from .sample import ClipSample
 from .tokens import Tokens
 
 
@@ -40,6 +42,8 @@ class PretextBatch:
             other views, if any head needs them.
         labels: ``[B]`` the clips' classes, -1 where unknown, if any head needs them.
         clusters: ``[B]`` the clips' clusters, -1 where unknown, once ``ClusterHook`` has any.
+        samples: The clips' data samples.
+        temporal_stride: The step between the clip's frames that have anchors.
 
     Example:
         >>> def latent_error(batch):
@@ -55,3 +59,5 @@ class PretextBatch:
     other_views: tuple[Tokens, ...] = ()
     labels: Tensor | None = None
     clusters: Tensor | None = None
+    samples: Sequence[ClipSample] = ()
+    temporal_stride: int = 1

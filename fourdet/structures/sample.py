@@ -15,6 +15,7 @@ class ClipSample(BaseDataElement):
         group (int | str): Who or what was recorded. Splits never divide a group.
         channels (tuple[str, ...]): The names of the clip's features.
         published (bool): Whether the benchmark's published protocol scores the video.
+        action (int): Identifies the invented action that a simulated clip shows.
 
     Data:
         gt_label (int): The true class, if known.
@@ -27,6 +28,8 @@ class ClipSample(BaseDataElement):
         gt_point_labels, pred_point_labels (Tensor): ``[T, N]`` classes of the sampled points.
         gt_stored_labels, nearest_sample (Tensor): ``[n]`` classes of all the first frame's
             points, and the sampled point that is nearest to each.
+        gt_joints (Tensor): ``[T, joints, 3]`` a simulated performer's joints, in their own
+            coordinates.
         feature (Tensor): ``[C]`` pooled encoder output, from a pre-training model.
 
     Example:
@@ -41,10 +44,14 @@ class ClipSample(BaseDataElement):
         arrays = {
             name: value.numpy()
             for name, value in vars(self).items()
-            if isinstance(value, torch.Tensor) and value.is_cpu and value.dtype == torch.int64
+            if isinstance(value, torch.Tensor) and value.is_cpu and _is_annotation(name, value)
         }
         return {name: value for name, value in vars(self).items() if name not in arrays}, arrays
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         others, arrays = state
         self.__dict__.update(others, **{name: torch.from_numpy(x) for name, x in arrays.items()})
+
+
+def _is_annotation(name: str, value: torch.Tensor) -> bool:
+    return value.dtype == torch.int64 or name == 'gt_joints'

@@ -26,6 +26,7 @@ from .frames import (
 )
 from .geometry import (
     NormalizePoints,
+    NormalizeSubject,
     RandomBend,
     RandomFlip,
     RandomRotate,
@@ -55,6 +56,7 @@ __all__ = [
     'Mask',
     'NormalizeFeatures',
     'NormalizePoints',
+    'NormalizeSubject',
     'Occlude',
     'PackClip',
     'PartialAction',

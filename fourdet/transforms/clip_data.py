@@ -57,6 +57,7 @@ class ClipData(dict[str, Any]):
         points, features: ``[T, N, 3]`` and ``[T, N, F]``.
         frame_indices, timestamps, frame_labels: ``[T]`` each.
         point_labels: T arrays of ``[n]``, and ``[T, N]`` after ``SamplePoints``.
+        joints: ``[T, joints, 3]`` a simulated performer's joints, in their own coordinates.
         center: ``[3]`` what scaling and turning go about.
         view, views: Which of ``PastFrames``'s views of a frame this is, and how many there are.
         stored_labels, nearest_sample: ``[n]`` labels of all the first frame's points, and the
@@ -79,6 +80,7 @@ class ClipData(dict[str, Any]):
     point_labels = _Field[Any](f'{_OF_FRAMES}, if its points are labelled', per='point')
     points = _Field[np.ndarray]('after SamplePoints', per='point')
     features = _Field[np.ndarray]('after SamplePoints, if it has channels', per='point')
+    joints = _Field[np.ndarray]('from SimulatedPeople', per='frame')
     center = _Field[np.ndarray](f'{_OF_FRAMES}, if its video has centres')
     view = _Field[int]('after PastFrames')
     views = _Field[int]('after PastFrames')
@@ -117,7 +119,10 @@ class ClipData(dict[str, Any]):
         fields = {name: self[key] for key, name in _ANNOTATIONS.items() if key in self}
         if 'frame_labels' in self:
             fields['gt_video_labels'] = self.video.frame_labels
-        return {name: np.array(values, np.int64) for name, values in fields.items()}
+        arrays = {name: np.array(values, np.int64) for name, values in fields.items()}
+        if 'joints' in self:
+            arrays['gt_joints'] = self.joints.astype(np.float32)
+        return arrays
 
 
 _ANNOTATIONS = {

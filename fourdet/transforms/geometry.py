@@ -99,6 +99,31 @@ class NormalizePoints(Step):
 
 
 @register_step
+class NormalizeSubject(Step):
+    """Centre the subject and bring it to a standard size, so that no unit of length is needed.
+
+    The size is the median distance of the points from the middle of their frame. It depends little
+    on stray points, on the view, or on how far the subject travels. A standing person becomes about
+    4.5 tall.
+
+    Example:
+        >>> step = NormalizeSubject()
+    """
+
+    def apply(self, clip: ClipData) -> None:
+        by_axis = np.ascontiguousarray(clip.points.transpose(2, 0, 1))
+        # The mean of the middle half is steadier than the median, and as blind to stray points.
+        quarter = by_axis.shape[2] // 4
+        middles = np.sort(by_axis)[..., quarter : by_axis.shape[2] - quarter].mean(axis=2)
+        squares = np.square(by_axis - middles[..., None]).sum(axis=0).ravel()
+        size = math.sqrt(np.partition(squares, len(squares) // 2)[len(squares) // 2]) or 1.0
+        _shift(clip, -middles.mean(axis=1))
+        clip.points = clip.points / np.float32(size)
+        if 'center' in clip:
+            clip.center = clip.center / size
+
+
+@register_step
 class RandomScale(Step):
     """Scale the clip by a random factor.
 

@@ -10,7 +10,7 @@ import torch
 from fourdet import ops
 from fourdet.ops import cpu, cuda, library, reference
 from fourdet.ops.contracts import guarded
-from fourdet.ops.numba_kernels.jit import kernel
+from fourdet.jit import kernel
 from tests.helpers import ROOT, run
 
 NAMES = [name for name, x in vars(library).items() if isinstance(x, torch.library.CustomOpDef)]

@@ -1,9 +1,17 @@
 """From tokens to tokens. A backbone never assumes a full grid."""
 
+from .factorized import FactorizedTransformer
 from .gats import GATS
 from .p4transformer import P4Transformer
 from .pptr import PPTr
 from .pst_transformer import PSTTransformer
 from .windowed import WindowedBackbone
 
-__all__ = ['GATS', 'P4Transformer', 'PPTr', 'PSTTransformer', 'WindowedBackbone']
+__all__ = [
+    'GATS',
+    'FactorizedTransformer',
+    'P4Transformer',
+    'PPTr',
+    'PSTTransformer',
+    'WindowedBackbone',
+]

@@ -5,6 +5,7 @@ from .classification import ClassificationHead, ClassTokenHead, MaxPoolHead, Seg
 from .mast_pre import CardinalityHead
 from .pretext import PretextHead
 from .segmentation import FrameHead, PointHead
+from .simulated import JointsHead, PerformanceHead
 from .spread import TokenSpreadHead
 from .uni4d import GeometryHead, GlobalHead, LatentHead, MotionHead
 
@@ -16,9 +17,11 @@ __all__ = [
     'FrameHead',
     'GeometryHead',
     'GlobalHead',
+    'JointsHead',
     'LatentHead',
     'MaxPoolHead',
     'MotionHead',
+    'PerformanceHead',
     'PointHead',
     'PretextHead',
     'SegmentPoolHead',

@@ -39,7 +39,7 @@ class AgreementHead(PretextHead):
     """
 
     default_loss = 'AgreementLoss'
-    needs_views = True
+    needs_views = compares_clips = True
 
     def __init__(
         self,

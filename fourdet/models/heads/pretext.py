@@ -32,6 +32,8 @@ class PretextHead(BaseModule):
     """Whether the head reads the online encoder's coarse level."""
     needs_views = False
     """Whether the head reads the encoded ``other_views`` of the clips."""
+    compares_clips = False
+    """Whether the head's negatives are the batch's other clips, so that a batch is never split."""
     needs_labels = False
     """Whether the head reads the clips' classes. Pre-training is then not label-free."""
 

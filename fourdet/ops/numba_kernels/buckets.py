@@ -7,7 +7,7 @@ bucket's box is never more than that to a point in it.
 import numpy as np
 from numpy import ndarray
 
-from .jit import kernel
+from fourdet.jit import kernel
 
 _BUCKET = 64
 _CELL_BITS = 4

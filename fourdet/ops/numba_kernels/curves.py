@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .jit import kernel
+from fourdet.jit import kernel
 
 
 @kernel

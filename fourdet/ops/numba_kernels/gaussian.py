@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from .jit import summing_kernel
+from fourdet.jit import summing_kernel
 
 
 @summing_kernel

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from .jit import kernel
+from fourdet.jit import kernel
 
 _SCAN_BLOCK = 64
 

@@ -1,4 +1,4 @@
-"""How the kernels are compiled."""
+"""How Numba kernels are compiled."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,0 +1,23 @@
+# Pre-training on simulated people: synthetic data that needs no download, and never repeats.
+sampling = [dict(type='SamplePoints', num_points=192)]
+train_dataloader = dict(
+    batch_size=32,
+    sampler=dict(steps_per_epoch=100),
+    dataset=dict(
+        type='SimulatedPeople',
+        pipeline=[
+            dict(type='SpreadFrames', num_frames=16, num_clips=4),
+            *sampling,
+            dict(type='AddFloor', strength=(0, 0.08), probability=0.1),
+            dict(type='AddOutliers', strength=(0, 0.06), probability=0.15),
+            dict(type='NormalizeSubject'),
+            dict(type='PackClip'),
+        ],
+    ),
+)
+test_pipeline = [
+    dict(type='SpreadFrames', num_frames=16, num_clips=5),
+    *sampling,
+    dict(type='NormalizeSubject'),
+    dict(type='PackClip'),
+]

@@ -5,10 +5,3 @@ _base_ = [
     '../_base_/schedules/muon_tiny.py',
     '../_base_/default_runtime.py',
 ]
-
-test_dataloader = dict(
-    batch_size=16,
-    dataset=dict(type='MSRAction3D', split='train', test_mode=True, pipeline=_base_.test_pipeline),
-)
-test_evaluator = dict(type='FeatureProbe')
-test_cfg = dict()

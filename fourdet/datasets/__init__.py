@@ -12,6 +12,7 @@ from .radar import MHomeGes, MTransSee
 from .recordings import Recordings
 from .semantic_kitti import SemanticKITTI
 from .shrec17 import SHREC17
+from .simulated_actions import SimulatedActions
 from .simulated_people import SimulatedPeople
 from .synthetic_figures import SyntheticFigures, VariedFigures
 from .synthetic_scenes import SyntheticScenes
@@ -33,6 +34,7 @@ __all__ = [
     'RepeatDataset',
     'SeededIndex',
     'SemanticKITTI',
+    'SimulatedActions',
     'SimulatedPeople',
     'SyntheticFigures',
     'SyntheticScenes',

@@ -21,3 +21,15 @@ test_pipeline = [
     dict(type='NormalizeSubject'),
     dict(type='PackClip'),
 ]
+
+# The probes score actions that pre-training never sees. While training, they are cross-validated
+# over the training people. `fourdet test` fits them to those people and scores the others.
+val_dataloader = dict(
+    batch_size=32,
+    dataset=dict(type='SimulatedActions', split='train', test_mode=True, pipeline=test_pipeline),
+)
+val_evaluator = dict(type='FeatureProbe')
+val_cfg = dict()
+test_dataloader = dict(val_dataloader, dataset=dict(val_dataloader['dataset'], split='all'))
+test_evaluator = dict(type='FeatureProbe', query_groups=[7, 8, 9, 10])
+test_cfg = dict()

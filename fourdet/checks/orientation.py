@@ -47,6 +47,8 @@ _PRIOR_ODDS = np.where(np.abs(ROTATIONS).trace(axis1=1, axis2=2) == 3, 0.0, -10.
 _PASSING = 0.995
 # Where the usual video is clear, a fault must be too: it needs this share of the usual evidence.
 _MARGIN = 0.45
+# For a whole dataset, rotations whose log-odds differ by less than this fit about equally well.
+_CLOSE_ODDS = 2.5
 
 
 class Shape(NamedTuple):
@@ -65,6 +67,25 @@ class Shape(NamedTuple):
     direction: np.ndarray
     points: int
     moments: np.ndarray
+
+
+class Fit(NamedTuple):
+    """How a dataset's subjects are best turned into the axes of the training data.
+
+    Attributes:
+        rotation: ``[3, 3]``. It is the identity unless another is clearly better.
+        is_clear: No other rotation fits about as well.
+        likeness: Of a typical turned subject to the nearest training video, from 0 to 2.
+    """
+
+    rotation: np.ndarray
+    is_clear: bool
+    likeness: float
+
+
+def axes_of(matrix: np.ndarray) -> list[str]:
+    """The reader's ``axes`` that apply a ``[3, 3]`` signed permutation."""
+    return ['-' * int(row.sum() < 0) + 'xyz'[np.abs(row).argmax()] for row in matrix]
 
 
 def shape_of(video: Video) -> Shape | None:
@@ -189,11 +210,7 @@ class Orientation:
             has_fixed_place: The origin must be where it was in training.
             up: An axis about which any heading is sound, as in a street.
         """
-        units = _unit_rows(np.array([shape.moments for shape in shapes], np.float32), self.moments)
-        versions = np.concatenate([units, *(units @ _TURNS[:, None])])
-        likeness = _either_hand(versions, self._units, _MIRRORS[self.sideways])
-        likeness = likeness.reshape(1 + len(_TURNS), len(shapes), -1)
-        by_shape = np.einsum('rsn,rn->sr', likeness[1:] - likeness[0], self.weights)
+        by_shape, _ = self._compare(shapes)
         view = self.view * (_FIXED_DIRECTION_ODDS if has_fixed_place else _DIRECTION_ODDS)
         odds = _total_odds(by_shape, shapes, view).mean(axis=0)
         if up is not None:
@@ -201,6 +218,31 @@ class Orientation:
         # Several shapes say more than one, though much less than independent ones would.
         is_clear = odds.max() > self.threshold / len(shapes) ** 0.25
         return ROTATIONS[(odds - _PRIOR_ODDS).argmax()] if is_clear else None
+
+    def best_fit(self, shapes: Sequence[Shape]) -> Fit:
+        """The rotation that suits a whole dataset's shapes best, whether or not they need one."""
+        by_shape, nearest = self._compare(shapes)
+        rotations = np.array([np.eye(3, dtype=int), *ROTATIONS])
+        odds = np.append(0, by_shape.mean(axis=0))
+        is_close = odds > odds.max() - _CLOSE_ODDS
+        # The origin need not be the camera, so where the subjects are only settles a close call.
+        is_ahead = (rotations @ np.mean([shape.direction for shape in shapes], axis=0))[:, 2] > 0.5
+        if (is_close & is_ahead).any():
+            is_close &= is_ahead
+        best = 0 if is_close[0] else int(np.where(is_close, odds, -np.inf).argmax())
+        return Fit(rotations[best], bool(is_close.sum() == 1), float(np.median(nearest[best])))
+
+    def _compare(self, shapes: Sequence[Shape]) -> tuple[np.ndarray, np.ndarray]:
+        """``[n, 23]`` log-odds of each rotation, and ``[24, n]`` likenesses to the nearest video.
+
+        The first row of the likenesses is for the shapes as they are.
+        """
+        units = _unit_rows(np.array([shape.moments for shape in shapes], np.float32), self.moments)
+        versions = np.concatenate([units, *(units @ _TURNS[:, None])])
+        likeness = _either_hand(versions, self._units, _MIRRORS[self.sideways])
+        likeness = likeness.reshape(1 + len(_TURNS), len(shapes), -1)
+        odds = np.einsum('rsn,rn->sr', likeness[1:] - likeness[0], self.weights)
+        return odds, likeness.max(axis=2)
 
     @cached_property
     def _units(self) -> np.ndarray:

@@ -61,6 +61,11 @@ _WORDS = {
 }
 
 
+def takes_any_unit(steps: Collection[Any]) -> bool:
+    """Whether a pipeline with steps of these types depends on no unit of length and no origin."""
+    return 'NormalizeSubject' in steps and 'CropAroundMedian' not in steps
+
+
 class Difference(NamedTuple):
     """One way in which an input is unlike the training data.
 
@@ -92,8 +97,12 @@ class DataProfile:
     ranges: Mapping[str, Any]
 
     @classmethod
-    def of_videos(cls, videos: Iterable[Video]) -> 'DataProfile':
-        """Measure the videos."""
+    def of_videos(cls, videos: Iterable[Video], any_place: bool = False) -> 'DataProfile':
+        """Measure the videos.
+
+        Args:
+            any_place: The origin may be anywhere, so only a subject's shape tells its axes.
+        """
         measured: list[dict[str, np.ndarray]] = []
         shapes: list[Shape] = []
         partial: list[Shape] = []
@@ -122,6 +131,8 @@ class DataProfile:
             ranges['videos'] = [[len(measured)]] * 2
             chosen = [shapes[place] for place in evenly(np.arange(len(shapes)), PROFILED_VIDEOS)]
             chosen += partial if len(shapes) <= _MOST_WITH_PARTIAL_VIEWS else []
+            if any_place:
+                chosen = [shape._replace(direction=np.zeros(3)) for shape in chosen]
             ranges['orientation'] = Orientation.fit(chosen).to_stored()
         return cls(ranges)
 
@@ -346,17 +357,23 @@ def _distances_from_middle(frames: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [np.linalg.norm(f[:, :3] - m, axis=1) for f, m in zip(frames, middles, strict=True)]
 
 
-def stray_points(video: Video, profile: DataProfile | None, ignored: Sequence[int]) -> np.ndarray:
+def stray_points(
+    video: Video, profile: DataProfile | None, ignored: Sequence[int], any_unit: bool = False
+) -> np.ndarray:
     """``[P]`` true for the few points that lie far beyond anything that the model has seen.
 
     Args:
         ignored: The places of the channels whose scale the model does not depend on.
+        any_unit: Measure distances by the subject's own size.
     """
     frames = [frame for frame in np.split(video.points, video.ends[:-1]) if len(frame)]
     distances = np.concatenate(_distances_from_middle(frames))
     ranges = profile.ranges if profile else {}
     if 'farthest' in ranges:
-        strays = distances > _STRAY_REACH * ranges['farthest'][1][0]
+        limit = _STRAY_REACH * ranges['farthest'][1][0]
+        if any_unit and 'size' in ranges:
+            limit *= (np.median(distances) or np.inf) / ranges['size'][0][0]
+        strays = distances > limit
     else:
         strays = distances > _STRAY_UNPROFILED * (np.median(distances) or np.inf)
     if ranges.keys() >= {'lowest', 'highest'}:

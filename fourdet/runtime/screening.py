@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fourdet.checks.orientation import Shape
-from fourdet.checks.profile import DataProfile, Difference, shapes_of, stray_points
+from fourdet.checks.orientation import Shape, axes_of
+from fourdet.checks.profile import DataProfile, Difference, shapes_of, stray_points, takes_any_unit
 from fourdet.checks.radius import radius_problem
 from fourdet.io import Video
 from fourdet.io.settings import flag
@@ -88,7 +88,8 @@ def scaled(video: Video, factor: float) -> Video:
 def rows_without_strays(video: Video, predictor: 'Predictor') -> np.ndarray:
     """The rows of the video's points that the model should see."""
     ordered, relative = predictor.in_model_order(video), _relative_channels(predictor)
-    return np.flatnonzero(~stray_points(ordered, predictor.spec.profile, relative))
+    any_unit = takes_any_unit([step['type'] for step in predictor.spec.pipeline])
+    return np.flatnonzero(~stray_points(ordered, predictor.spec.profile, relative, any_unit))
 
 
 def _relative_channels(predictor: 'Predictor') -> list[int]:
@@ -160,13 +161,16 @@ def _compare(video: Video, profile: DataProfile, predictor: 'Predictor') -> dict
     ignored = [spec.reader.channels[place] for place in _relative_channels(predictor)]
     if not _takes_actions(predictor):
         ignored += ['frames', 'motion']
-    normalizing = steps.get('NormalizePoints', {'center': False, 'unit': 1})
+    any_unit = takes_any_unit(steps)
+    normalizing = {} if any_unit else steps.get('NormalizePoints', {'center': False, 'unit': 1})
     is_centered = normalizing.get('center', True) or 'CropAroundMedian' in steps
     has_fixed_place = (has_model_bounds(predictor) or not is_centered) and video.centers is None
     if not has_fixed_place:
         ignored.append('place')
     sizes = np.diff(video.ends, prepend=0)
-    fewest = min(profile.ranges.get('points', [[0]])[0][0], np.median(sizes[sizes > 0]))
+    (sparsest,), (densest,) = profile.ranges.get('points', [[0], [0]])
+    # A model for any distance from the camera has seen frames of many densities.
+    fewest = min(densest if any_unit else sparsest, np.median(sizes[sizes > 0]))
     if fewest >= steps.get('SamplePoints', {}).get('num_points', np.inf):
         ignored += ['points', 'spacing']  # Sampling thins both to the same number.
     if normalizing.get('unit') is None and 'CropAroundMedian' not in steps:  # Any unit will do.
@@ -192,8 +196,7 @@ def _scale_advice(own: Sequence[Shape], profile: DataProfile, predictor: 'Predic
 
 
 def axes_advice(rotation: np.ndarray, predictor: 'Predictor') -> str:
-    rows = rotation @ predictor.reader.axes_matrix
-    axes = ['-' * int(row.sum() < 0) + 'xyz'[np.abs(row).argmax()] for row in rows]
+    axes = axes_of(rotation @ predictor.reader.axes_matrix)
     return (
         f'the points seem to have other axes than the training data. {flag("axes", axes)} seems '
         'to fit, but check that it does not swap left and right'

@@ -1,5 +1,6 @@
 """Makes what MMEngine saves a fourdet checkpoint."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,19 @@ from mmengine.hooks import Hook
 
 from fourdet.checkpoint import describe, to_builtins
 from fourdet.checks.leaks import groups_of
-from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile
+from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile, takes_any_unit
 from fourdet.config.datasets import first_dataset, type_name
+from fourdet.datasets import SimulatedPeople
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.registry import HOOKS
+from fourdet.simulation import Take, invent_action
 from fourdet.spec.arguments import with_whole_reader
 
 from ..inheritance import data_defaults
 from ..resume.changes import settings_of
 from ..resume.training_state import hub_state, scheduler_states
+
+_SIMULATED_VIDEOS = 256
 
 
 @HOOKS.register_module()
@@ -60,12 +65,25 @@ class CheckpointFormatHook(Hook):
 
 def profile_of(dataset: Any, tested: dict[str, Any]) -> dict[str, Any]:
     """The profile of some training videos. Of a mixture, those that the test pipeline is for."""
+    steps = [step for step in tested.get('pipeline') or () if isinstance(step, dict)]
+    any_place = takes_any_unit(list(map(type_name, steps)))
+    if isinstance(dataset, SimulatedPeople):
+        return dict(_simulated_profile(dataset.pixel, any_place).ranges)
     parts = video_datasets(dataset)
     if not parts:
         return {}
     part = next((part for part in parts if part.name == type_name(tested)), parts[0])
     positions = np.random.default_rng(0).permutation(len(part.videos))[:PROFILED_VIDEOS]
-    return dict(DataProfile.of_videos(map(part.load_video, positions.tolist())).ranges)
+    return dict(DataProfile.of_videos(map(part.load_video, positions.tolist()), any_place).ranges)
+
+
+@lru_cache
+def _simulated_profile(pixel: float, any_place: bool) -> DataProfile:
+    """The simulator keeps no videos, so some are filmed for the purpose."""
+    rng = np.random.default_rng(0)
+    takes = (Take.draw(invent_action(rng), rng, pixel) for _ in range(_SIMULATED_VIDEOS))
+    videos = (take.record().video for take in takes)
+    return DataProfile.of_videos((video for video in videos if len(video.points)), any_place)
 
 
 def _groups(dataset: Any) -> list[int | str]:

@@ -210,7 +210,7 @@ class Orientation:
             has_fixed_place: The origin must be where it was in training.
             up: An axis about which any heading is sound, as in a street.
         """
-        by_shape, _ = self._compare(shapes)
+        by_shape, _ = self._compare(self._units_of(shapes))
         view = self.view * (_FIXED_DIRECTION_ODDS if has_fixed_place else _DIRECTION_ODDS)
         odds = _total_odds(by_shape, shapes, view).mean(axis=0)
         if up is not None:
@@ -221,26 +221,32 @@ class Orientation:
 
     def best_fit(self, shapes: Sequence[Shape]) -> Fit:
         """The rotation that suits a whole dataset's shapes best, whether or not they need one."""
-        by_shape, nearest = self._compare(shapes)
-        rotations = np.array([np.eye(3, dtype=int), *ROTATIONS])
+        turns, units = np.array([np.eye(3, dtype=int), *ROTATIONS]), self._units_of(shapes)
+        compared = [self._compare(units @ _action_on_moments(turn)) for turn in turns]
+        # The odds only compare a rotation with the right axes, so each is taken for those in turn.
+        first = int(np.argmin([by_shape.mean(axis=0).max() for by_shape, _ in compared]))
+        (by_shape, nearest), rotations = compared[first], turns @ turns[first]
         odds = np.append(0, by_shape.mean(axis=0))
         is_close = odds > odds.max() - _CLOSE_ODDS
         # The origin need not be the camera, so where the subjects are only settles a close call.
         is_ahead = (rotations @ np.mean([shape.direction for shape in shapes], axis=0))[:, 2] > 0.5
         if (is_close & is_ahead).any():
             is_close &= is_ahead
-        best = 0 if is_close[0] else int(np.where(is_close, odds, -np.inf).argmax())
+        odds[rotations.trace(axis1=1, axis2=2) == 3] += _CLOSE_ODDS
+        best = int(np.where(is_close, odds, -np.inf).argmax())
         return Fit(rotations[best], bool(is_close.sum() == 1), float(np.median(nearest[best])))
 
-    def _compare(self, shapes: Sequence[Shape]) -> tuple[np.ndarray, np.ndarray]:
+    def _units_of(self, shapes: Sequence[Shape]) -> np.ndarray:
+        return _unit_rows(np.array([shape.moments for shape in shapes], np.float32), self.moments)
+
+    def _compare(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """``[n, 23]`` log-odds of each rotation, and ``[24, n]`` likenesses to the nearest video.
 
-        The first row of the likenesses is for the shapes as they are.
+        The first row of the likenesses is for the ``[n, rows, 20]`` shapes as they are.
         """
-        units = _unit_rows(np.array([shape.moments for shape in shapes], np.float32), self.moments)
         versions = np.concatenate([units, *(units @ _TURNS[:, None])])
         likeness = _either_hand(versions, self._units, _MIRRORS[self.sideways])
-        likeness = likeness.reshape(1 + len(_TURNS), len(shapes), -1)
+        likeness = likeness.reshape(1 + len(_TURNS), len(units), -1)
         odds = np.einsum('rsn,rn->sr', likeness[1:] - likeness[0], self.weights)
         return odds, likeness.max(axis=2)
 

@@ -49,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--pretrained',
         metavar='NAME',
-        help='fine-tune this encoder: a checkpoint, uni4d_msr (depth) or uni4d_radar',
+        help='start from this encoder: a checkpoint, people, uni4d_msr, uni4d_radar, or none '
+        '(people, if it suits the recordings)',
     )
     parser.add_argument(
         '--negatives',

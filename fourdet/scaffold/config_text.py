@@ -37,7 +37,7 @@ def config_text(
         dataset: The config of a ``Recordings``, without its split and pipeline.
         sizes: What was measured on its training videos.
         splits: Those of ``train``, ``val`` and ``test`` that have videos.
-        encoder: A pre-trained encoder to fine-tune as a classifier.
+        encoder: A pre-trained encoder to fine-tune as a classifier, or to pre-train further.
         oversample: Repeat the clips of classes that are a smaller share of all than this.
         scans: What was measured on lidar-sized scans, for a config that takes them whole.
     """
@@ -52,7 +52,9 @@ def config_text(
         finalize=literal,
     )
     templates.filters.update(code=_Code, arguments=_arguments, significant=rounded)
-    kind = 'fine-tuning' if encoder else 'lidar' if scans else dataset['task']
+    kind = 'lidar' if scans else dataset['task']
+    if encoder and kind == 'classification':
+        kind = 'fine-tuning'
     found = {'dataset': dataset, 'sizes': sizes, 'scans': scans, 'splits': splits}
     template = templates.get_template(f'{kind}.jinja')
     return template.render(**found, encoder=encoder, oversample=oversample)

@@ -24,6 +24,7 @@ from .sides import (
     settle_held_out,
 )
 from .sizes import measure_sizes
+from .start import Start
 from .survey import survey
 
 
@@ -52,9 +53,14 @@ def draft_config(
     label_map: str | None = None,
     find_groups: bool = True,
 ) -> Draft:
-    """Read and cache every recording, so that a bad one is reported now, and size a recipe."""
+    """Read and cache every recording, so that a bad one is reported now, and size a recipe.
+
+    Args:
+        pretrained: The encoder to start from, or ``'none'``. By default it is ``people`` if that
+            suits the recordings.
+    """
     always_on = always_on or AlwaysOn()
-    encoder = Encoder.read(pretrained) if pretrained else None
+    encoder = Encoder.read(pretrained) if pretrained and pretrained != 'none' else None
     choose = encoder.choose_channels if encoder else None
     selection = Selection(
         include=[relative_pattern(text, root) for text in include],
@@ -77,10 +83,10 @@ def draft_config(
     )
     cfg |= always_on.windows
     task, classes = cfg['task'], cfg.get('classes', [])
-    if encoder and task != 'classification':
+    if encoder and task.endswith('segmentation'):
         raise FourdetError(
-            f'--pretrained writes a classifier, and the task for {root} is {task}. Give labels of '
-            'two classes and --task classification, or use `fourdet train --load-from`.'
+            f'--pretrained writes a classifier or a pre-training, and the task for {root} is '
+            f'{task}. Give another --task, or use `fourdet train --load-from`.'
         )
     everything = cached_dataset(cfg)
     always_on.check_windows_apart(everything)
@@ -126,6 +132,11 @@ def draft_config(
         f'Typically {sizes.typical_frames} frames of {sizes.typical_points:,} points'
         + (' (thinned)' if sizes.typical_points == cfg['reader'].get('max_points') else '')
     )
+    start = Start(everything, training, sizes, reading, cfg['reader'], report)
+    if encoder:
+        start.from_named(encoder)
+    elif not pretrained and not task.endswith('segmentation'):
+        encoder = start.by_default()
     scans = None
     if task == 'semantic-segmentation' and sizes.typical_points >= FEWEST_SCAN_POINTS:
         scans = measure_scans(everything, training, bool(cfg['reader'].get('poses')))
@@ -139,8 +150,6 @@ def draft_config(
         )
     elif encoder:
         report.append(f"Chose {encoder.source}'s clips and model, and {100 * sizes.epochs:,} steps")
-        report += encoder.adapt(sizes)
-        report += encoder.probe(everything, training)
     else:
         report.append(
             f'Chose clips of {sizes.frames} frames of {sizes.points} points, a unit of '

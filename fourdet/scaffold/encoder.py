@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,13 +18,19 @@ from fourdet.checkpoint import (
 )
 from fourdet.checkpoint.sources import shipped_weights
 from fourdet.checkpoint.stored_config import build_on_meta_device, find_part
+from fourdet.checks.orientation import Orientation
+from fourdet.checks.profile import takes_any_unit
 from fourdet.datasets import VideoDataset
 from fourdet.errors import FourdetError
+from fourdet.io import RecordingReader, Video
 from fourdet.io.columns import UNNAMED, column_name
+from fourdet.io.sources import reading
 from fourdet.models.base import pooled_features
-from fourdet.registry import MODELS, build_part
+from fourdet.registry import MODELS, TRANSFORMS, build_part
+from fourdet.runtime.spec import ModelSpec
 from fourdet.spec.arguments import defaults_of
 from fourdet.structures import Clip
+from fourdet.transforms.pipeline import Pipeline, seed_by_number
 
 from .sizes import MOST_SPARSE_POINTS, Sizes, rounded
 
@@ -38,6 +44,41 @@ _MOST_PROBED, _LEAST_PROBED = 400, 10
 _NOT_LEARNED = ('systematic', 'jitter')
 
 
+class Probe(NamedTuple):
+    """How often a training video's nearest neighbour has its class, in percent.
+
+    Attributes:
+        source: The encoder's name.
+        videos: How many were scored. It is 0 if there were too few.
+    """
+
+    source: str
+    videos: int = 0
+    trained: float = 0.0
+    untrained: float = 0.0
+
+    @property
+    def summary(self) -> str:
+        """Both scores, as a part of a sentence."""
+        return (
+            f'frozen, {self.source} gives {self.trained:.0f}% of {self.videos} training videos a '
+            f'nearest neighbour of their class. An untrained encoder gives {self.untrained:.0f}%'
+        )
+
+    def remarks(self) -> list[str]:
+        """Lines for the report, on an encoder that the user chose."""
+        if not self.videos:
+            return [f'Too few videos of a class to measure whether {self.source} suits them']
+        remarks = [self.summary[0].upper() + self.summary[1:]]
+        if self.trained <= self.untrained and self.trained < 90:
+            remarks.append(
+                f'Warning: {self.source} does not suit these recordings, as it does no better '
+                'than an untrained encoder. Check the axes against its card, or pre-train on '
+                'your own recordings'
+            )
+        return remarks
+
+
 @dataclass
 class Encoder:
     """What a checkpoint says of its encoder and of that encoder's input.
@@ -49,6 +90,8 @@ class Encoder:
         channels: The names of the channels beside xyz that it was trained on.
         frames: The length of its clips.
         steps: Its test pipeline, between the frame sampler and ``PackClip``.
+        reader: How its own recordings were read.
+        orientation: What tells its axes from others, if it :attr:`takes_any_unit`.
 
     Example:
         >>> Encoder.read('uni4d_radar').frames
@@ -61,6 +104,8 @@ class Encoder:
     channels: list[str]
     frames: int
     steps: list[dict[str, Any]]
+    reader: RecordingReader
+    orientation: Orientation | None = None
 
     @classmethod
     def read(cls, checkpoint: str) -> 'Encoder':
@@ -76,14 +121,31 @@ class Encoder:
             )
         reader = (stored['meta'].get('dataset_meta') or {}).get('reader') or {}
         count = embedder.point_features or 0
-        return cls(
-            checkpoint if shipped_weights().get(checkpoint) == path else str(path.resolve()),
+        with reading(checkpoint):
+            spec = ModelSpec.from_checkpoint_meta(stored['meta'], 'embedding', count, None)
+        encoder = cls(
+            path.stem if path in shipped_weights().values() else str(path.resolve()),
             model,
             stored['state_dict'],
             list(reader.get('channels') or [f'{UNNAMED}{4 + n}' for n in range(count)]),
             pipeline[0]['num_frames'],
             [_stated(step, 'test_pipeline', _NOT_LEARNED) for step in pipeline[1:-1]],
+            spec.reader,
         )
+        if encoder.takes_any_unit and spec.profile:
+            encoder.orientation = spec.profile.orientation
+        return encoder
+
+    @property
+    def takes_any_unit(self) -> bool:
+        """Whether it brings each subject to one size, as ``people`` and its descendants do."""
+        return takes_any_unit([step['type'] for step in self.steps])
+
+    @property
+    def sampling(self) -> list[dict[str, Any]]:
+        """The steps before ``NormalizeSubject``. A sensor's faults are added after these."""
+        kinds = [step['type'] for step in self.steps]
+        return self.steps[: kinds.index('NormalizeSubject') if self.takes_any_unit else 0]
 
     def settings_of(self, part: str, sizes: Sizes) -> dict[str, Any]:
         """The config of the ``'embedder'`` or the ``'backbone'``, less today's defaults."""
@@ -141,8 +203,21 @@ class Encoder:
                     )
         return remarks
 
-    def probe(self, dataset: VideoDataset, positions: list[int]) -> list[str]:
-        """Remarks on the frozen encoder's nearest-neighbour accuracy, beside an untrained one's."""
+    def as_input(self, video: Video, turn: np.ndarray) -> Video:
+        """The video, turned by a ``[3, 3]`` matrix and with only the encoder's channels."""
+        points = np.array(video.points[:, : 3 + len(self.channels)])
+        points[:, :3] = points[:, :3] @ turn.T
+        centers = None if video.centers is None else video.centers @ turn.T
+        return replace(video, points=points, centers=centers)
+
+    def probe(
+        self,
+        dataset: VideoDataset,
+        positions: list[int],
+        turn: np.ndarray,
+        fewest: int = _LEAST_PROBED,
+    ) -> Probe:
+        """Score the frozen encoder and an untrained one, unless under ``fewest`` videos count."""
         positions = np.random.default_rng(0).permutation(positions)[:_MOST_PROBED].tolist()
         labels = np.array([dataset.videos[position].label for position in positions])
         groups = np.array([str(dataset.videos[position].group) for position in positions])
@@ -151,27 +226,19 @@ class Encoder:
         if not may_match.any():
             may_match = ~np.eye(len(labels), dtype=bool)
         scored = (may_match & (labels[:, None] == labels)).any(axis=1)
-        if scored.sum() < _LEAST_PROBED:
-            return [f'Too few videos of a class to measure whether {self.source} suits them']
-        sampler = {'type': 'SpreadFrames', 'num_frames': self.frames}
-        dataset = dataset.for_evaluation([sampler, *self.steps, {'type': 'PackClip'}])
-        clips = [Clip.from_batch(default_collate([dataset[position]])) for position in positions]
+        if scored.sum() < fewest:
+            return Probe(self.source)
+        steps = [{'type': 'SpreadFrames', 'num_frames': self.frames}, *self.steps]
+        pipeline = Pipeline([build_part(TRANSFORMS, x) for x in [*steps, {'type': 'PackClip'}]])
+        videos = (self.as_input(dataset.load_video(position), turn) for position in positions)
+        packed = (pipeline.make_clip(x, 0, self.channels, seed_by_number(0)) for x in videos)
+        clips = [Clip.from_batch(default_collate([clip])) for clip in packed]
         scores = []
         for trained in (True, False):
             features = self._embed(clips, trained)
             nearest = np.where(may_match, features @ features.T, -np.inf).argmax(axis=1)
             scores.append(100 * (labels[nearest] == labels)[scored].mean())
-        remarks = [
-            f'Frozen, {self.source} gives {scores[0]:.0f}% of {scored.sum()} training videos a '
-            f'nearest neighbour of their class. An untrained encoder gives {scores[1]:.0f}%'
-        ]
-        if scores[0] <= scores[1] and scores[0] < 90:
-            remarks.append(
-                f'Warning: {self.source} does not suit these recordings, as it does no better '
-                'than an untrained encoder. Check the axes against its card, or pre-train on '
-                'your own recordings'
-            )
-        return remarks
+        return Probe(self.source, int(scored.sum()), *scores)
 
     @torch.no_grad()
     def _embed(self, clips: list[Clip], trained: bool) -> np.ndarray:

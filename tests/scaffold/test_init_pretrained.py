@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from fourdet.apis import init_model
-from fourdet.checkpoint import describe, read_checkpoint, to_builtins
+from fourdet.checkpoint import describe, mismatches, read_checkpoint, to_builtins
 from fourdet.cli import main
 from fourdet.engine import load_config
-from fourdet.registry import DATASETS
+from fourdet.registry import DATASETS, MODELS
 from tests.helpers import assert_same_weights, train
 
 
@@ -99,7 +99,20 @@ def test_an_encoder_that_sorts_the_classes_no_better_than_chance_is_named(capsys
     assert load_config('my.py').load_from == str(Path('dead.pth').resolve())
 
 
-def test_other_tasks_are_refused(capsys):
+def test_a_pretraining_goes_on_from_the_encoder():
     write()
-    assert init('uni4d_radar', '--task', 'pretraining') == 1
-    assert '--pretrained writes a classifier' in capsys.readouterr().err
+    assert init('uni4d_radar', '--task', 'pretraining') == 0
+    cfg = load_config('my.py')
+    model = MODELS.build(cfg.model)
+    assert (cfg.load_from, cfg.model.type) == ('uni4d_radar', 'MaskedPretrainer')
+    for part in model.encoder_parts:
+        weights = read_checkpoint('uni4d_radar')['state_dict']
+        assert mismatches(getattr(model, part), weights, f'{part}.') == []
+
+
+def test_segmentation_is_refused(capsys):
+    write()
+    rows = [f'push/p{take}_{take}.csv,p{take},push,0,5' for take in range(5)]
+    Path('data/labels.csv').write_text('\n'.join(['path,group,label,start_frame,end_frame', *rows]))
+    assert main(['init', 'data', '--out', 'my.py', '--pretrained', 'uni4d_radar']) == 1
+    assert '--pretrained writes a classifier or a pre-training' in capsys.readouterr().err

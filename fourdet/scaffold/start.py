@@ -1,0 +1,161 @@
+"""Chooses the encoder that a config starts from, and turns the recordings into its axes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fourdet.checkpoint.sources import shipped_weights
+from fourdet.checks.orientation import Fit, axes_of
+from fourdet.checks.profile import shapes_of
+from fourdet.datasets import Recordings
+from fourdet.io.columns import RGB
+from fourdet.io.settings import flag
+
+from .encoder import Encoder
+from .sizes import Sizes
+from .survey import spread_over
+
+DEFAULT_ENCODER = 'people'
+_JUDGED_VIDEOS = 48
+# Real and simulated people reach 1.3 to 1.6. Hands, and people before a wall, stay under 1.
+_LEAST_LIKENESS = 1.15
+# The default encoder must gain so many points of accuracy, on at least so many videos.
+_CLEAR_GAIN, _ENOUGH_PROBED = 5.0, 30
+_AS_THEY_ARE = np.eye(3, dtype=int)
+
+
+@dataclass
+class Start:
+    """Decides from the training side alone. It changes the reader, and adds lines to the report.
+
+    Attributes:
+        dataset: All splits, as they were read with ``reader``.
+        training: The positions of the training videos.
+        given: The reader's settings that the user gave.
+        reader: The settings that go into the config.
+    """
+
+    dataset: Recordings
+    training: list[int]
+    sizes: Sizes
+    given: Mapping[str, Any]
+    reader: dict[str, Any]
+    report: list[str]
+
+    def from_named(self, encoder: Encoder) -> None:
+        """Fit the config to an encoder that the user chose, and warn if it may not suit."""
+        turn = _AS_THEY_ARE
+        if fit := self._fit(encoder):
+            if fit.likeness < _LEAST_LIKENESS:
+                self.report.append(
+                    f'Warning: the subjects are unlike those that {encoder.source} learned from, '
+                    'so their axes were not checked. See its card, and --axes'
+                )
+                turn = self._first_guess(encoder)
+                self._turn_reader(turn)
+            elif advice := self._against_given_axes(fit):
+                self.report.append(f'Warning: {advice}')
+            else:
+                turn = fit.rotation
+                self._take_axes(fit)
+        self.report += encoder.adapt(self.sizes)
+        if self.dataset.task == 'classification':
+            self.report += encoder.probe(self.dataset, self.training, turn).remarks()
+
+    def by_default(self) -> Encoder | None:
+        """The shipped encoder of people, if the recordings are for it."""
+        if self.sizes.sparse:
+            self._decline("the frames are sparse, as a radar's or a skeleton's are")
+            return None
+        channels = list(self.reader['channels'])
+        if channels and ('channels' in self.given or not set(channels) <= set(RGB)):
+            self._decline(f'it takes no channels, and the recordings have {channels}')
+            return None
+        if not (path := shipped_weights().get(DEFAULT_ENCODER)):
+            return None
+        encoder = Encoder.read(str(path))
+        fit = self._fit(encoder)
+        if not fit or fit.likeness < _LEAST_LIKENESS:
+            self._decline('the subject does not look like one person, cut out of the scene')
+            return None
+        if advice := self._against_given_axes(fit):
+            self._decline(advice)
+            return None
+        is_better, reason = self._judge(encoder, fit)
+        if not is_better:
+            self._decline(reason)
+            return None
+        self.report.append(
+            f'Starting from the encoder {DEFAULT_ENCODER}: {reason}. To start from random weights, '
+            'give --pretrained none'
+        )
+        if channels:
+            self.reader['channels'] = []
+            self.report.append(f'{DEFAULT_ENCODER} takes no colours, so they are left out')
+        self._take_axes(fit)
+        return encoder
+
+    def _judge(self, encoder: Encoder, fit: Fit) -> tuple[bool, str]:
+        """Whether to start from the encoder, and why. A measurement beats the subject's looks."""
+        unmeasured = 'there are no labels to measure its gain with'
+        if self.dataset.task == 'classification':
+            probe = encoder.probe(self.dataset, self.training, fit.rotation, _ENOUGH_PROBED)
+            if probe.videos:
+                margin = max(_CLEAR_GAIN, 50 / probe.videos**0.5)  # At least a standard error.
+                return probe.trained >= probe.untrained + margin, probe.summary
+            unmeasured = 'there are too few videos of a class to measure its gain'
+        if fit.is_clear:
+            return True, f'the subject looks like a person in depth, and {unmeasured}'
+        return False, f'the subject has no clear top and front, and {unmeasured}'
+
+    def _decline(self, reason: str) -> None:
+        self.report.append(
+            f'Not starting from the encoder {DEFAULT_ENCODER} (see --pretrained): {reason}'
+        )
+
+    def _first_guess(self, encoder: Encoder) -> np.ndarray:
+        """``[3, 3]``: as the encoder's own recordings were turned, unless the user gave axes."""
+        return _AS_THEY_ARE if 'axes' in self.given else encoder.reader.axes_matrix
+
+    def _fit(self, encoder: Encoder) -> Fit | None:
+        """How to turn the dataset's videos. None if the encoder or the videos cannot tell."""
+        if encoder.orientation is None:
+            return None
+        guess, chosen = self._first_guess(encoder), spread_over(self.training, _JUDGED_VIDEOS)
+        videos = (encoder.as_input(self.dataset.load_video(place), guess) for place in chosen)
+        if not (shapes := [shape for video in videos for shape in shapes_of(video)]):
+            return None
+        fit = encoder.orientation.best_fit(spread_over(shapes, _JUDGED_VIDEOS))
+        return fit._replace(rotation=fit.rotation @ guess)
+
+    def _against_given_axes(self, fit: Fit) -> str | None:
+        """Advice, if the user gave axes and others fit better."""
+        if 'axes' not in self.given or np.array_equal(fit.rotation, _AS_THEY_ARE):
+            return None
+        better = flag('axes', axes_of(fit.rotation @ self.dataset.reader.axes_matrix))
+        return f'{flag("axes", self.given["axes"])} does not fit the encoder, and {better} seems to'
+
+    def _take_axes(self, fit: Fit) -> None:
+        if 'axes' in self.given:
+            return
+        if np.array_equal(fit.rotation, _AS_THEY_ARE):
+            self.report.append("Axes: the recordings have the encoder's, and are not turned")
+        self._turn_reader(fit.rotation)
+        if not fit.is_clear:
+            self.report.append('Warning: other axes fit about as well, so check them (see --axes)')
+
+    def _turn_reader(self, turn: np.ndarray) -> None:
+        if np.array_equal(turn, _AS_THEY_ARE):
+            return
+        axes = self.reader['axes'] = axes_of(turn)
+        self.report.append(
+            f'Axes: the recordings have {axes_of(-turn)[1]} up and {axes[2]} away from the camera, '
+            f'and are read with {flag("axes", axes)}'
+        )
+        if bounds := self.reader.get('bounds'):  # The reader crops after it has turned.
+            pairs = np.reshape(bounds, (3, 2))[np.abs(turn).argmax(axis=1)]
+            turned = np.sort(pairs * turn.sum(axis=1, keepdims=True)) + 0.0
+            self.reader['bounds'] = turned.ravel().tolist()
+            self.report.append(f'In those axes, the bounds are {self.reader["bounds"]}')

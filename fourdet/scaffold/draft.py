@@ -149,6 +149,7 @@ def draft_config(
             + f', and {100 * sizes.epochs:,} steps'
         )
     elif encoder:
+        sizes = replace(sizes, epochs=encoder.epochs(sizes))
         report.append(f"Chose {encoder.source}'s clips and model, and {100 * sizes.epochs:,} steps")
     else:
         report.append(

@@ -155,6 +155,10 @@ class Encoder:
             settings['min_neighbors'] = 2
         return settings
 
+    def epochs(self, sizes: Sizes) -> int:
+        """Of 100 steps each. ``people`` needs fewer than the ``sizes`` give random weights."""
+        return max(10, sizes.epochs // 3) if self.takes_any_unit else sizes.epochs
+
     def choose_channels(
         self, available: Sequence[str], given: Sequence[str] | None, remarks: list[str]
     ) -> list[str]:

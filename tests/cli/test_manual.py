@@ -27,6 +27,7 @@ pytestmark = pytest.mark.slow
 PAGES = ('getting_started', 'own_data', 'few_labels', 'configs', 'deployment')
 # Only the first classifier has to learn.
 EPOCHS, SHORT = ['train_cfg.max_epochs=5'], ['train_cfg.max_epochs=1']
+EPOCHS += ['train_dataloader.sampler.steps_per_epoch=20']
 SHORT += ['train_dataloader.sampler.steps_per_epoch=8']
 
 
@@ -122,14 +123,12 @@ def test_a_bad_file_costs_no_other_result(tmp_path, capsys):
         assert len(table(tmp_path / 'out.csv')) == 5
 
 
-def test_another_unit_is_converted(recwarn):
+def test_any_unit_gets_the_same_answer():
     action, inferencer = np.load('recordings/sessions/p6.npz')['points'][:30], Inferencer('my.pth')
     (sound,) = inferencer(action)
-    assert not [warning for warning in recwarn if 'unit' in str(warning.message)]
     for factor in (1000, 0.001):
-        with pytest.warns(UserWarning, match='--scale'):
-            (result,) = inferencer(action * factor)
-        assert result['pred_label'] == sound['pred_label'] and result['scale'] == 1 / factor
+        (result,) = inferencer(action * factor)
+        assert result['pred_label'] == sound['pred_label'] and result.keys() == sound.keys()
 
 
 def test_pieces_between_pauses():

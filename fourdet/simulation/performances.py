@@ -94,10 +94,10 @@ def perform(action: Action, rng: np.random.Generator, variety: float = 1.0) -> P
     gaps, flow = [action.seconds] * (len(keys) - 1), [action.flow] * len(keys)
     if action.start is not None:
         keys, flow = np.vstack([action.start, action.start, keys]), [0.0, 0.0, *flow]
-        gaps = [rng.uniform(0.02, 0.5), max(action.seconds, 0.55), *gaps]
+        gaps = [rng.triangular(0.02, 0.2, 1.3), max(action.seconds, 0.5), *gaps]
     if action.end is not None:
         keys, flow = np.vstack([keys, action.end, action.end]), [*flow, 0.0, 0.0]
-        gaps = [*gaps, max(action.seconds, 0.55), rng.uniform(0.02, 0.5)]
+        gaps = [*gaps, max(action.seconds, 0.5), rng.triangular(0.02, 0.1, 0.9)]
     _join_in(keys, rng, variety)
     keys += variety * (_POSTURE * rng.standard_normal(SIZE) + _SWAY * rng.normal(size=keys.shape))
 
@@ -107,9 +107,9 @@ def perform(action: Action, rng: np.random.Generator, variety: float = 1.0) -> P
     times = np.append(0, np.cumsum(gaps * paces))
     # Some recordings start after the motion has begun, or stop before it has ended.
     first, last = 0.0, times[-1]
-    if action.start is not None and rng.random() < 0.25:
+    if action.start is not None and rng.random() < 0.15:
         first = rng.uniform(times[1], 0.4 * times[1] + 0.6 * times[2])
-    if action.end is not None and rng.random() < 0.3:
+    if action.end is not None and rng.random() < 0.2:
         last = rng.uniform(0.7 * times[-3] + 0.3 * times[-2], times[-2])
     own_flow = np.clip(np.array(flow) * rng.uniform(0.7, 1.3), 0, 1)
     return Performance(keys, times - first, own_flow, rng.uniform(0, 0.9), last - first)
@@ -123,7 +123,7 @@ def _in_own_style(keys: np.ndarray, rng: np.random.Generator, variety: float) ->
     styled[:, body] *= np.exp(variety * rng.normal(0, [0.2] * 11 + [0.1] * 6))
     styled[:, HEADING:] += variety * rng.normal(0, 0.15, 3) * (keys[:, HEADING:] != 0)
     styled[:, PITCH:] = np.clip(styled[:, PITCH:], -1.5, 1.5)
-    shape = np.exp(variety * rng.normal(0, 0.22)) * (
+    shape = np.exp(variety * rng.normal(-0.05, 0.27)) * (
         np.eye(3) + variety * rng.normal(0, 0.15, (3, 3))
     )
     shift = variety * rng.normal(0, [0.11, 0.14, 0.11])
@@ -145,7 +145,7 @@ def _join_in(keys: np.ndarray, rng: np.random.Generator, variety: float) -> None
     left, right = keys[:, HANDS[0]] - HANGING, keys[:, HANDS[1]] - HANGING
     effort = np.minimum(np.abs(left).max(axis=1) + np.abs(right).max(axis=1), 1)
     vigour = variety * rng.exponential(1.0)
-    keys[:, TWIST] += 0.2 * vigour * (right[:, 2] - left[:, 2] + 0.7 * (left[:, 0] - right[:, 0]))
+    keys[:, TWIST] += 0.25 * vigour * (right[:, 2] - left[:, 2] + 0.7 * (left[:, 0] - right[:, 0]))
     keys[:, BEND] += 0.05 * vigour * (left[:, 2] + right[:, 2] - 0.5 * (left[:, 1] + right[:, 1]))
     keys[:, LEAN] += 0.03 * vigour * (right[:, 1] - left[:, 1])
     if rng.random() < 0.15 * variety:  # A small step.

@@ -18,8 +18,9 @@ from fourdet.transforms.pipeline import Pipeline
 def _family(seed: tuple[int, ...], size: int) -> list[tuple[int, Action]]:
     """An invented action and others like it, each with a number that identifies it."""
     rng = np.random.default_rng(seed)
-    first = invent_action(rng)
-    actions = [first, *(similar_action(first, rng) for _ in range(size - 1))]
+    actions = [invent_action(rng)]
+    while len(actions) < size:
+        actions.append(similar_action(actions[-1], rng))
     return [(int(rng.integers(2**62)), action) for action in actions]
 
 

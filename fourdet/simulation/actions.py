@@ -84,6 +84,8 @@ def similar_action(action: Action, rng: np.random.Generator) -> Action:
     has_order = len(keys) > 1 + (action.repeats > 1) and (keys != keys[::-1]).any()
     if change < 0.12 and has_order and not action.stride:
         return action.reversed()
+    if not action.upper_body and change > 0.5:  # People vary their arms too much in these.
+        return invent_action(rng)
     if is_gesture and change < 0.55:  # Another path around the same place.
         gesture = invent_gesture(rng)
         middle = keys[:, hand].mean(axis=0)
@@ -99,7 +101,7 @@ def similar_action(action: Action, rng: np.random.Generator) -> Action:
         keys[:, hand] += _step_towards(keys[:, hand].mean(axis=0), reachable_place(rng))
     elif is_gesture and change < 0.8:  # With the other hand too, or without it.
         keys[:, other] = HANGING if min(activity) > 0.6 else keys[:, hand]
-    elif change < 0.9 or action.upper_body:  # One pose differs.
+    elif is_gesture or change < 0.3:  # One pose differs.
         key = rng.integers(len(keys))
         keys[key, hand] += _step_towards(keys[key, hand], reachable_place(rng))
     else:

@@ -1,14 +1,18 @@
 # Pre-training on simulated people: synthetic data that needs no download, and never repeats.
-sampling = [dict(type='SamplePoints', num_points=192)]
+sampling = [dict(type='SamplePoints', num_points=160)]
 train_dataloader = dict(
-    batch_size=32,
+    batch_size=64,
     sampler=dict(steps_per_epoch=100),
     dataset=dict(
         type='SimulatedPeople',
+        actions=4,
+        pixel=0.035,
         pipeline=[
-            dict(type='SpreadFrames', num_frames=16, num_clips=4),
+            dict(type='SpreadFrames', num_frames=20, num_clips=4),
             *sampling,
-            dict(type='AddFloor', strength=(0, 0.08), probability=0.1),
+            dict(type='AddFloor', strength=(0, 0.08), probability=0.12),
+            dict(type='Occlude', strength=(0, 0.2), probability=0.04),
+            dict(type='ThinPoints', strength=(0.2, 0.7), probability=0.05),
             dict(type='AddOutliers', strength=(0, 0.06), probability=0.15),
             dict(type='NormalizeSubject'),
             dict(type='PackClip'),
@@ -16,7 +20,7 @@ train_dataloader = dict(
     ),
 )
 test_pipeline = [
-    dict(type='SpreadFrames', num_frames=16, num_clips=5),
+    dict(type='SpreadFrames', num_frames=20, num_clips=5),
     *sampling,
     dict(type='NormalizeSubject'),
     dict(type='PackClip'),

@@ -4,17 +4,17 @@ model = dict(
     embedder=dict(
         type='Point4DEmbedder',
         channels=64,
-        radius=0.45,
-        num_neighbors=12,
+        radius=0.5,
+        num_neighbors=8,
         spatial_stride=8,
         temporal_stride=1,
         outlier_radius=0.8,
     ),
-    backbone=dict(type='FactorizedTransformer', out_channels=128, frame_depth=1, depth=3),
+    backbone=dict(type='FactorizedTransformer', out_channels=160, frame_depth=1, depth=3),
     mask=None,
     neck=None,
     heads=dict(
-        joints=dict(type='JointsHead'),
-        performance=dict(type='PerformanceHead', loss=dict(temperature=0.1)),
+        joints=dict(type='JointsHead', weight=4.0),
+        performance=dict(type='PerformanceHead', loss=dict(temperature=0.07)),
     ),
 )

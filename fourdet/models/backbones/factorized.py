@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
@@ -14,7 +15,7 @@ from ..layers import Attention, Transformer
 from ..layers.linear import Linear
 from .pptr import PrimitiveAttention
 
-_TIME_WAVES = 8
+_TIME_WAVES, _TIME_KERNEL = 8, 5
 
 
 class _FrameAttention(PrimitiveAttention):
@@ -26,20 +27,38 @@ class _FrameAttention(PrimitiveAttention):
         return super().attend(q, k, v, context)
 
 
+class _TimeConvolution(nn.Module):
+    """A residual convolution over neighbouring frames, which sees a motion wherever it happens."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.mix = nn.Sequential(nn.LayerNorm(channels), Linear(channels, channels), nn.GELU())
+        self.taps = nn.Parameter(0.2 * torch.randn(_TIME_KERNEL, channels))
+
+    def forward(self, frames: Tensor, present: Tensor) -> Tensor:
+        """``[B, L, C]`` to the same. Frames that are not ``[B, L]`` present add nothing."""
+        reach, length = _TIME_KERNEL // 2, frames.shape[1]
+        padded = F.pad(self.mix(frames) * present[..., None], (0, 0, reach, reach))
+        # On a CPU this is faster than a depthwise Conv1d.
+        for start in range(_TIME_KERNEL):
+            frames = frames + padded[:, start : start + length] * self.taps[start]
+        return frames
+
+
 @BACKBONES.register_module()
 class FactorizedTransformer(BaseModule):
     """Narrow blocks find each frame's pose, and wide blocks follow the poses through time.
 
-    A clip has many tokens and few frames, so the wide blocks cost little. The result is the widened
-    tokens, with the frames as their ``coarse`` level.
+    A clip has many tokens and few frames, so the wide blocks cost little. It returns the frames as
+    the ``coarse`` level, and the widened tokens, each with its frame's features added.
 
     Args:
         channels: The width C of the embedder's tokens. The model passes it in.
         out_channels: The width of the blocks over time, and of the output.
-        frame_depth, depth: The numbers of blocks within a frame, and over time.
+        frame_depth, depth: The numbers of blocks within a frame, and over time. Each of the latter
+            starts with a convolution over five frames.
         head_channels: The width of each attention head.
         init_cfg: As in MMEngine's ``BaseModule``.
-        transformer: Further arguments of :class:`~fourdet.models.layers.Transformer`.
 
     Example:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
@@ -60,7 +79,6 @@ class FactorizedTransformer(BaseModule):
         frame_depth: int = 1,
         depth: int = 3,
         head_channels: int = 32,
-        drop_path_rate: float = 0.0,
         init_cfg: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
@@ -69,22 +87,19 @@ class FactorizedTransformer(BaseModule):
         def blocks(width: int, count: int, **more: Any) -> Transformer:
             heads = max(1, width // head_channels)
             return Transformer(
-                width,
-                count,
-                heads,
-                head_channels,
-                2 * width,
-                out_gelu=False,
-                final_norm=True,
-                **more,
+                width, count, heads, head_channels, 2 * width, out_gelu=False, **more
             )
 
-        self.within_frames = blocks(channels, frame_depth, attention=_FrameAttention)
+        self.within_frames = blocks(
+            channels, frame_depth, final_norm=True, attention=_FrameAttention
+        )
         self.widen = Linear(channels, out_channels)
         self.motion = nn.Sequential(
             Linear(3 * out_channels + _TIME_WAVES, out_channels), nn.LayerNorm(out_channels)
         )
-        self.over_time = blocks(out_channels, depth, drop_path_rate=drop_path_rate)
+        self.convolutions = nn.ModuleList(_TimeConvolution(out_channels) for _ in range(depth))
+        self.over_time = nn.ModuleList(blocks(out_channels, 1) for _ in range(depth))
+        self.norm = nn.LayerNorm(out_channels)
 
     def forward(self, tokens: Tokens) -> Tokens:
         (frames, anchors), (clips, count, _) = tokens.grid, tokens.features.shape
@@ -97,12 +112,23 @@ class FactorizedTransformer(BaseModule):
             features = self.within_frames(tokens.features, one_group)
         class_token = None if tokens.class_token is None else self.widen(tokens.class_token)
         tokens = tokens.replace(features=self.widen(features), class_token=class_token, keys=None)
-        poses = _frame_maxima(tokens) if is_full else tokens.coarsen(by_group=False)
-        assert poses.present is not None
-        poses = poses.replace(features=self.motion(_with_changes(poses.features, poses.present)))
-        attended = nn.functional.pad(poses.present, (int(class_token is not None), 0), value=True)
-        poses = poses.with_sequence(self.over_time(poses.sequence, attended[:, None, None]))
-        return tokens.replace(coarse=poses, class_token=poses.class_token)
+        poses = self._follow(_frame_maxima(tokens) if is_full else tokens.coarsen(by_group=False))
+        tokens = tokens.replace(coarse=poses, class_token=poses.class_token)
+        if is_full:
+            in_context = tokens.features.unflatten(1, tokens.grid) + poses.features[:, :, None]
+            return tokens.replace(features=in_context.flatten(1, 2))
+        return tokens.replace(features=tokens.with_coarse_added())
+
+    def _follow(self, poses: Tokens) -> Tokens:
+        """The blocks over time, on one token a frame."""
+        present = poses.present
+        assert present is not None
+        attended = F.pad(present, (int(poses.class_token is not None), 0), value=True)
+        poses = poses.replace(features=self.motion(_with_changes(poses.features, present)))
+        for convolution, block in zip(self.convolutions, self.over_time, strict=True):
+            poses = poses.replace(features=convolution(poses.features, present))
+            poses = poses.with_sequence(block(poses.sequence, attended[:, None, None]))
+        return poses.with_sequence(self.norm(poses.sequence))
 
 
 def _frame_maxima(tokens: Tokens) -> Tokens:

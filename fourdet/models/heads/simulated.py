@@ -38,13 +38,13 @@ class JointsHead(PretextHead):
         kwargs: The other arguments of :class:`PretextHead`.
 
     Example:
-        >>> head = JointsHead(64, weight=10.0)
+        >>> head = JointsHead(64, weight=4.0)
     """
 
     reads_coarse = True
 
     def __init__(
-        self, encoder_channels: int, weight: float = 10.0, hand_weight: float = 4.0, **kwargs: Any
+        self, encoder_channels: int, weight: float = 4.0, hand_weight: float = 4.0, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.weight, self.hand_weight = weight, hand_weight

@@ -82,7 +82,7 @@ class PreflightHook(Hook):
             runner.model.train_step = partial(train_step_in_parts, runner, self.parts)
 
         seconds, _ = self._try_step(runner, clips)
-        if seconds * batch_size / clips < 1 or get_device() != 'cpu':
+        if seconds * batch_size / clips < 3 or get_device() != 'cpu':
             clips = math.ceil(batch_size / self.parts)  # Overheads would swamp a smaller trial.
             seconds = min(self._try_step(runner, clips)[0] for _ in range(3))
         seconds *= batch_size / clips

@@ -1,10 +1,11 @@
-"""Synthetic demo data: a jointed figure whose actions differ only in how it moves.
+"""Synthetic demo data: a simulated stick figure whose actions differ only in how it moves.
 
 Every action is a cycle, entered at a random phase. The two of a pair pass through the same
 poses, in opposite directions or with the same limb at another pace, so no single frame tells
 them apart. Lengths are in metres; x points right, y up and z towards the viewer.
 """
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,13 @@ import scipy
 
 from fourdet.io import Video
 from fourdet.registry import DATASETS
+from fourdet.simulation import Body, Camera, Performance, Take, poses
+from fourdet.simulation.bodies import AVERAGE_HEIGHT
+from fourdet.transforms.points import draw_evenly
 
 from .base import VideoDataset
 from .info import VideoInfo
+from .simulated_actions import code_checksums
 
 # name: (what moves, cycles a second)
 _ACTIONS = {
@@ -27,28 +32,31 @@ _ACTIONS = {
 }
 _ACTORS = {'train': range(1, 9), 'test': range(9, 13), 'all': range(1, 13)}
 _TAKES = 3
-_POINTS_PER_BONE = 40
+_POINTS = 400  # Of each frame.
 _FPS = 15.0
 _MOST_DEGREES, _STRETCH = (20, 50, 20), 0.3  # VariedFigures' largest rotation and scaling.
 
 
-def _limb(root: np.ndarray, angle: float, bend: float, length: float) -> list[np.ndarray]:
-    """Two ``[2, 3]`` bones from ``root``. The angle is 0 hanging down, anticlockwise from there."""
-    joint = root + length * np.array([np.sin(angle), -np.cos(angle), 0.2])
-    tip = joint + length * np.array([np.sin(angle + bend), -np.cos(angle + bend), 0.2])
-    return [np.stack([root, joint]), np.stack([joint, tip])]
+def _stick_figure() -> Body:
+    """A body whose parts are equally thick, so that the arms have a large share of the points."""
+    body = Body.draw(np.random.default_rng(0))
+    radii = np.where(body.radii > 0, 0.045, 0)
+    return dataclasses.replace(body, height=AVERAGE_HEIGHT, radii=radii, folds=0 * body.folds)
 
 
-def _skeleton(moving: str, phase: float, bend: float) -> np.ndarray:
-    """``[bones, 2, 3]`` end points at a phase of the cycle, in radians."""
-    spread = (1 - np.cos(phase)) / 2 if moving == 'all limbs' else 0.0
-    hip, neck = np.array([0, 0.9, 0]), np.array([0, 1.45, 0])
-    bones = [np.stack([hip, neck]), np.stack([neck, neck + [0, 0.25, 0]])]
-    for side, name in ((1, 'left arm'), (-1, 'right arm')):
-        arm = phase if moving == name else side * (0.2 + 2.3 * spread)
-        bones += _limb(neck + [0.2 * side, -0.05, 0], arm, side * bend, 0.3)
-        bones += _limb(hip + [0.1 * side, 0, 0], side * (0.05 + 0.4 * spread), 0.0, 0.44)
-    return np.stack(bones)
+def _cycle(moving: str, phases: np.ndarray, reach: float) -> np.ndarray:
+    """``[T, poses.SIZE]`` at these ``[T]`` phases in radians, with hands this far out."""
+    keys = poses.standing(len(phases))
+    spread = (1 - np.cos(phases)) / 2 * (moving == 'all limbs')
+    for side, (name, sign) in enumerate((('left arm', 1), ('right arm', -1))):
+        # An arm's angle is 0 when it hangs down, and grows outwards.
+        arm = sign * phases if moving == name else 0.2 + 2.3 * spread
+        keys[:, poses.HANDS[side]] = (
+            reach * np.c_[np.sin(arm), -np.cos(arm), np.full_like(arm, 0.2)]
+        )
+        keys[:, poses.FEET[side].start] = 0.35 * spread
+    keys[:, poses.HIPS.start + 1] = -0.07 * spread**2  # So that the feet stay on the floor.
+    return keys
 
 
 @DATASETS.register_module()
@@ -76,22 +84,27 @@ class SyntheticFigures(VideoDataset):
         ]
 
     def reader_settings(self) -> Any:
-        return [_ACTIONS, _POINTS_PER_BONE, _FPS]
+        return code_checksums(__file__)
 
     def read_video(self, info: VideoInfo) -> Video:
         assert info.label is not None and isinstance(info.group, int)
-        actor = np.random.default_rng(info.group)
-        build, bend = actor.uniform(0.85, 1.15, 3), actor.uniform(0, 0.4)
-        rng = info.rng()
+        actor, rng = np.random.default_rng(info.group), info.rng()
+        build, reach = actor.uniform(0.85, 1.15, 3), actor.uniform(0.93, 0.98)
         moving, pace = _ACTIONS[self.classes[info.label]]
         seconds = np.arange(rng.integers(24, 33)) / _FPS
         phases = 2 * np.pi * (rng.uniform() + pace * rng.uniform(0.85, 1.15) * seconds)
-        bones = np.stack([_skeleton(moving, phase, bend) for phase in phases])
-        along = rng.uniform(size=(*bones.shape[:2], _POINTS_PER_BONE, 1))
-        points = bones[:, :, :1] * (1 - along) + bones[:, :, 1:] * along
-        points = build * (points + rng.normal(0, 0.025, points.shape)) + rng.uniform(-0.5, 0.5, 3)
-        frames = self._vary(points, rng).reshape(len(seconds), -1, 3)
-        return Video.from_frames(frames, timestamps=seconds)
+        keys, flow = _cycle(moving, phases, reach), np.ones_like(seconds)
+        performance = Performance(keys, seconds, flow, arc=0.0, duration=len(seconds) / _FPS)
+        camera = Camera(distance=5.0, pixel=0.025)
+        video = Take(performance, _stick_figure(), camera, _FPS).record().video
+        points = np.stack(
+            [frame[np.sort(draw_evenly(len(frame), _POINTS, rng))] for frame in video]
+        )
+        # From the camera's axes to the room's.
+        points = points * [1, -1, -1] + [0, camera.aim, camera.distance]
+        points = build * (points + rng.normal(0, 0.02, points.shape))
+        points += rng.uniform(-1, 1, 3) * [0.5, 0.1, 0.3]
+        return Video.from_frames(self._vary(points, rng), timestamps=seconds)
 
     def _vary(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return points
@@ -107,9 +120,6 @@ class VariedFigures(SyntheticFigures):
         >>> pipeline = [SpreadFrames(num_frames=24), SamplePoints(256), PackClip()]
         >>> dataset = VariedFigures(pipeline, split='train', lazy_init=True)
     """
-
-    def reader_settings(self) -> Any:
-        return [*super().reader_settings(), _MOST_DEGREES, _STRETCH]
 
     def _vary(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         angles = rng.uniform(-1, 1, 3) * _MOST_DEGREES

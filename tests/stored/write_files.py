@@ -16,6 +16,7 @@ from mmengine.config import Config
 
 from fourdet import checkpoint, registry
 from fourdet.apis import Inferencer, export_onnx, init_model
+from fourdet.datasets import SyntheticFigures
 from fourdet.io import FrameCache, RecordingReader, Video, cache
 from tests.helpers import PRETRAIN, quick_config, train
 
@@ -48,6 +49,18 @@ def points():
     return torch.from_numpy(np.random.RandomState(0).randint(-8, 9, (1, 2, 16, 3)) / 8).float()
 
 
+@registry.DATASETS.register_module(force=True)
+class StoredFigures(SyntheticFigures):
+    """The two frames of each synthetic video that the stored runs read, as they were then."""
+
+    def reader_settings(self):
+        return None
+
+    def read_video(self, info):
+        frames = np.load(HERE / 'figures.npy')[self.list_videos().index(info)]
+        return Video.from_frames(frames, fps=1)
+
+
 def classifier_config(work_dir):
     """The run that the resumable checkpoint is halfway through. No recipe's tuning changes it."""
     pipeline = [
@@ -55,7 +68,7 @@ def classifier_config(work_dir):
         {'type': 'SamplePoints', 'num_points': 16},
         {'type': 'PackClip'},
     ]
-    dataset = {'type': 'SyntheticFigures', 'groups': [1], 'pipeline': pipeline}
+    dataset = {'type': 'StoredFigures', 'groups': [1], 'pipeline': pipeline}
     head = {'type': 'MaxPoolHead', 'num_classes': 6}
     return Config(
         {

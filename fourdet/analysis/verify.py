@@ -17,7 +17,7 @@ from fourdet.checks.labels import require_labels
 from fourdet.checks.leaks import groups_of, shared_groups
 from fourdet.config.datasets import dataset_configs
 from fourdet.config.loading import require_keys
-from fourdet.datasets import JoinedVideos, VideoDataset, VideoInfo
+from fourdet.datasets import JoinedVideos, SimulatedPeople, VideoDataset, VideoInfo
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.labels import IGNORE_LABEL, class_name
@@ -26,6 +26,8 @@ from fourdet.models.layers.anchors import check_point_features
 from fourdet.registry import DATASETS, build_part
 
 from .progress import with_progress
+
+_SIMULATED_CLIPS = 32
 
 
 @dataclass
@@ -54,6 +56,9 @@ def verify_dataset(cfg: Config) -> Findings:
     for key, loader in loaders.items():
         for source in dataset_configs(loader or None):
             dataset = build_part(DATASETS, {**source, 'lazy_init': True})
+            if isinstance(dataset, SimulatedPeople):
+                _try_simulated(key, dataset, cfg.model, findings)
+                continue
             dataset = dataset.source if isinstance(dataset, JoinedVideos) else dataset
             splits[key].append(_read_split(key, dataset, cfg.model, findings))
     # Pre-training's probes are meant to read the training videos.
@@ -63,6 +68,25 @@ def verify_dataset(cfg: Config) -> Findings:
                 _compare(train, split, key, findings)
     findings.faults = list(dict.fromkeys(findings.faults))
     return findings
+
+
+def _try_simulated(
+    key: str, dataset: SimulatedPeople, model: Mapping[str, Any], findings: Findings
+) -> None:
+    """Its clips never end, so this checks the first few."""
+    channels = build_embedder(model['embedder']).point_features
+    tried, faults = min(_SIMULATED_CLIPS, len(dataset)), []
+    for index in range(tried):
+        try:
+            _check_clip(dataset[index], channels)
+        except Exception as error:  # A pipeline's steps may be anyone's.
+            faults.append(f'A clip of {dataset.name}: {str(error) or repr(error)}')
+    findings.faults += faults
+    findings.summaries.append(
+        f'{key}: {tried - len(faults)} of {tried} trial clips are sound, of {dataset.description}'
+    )
+    if model.get('head'):
+        findings.faults.append(f'{dataset.name} has no classes. SimulatedActions has.')
 
 
 def _read_split(

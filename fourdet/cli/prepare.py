@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from fourdet.config.datasets import dataset_configs
+    from fourdet.datasets import SimulatedPeople
     from fourdet.registry import DATASETS, build_part
 
     if args.workers < 1:
@@ -26,6 +27,9 @@ def run(args: argparse.Namespace) -> None:
         raise FourdetError(f'{args.config} has none of {", ".join(LOADERS)}: nothing to prepare.')
     for cfg in (cfg for loader in loaders for cfg in dataset_configs(loader)):
         dataset = build_part(DATASETS, {**cfg, 'lazy_init': True})
+        if isinstance(dataset, SimulatedPeople):
+            print(f'{dataset.description}: nothing to cache')
+            continue
         frames, empty = dataset.prepare(args.workers).sum(axis=0)
         dataset.verify_cache(args.workers)
         print(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch.utils.data import Dataset
 
 from fourdet.errors import FourdetError
 from fourdet.registry import DATASETS, TRANSFORMS, build_part
-from fourdet.simulation import Action, Take, invent_action, similar_action
+from fourdet.simulation import Action, Footage, Take, invent_action, similar_action
 from fourdet.transforms import ClipData, FrameSampler
 from fourdet.transforms.pipeline import Pipeline
 
@@ -35,10 +36,12 @@ class SimulatedPeople(Dataset):
     Args:
         pipeline: The steps from a video to a clip, starting with a frame sampler. Points are in
             metres, with x to the right, y down and z away from the camera.
-        num_clips: The length of an epoch. No clip comes twice in a run.
+        num_clips: The length of an epoch, unless the sampler has ``steps_per_epoch``. No clip
+            comes twice in a run.
         actions, performances: The actions of a family, and the performances of each.
         pixel: The typical size of a pixel on the body, in metres. A person covers about 600 pixels
             of 0.03, and four times as many of half that.
+        data_root, lazy_init: Unused, since nothing is read. Commands give them to every dataset.
 
     Example:
         >>> dataset = SimulatedPeople([SpreadFrames(16), SamplePoints(192), PackClip()])
@@ -47,8 +50,9 @@ class SimulatedPeople(Dataset):
     """
 
     name = 'SimulatedPeople'
+    description = 'SimulatedPeople (synthetic), new clips in every step'
     classes: Sequence[str] = ()
-    synthetic = True
+    synthetic, constructed, test_mode = True, False, False
 
     def __init__(
         self,
@@ -57,12 +61,18 @@ class SimulatedPeople(Dataset):
         actions: int = 2,
         performances: int = 2,
         pixel: float = 0.03,
+        data_root: str | Path | None = None,
+        lazy_init: bool = False,
     ) -> None:
         for key, count in dict(
             num_clips=num_clips, actions=actions, performances=performances
         ).items():
             if not isinstance(count, int) or count < 1:
                 raise FourdetError(f'{key} must be a whole number of at least 1, got {count!r}.')
+        if num_clips < actions * performances:
+            raise FourdetError(
+                f'num_clips={num_clips} is less than a family of {actions * performances} clips.'
+            )
         if not 0.002 <= pixel <= 0.1:
             raise FourdetError(f'pixel must be from 0.002 to 0.1 metres, got {pixel!r}.')
         self.num_clips, self.pixel = num_clips, pixel
@@ -83,20 +93,28 @@ class SimulatedPeople(Dataset):
         return self.num_clips
 
     def __getitem__(self, index: int) -> Any:
+        footage, meta, rng = self._simulate(index)
+        clip = ClipData(video=footage.video, clip_index=0, channels=(), rng=rng, meta=meta)
+        FrameSampler.take(clip, np.arange(len(footage.video)))
+        clip.joints = footage.standard_joints
+        for step in self.pipeline.transforms[1:]:
+            clip = step(clip)
+        return clip
+
+    def footage(self, index: int) -> Footage:
+        """A clip's frames as the camera recorded them, with their true joints."""
+        return self._simulate(index)[0]
+
+    def _simulate(self, index: int) -> tuple[Footage, dict[str, Any], np.random.Generator]:
+        """A clip's footage, its metainfo, and the generator for the pipeline's later steps."""
         family, member = divmod(range(len(self))[index], self.clips_together)
         seed = getattr(index, 'seed', None) or (family,)
         number, action = _family(seed, self.actions)[member // self.performances]
         rng = np.random.default_rng([number, 1 + member])
         take = Take.draw(action, rng, self.pixel)
         # Only the clip's own frames are filmed, which is several times faster.
-        sampler, *steps = self.pipeline.transforms
+        sampler = self.pipeline.transforms[0]
         clip_index = int(rng.integers(max(1, sampler.count_clips(len(take)))))
         chosen = sampler.choose(len(take), clip_index, rng)
-        footage = take.record(chosen)
         meta = {'video': f'simulated_{number:x}_{member}', 'action': number}
-        clip = ClipData(video=footage.video, clip_index=0, channels=(), rng=rng, meta=meta)
-        FrameSampler.take(clip, np.arange(len(chosen)))
-        clip.joints = footage.standard_joints
-        for step in steps:
-            clip = step(clip)
-        return clip
+        return take.record(chosen), meta, rng

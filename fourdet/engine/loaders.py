@@ -48,7 +48,8 @@ def for_training(loader: dict[str, Any], accumulation: int) -> dict[str, Any]:
             f'must divide among them. Set it to {math.ceil(total / ranks) * ranks}, or use '
             'another number of processes.'
         )
-    return _for_rank(loader, {'type': 'SeededSampler', 'clips_per_step': total * accumulation})
+    step = {'clips_per_step': total * accumulation, 'batches_per_step': accumulation}
+    return _for_rank(loader, {'type': 'SeededSampler', **step})
 
 
 def clamp_batch(loader: dict[str, Any]) -> dict[str, Any]:
@@ -106,7 +107,8 @@ def hold_out(
     # In a mixture, the groups are those of the kind of dataset that is scored.
     sources = [cfg for cfg in sources if type_name(cfg) == type_name(scored)] or sources[:1]
     for source in sources:
-        source['exclude_groups'] = [*source.get('exclude_groups', ()), *groups]
+        if type_name(source) != 'SimulatedPeople':  # It has no groups to leave out.
+            source['exclude_groups'] = [*source.get('exclude_groups', ()), *groups]
     scored['split'] = sources[0].get('split', 'train')
     if 'query_groups' in evaluator:  # A probe also needs the other groups, to be fitted to.
         evaluator['query_groups'] = list(groups)

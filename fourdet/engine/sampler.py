@@ -32,6 +32,7 @@ class SeededSampler(Sampler):
             or over all of them several times.
         one_group_epochs: In so many first epochs, each step's clips are all of one group. A
             contrastive loss then cannot tell them apart by the person's build.
+        batches_per_step: The batches whose gradients a step sums. The Runner sets it.
 
     Example:
         >>> train_dataloader = dict(batch_size=16, sampler=dict(steps_per_epoch=100))
@@ -44,12 +45,14 @@ class SeededSampler(Sampler):
         clips_per_step: int = 1,
         steps_per_epoch: int | None = None,
         one_group_epochs: int = 0,
+        batches_per_step: int = 1,
     ) -> None:
         self.clips_per_step, self.one_group_epochs = clips_per_step, one_group_epochs
         self._groups = _clips_by_group(dataset) if one_group_epochs else []
         self.rank, self.world_size = get_dist_info()
         self.together = getattr(dataset, 'clips_together', 1)
-        if self.together > 1 and clips_per_step % (self.together * self.world_size):
+        batch_size = clips_per_step // batches_per_step
+        if self.together > 1 and batch_size % (self.together * self.world_size):
             raise FourdetError(
                 f'The dataset gives {self.together} clips at a time to each of {self.world_size} '
                 f'process(es), so train_dataloader.batch_size must be a multiple of '

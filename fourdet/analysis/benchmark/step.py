@@ -21,6 +21,7 @@ from fourdet.errors import FourdetError
 from fourdet.models import ClipModel
 from fourdet.models.layers import NegativeQueue
 from fourdet.registry import MODELS, build_part
+from fourdet.simulation import JOINTS
 from fourdet.structures import ClipSample
 
 from .measure import Row, peak_gigabytes, timed
@@ -61,7 +62,9 @@ def generated_batch(model: ClipModel, size: Size, device: str) -> dict[str, Any]
     labels = {}
     if field := getattr(model, 'label_field', None):
         labels[field] = torch.zeros(size[1 : 1 + _LABEL_AXES[field]], dtype=torch.int64)
-    return {**batch, 'data_samples': [ClipSample(**labels) for _ in range(size.batch)]}
+    labels['gt_joints'] = torch.zeros(size.frames, len(JOINTS), 3)
+    samples = [ClipSample(metainfo={'action': n // 2}, **labels) for n in range(size.batch)]
+    return {**batch, 'data_samples': samples}
 
 
 class Trainer:

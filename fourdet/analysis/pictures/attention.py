@@ -72,4 +72,5 @@ def _column_sums(
     mixed, size = attention.attend(q, k, v, context)[..., 0], tokens.index.shape[1]
     if tokens.present is not None:
         mixed = mixed * F.pad(tokens.present, (mixed.shape[2] - size, 0), value=True)[:, None]
-    return torch.autograd.grad(mixed.sum(), v)[0][..., -size:, 0].mean(dim=1)
+    received = torch.autograd.grad(mixed.sum(), v)[0][..., -size:, 0].mean(dim=1)
+    return received.reshape(-1, size)  # Attention within frames may have a row for each frame.

@@ -1,5 +1,6 @@
 """A clip on its way from the recording to the backbone."""
 
+import dataclasses
 import os
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,17 @@ from mmengine.config import Config
 
 from fourdet.config.datasets import first_dataset
 from fourdet.config.loading import require_keys
-from fourdet.datasets import Recordings
+from fourdet.datasets import Recordings, SimulatedPeople
 from fourdet.errors import FourdetError
 from fourdet.models.embedders.base import build_embedder
 from fourdet.registry import DATASETS, TRANSFORMS, build_part
 from fourdet.runtime.subjects import SceneStage, unthinned
 from fourdet.scene import SceneSettings
-from fourdet.visualization.panel import Panel
+from fourdet.visualization.canvas import PALE
+from fourdet.visualization.panel import Panel, PointStyle
 
 from .scene import draw_scene
-from .shown_clip import ShownClip, find_video, pick_clip
+from .shown_clip import ShownClip, ShownSimulation, find_video, pick_clip
 from .token_panels import mask_panel, tube_panel
 
 
@@ -35,27 +37,26 @@ def browse_dataset(
 ) -> None:
     """Draw one clip of ``<split>_dataloader``. Only its video is read.
 
-    Of a mixture of datasets, it draws the first.
+    Of a mixture of datasets, it draws the first. Of ``SimulatedPeople``, ``video`` is the number of
+    a family, and ``clip`` that of its member.
     """
     require_keys(cfg, 'model')
     dataset = _listed_dataset(cfg, split)
-    dataset = dataset.with_videos([dataset.videos[find_video(dataset, video)]])
-    dataset.full_init()
-    index = pick_clip(range(len(dataset)), clip, dataset.videos[0].name)
     seed = (cfg.get('randomness') or {}).get('seed') or 0
-    shown = ShownClip(dataset, 0, index, seed)
+    choose = _simulated_clips if isinstance(dataset, SimulatedPeople) else _stored_clips
+    shown, others = choose(dataset, video, clip, seed)
 
     torch.manual_seed(seed)
     embedder = build_embedder(cfg.model.embedder).eval()
     tokens = embedder(shown.as_clip())
     frames = shown.anchor_frames(embedder, tokens)
     points = shown.points[frames]
-    panels = [Panel('as recorded', [shown.recorded[frame] for frame in frames], own_scale=True)]
+    recorded = [shown.recorded[frame] for frame in frames]
+    panels = [Panel('as recorded', recorded, own_scale=True)]
+    if isinstance(shown, ShownSimulation):
+        panels.append(_joints_panel(recorded, shown.joints[frames]))
     title = 'sampled' if dataset.test_mode else 'sampled and augmented'
-    panels.append(_input_panel(title, shown, frames))
-    if not dataset.test_mode:
-        again = ShownClip(dataset, 0, index, seed, 1)
-        panels.append(_input_panel('another random draw', again, frames))
+    panels += [_input_panel(name, one, frames) for name, one in {title: shown, **others}.items()]
     panels.append(tube_panel(points, tokens, embedder.radius))
     if split == 'train' and cfg.model.get('mask'):
         mask = build_part(TRANSFORMS, cfg.model.mask)
@@ -94,6 +95,46 @@ def browse_scene(
 def _listed_dataset(cfg: Config, split: str) -> Any:
     require_keys(cfg, f'{split}_dataloader')
     return build_part(DATASETS, {**first_dataset(cfg[f'{split}_dataloader']), 'lazy_init': True})
+
+
+def _stored_clips(
+    dataset: Any, video: str | None, clip: int | None, seed: int
+) -> tuple[ShownClip, dict[str, ShownClip]]:
+    """The chosen clip, and those to draw beside it, by title."""
+    dataset = dataset.with_videos([dataset.videos[find_video(dataset, video)]])
+    dataset.full_init()
+    index = pick_clip(range(len(dataset)), clip, dataset.videos[0].name)
+    shown = ShownClip(dataset, 0, index, seed)
+    if dataset.test_mode:
+        return shown, {}
+    return shown, {'another random draw': ShownClip(dataset, 0, index, seed, 1)}
+
+
+def _simulated_clips(
+    dataset: SimulatedPeople, video: str | None, clip: int | None, seed: int
+) -> tuple[ShownClip, dict[str, ShownClip]]:
+    """As :func:`_stored_clips`, where a video is a family and a clip is one of its members."""
+    if not (video := video or '0').isdecimal():
+        raise FourdetError(f'--video {video}: {dataset.name} has no names. Give any number from 0.')
+    member = pick_clip(range(dataset.clips_together), clip, video)
+    action, performance = divmod(member, dataset.performances)
+    related = {
+        'another performance': member - performance + (performance + 1) % dataset.performances,
+        'a similar action': (action + 1) % dataset.actions * dataset.performances + performance,
+    }
+    return ShownSimulation(dataset, member, seed, int(video)), {
+        title: ShownSimulation(dataset, other, seed, int(video))
+        for title, other in related.items()
+        if other != member
+    }
+
+
+def _joints_panel(recorded: list[np.ndarray], joints: np.ndarray) -> Panel:
+    layers = {
+        PointStyle(PALE, size=0.9): recorded,
+        PointStyle('#d6279e', 'true joint', 2.2): list(joints),
+    }
+    return dataclasses.replace(Panel.of_layers('true joints', layers), own_scale=True)
 
 
 def _input_panel(title: str, shown: ShownClip, frames: np.ndarray) -> Panel:

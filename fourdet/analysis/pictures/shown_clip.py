@@ -9,9 +9,10 @@ import numpy as np
 from mmengine.dataset import default_collate
 from torch import Tensor
 
-from fourdet.datasets import VideoDataset
+from fourdet.datasets import SimulatedPeople, VideoDataset
 from fourdet.datasets.base import SeededIndex
 from fourdet.errors import FourdetError
+from fourdet.io import Video
 from fourdet.models.embedders.base import anchor_stride
 from fourdet.structures import Clip, Tokens
 from fourdet.visualization.canvas import class_caption
@@ -45,7 +46,7 @@ def pick_clip(clips: range, number: int | None, video: str) -> int:
     return clips[len(clips) // 2 if number is None else number]
 
 
-def heading(dataset: VideoDataset, text: str) -> str:
+def heading(dataset: VideoDataset | SimulatedPeople, text: str) -> str:
     """A picture's title, which says so if the data was never recorded as shown."""
     mark = 'synthetic' if dataset.synthetic else 'constructed' if dataset.constructed else ''
     return f'{text} ({mark} data)' if mark else text
@@ -61,10 +62,12 @@ class ShownClip:
     """
 
     def __init__(self, dataset: VideoDataset, position: int, index: int, *seed: int) -> None:
-        seeded = SeededIndex(index, (index, *seed))
-        self.dataset, self.batch = dataset, default_collate([dataset[seeded]])
+        self._load(dataset, SeededIndex(index, (index, *seed)), dataset.load_video(position))
+
+    def _load(self, dataset: VideoDataset | SimulatedPeople, index: int, video: Video) -> None:
+        self.dataset, self.batch = dataset, default_collate([dataset[index]])
         self.sample, self.points = self.batch['data_samples'][0], self.batch['points'][0].numpy()
-        video, self._frames = dataset.load_video(position), self.sample.frame_indices.numpy()
+        self._frames = self.sample.frame_indices.numpy()
         self.recorded = [video[frame] for frame in self._frames]
         self._seconds = video.timestamps[self._frames]
 
@@ -101,3 +104,17 @@ class ShownClip:
             fps=float(np.clip((len(frames) - 1) / (span or np.inf), _SLOWEST, _FASTEST)),
             steps=[f'frame {frame}' for frame in self._frames[frames][order]],
         )
+
+
+class ShownSimulation(ShownClip):
+    """One clip of the simulated family that a seed gives.
+
+    Attributes:
+        joints: ``[T, joints, 3]`` the true joints, in the coordinates of ``recorded``.
+    """
+
+    def __init__(self, dataset: SimulatedPeople, member: int, *seed: int) -> None:
+        index = SeededIndex(member, seed)
+        footage = dataset.footage(index)
+        self._load(dataset, index, footage.video)
+        self.joints = footage.joints[self._frames]

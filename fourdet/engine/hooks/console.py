@@ -13,6 +13,7 @@ from mmengine.runner import EpochBasedTrainLoop
 from torch import Tensor
 
 from fourdet.config.loading import cpu_sized_recipe
+from fourdet.datasets import SimulatedPeople
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.models import SupervisedModel
 from fourdet.registry import HOOKS
@@ -201,6 +202,8 @@ def _training_summary(runner: 'Runner', trial: PreflightHook | None) -> dict[str
 
 
 def _describe_data(dataset: Any) -> str:
+    if isinstance(dataset, SimulatedPeople):
+        return dataset.description
     parts = []
     for part in video_datasets(dataset):
         mark = ' (synthetic)' if part.synthetic else ' (constructed)' if part.constructed else ''

@@ -1,4 +1,4 @@
-# The quick start's fine-tuning, on five synthetic videos a class. Give --load-from PRETRAINED.pth.
+# Fine-tuning on five synthetic videos a class. Give --load-from PRETRAINED.pth.
 _base_ = [
     '../_base_/models/p4t_tiny.py',
     '../_base_/datasets/varied_figures.py',

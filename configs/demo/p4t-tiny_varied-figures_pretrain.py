@@ -1,4 +1,4 @@
-# The quick start's Uni4D+ pre-training, on synthetic data.
+# Uni4D+ pre-training, on synthetic data.
 _base_ = [
     '../_base_/models/uni4d_plus_tiny.py',
     '../_base_/datasets/varied_figures.py',

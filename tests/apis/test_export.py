@@ -40,6 +40,7 @@ def save_untrained(cfg, path, **meta):
         ('pst_transformer/pst-tiny_msr', None),
         ('gats/gats-tiny_msr', None),
         ('demo/p4t-tiny_scenes', None),
+        ('demo/factorized-tiny_simulated_finetune', None),
     ],
 )
 def test_onnx_runtime_matches(recipe, batch_size, tmp_path):

@@ -17,8 +17,9 @@ def test_shipped_config_builds(name):
         None, map(cfg.get, ('train_dataloader', 'val_dataloader', 'test_dataloader'))
     ):
         assert all(callable(TRANSFORMS.build(step)) for step in loader.dataset.pipeline)
-    assert cfg.train_dataloader.dataset.split in ('train', 'trainval')
-    assert (cfg.get('val_dataloader') or cfg.train_dataloader).dataset.split not in ('test', 'all')
+    trained, validated = cfg.train_dataloader.dataset, cfg.get('val_dataloader')
+    assert trained.type == 'SimulatedPeople' or trained.split in ('train', 'trainval')
+    assert not validated or validated.dataset.split not in ('test', 'all')
 
 
 def test_recipes_have_their_own_work_directories():

@@ -50,7 +50,9 @@ def shrunken(name, work_dir):
     cfg = load_config(name)
     model = cfg.model
     blocks = model.backbone.get('backbone', model.backbone)
-    blocks.update(depth=1, num_heads=2, head_channels=8, mlp_channels=16)
+    blocks.update(depth=1, head_channels=8)
+    if blocks.type != 'FactorizedTransformer':
+        blocks.update(num_heads=2, mlp_channels=16)
     if model.embedder.type == 'ScanEmbedder':
         model.embedder.update(widths=[8, 8, 16], depths=[1, 1, 1], spatial_stride=2)
     elif model.embedder.type == 'UNetEmbedder':
@@ -72,6 +74,8 @@ def shrunken(name, work_dir):
             dataset.val_videos = 2
         elif dataset.type == 'SyntheticScenes':
             dataset.share = 0.05
+        elif dataset.type == 'SimulatedActions':
+            dataset.update(actions=2, takes=1)
         dataset.update({'share': 1.0} if dataset.type == 'NTU60' else {})
     cfg.train_dataloader.sampler = {'steps_per_epoch': 1}
     cfg.work_dir, cfg.train_cfg.max_epochs = str(work_dir), 1

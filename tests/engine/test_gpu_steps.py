@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves
 from fourdet.config.loading import shipped_configs
 from fourdet.engine import load_config
 from fourdet.registry import MODELS
+from fourdet.simulation import JOINTS
 from fourdet.structures import ClipSample
 
 GPU = torch.device('meta')
@@ -67,7 +68,8 @@ def batch_for(model, device, points):
 
     labels = {'gt_label': 1, 'cluster': 1, 'gt_frame_labels': torch.zeros(24).long()}
     labels['gt_point_labels'] = torch.zeros(24, points).long()
-    samples = [ClipSample(**labels) for _ in range(2)]
+    labels['gt_joints'] = torch.zeros(24, len(JOINTS), 3)
+    samples = [ClipSample(metainfo={'action': 1}, **labels) for _ in range(2)]
     return {**view(), 'other_views': [view()], 'data_samples': samples}
 
 

@@ -36,6 +36,8 @@ TASKS = [
 def as_type(backbone, settings):
     if backbone == 'WindowedBackbone':
         return {'type': backbone, 'window': 64, 'backbone': {**settings, 'type': 'PSTTransformer'}}
+    if backbone == 'FactorizedTransformer':
+        return {'type': backbone, 'out_channels': 32, 'depth': 1}
     return {**settings, 'type': backbone}
 
 

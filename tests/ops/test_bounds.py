@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from fourdet import ops
+from fourdet.jit import kernel
 from fourdet.ops import cpu, cuda, library, reference
 from fourdet.ops.contracts import guarded
-from fourdet.jit import kernel
 from tests.helpers import ROOT, run
 
 NAMES = [name for name, x in vars(library).items() if isinstance(x, torch.library.CustomOpDef)]

@@ -150,3 +150,31 @@ def test_systematic_sampling_is_even_fair_and_shuffled(jitter, gaps):
     for short in draws[:, 1:].reshape(-1, 8):
         assert sorted(np.bincount(short)) == [2, 3, 3]
     assert not apply(step, frames=frames[2:])['points'].any()
+
+
+def standing_subject():
+    """``[4, 400, 3]`` metres from a camera."""
+    return (np.random.default_rng(0).normal(size=(4, 400, 3)) * [0.15, 0.45, 0.08] + 3).astype('f4')
+
+
+def normalized_subject(points):
+    return apply(transforms.NormalizeSubject(), points=points.copy())['points']
+
+
+def test_a_normalized_subject_has_no_unit_and_no_place():
+    metres = standing_subject()
+    expected = normalized_subject(metres)
+    assert np.median(np.linalg.norm(expected, axis=2)) == pytest.approx(1, abs=0.02)
+    assert normalized_subject(1000 * metres - 700) == pytest.approx(expected, abs=1e-4)
+    assert not normalized_subject(np.ones_like(metres)).any()
+
+
+def test_strays_and_travel_hardly_change_a_subjects_size():
+    clean = standing_subject()
+    strays, walking = clean.copy(), clean + np.arange(4, dtype='f4')[:, None, None]
+    strays[:, :12] += 50
+    expected = normalized_subject(clean)
+    assert normalized_subject(strays)[:, 12:] == pytest.approx(expected[:, 12:], rel=0.08, abs=0.1)
+    walked = normalized_subject(walking)
+    assert walked.std(axis=1) == pytest.approx(expected.std(axis=1), rel=1e-3)
+    assert (np.diff(walked.mean(axis=1), axis=0) > 2).all()  # The way itself is kept.

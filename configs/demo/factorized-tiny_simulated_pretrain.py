@@ -12,7 +12,7 @@ model = dict(
     backbone=dict(_delete_=True, type='FactorizedTransformer', out_channels=64, depth=2),
     decoded_share=1.0,
     heads=dict(
-        joints=dict(type='JointsHead'),
+        joints=dict(type='JointsHead', weight=10.0),
         performance=dict(type='PerformanceHead', loss=dict(temperature=0.1)),
         # These two tell videos apart by the person and the camera too, so they count for little.
         motion=dict(loss=dict(weight=0.1)),

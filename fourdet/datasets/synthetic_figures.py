@@ -97,9 +97,8 @@ class SyntheticFigures(VideoDataset):
         performance = Performance(keys, seconds, flow, arc=0.0, duration=len(seconds) / _FPS)
         camera = Camera(distance=5.0, pixel=0.025)
         video = Take(performance, _stick_figure(), camera, _FPS).record().video
-        points = np.stack(
-            [frame[np.sort(draw_evenly(len(frame), _POINTS, rng))] for frame in video]
-        )
+        frames = map(video.__getitem__, range(len(video)))
+        points = np.stack([x[np.sort(draw_evenly(len(x), _POINTS, rng))] for x in frames])
         # From the camera's axes to the room's.
         points = points * [1, -1, -1] + [0, camera.aim, camera.distance]
         points = build * (points + rng.normal(0, 0.02, points.shape))

@@ -76,6 +76,8 @@ def shrunken(name, work_dir):
             dataset.share = 0.05
         elif dataset.type == 'SimulatedActions':
             dataset.update(actions=2, takes=1)
+        elif dataset.type == 'SimulatedPeople':
+            dataset.update(actions=2, performances=2)
         dataset.update({'share': 1.0} if dataset.type == 'NTU60' else {})
     cfg.train_dataloader.sampler = {'steps_per_epoch': 1}
     cfg.work_dir, cfg.train_cfg.max_epochs = str(work_dir), 1

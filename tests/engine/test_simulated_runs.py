@@ -22,6 +22,8 @@ def small(work_dir, recipe=RECIPE):
         loader.dataset.pipeline[1].num_points = 64
         if loader.dataset.type == 'SimulatedActions':
             loader.dataset.update(actions=2, takes=1)
+        else:
+            loader.dataset.update(actions=2, performances=2)
     cfg.train_dataloader.sampler.steps_per_epoch = 3
     cfg.work_dir, cfg.train_cfg.max_epochs = str(work_dir), 2
     cfg.default_hooks.preflight = None

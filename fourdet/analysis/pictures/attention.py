@@ -56,7 +56,11 @@ def received_attention(model: ClipModel, clip: Clip) -> tuple[Tokens, dict[str, 
     if (coarse := tokens.coarse) is not None:
         groups = coarse.grid[1]
         slots = tokens.frame * groups + (tokens.group if groups > 1 else 0)
-        levels['coarse'] = _column_sums(coarse, *calls.pop()).gather(1, slots)
+        last = calls.pop()
+        levels['coarse'] = _column_sums(coarse, *last).gather(1, slots)
+        # The coarse level may be several stacks, whose queries are alike in shape.
+        while len(calls) > 1 and calls[-1][1].shape == last[1].shape:
+            calls.pop()
     if calls:
         levels = {'tokens': _column_sums(tokens, *calls[-1]), **levels}
     return tokens, levels

@@ -80,9 +80,11 @@ class Inheritance:
         if not (isinstance(cfg, dict) and isinstance(stored, dict)):
             return
         kind = stored.get('type')
-        if cfg.get('type', kind) != kind:
+        is_same = cfg.get('type', kind) == kind
+        # Models of two types still share parts, as a classifier does with its pre-training model.
+        if not (is_same or path == 'model'):
             return
-        defaults = defaults_of(find_part(key, kind))
+        defaults = defaults_of(find_part(key, kind)) if is_same else {}
         for name, value in stored.items():
             if not for_training and ONLY_FOR_TRAINING.search(str(name)):
                 continue

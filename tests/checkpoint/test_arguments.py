@@ -139,6 +139,15 @@ def test_fine_tuning_takes_the_encoder_but_not_how_it_was_trained(tmp_path):
     assert runner.test_dataloader.dataset.frame_sampler.num_clips == 1
 
 
+@pytest.mark.parametrize('stated', [{}, {'empty_ball': 'nearest'}])
+def test_a_classifier_takes_the_encoder_settings_of_a_pretrainer(tmp_path, stated):
+    cfg = classifier_config(tmp_path / 'run')
+    cfg.load_from = str(OLD / 'pretrainer.pth')
+    cfg.model.embedder.update(stated)
+    model = Runner.from_cfg(cfg).model
+    assert model.embedder.empty_ball == stated.get('empty_ball', 'first') and model.mask is None
+
+
 def test_a_pretrained_part_takes_its_settings(tmp_path):
     cfg = classifier_config(tmp_path)
     start = {'type': 'Pretrained', 'checkpoint': str(OLD / 'classifier.pth'), 'prefix': 'embedder'}

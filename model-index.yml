@@ -265,30 +265,16 @@ Models:
   In Collection: GATS
   Config: configs/gats/gats-tiny_msr.py
   Metadata:
-    Training Minutes: 3.5
+    Training Minutes: 8.9
     Training Resources: AMD EPYC
-    Seeds: 2
+    Seeds: 1
     Measured With: fourdet 0.2.0
   Results:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 91.1
-      The published 287: 90.8
-- Name: gats/ablations/gats-tiny_msr_no-gaussian
-  In Collection: GATS
-  Config: configs/gats/ablations/gats-tiny_msr_no-gaussian.py
-  Metadata:
-    Training Minutes: 3.2
-    Training Resources: AMD EPYC
-    Seeds: 3
-    Measured With: fourdet 0.1.0
-  Results:
-  - Task: 3D Action Recognition
-    Dataset: MSR-Action3D
-    Metrics:
-      All 297: 90.7
-      The published 287: 90.4
+      All 297: 90.9
+      The published 287: 90.6
 - Name: pptr/pptr-tiny_msr-joined
   In Collection: PPTr
   Config: configs/pptr/pptr-tiny_msr-joined.py

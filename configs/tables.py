@@ -240,11 +240,7 @@ tables = dict(
         seeds=[0],
     ),
     quick=dict(msr, columns=top1, rows=recipes('pptr/pptr-tiny_msr_quick')),
-    gats=dict(
-        msr,
-        columns=top1,
-        rows=recipes('gats/gats-tiny_msr', 'gats/ablations/gats-tiny_msr_no-gaussian'),
-    ),
+    gats=dict(msr, columns=top1, rows=recipes('gats/gats-tiny_msr'), seeds=[0]),
     actions=dict(
         task='Action Segmentation',
         dataset='Constructed from MSR-Action3D',

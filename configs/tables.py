@@ -136,6 +136,44 @@ tuned_for_scratch = {
     'optim_wrapper.optimizer.lr': 8e-3,
 }
 
+people, with_uni4d = 'people/people_simulated_pretrain', 'people/people-uni4d_simulated_pretrain'
+probed_on_msr = {
+    'test_dataloader.dataset.type': 'MSRAction3D',
+    'test_evaluator.query_groups': [6, 7, 8, 9, 10],
+}
+as_published = {
+    **without('joints', 'performance'),
+    'model.mask.ratio': 0.75,
+    'model.heads.motion.loss.weight': 1,
+    'model.heads.clip.loss.weight': 1,
+}
+
+
+def briefly(recipe, steps_per_epoch, changes=()):
+    """Twelve short epochs on simulated people, probed on MSR-Action3D."""
+    options = {
+        'train_cfg.max_epochs': 12,
+        'train_dataloader.batch_size': 32,
+        'train_dataloader.sampler.steps_per_epoch': steps_per_epoch,
+        'param_scheduler.0.end': 1,
+        'param_scheduler.1.begin': 1,
+    }
+    return stage(recipe, {**options, **probed_on_msr, **dict(changes)})
+
+
+# With Uni4D's teacher and decoder, three steps cost as much as five without them.
+losses = {'No pre-training': stage(people, probed_on_msr, train=False)}
+for times in (1, 4, 16):
+    losses[f"{times}×, Uni4D's losses"] = briefly(with_uni4d, 3 * times, as_published)
+    losses[f"{times}×, the simulator's labels"] = briefly(people, 5 * times)
+    losses[f'{times}×, both'] = briefly(with_uni4d, 3 * times)
+
+backbones = {}
+for name, short in {'P4Transformer': 'p4t', 'PPTr': 'pptr', 'GATS': 'gats'}.items():
+    recipe = f'people/{short}-tiny_simulated_pretrain'
+    backbones[f'{name}, untrained'] = stage(recipe, probed_on_msr, train=False)
+    backbones[f'{name}, pre-trained'] = stage(recipe, probed_on_msr)
+
 street = 'p4transformer/p4t-tiny_semantickitti'
 ten_classes = [
     *('car', 'road', 'parking', 'sidewalk', 'building', 'fence', 'vegetation', 'trunk', 'terrain'),
@@ -215,6 +253,8 @@ tables = dict(
             'Two videos, tuned for scratch': few_labels(2, scratch, tuned_for_scratch),
         },
     ),
+    people_losses=dict(msr, rows=losses, columns=probes, seeds=[0]),
+    people_backbones=dict(msr, rows=backbones, columns=probes, seeds=[0]),
     ablations=dict(msr, rows=methods, columns=probes),
     plus=dict(
         msr, rows={'`uni4d_plus/p4t-small_msr_pretrain`': plus}, columns=probes | diagnostics

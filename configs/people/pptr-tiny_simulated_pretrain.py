@@ -1,0 +1,13 @@
+# A short pre-training of PPTr on simulated people, for the simulator's heads and Uni4D's geometry.
+_base_ = [
+    '../_base_/models/uni4d_simulated_tiny.py',
+    '../_base_/datasets/simulated_people.py',
+    '../_base_/schedules/muon_tiny.py',
+    '../_base_/default_runtime.py',
+]
+
+model = dict(
+    backbone=dict(type='PPTr', num_groups=1, depth=1, upper_level='frames'),
+)
+train_dataloader = dict(batch_size=32, sampler=dict(steps_per_epoch=25), dataset=dict(actions=2))
+train_cfg = dict(max_epochs=20)

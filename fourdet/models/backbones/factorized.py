@@ -105,6 +105,7 @@ class FactorizedTransformer(BaseModule):
         (frames, anchors), (clips, count, _) = tokens.grid, tokens.features.shape
         is_full = count == frames * anchors  # Then plain reshaping finds the frames, faster.
         if is_full:
+            tokens = tokens.select(tokens.index.argsort(dim=1))
             by_frame = tokens.features.reshape(clips * frames, anchors, -1)
             features = self.within_frames(by_frame).view(clips, count, -1)
         else:

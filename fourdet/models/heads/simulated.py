@@ -14,7 +14,7 @@ from fourdet.structures import PretextBatch
 from .agreement import AgreementHead
 from .pretext import PretextHead
 
-_HANDS = [place for place, name in enumerate(JOINTS) if name.endswith('hand')]
+_HANDS = slice(JOINTS.index('left hand'), JOINTS.index('right hand') + 1)
 
 
 def _simulated(batch: PretextBatch, field: str, head: nn.Module) -> list[Any]:
@@ -56,14 +56,16 @@ class JointsHead(PretextHead):
 
     def forward(self, batch: PretextBatch) -> Tensor:
         frames, present = batch.encoded.per_frame()
-        joints = torch.stack(_simulated(batch, 'gt_joints', self)).to(frames.device)
+        joints = torch.stack(_simulated(batch, 'gt_joints', self)).to(
+            frames.device, non_blocking=True
+        )
         joints = joints[:, :: batch.temporal_stride]
         # Where in the room someone is cannot be seen in a centred clip.
         joints = joints - joints[:, :, :1].mean(dim=1, keepdim=True)
         predicted = 0.3 * self.joints(frames).float().view_as(joints)
         distances = F.pairwise_distance(predicted, joints, eps=1e-3)
         total = distances.sum(dim=2) + (self.hand_weight - 1) * distances[..., _HANDS].sum(dim=2)
-        mean = total / (len(JOINTS) + (self.hand_weight - 1) * len(_HANDS))
+        mean = total / (len(JOINTS) + 2 * (self.hand_weight - 1))
         return self.weight * (mean * present).sum() / present.sum()
 
     def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
@@ -99,5 +101,7 @@ class PerformanceHead(AgreementHead):
 
     def forward(self, batch: PretextBatch) -> Tensor:
         pooled = self.pool(batch.encoded)
-        actions = torch.tensor(_simulated(batch, 'action', self), device=pooled.device)
+        actions = torch.tensor(_simulated(batch, 'action', self)).to(
+            pooled.device, non_blocking=True
+        )
         return self.loss(self.projection(pooled), actions[:, None] == actions)

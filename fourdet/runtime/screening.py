@@ -184,6 +184,9 @@ def _compare(video: Video, profile: DataProfile, predictor: 'Predictor') -> dict
         flattest = int(np.argmin(profile.ranges['extent'][1])) if is_scene else None
         rotation = profile.orientation.correction(own, has_fixed_place, up=flattest)
         if rotation is not None:
+            # Without the sensor's direction, it takes a closer look to name the right axes.
+            if any_unit and np.trace(closer := profile.orientation.best_fit(own).rotation) < 3:
+                rotation = closer
             found.pop('extent', None)
             found['axes'] = Difference(axes_advice(rotation, predictor), is_fault=True)
     return found

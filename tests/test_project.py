@@ -10,18 +10,9 @@ from tests.helpers import ROOT, random_batch
 # From the ground up. Each may import those before it.
 LAYERS = [
     *('errors', 'without_opencv', 'labels', 'io', 'scene', 'transforms', 'checks', 'spec'),
-    *(
-        'runtime',
-        'jit',
-        'simulation',
-        'registry',
-        'structures',
-        'ops',
-        'models',
-        'datasets',
-        'checkpoint',
-    ),
-    *('evaluation', 'visualization', 'config', 'engine', 'scaffold', 'analysis', 'apis', 'cli'),
+    *('runtime', 'jit', 'simulation', 'registry', 'structures', 'ops', 'models', 'datasets'),
+    *('checkpoint', 'evaluation', 'visualization', 'config', 'engine', 'scaffold', 'analysis'),
+    *('apis', 'cli'),
 ]
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 

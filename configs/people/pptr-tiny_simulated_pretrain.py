@@ -1,4 +1,4 @@
-# A short pre-training of PPTr on simulated people, for the simulator's heads and Uni4D's geometry.
+# A short pre-training of PPTr on simulated people.
 _base_ = [
     '../_base_/models/uni4d_simulated_tiny.py',
     '../_base_/datasets/simulated_people.py',

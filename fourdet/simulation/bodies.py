@@ -73,8 +73,8 @@ class Body:
 
     Attributes:
         height: In metres.
-        lengths: ``[6]`` half the shoulders' width, the arm, the trunk, half the hips' width, the leg
-            and the neck, as they would be at the average height.
+        lengths: ``[6]`` half the shoulders' width, the arm, the trunk, half the hips' width, the
+            leg and the neck, as they would be at the average height.
         radii: ``[capsules, 2]`` at both ends of each capsule, likewise. 0 leaves a capsule out.
         folds: ``[capsules, 2, 3]`` how far clothes move those ends from the bones.
     """

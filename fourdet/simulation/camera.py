@@ -53,7 +53,7 @@ class Camera:
     def draw(
         cls, rng: np.random.Generator, height: float, upper_body: bool, pixel: float = 0.03
     ) -> 'Camera':
-        """A random camera for a person of this height. Most face the person, and look a little down.
+        """A random camera for a person of this height. Most face them, and look a little down.
 
         Args:
             upper_body: The camera may leave out the legs.
@@ -168,7 +168,7 @@ def _draw_capsule(
 def _depth_image(
     ends: np.ndarray, radii: np.ndarray, focal: float
 ) -> tuple[np.ndarray, np.ndarray, int, int]:
-    """An image just around one frame's capsules, each pixel's capsule, and its first column and row."""
+    """One frame's depths, each pixel's capsule, and the image's first column and row."""
     flat = np.empty((len(ends), 2, 4))
     left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
     for number in range(len(ends)):

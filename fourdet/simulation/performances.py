@@ -141,7 +141,7 @@ def _in_own_style(keys: np.ndarray, rng: np.random.Generator, variety: float) ->
 
 
 def _join_in(keys: np.ndarray, rng: np.random.Generator, variety: float) -> None:
-    """Let the trunk, the feet and an idle hand follow the action, each as far as is this person's way."""
+    """Let the trunk, the feet and an idle hand follow the action, as this person's do."""
     left, right = keys[:, HANDS[0]] - HANGING, keys[:, HANDS[1]] - HANGING
     effort = np.minimum(np.abs(left).max(axis=1) + np.abs(right).max(axis=1), 1)
     vigour = variety * rng.exponential(1.0)

@@ -162,12 +162,42 @@ def briefly(recipe, steps_per_epoch, changes=()):
 
 
 # With Uni4D's teacher and decoder, three steps cost as much as five without them.
-losses = {'No pre-training': stage(people, probed_on_msr, train=False)}
+losses = {}
 for times in (1, 4, 16):
     losses[f"{times}×, Uni4D's losses"] = briefly(with_uni4d, 3 * times, as_published)
     losses[f"{times}×, the simulator's labels"] = briefly(people, 5 * times)
     losses[f'{times}×, both'] = briefly(with_uni4d, 3 * times)
 
+few, adapt = 'people/people_msr_few-labels', 'people/people_msr_adapt'
+two_videos = stage(few, {'train_dataloader.dataset.shots': 2})
+anew = {'load_from': None}
+own_scratch_recipe = {
+    **anew,
+    'train_dataloader.sampler.steps_per_epoch': 160,
+    'optim_wrapper.optimizer.lr': 3e-3,
+    'optim_wrapper.paramwise_cfg.custom_keys.embedder.lr_mult': 1,
+    'optim_wrapper.paramwise_cfg.custom_keys.backbone.lr_mult': 1,
+}
+people_rows = {
+    'One video a class': few,
+    'One video a class, after the second stage': [adapt, few],
+    'Two videos a class': two_videos,
+    'Two videos a class, after the second stage': [adapt, two_videos],
+    'All labels, quickly': 'people/people_msr_quick',
+    'All labels': 'people/people_msr_finetune',
+    'All labels, from scratch': stage('people/people_msr_finetune', own_scratch_recipe),
+}
+
+
+def with_and_without_people(recipe):
+    return {'From `people`': recipe, 'From scratch': stage(recipe, anew)}
+
+
+segmentation = {
+    'Frame accuracy': 'action_seg/accuracy',
+    'Edit': 'action_seg/edit',
+    **{f'F1@{overlap}': f'action_seg/f1@{overlap}' for overlap in (10, 25, 50)},
+}
 backbones = {}
 for name, short in {'P4Transformer': 'p4t', 'PPTr': 'pptr', 'GATS': 'gats'}.items():
     recipe = f'people/{short}-tiny_simulated_pretrain'
@@ -253,6 +283,30 @@ tables = dict(
             'Two videos, tuned for scratch': few_labels(2, scratch, tuned_for_scratch),
         },
     ),
+    people=dict(msr, rows=people_rows, columns={'All 297': 'accuracy/top1'}),
+    people_probe=dict(
+        msr,
+        rows={
+            'Untrained': stage(people, probed_on_msr, train=False),
+            '`people`': stage(people, {**probed_on_msr, 'load_from': 'people'}, train=False),
+        },
+        columns=probes,
+        seeds=[0],
+    ),
+    people_hands=dict(
+        task='Hand Gesture Recognition',
+        dataset="SHREC'17, 28 classes",
+        columns={'Top-1': 'accuracy/top1'},
+        rows=with_and_without_people('people/people_shrec28_finetune'),
+        seeds=[0],
+    ),
+    people_actions=dict(
+        task='Action Segmentation',
+        dataset='Constructed from MSR-Action3D',
+        columns=segmentation,
+        rows=with_and_without_people('people/people_msr-joined_finetune'),
+        seeds=[0],
+    ),
     people_losses=dict(msr, rows=losses, columns=probes, seeds=[0]),
     people_backbones=dict(msr, rows=backbones, columns=probes, seeds=[0]),
     ablations=dict(msr, rows=methods, columns=probes),
@@ -284,11 +338,7 @@ tables = dict(
     actions=dict(
         task='Action Segmentation',
         dataset='Constructed from MSR-Action3D',
-        columns={
-            'Frame accuracy': 'action_seg/accuracy',
-            'Edit': 'action_seg/edit',
-            **{f'F1@{overlap}': f'action_seg/f1@{overlap}' for overlap in (10, 25, 50)},
-        },
+        columns=segmentation,
         rows=recipes('pptr/pptr-tiny_msr-joined'),
         seeds=[0],
     ),

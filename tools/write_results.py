@@ -24,7 +24,7 @@ MARKED = re.compile(r'(<!-- table: ([\w ]+?)(?:, only: (\w+))? -->\n).*?(<!-- en
 _COLLECTIONS = {
     'p4transformer': 'P4Transformer', 'pst_transformer': 'PST-Transformer', 'pptr': 'PPTr',
     'gats': 'GATS', 'uni4d': 'Uni4D', 'mast_pre': 'MaST-Pre', 'uni4d_plus': 'Uni4D+',
-    'demo': 'Synthetic demos',
+    'people': 'People', 'demo': 'Synthetic demos',
 }  # fmt: skip
 _STALE_NOTE = f'{STALE_MARK} Measured with an earlier version, whose defaults were different.'
 _INDEX_HEADER = '# Means over seeds, from docs/results.jsonl. Written by tools/write_results.py.\n'

@@ -43,6 +43,7 @@ _BAD_CUTS = {
     'floor': _Corruption(transforms.AddFloor, (0.05, 0.1, 0.2), 'share of points moved', True),
     'crop': _Corruption(transforms.CropSide, (0.05, 0.15, 0.3), 'share of points lost', True),
 }
+_CENTERING = ('NormalizePoints', 'NormalizeSubject')
 
 
 class _DrawnPerVideo(transforms.Step):
@@ -105,6 +106,6 @@ def measure_robustness(
 
 
 def _centering_place(steps: Sequence[Any]) -> int:
-    """The place of ``NormalizePoints``, or else of the last step."""
+    """The place of the step that centres the points, or else of the last step."""
     kinds = [step.get('type') if isinstance(step, dict) else None for step in steps]
-    return kinds.index('NormalizePoints') if 'NormalizePoints' in kinds else -1
+    return next((place for place, kind in enumerate(kinds) if kind in _CENTERING), -1)

@@ -157,7 +157,7 @@ class Encoder:
 
     def epochs(self, sizes: Sizes) -> int:
         """Of 100 steps each. ``people`` needs fewer than the ``sizes`` give random weights."""
-        return max(10, sizes.epochs // 3) if self.takes_any_unit else sizes.epochs
+        return max(5, sizes.epochs // 5) if self.takes_any_unit else sizes.epochs
 
     def choose_channels(
         self, available: Sequence[str], given: Sequence[str] | None, remarks: list[str]

@@ -174,7 +174,7 @@ anew = {'load_from': None}
 own_scratch_recipe = {
     **anew,
     'train_dataloader.sampler.steps_per_epoch': 160,
-    'optim_wrapper.optimizer.lr': 3e-3,
+    'optim_wrapper.optimizer.lr': 5e-3,
     'optim_wrapper.paramwise_cfg.custom_keys.embedder.lr_mult': 1,
     'optim_wrapper.paramwise_cfg.custom_keys.backbone.lr_mult': 1,
 }

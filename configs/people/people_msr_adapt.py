@@ -14,7 +14,7 @@ model = dict(
         agreement=dict(type='AgreementHead', hidden_channels=None, loss=dict(temperature=0.2)),
     ),
 )
-train_dataloader = dict(batch_size=24, sampler=dict(steps_per_epoch=15), dataset=dict(views=2))
+train_dataloader = dict(batch_size=24, sampler=dict(steps_per_epoch=20), dataset=dict(views=2))
 optim_wrapper = dict(optimizer=dict(lr=1e-3, weight_decay=0))
 
 # `fourdet test` fits the probes to the training subjects and scores the test subjects.

@@ -22,7 +22,7 @@ from tests.helpers import (
     train,
 )
 
-NAMES = ['msr', 'radar', 'shrec28', 'uni4d_msr', 'uni4d_radar']
+NAMES = ['msr', 'people', 'radar', 'shrec28', 'uni4d_msr', 'uni4d_radar']
 
 
 def card(name):
@@ -48,8 +48,8 @@ def test_released_names_stay():
 
 @pytest.mark.parametrize('name', NAMES)
 def test_weights_are_small_and_load(name):
-    assert shipped_weights()[name].stat().st_size < 3e6
-    assert init_model(name).classes
+    assert shipped_weights()[name].stat().st_size < 4e6
+    assert bool(init_model(name).classes) == (name != 'people')  # Invented actions have no names.
 
 
 @pytest.mark.slow
@@ -131,5 +131,5 @@ def test_a_file_wins_over_a_name_and_a_wrong_name_lists_them(tmp_path, monkeypat
     (tmp_path / 'shrec28').mkdir()  # A dataset's folder, say.
     torch.save(read_checkpoint('shrec28'), 'msr')
     assert len(init_model('msr').classes) == 28
-    with pytest.raises(FourdetError, match='are named msr, radar, shrec28, uni4d_msr'):
+    with pytest.raises(FourdetError, match='are named msr, people, radar, shrec28, uni4d_msr'):
         init_model('shrec')

@@ -16,7 +16,7 @@ def test_each_method_is_cited():
     without_paper = [
         page.parent.name for page in PAGES if '```bibtex' not in page.read_text('utf-8')
     ]
-    assert without_paper == ['demo', 'uni4d_plus']
+    assert without_paper == ['demo', 'people', 'uni4d_plus']
 
 
 def test_each_measured_row_stands_once():

@@ -14,6 +14,8 @@ Collections:
   README: configs/mast_pre/README.md
 - Name: Uni4D+
   README: configs/uni4d_plus/README.md
+- Name: People
+  README: configs/people/README.md
 - Name: Synthetic demos
   README: configs/demo/README.md
 Models:

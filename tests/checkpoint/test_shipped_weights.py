@@ -63,6 +63,18 @@ def test_weights_give_their_cards_score(name, data_root, tmp_path):
 
 
 @pytest.mark.slow
+def test_people_transfers_to_real_people(shared, tmp_path):
+    on_msr = [
+        'test_dataloader.dataset.type=MSRAction3D',
+        'test_evaluator.query_groups=[6,7,8,9,10]',
+    ]
+    places = [f'--data-root={shared}/data', f'--work-dir={tmp_path}', f'--out={tmp_path}/out.json']
+    recipe = 'people/people_simulated_pretrain'
+    assert main(['test', recipe, 'people', *places, '--cfg-options', *on_msr]) == 0
+    assert json.loads((tmp_path / 'out.json').read_text())['probe/linear'] >= 90
+
+
+@pytest.mark.slow
 def test_infer_by_name(data_root):
     (result,) = Inferencer('msr')([data_root / 'msr_action3d/a11_s07_e01_sdepth.mat'])
     assert result['pred_class'] == 'two-hand wave'

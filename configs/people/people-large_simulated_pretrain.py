@@ -1,5 +1,5 @@
 # The `people` recipe for GPUs: 20 million clips, with more frames and points and a wider model.
-# It has not been run to its end. The simulator needs about one core for every 150 clips a second.
+# It has not been run to its end. The simulator runs in the data workers, so give it many cores.
 _base_ = [
     '../_base_/models/people.py',
     '../_base_/datasets/simulated_people.py',
@@ -13,8 +13,8 @@ model = dict(
 )
 sampling = [dict(type='SamplePoints', num_points=384)]
 train_dataloader = dict(
-    batch_size=512,
-    sampler=dict(steps_per_epoch=400),
+    batch_size=1024,  # Each process compares only its own share.
+    sampler=dict(steps_per_epoch=200),
     dataset=dict(
         pixel=0.025,
         pipeline=[

@@ -1,6 +1,6 @@
 # A short pre-training of PPTr on simulated people.
 _base_ = [
-    '../_base_/models/uni4d_simulated_tiny.py',
+    '../_base_/models/simulated_tiny.py',
     '../_base_/datasets/simulated_people.py',
     '../_base_/schedules/muon_tiny.py',
     '../_base_/default_runtime.py',
@@ -9,5 +9,5 @@ _base_ = [
 model = dict(
     backbone=dict(type='PPTr', num_groups=1, depth=1, upper_level='frames'),
 )
-train_dataloader = dict(batch_size=32, sampler=dict(steps_per_epoch=25), dataset=dict(actions=2))
+train_dataloader = dict(batch_size=32, sampler=dict(steps_per_epoch=45), dataset=dict(actions=2))
 train_cfg = dict(max_epochs=20)

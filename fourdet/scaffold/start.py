@@ -152,7 +152,7 @@ class Start:
         axes = self.reader['axes'] = axes_of(turn)
         self.report.append(
             f'Axes: the recordings have {axes_of(-turn)[1]} up and {axes[2]} away from the camera, '
-            f'and are read with {flag("axes", axes)}'
+            f'and are read with {flag("axes", axes)}. Later commands take --bounds in those axes'
         )
         if bounds := self.reader.get('bounds'):  # The reader crops after it has turned.
             pairs = np.reshape(bounds, (3, 2))[np.abs(turn).argmax(axis=1)]

@@ -118,3 +118,19 @@ def test_a_second_stage_and_then_a_classifier_take_raw_files_in_any_unit():
         np.testing.assert_allclose(other['pred_scores'], first['pred_scores'], atol=0.01)
     with pytest.warns(UserWarning, match='other axes'):
         assert 'refused' in inferencer(recording())[0]
+
+
+def test_a_second_stage_trains_on_sparse_frames_if_asked_to():
+    write(lambda x: x[:, :60], name='{action}{person}.npy')
+    assert init('--pretrained', 'people').model.heads.keys() == {'agreement'}
+    assert train(load_config('my.py', {**ONE_STEP, 'work_dir': 'adapted'})).iter == 1
+
+
+def test_false_alarms_are_mined_within_the_short_schedule():
+    write(people=5)
+    Path('idle').mkdir()
+    for person in range(5):
+        np.save(f'idle/p{person}.npy', recording(7, person))
+    cfg = init('--pretrained', 'people', '--negatives', 'idle')
+    (mining,) = cfg.custom_hooks
+    assert mining.begin + mining.interval < cfg.train_cfg.max_epochs

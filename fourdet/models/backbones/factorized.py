@@ -58,6 +58,7 @@ class FactorizedTransformer(BaseModule):
         frame_depth, depth: The numbers of blocks within a frame, and over time. Each of the latter
             starts with a convolution over five frames.
         head_channels: The width of each attention head.
+        checkpointing: As in :class:`~fourdet.models.layers.Transformer`.
         init_cfg: As in MMEngine's ``BaseModule``.
 
     Example:
@@ -79,6 +80,7 @@ class FactorizedTransformer(BaseModule):
         frame_depth: int = 1,
         depth: int = 3,
         head_channels: int = 32,
+        checkpointing: bool = False,
         init_cfg: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
@@ -86,9 +88,8 @@ class FactorizedTransformer(BaseModule):
 
         def blocks(width: int, count: int, **more: Any) -> Transformer:
             heads = max(1, width // head_channels)
-            return Transformer(
-                width, count, heads, head_channels, 2 * width, out_gelu=False, **more
-            )
+            more |= {'out_gelu': False, 'checkpointing': checkpointing}
+            return Transformer(width, count, heads, head_channels, 2 * width, **more)
 
         self.within_frames = blocks(
             channels, frame_depth, final_norm=True, attention=_FrameAttention

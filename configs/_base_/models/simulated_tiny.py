@@ -11,7 +11,7 @@ model = dict(
         position_std=0.1,
         outlier_radius=0.8,
     ),
-    mask=dict(type='FrameMask', ratio=0.25),  # With more hidden, hands go missing.
+    mask=None,
     backbone=dict(
         type='P4Transformer',
         depth=2,
@@ -21,12 +21,9 @@ model = dict(
         out_gelu=False,
         final_norm=True,
     ),
-    neck=dict(
-        type='MaskedDecoder', channels=32, depth=1, num_heads=1, head_channels=32, mlp_channels=64
-    ),
+    neck=None,
     heads=dict(
         joints=dict(type='JointsHead'),
         performance=dict(type='PerformanceHead', loss=dict(temperature=0.1)),
-        geometry=dict(type='GeometryHead', relative=True),
     ),
 )

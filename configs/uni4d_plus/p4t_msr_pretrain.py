@@ -9,7 +9,7 @@ _base_ = [
 work_dir = 'work_dirs/uni4d_plus_p4t_msr_pretrain'
 
 model = dict(
-    embedder=dict(radius=1.0, position_std=0.05, min_neighbors=2),
+    embedder=dict(radius=1.0, position_std=0.05, empty_ball='nearest', min_neighbors=2),
     place_noise=0.7,
     decoded_share=0.25,
     neck=dict(cross_attention=True, visible_position=False),

@@ -103,7 +103,8 @@ class Start:
         if self.dataset.task == 'classification':
             probe = encoder.probe(self.dataset, self.training, fit.rotation, _ENOUGH_PROBED)
             if probe.videos:
-                margin = max(_CLEAR_GAIN, 50 / probe.videos**0.5)  # At least a standard error.
+                standard_error = (probe.untrained * (100 - probe.untrained) / probe.videos) ** 0.5
+                margin = max(_CLEAR_GAIN, standard_error)
                 return probe.trained >= probe.untrained + margin, probe.summary
             unmeasured = 'there are too few videos of a class to measure its gain'
         if fit.is_clear:

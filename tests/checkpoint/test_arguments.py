@@ -62,7 +62,8 @@ def set_default(monkeypatch, kind, name, value):
 
 
 def with_test_loader(cfg):
-    dataset = {**cfg.train_dataloader.dataset.to_dict(), 'groups': [2], 'test_mode': True}
+    other_person = {'type': 'SyntheticFigures', 'groups': [2], 'test_mode': True}
+    dataset = {**cfg.train_dataloader.dataset.to_dict(), **other_person}
     cfg.test_dataloader = {'batch_size': 4, 'dataset': dataset}
     cfg.test_evaluator, cfg.test_cfg = {'type': 'VideoAccuracy'}, {}
     return cfg

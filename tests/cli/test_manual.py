@@ -128,7 +128,8 @@ def test_any_unit_gets_the_same_answer():
     (sound,) = inferencer(action)
     for factor in (1000, 0.001):
         (result,) = inferencer(action * factor)
-        assert result['pred_label'] == sound['pred_label'] and result.keys() == sound.keys()
+        # A model from `people` needs no unit, and any other converts it.
+        np.testing.assert_allclose(result['pred_scores'], sound['pred_scores'], atol=0.01)
 
 
 def test_pieces_between_pauses():

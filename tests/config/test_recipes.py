@@ -48,7 +48,7 @@ def benchmarks(tmp_path_factory):
 
 def shrunken(name, work_dir):
     cfg = load_config(name)
-    model = cfg.model
+    model, cfg.load_from = cfg.model, None  # Shipped weights would not fit the smaller model.
     blocks = model.backbone.get('backbone', model.backbone)
     blocks.update(depth=1, head_channels=8)
     if blocks.type != 'FactorizedTransformer':

@@ -8,6 +8,7 @@ from fourdet.models.embedders import Point4DEmbedder
 from fourdet.models.layers import Transformer
 from fourdet.ops import fit_planes, nearest_plane
 from fourdet.registry import MODELS
+from fourdet.simulation import JOINTS
 from fourdet.structures import Clip, Tokens
 from tests.helpers import build_model, random_batch
 
@@ -114,6 +115,7 @@ def test_recipes_leave_tokens_someone_to_attend_to(name):
     batch = random_batch(clips=2, frames=4, points=points)
     for sample in batch['data_samples']:
         sample.gt_frame_labels = torch.zeros(4, dtype=torch.int64)
+        sample.gt_joints, sample.action = torch.zeros(4, len(JOINTS), 3), 0
     assert model.parse_losses(model(**batch, mode='loss'))[0].isfinite()
 
 

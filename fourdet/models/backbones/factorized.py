@@ -147,6 +147,8 @@ def _with_changes(frames: Tensor, present: Tensor) -> Tensor:
     mean = frames.sum(dim=1, keepdim=True) / present.sum(dim=1)[:, None, None]
     change = frames - torch.cat([frames[:, :1], frames[:, :-1]], dim=1)
     progress = (torch.arange(frames.shape[1], device=frames.device) + 0.5) / frames.shape[1]
-    waves = torch.cos(math.pi * progress[:, None] * (1 + torch.arange(_TIME_WAVES).to(progress)))
+    waves = torch.cos(
+        math.pi * progress[:, None] * torch.arange(1, 1 + _TIME_WAVES, device=frames.device)
+    )
     waves = waves.to(frames).expand(len(frames), -1, -1)
     return torch.cat([frames, frames - mean.to(frames), change, waves], dim=-1)

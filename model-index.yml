@@ -115,6 +115,75 @@ Models:
     Metrics:
       All 297: 88.3
       The published 287: 87.9
+- Name: people/people_msr_few-labels
+  In Collection: People
+  Config: configs/people/people_msr_few-labels.py
+  Metadata:
+    Training Minutes: 0.4
+    Training Resources: AMD EPYC
+    Seeds: 3
+    Measured With: fourdet 0.2.0
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 79.0
+- Name: people/people_msr_quick
+  In Collection: People
+  Config: configs/people/people_msr_quick.py
+  Metadata:
+    Training Minutes: 0.5
+    Training Resources: AMD EPYC
+    Seeds: 3
+    Measured With: fourdet 0.2.0
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 92.8
+- Name: people/people_msr_finetune
+  In Collection: People
+  Config: configs/people/people_msr_finetune.py
+  Metadata:
+    Training Minutes: 2.3
+    Training Resources: AMD EPYC
+    Seeds: 3
+    Measured With: fourdet 0.2.0
+  Results:
+  - Task: 3D Action Recognition
+    Dataset: MSR-Action3D
+    Metrics:
+      All 297: 93.4
+- Name: people/people_shrec28_finetune
+  In Collection: People
+  Config: configs/people/people_shrec28_finetune.py
+  Metadata:
+    Training Minutes: 2.4
+    Training Resources: AMD EPYC
+    Seeds: 1
+    Measured With: fourdet 0.2.0
+  Results:
+  - Task: Hand Gesture Recognition
+    Dataset: SHREC'17, 28 classes
+    Metrics:
+      Top-1: 93.0
+- Name: people/people_msr-joined_finetune
+  In Collection: People
+  Config: configs/people/people_msr-joined_finetune.py
+  Metadata:
+    Training Minutes: 2.0
+    Training Resources: AMD EPYC
+    Seeds: 1
+    Measured With: fourdet 0.2.0
+  Results:
+  - Task: Action Segmentation
+    Dataset: Constructed from MSR-Action3D
+    Metrics:
+      Frame accuracy: 86.6
+      Edit: 56.0
+      F1@10: 56.5
+      F1@25: 55.1
+      F1@50: 53.8
 - Name: uni4d/p4t-tiny_msr_pretrain
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_pretrain.py

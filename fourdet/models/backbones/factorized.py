@@ -39,7 +39,6 @@ class _TimeConvolution(nn.Module):
         """``[B, L, C]`` to the same. Frames that are not ``[B, L]`` present add nothing."""
         reach, length = _TIME_KERNEL // 2, frames.shape[1]
         padded = F.pad(self.mix(frames) * present[..., None], (0, 0, reach, reach))
-        # On a CPU this is faster than a depthwise Conv1d.
         for start in range(_TIME_KERNEL):
             frames = frames + padded[:, start : start + length] * self.taps[start]
         return frames

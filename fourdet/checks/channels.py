@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourdet.io.columns import column_name
-from fourdet.transforms import SelectChannels
-from fourdet.transforms.step import STEPS
+from fourdet.transforms import Pipeline
 
 
 def match_channels(wanted: Sequence[str], given: Sequence[str]) -> list[int | None]:
@@ -23,17 +22,7 @@ def match_channels(wanted: Sequence[str], given: Sequence[str]) -> list[int | No
 
 def model_channels(read: Sequence[str], pipeline: Sequence[Any] | None) -> list[str]:
     """The names of the channels that come out of steps or their configs, if these go in."""
-    names = list(read)
-    for step in pipeline or ():
-        if isinstance(step, SelectChannels):
-            names = list(step.names)
-        elif not isinstance(step, Mapping):
-            names += getattr(step, 'added_channels', ())
-        elif step.get('type') == SelectChannels.__name__:
-            names = list(step['names'])
-        else:
-            names += getattr(STEPS.get(str(step.get('type'))), 'added_channels', ())
-    return names
+    return Pipeline.describe(pipeline).channels(read)
 
 
 def read_channels(metainfo: Mapping[str, Any] | None) -> list[str]:

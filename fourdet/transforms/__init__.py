@@ -34,9 +34,10 @@ from .geometry import (
     RandomShear,
     RandomShift,
 )
+from .pipeline import Pipeline
 from .points import CropAroundMedian, CropHalf, SamplePoints
 from .scans import AddScanFeatures, SampleTile, VoxelSample
-from .step import Step, register_step
+from .step import FeatureScaling, Step, register_step
 
 __all__ = [
     'AddFloor',
@@ -51,6 +52,7 @@ __all__ = [
     'CropSide',
     'DropFrames',
     'EmptyFrames',
+    'FeatureScaling',
     'FrameMask',
     'FrameSampler',
     'Mask',
@@ -61,6 +63,7 @@ __all__ = [
     'PackClip',
     'PartialAction',
     'PastFrames',
+    'Pipeline',
     'RandomBend',
     'RandomFeatureScale',
     'RandomFlip',

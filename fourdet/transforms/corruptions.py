@@ -59,8 +59,8 @@ class PointCorruption(Step):
         self.strengths, self.probability = np.broadcast_to(strength, 2), probability
 
     @abstractmethod
-    def corrupt(self, results: dict[str, Any], strength: float, rng: np.random.Generator) -> None:
-        """Replace the arrays in ``results``."""
+    def corrupt(self, clip: ClipData, strength: float, rng: np.random.Generator) -> None:
+        """Assign the corrupted arrays to the clip's fields."""
 
     def apply(self, clip: ClipData) -> None:
         rng = clip.rng
@@ -85,10 +85,10 @@ class AddNoise(PointCorruption):
         >>> step = AddNoise(strength=(0, 0.1), probability=0.5)
     """
 
-    def corrupt(self, results: dict[str, Any], strength: float, rng: np.random.Generator) -> None:
-        points = results['points']
+    def corrupt(self, clip: ClipData, strength: float, rng: np.random.Generator) -> None:
+        points = clip.points
         noise = rng.standard_normal(points.shape, np.float32)
-        results['points'] = points + strength * _rms_radius(points) * noise
+        clip.points = points + strength * _rms_radius(points) * noise
 
 
 def _bounds(points: np.ndarray) -> np.ndarray:
@@ -103,17 +103,17 @@ class PointMove(PointCorruption):
     def region(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The box's ``[2, 3]`` lowest and highest corner."""
 
-    def corrupt(self, results: dict[str, Any], strength: float, rng: np.random.Generator) -> None:
-        points = results['points'].copy()
+    def corrupt(self, clip: ClipData, strength: float, rng: np.random.Generator) -> None:
+        points = clip.points.copy()
         low, high = self.region(points, rng)
         count = round(strength * points.shape[1])
         for position, frame in enumerate(points):
             places = rng.uniform(low, high, (count, 3))
             moved = rng.choice(len(frame), count, replace=False)
             frame[moved] = places
-            if 'point_labels' in results:
-                results['point_labels'][position, moved] = IGNORE_LABEL
-        results['points'] = points
+            if 'point_labels' in clip:
+                clip.point_labels[position, moved] = IGNORE_LABEL
+        clip.points = points
 
 
 @register_step
@@ -173,14 +173,12 @@ class PointLoss(PointCorruption):
     def risk(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """``[T, N]`` scores. The points that score highest are lost."""
 
-    def corrupt(self, results: dict[str, Any], strength: float, rng: np.random.Generator) -> None:
-        total = results['points'].shape[1]
+    def corrupt(self, clip: ClipData, strength: float, rng: np.random.Generator) -> None:
+        total = clip.points.shape[1]
         count = max(1, round(total * (1 - strength)))
-        safest = self.risk(results['points'], rng).argsort(axis=1)
+        safest = self.risk(clip.points, rng).argsort(axis=1)
         kept = np.stack([order[draw_evenly(count, total, rng)] for order in safest])
-        clip = ClipData(results)
         clip.take_points(kept)
-        results.update(clip)
 
 
 @register_step

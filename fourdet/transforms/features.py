@@ -7,7 +7,7 @@ import numpy as np
 from fourdet.errors import FourdetError
 
 from .clip_data import ClipData
-from .step import Step, register_step
+from .step import FeatureScaling, Step, register_step
 
 
 @register_step
@@ -27,7 +27,7 @@ class SelectChannels(Step):
     def __init__(self, names: Sequence[str]) -> None:
         if isinstance(names, str) or len(set(names)) != len(names):
             raise FourdetError(f'names must be a list of different channels, got {names!r}.')
-        self.names = tuple(names)
+        self.names = self.selected_channels = tuple(names)
 
     def apply(self, clip: ClipData) -> None:
         count = clip.features.shape[-1] if 'features' in clip else 0
@@ -122,6 +122,12 @@ class NormalizeFeatures(Step):
                 f'above 0, got {relative} and {limit}.'
             )
         self.relative, self.limit = relative, limit
+        self.feature_scaling = FeatureScaling(
+            tuple(np.ravel(center).tolist()),
+            tuple(np.ravel(scale).tolist()),
+            tuple(relative),
+            limit,
+        )
 
     def apply(self, clip: ClipData) -> None:
         channels = clip.features.shape[-1] if 'features' in clip else 0

@@ -1,6 +1,7 @@
 """Which frames of a video make a clip."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -39,6 +40,11 @@ class FrameSampler(Step):
 
     span: int
     """The length of the shortest video that fills a clip without repeating a frame."""
+
+    @cached_property
+    def num_frames(self) -> int:
+        """The number of frames T in a clip. Unless a subclass sets it, a trial clip is counted."""
+        return len(self.choose(self.span, 0, np.random.default_rng(0)))
 
     @abstractmethod
     def count_clips(self, length: int) -> int:
@@ -138,7 +144,8 @@ class SpreadFrames(FrameSampler):
             raise FourdetError(f'trim must be at least 0 and below 0.5, got {trim}.')
         if warp < 1:
             raise FourdetError(f'warp must be at least 1, got {warp}.')
-        self.span, self.num_clips, self.trim, self.warp = num_frames, num_clips, trim, warp
+        self.num_frames = self.span = num_frames
+        self.num_clips, self.trim, self.warp = num_clips, trim, warp
 
     def count_clips(self, length: int) -> int:
         return self.num_clips

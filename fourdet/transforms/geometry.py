@@ -81,6 +81,13 @@ class NormalizePoints(Step):
                 f'unit must be one or three numbers above 0, or of {list(_SPREADS)}, got {unit}.'
             )
         self.units, self.center = None if unit is None else units, center
+        self.centers_points = center
+        if unit is None:
+            self.divides_by = 'clip'
+        elif isinstance(unit, Sequence):
+            self.divides_by = tuple(unit)
+        else:
+            self.divides_by, self.length_arguments = unit, ('unit',)
 
     def apply(self, clip: ClipData) -> None:
         if self.center:
@@ -109,6 +116,9 @@ class NormalizeSubject(Step):
     Example:
         >>> step = NormalizeSubject()
     """
+
+    centers_points = True
+    divides_by = 'subject'
 
     def apply(self, clip: ClipData) -> None:
         by_axis = np.ascontiguousarray(clip.points.transpose(2, 0, 1))

@@ -74,6 +74,7 @@ class SamplePoints(Step):
     """
 
     makes_points = True
+    num_points: int
 
     def __init__(
         self, num_points: int, map_back: bool = False, systematic: bool = True, jitter: bool = True
@@ -128,6 +129,8 @@ class CropHalf(Step):
         >>> step = CropHalf(axis=2, margin=1.0)
     """
 
+    needs_center = True
+
     def __init__(self, axis: int = 2, margin: float = 1.0) -> None:
         self.axis, self.margin = axis, margin
 
@@ -160,6 +163,9 @@ class CropAroundMedian(Step):
     Example:
         >>> step = CropAroundMedian(radius=1.0)
     """
+
+    centers_points = drops_far_points = True
+    length_arguments = ('radius',)
 
     def __init__(self, radius: float) -> None:
         if not radius > 0:

@@ -124,6 +124,7 @@ class SampleTile(Step):
     """
 
     makes_points = takes_tile = True
+    num_points: int
 
     def __init__(
         self,

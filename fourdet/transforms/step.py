@@ -1,61 +1,100 @@
-"""What a pipeline step is, and the table of steps by name."""
+"""The base class of pipeline steps, and the table in which they are registered."""
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from .clip_data import ClipData
 
 STEPS: dict[str, Any] = {}
-"""The table behind ``fourdet.registry.TRANSFORMS``. It lies here to be read without MMEngine."""
+"""The table behind ``fourdet.registry.TRANSFORMS``. It can be read without MMEngine."""
 
-Kind = TypeVar('Kind', bound=type)
+StepClass = TypeVar('StepClass', bound=type)
+Unit = float | tuple[float | str, ...]
+"""One length for all axes, or one entry for each of x, y and z."""
 
 
-def register_step(kind: Kind) -> Kind:
-    """Like ``TRANSFORMS.register_module()``, but also where MMEngine is not installed.
+def register_step(step_class: StepClass) -> StepClass:
+    """Register a step like ``TRANSFORMS.register_module()``, but without importing MMEngine.
 
-    A plugin's step that an exported model needs on a robot is registered with this.
+    Use this decorator for a step that an exported model must run where MMEngine is not installed.
     """
-    if kind.__name__ in STEPS:
-        known = STEPS[kind.__name__].__module__
-        warnings.warn(f"A plugin's {kind.__name__} takes the place of {known}'s.", stacklevel=2)
-    STEPS[kind.__name__] = kind
-    return kind
+    name = step_class.__name__
+    if name in STEPS:
+        known = STEPS[name].__module__
+        warnings.warn(f"A plugin's {name} takes the place of {known}'s.", stacklevel=2)
+    STEPS[name] = step_class
+    return step_class
+
+
+class FeatureScaling(NamedTuple):
+    """How a step normalises the channels. See :class:`NormalizeFeatures` for the fields."""
+
+    center: tuple[float, ...]
+    scale: tuple[float, ...]
+    relative: tuple[int, ...] = ()
+    limit: float | None = None
 
 
 class Step(ABC):
-    """A pipeline step. A subclass changes a :class:`ClipData` in :meth:`apply`.
+    """The base class of pipeline steps. A subclass changes a :class:`ClipData` in :meth:`apply`.
 
-    Any function from a dict to a dict is a step too.
+    Any callable that maps a dict to a dict can be a step too.
+
+    The attributes below declare what a step does. Set those that apply, on the class or in
+    ``__init__``; most steps need none. The rest of fourdet reads them through :class:`Pipeline`
+    and does not look at a step's name, so your own step is treated like a shipped one that
+    declares the same.
 
     Attributes:
-        added_channels: The names of the channels that it appends, by which a checkpoint's
-            channels are matched with the data's.
-        makes_points: Whether it replaces ``frames`` with ``points`` and ``features``.
-        takes_tile: Whether its clip is a part of a scan, so that pictures join several.
-        map_back: Whether to note each point's nearest sample, if it drops points. Inference
-            switches this on.
+        makes_points: The step replaces ``frames`` with ``points`` and ``features``.
+        num_points: With ``makes_points``, the number of points N that it takes from each frame.
+        takes_tile: It takes only part of a scan, so several clips are needed to label the scan.
+        map_back: It drops points, and should record the nearest sampled point for each original
+            one. Inference switches this on.
+        needs_center: It needs the clip's ``center``. For a recording without one, inference uses
+            the median of the points.
+        centers_points: It moves the clip to the origin, so the subject's position does not matter.
+        divides_by: What it divides the coordinates by: a length in the data's unit, a tuple with
+            an entry for each axis, ``'clip'`` for the clip's own size, or ``'subject'`` for a
+            measure of the subject's size that stray points and motion do not affect.
+        drops_far_points: It drops the points beyond a fixed distance from the subject.
+        length_arguments: The names of its arguments that are lengths in the data's unit.
+            ``fourdet init --pretrained`` converts them when the new data has another unit.
+        added_channels: The names of the channels that it appends.
+        selected_channels: The names of all channels after the step, if it selects or reorders them.
+        feature_scaling: How it normalises the channels.
 
     Example:
-        >>> class Lift(Step):
+        >>> class CenterOnMedian(Step):
+        ...     centers_points = True
+        ...
         ...     def apply(self, clip):
-        ...         clip.points = clip.points + [0, 1, 0]
+        ...         clip.points = clip.points - np.median(clip.points, axis=(0, 1))
     """
 
-    added_channels: ClassVar[tuple[str, ...]] = ()
-    makes_points: ClassVar[bool] = False
-    takes_tile: ClassVar[bool] = False
+    makes_points: bool = False
+    num_points: int | None = None
+    takes_tile: bool = False
     map_back: bool = False
+    needs_center: bool = False
+    centers_points: bool = False
+    divides_by: Unit | Literal['clip', 'subject'] | None = None
+    drops_far_points: bool = False
+    length_arguments: tuple[str, ...] = ()
+    added_channels: tuple[str, ...] = ()
+    selected_channels: tuple[str, ...] | None = None
+    feature_scaling: FeatureScaling | None = None
 
     @abstractmethod
     def apply(self, clip: ClipData) -> None:
-        """Replace the clip's fields. Do not write into its arrays, which may be the cache's."""
+        """Assign new values to the clip's fields.
 
-    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        Do not modify the clip's arrays in place, because they may belong to the dataset's cache.
+        """
+
+    def __call__(self, results: dict[str, Any]) -> ClipData:
+        """Apply the step and return the clip. A plain dict is copied into a new ``ClipData``."""
         clip = results if isinstance(results, ClipData) else ClipData(results)
         self.apply(clip)
-        if clip is not results:
-            results.clear()
-            results.update(clip)
-        return results
+        return clip

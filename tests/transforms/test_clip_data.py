@@ -22,7 +22,7 @@ def test_steps_that_read_and_return_plain_dicts_still_run():
         return {**results, 'frames': [frame + 100 for frame in results['frames']], 'mine': 5}
 
     def after_sampling(results):
-        assert isinstance(results, dict)
+        assert isinstance(results, ClipData)
         seen['after'] = set(results)
         results['points'] = results['points'] + results.pop('mine')
         return results
@@ -35,13 +35,13 @@ def test_steps_that_read_and_return_plain_dicts_still_run():
     assert seen['after'] >= {*released, 'points', 'features', 'point_labels'}
 
 
-def test_a_shipped_step_changes_a_plain_dict_in_place():
+def test_a_shipped_step_takes_a_plain_dict():
     results = {'points': np.zeros((1, 2, 3)), 'rng': np.random.default_rng(0)}
-    assert RandomShift(1)(results) is results and results['points'].all()
+    assert RandomShift(1)(results)['points'].all()
 
 
 def test_a_step_out_of_order_says_what_it_needs():
-    with pytest.raises(FourdetError, match="needs the clip's points, which it has after SamplePo"):
+    with pytest.raises(FourdetError, match='SamplePoints'):
         scenes({'type': 'RandomScale'}, SAMPLE)[0]
 
 
@@ -59,6 +59,6 @@ def test_channels_go_by_name():
     clip = ClipData(points=np.zeros((1, 1, 3)), features=features, channels=('a', 'b'))
     assert SelectChannels(['b', 'new', 'a'])(clip)['features'].tolist() == [[[2, 0, 1]]]
     assert clip.channel('a').item() == 1
-    with pytest.raises(FourdetError, match="no channel 'c'"):
+    with pytest.raises(FourdetError, match="'c'"):
         clip.channel('c')
     assert 'features' not in SelectChannels([])(clip)

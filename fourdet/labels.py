@@ -1,14 +1,14 @@
-"""The labels that have a fixed meaning, and the names of the others."""
+"""Labels with a fixed meaning, and the look-up of class names."""
 
 from collections.abc import Sequence
 
 IGNORE_LABEL = -1
-"""The label of a frame or a point that is neither learned nor scored."""
+"""The label of a frame or a point that is left out of both the loss and the metrics."""
 NO_ACTION = 'no action'
-"""The class of frames in which nothing happens."""
+"""The name of the class of frames in which nothing happens."""
 
 
 def class_name(label: int, classes: Sequence[object] | None) -> str:
-    """A label's name, or its number where it has none."""
+    """The class name of a label, or the label as text if ``classes`` has no name for it."""
     names = () if classes is None else classes
     return str(names[label] if 0 <= label < len(names) else label)

@@ -1,10 +1,15 @@
-"""``fourdet <command>``. A command's module imports torch only when the command runs."""
+"""The ``fourdet`` command line.
+
+Each command is a module with ``add_arguments`` and ``run``. To keep start-up fast, these modules
+import torch and other large libraries only inside ``run``.
+"""
 
 import argparse
 import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from types import ModuleType
 from typing import TextIO
 
 from fourdet import __version__
@@ -38,53 +43,93 @@ from . import (
 )
 from .common import discard_output
 
-_COMMANDS = {
-    'download': download,
-    'init': init,
-    'train': train,
-    'test': test,
-    'infer': infer,
-    'live': live,
-    'embed': embed,
-    'calibrate': calibrate,
-    'enroll': enroll,
-    'export': export,
-    'browse': browse,
-    'plot': plot,
-    'prepare': prepare,
-    'verify-dataset': verify_dataset,
-    'list-configs': list_configs,
-    'print-config': print_config,
-    'flops': flops,
-    'few-shot': few_shot,
-    'cross-validate': cross_validate,
-    'robustness': robustness,
-    'reproduce': reproduce,
-    'benchmark': benchmark,
-    'convert-checkpoint': convert_checkpoint,
-    'publish': publish,
+# For each job, its commands' modules and their lines in `fourdet --help`. A module's docstring is
+# the longer description in its own --help.
+_JOBS = {
+    'data': {
+        download: 'Download a dataset, or show where to get it',
+        init: 'Write a training config for your own recordings',
+        prepare: "Build or repair the cache of a config's datasets",
+        verify_dataset: "Read all of a config's videos and list any problems",
+    },
+    'train': {
+        train: 'Train, pre-train or fine-tune a model',
+        enroll: 'Teach a classifier a new class or person from examples',
+        convert_checkpoint: "Convert a checkpoint saved by a paper's original code",
+    },
+    'evaluate': {
+        test: 'Score a checkpoint on the test split',
+        cross_validate: 'Cross-validate by person or group, and flag odd labels',
+        few_shot: 'Measure accuracy with a few labelled videos per class',
+        robustness: 'Measure accuracy under noise, outliers and lost frames',
+        reproduce: 'Reproduce a table of results over several seeds',
+    },
+    'deploy': {
+        infer: 'Predict the labels of recordings',
+        embed: 'Write a feature vector for each recording',
+        live: 'Run a model on a live sensor, or record the sensor',
+        calibrate: "Choose a stream's threshold for a false alarm rate",
+        export: 'Export a checkpoint to ONNX',
+        publish: "Remove a checkpoint's training state, ready for sharing",
+    },
+    'inspect': {
+        list_configs: 'List the recipes that come with fourdet',
+        print_config: 'Print a config with everything that it inherits',
+        browse: 'Draw a clip before and after augmentation, or a scene',
+        plot: "Plot a model's predictions or a run's training curves",
+        flops: "Count a model's parameters and FLOPs",
+        benchmark: 'Measure speed and memory use on this machine',
+    },
 }
-_USERS_FAULTS = (
+_USER_ERRORS = (
     FourdetError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError,
 )  # fmt: skip
 _OUTPUT_ARGUMENTS = ('out', 'report', 'plot', 'dump', 'destination')
-_PIPE_CLOSED = 141  # As a shell reports SIGPIPE, which Windows lacks.
+_PIPE_CLOSED = 141  # A shell's exit status for SIGPIPE. Windows has no `signal.SIGPIPE`.
+
+
+def _name_of(module: ModuleType) -> str:
+    """The command that a module implements, such as ``few-shot`` for ``few_shot``."""
+    return module.__name__.rpartition('.')[2].replace('_', '-')
+
+
+_COMMANDS = {_name_of(module): module for modules in _JOBS.values() for module in modules}
+
+
+def _list_commands() -> str:
+    """The commands under a heading for each job. argparse can only list them ungrouped."""
+    width = max(map(len, _COMMANDS))
+    lines = []
+    for job, summaries in _JOBS.items():
+        lines.append(f'{job}:')
+        lines += [f'  {_name_of(module):{width}}  {text}' for module, text in summaries.items()]
+        lines.append('')
+    return '\n'.join([*lines, 'Run `fourdet <command> --help` to see the options of a command.'])
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser('fourdet', description='Learn from point cloud videos.')
+    """The parser of the whole command line, with a subparser for each command."""
+    parser = argparse.ArgumentParser(
+        'fourdet',
+        description='Train, evaluate and deploy models of point cloud videos.',
+        epilog=_list_commands(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument('--version', action='version', version=f'fourdet {__version__}')
-    commands = parser.add_subparsers(dest='command', required=True)
+    commands = parser.add_subparsers(
+        dest='command', required=True, metavar='<command>', help='one of the commands below'
+    )
     for name, module in _COMMANDS.items():
-        module.add_arguments(
-            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        )
+        module.add_arguments(commands.add_parser(name, description=module.__doc__))
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    args = build_parser().parse_args(argv)
+    parser, words = build_parser(), sys.argv[1:] if argv is None else argv
+    if not words:
+        parser.exit(2, parser.format_help())
+    args = parser.parse_args(words)
     try:
         _check_outputs(args)
         _COMMANDS[args.command].run(args)
@@ -92,14 +137,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         discard_output(sys.stdout)
         return _PIPE_CLOSED
-    except _USERS_FAULTS as error:
+    except _USER_ERRORS as error:
         _flush_or_discard(sys.stdout)
         print(f'error: {error}', file=sys.stderr)
         return 1
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise
-        with suppress(OSError):  # The error stream may go to the same disk.
+        with suppress(OSError):  # Standard error may be redirected to the same full disk.
             place = error.filename or 'the output'
             print(
                 f'error: Cannot write {place}: {error.strerror}. Free some disk space.',
@@ -113,10 +158,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
-    """Refuse a harmful output before the work. The functions that write files check it again."""
+    """Refuse an output path that would destroy a file, before the command starts its work.
+
+    The functions that write the files repeat this check.
+    """
     given = {name: value for name, value in vars(args).items() if value and name != 'command'}
     outputs = [given.pop(name) for name in _OUTPUT_ARGUMENTS if name in given]
-    if not outputs or args.command == 'publish':  # That adds a hash to the name.
+    if not outputs or args.command == 'publish':  # `publish` writes to a name with a hash added.
         return
     from fourdet.io.outputs import check_output
 

@@ -1,0 +1,54 @@
+import importlib
+import pkgutil
+import re
+
+import pytest
+
+from fourdet import cli
+
+MODULES = [
+    importlib.import_module(f'fourdet.cli.{module.name}')
+    for module in pkgutil.iter_modules(cli.__path__)
+]
+COMMANDS = {
+    module.__name__.rpartition('.')[2].replace('_', '-'): module
+    for module in MODULES
+    if hasattr(module, 'add_arguments') and hasattr(module, 'run')
+}
+
+
+def run(capsys, *words):
+    with pytest.raises(SystemExit) as stopped:
+        cli.main(words)
+    return stopped.value.code, capsys.readouterr()
+
+
+def commands_by_job(text):
+    groups = re.findall(r'^(\w+):\n((?:  [a-z].*\n)+)', text, re.MULTILINE)
+    return {job: re.findall(r'^  (\S+)  +\S', rows, re.MULTILINE) for job, rows in groups}
+
+
+def test_help_describes_every_command_once_under_its_job(capsys):
+    status, printed = run(capsys, '--help')
+    jobs = commands_by_job(printed.out)
+    assert status == 0
+    assert list(jobs) == ['data', 'train', 'evaluate', 'deploy', 'inspect']
+    assert sorted(name for names in jobs.values() for name in names) == sorted(COMMANDS)
+    assert 'init' in jobs['data'] and 'test' in jobs['evaluate'] and 'export' in jobs['deploy']
+
+
+def test_help_fits_a_standard_terminal(capsys, monkeypatch):
+    monkeypatch.setenv('COLUMNS', '80')
+    assert max(map(len, run(capsys, '--help')[1].out.splitlines())) <= 80
+
+
+def test_no_command_is_an_error_that_lists_the_commands(capsys):
+    status, printed = run(capsys)
+    assert status == 2 and 'train' in commands_by_job(printed.err)['train']
+
+
+@pytest.mark.parametrize('name', COMMANDS)
+def test_each_command_has_its_own_help(name, capsys):
+    status, printed = run(capsys, name, '--help')
+    assert status == 0 and printed.out.startswith(f'usage: fourdet {name} ')
+    assert ''.join(COMMANDS[name].__doc__.split()) in ''.join(printed.out.split())

@@ -1,8 +1,7 @@
 """The registries that config ``type`` names are looked up in."""
 
 import inspect
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from mmengine import registry as root
@@ -11,65 +10,34 @@ from mmengine.registry import Registry, build_model_from_cfg
 from fourdet.errors import FourdetError
 from fourdet.transforms.step import STEPS
 
-# These register parts of their own in MMEngine's root registries, and are no user's plugins.
-_LIBRARIES = ('mmengine', 'mmcv', 'torch')
 
+class _Registry(Registry):
+    """A registry in fourdet's scope.
 
-class _PluginsFirst(Registry):
-    """Lets a plugin keep its name, with a warning, where fourdet ships a part of that name.
+    As in MMEngine, registering a name twice is an error unless ``force=True`` is given. fourdet's
+    own parts are registered before a plugin's, so the order of imports does not matter.
 
     Args:
-        outer: The other registries in which MMEngine's users would register such a plugin.
         table: The dict to keep the parts in.
     """
 
-    def __init__(
-        self, *args: Any, outer: Sequence[Registry], table: dict | None = None, **kwargs: Any
-    ) -> None:
+    def __init__(self, *args: Any, table: dict | None = None, **kwargs: Any) -> None:
         super().__init__(*args, scope='fourdet', **kwargs)
-        self._outer = outer
         self._module_dict = {} if table is None else table
 
     def _register_module(self, module: Any, module_name: Any = None, force: bool = False) -> None:
-        names = module_name or module.__name__
-        for name in [names] if isinstance(names, str) else names:
-            known = self.module_dict.get(name)
-            if force or known is None or _is_shipped(known) == _is_shipped(module):
-                super()._register_module(module, name, force)
-                continue
-            warnings.warn(f"A plugin's {name} takes the place of fourdet's.", stacklevel=3)
-            super()._register_module(module if _is_shipped(known) else known, name, force=True)
-
-    def import_from_location(self) -> None:
-        # MMEngine calls this before every look-up.
-        super().import_from_location()
-        for outer in self._outer:
-            for name in self.module_dict.keys() & outer.module_dict.keys():
-                rival = outer.module_dict[name]
-                is_plugin = _package_of(rival) not in (*_LIBRARIES, 'fourdet')
-                if is_plugin and _is_shipped(self.module_dict[name]):
-                    self._register_module(rival, name)
-
-
-def _package_of(part: Any) -> str:
-    return str(getattr(part, '__module__', '')).partition('.')[0]
-
-
-def _is_shipped(part: Any) -> bool:
-    return _package_of(part) == 'fourdet'
+        if not str(getattr(module, '__module__', '')).startswith('fourdet.'):
+            self.import_from_location()
+        super()._register_module(module, module_name, force)
 
 
 def _child_of(parent: Registry, *locations: str, table: dict | None = None) -> Registry:
-    return _PluginsFirst(
-        parent.name, parent=parent, locations=list(locations), outer=[parent], table=table
-    )
+    return _Registry(parent.name, parent=parent, locations=list(locations), table=table)
 
 
 def _model_part(name: str) -> Registry:
-    # No parent: MMEngine allows one child a scope, and that child is MODELS.
-    return _PluginsFirst(
-        name, build_model_from_cfg, locations=['fourdet.models'], outer=[MODELS, root.MODELS]
-    )
+    # It has no parent, because MMEngine allows one child in each scope, and that child is MODELS.
+    return _Registry(name, build_model_from_cfg, locations=['fourdet.models'])
 
 
 DATASETS = _child_of(root.DATASETS, 'fourdet.datasets')

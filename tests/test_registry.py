@@ -1,49 +1,31 @@
 import subprocess
 import sys
 
-import mmengine
 import pytest
 
-from fourdet import registry
 from fourdet.errors import FourdetError
 from fourdet.registry import TRANSFORMS, build_part
 
-# A plugin may have had this name before fourdet did.
+# The plugin comes first, before anything has imported fourdet's part of the same name.
 PLUGIN = """
+import pytest
 from fourdet.registry import TRANSFORMS
 
-@TRANSFORMS.register_module()
 class BlockMask:
     pass
+
+with pytest.raises(KeyError, match='BlockMask'):
+    TRANSFORMS.register_module(module=BlockMask)
+TRANSFORMS.register_module(module=BlockMask, force=True)
+import fourdet.models
+print(type(TRANSFORMS.build(dict(type='BlockMask'))).__module__)
 """
-SHIPPED = 'import fourdet.models\n'
-
-
-@pytest.mark.parametrize(
-    ('ours', 'theirs', 'name'),
-    [
-        (registry.TRANSFORMS, mmengine.TRANSFORMS, 'RandomShear'),
-        (registry.HOOKS, mmengine.HOOKS, 'ClusterHook'),
-        (registry.BACKBONES, registry.MODELS, 'PPTr'),
-        (registry.BACKBONES, mmengine.MODELS, 'PPTr'),
-    ],
-)
-def test_a_plugin_in_an_outer_registry_keeps_its_name(ours, theirs, name, monkeypatch):
-    monkeypatch.setitem(ours.module_dict, name, shipped := ours.get(name))
-    monkeypatch.setitem(theirs.module_dict, name, type(name, (), {'__module__': 'mmcv.transforms'}))
-    assert ours.get(name) is shipped
-    monkeypatch.setitem(theirs.module_dict, name, plugin := type(name, (), {}))
-    with pytest.warns(UserWarning, match=f"A plugin's {name} takes the place"):
-        assert type(build_part(ours, {'type': name})) is plugin
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize('code', [PLUGIN + SHIPPED, SHIPPED + PLUGIN], ids=['before', 'after'])
-def test_a_plugin_keeps_a_name_that_fourdet_also_has(code):
-    code += "print(type(TRANSFORMS.build(dict(type='BlockMask'))).__module__)"
-    done = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
+def test_a_plugin_replaces_a_shipped_part_only_by_force():
+    done = subprocess.run([sys.executable, '-c', PLUGIN], capture_output=True, text=True)
     assert done.stdout.split() == ['__main__'], done.stderr
-    assert "A plugin's BlockMask takes the place" in done.stderr
 
 
 def test_two_plugins_cannot_share_a_name(monkeypatch):

@@ -212,11 +212,11 @@ def interrupt(folder: Path, setup: Setup, moment: str, options: list[str], rng: 
 
 def finish(folder: Path, setup: Setup, options: list[str]) -> dict[str, Any]:
     """Train to the end, and return the last checkpoint's weights."""
-    from fourdet.checkpoint import read_checkpoint
+    from fourdet.checkpoint.format import read_checkpoint
 
     with Launch(folder, setup, options) as launch:
         launch.require(set(launch.statuses()) == {0}, 'The run failed')
-    return read_checkpoint((folder / 'run/last_checkpoint').read_text())['state_dict']
+    return read_checkpoint(folder / 'run').weights
 
 
 def campaign(root: Path, setup: Setup, kills: int, polite: list[str], rng: Any) -> list[str]:

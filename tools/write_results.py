@@ -17,7 +17,7 @@ import yaml
 from fourdet import __version__
 from fourdet.analysis.reproduce.results import STALE_MARK, Record, Results
 from fourdet.analysis.reproduce.tables import Stage, Table, read_tables
-from fourdet.config.loading import shipped_configs
+from fourdet.config.recipes import shipped_configs
 
 ROOT = Path(__file__).resolve().parents[1]
 MARKED = re.compile(r'(<!-- table: ([\w ]+?)(?:, only: (\w+))? -->\n).*?(<!-- end -->)', re.DOTALL)

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fourdet.checkpoint import read_checkpoint
-from fourdet.checkpoint.writing import write_derived
-from fourdet.checks.learned import LEARNED_FROM, THRESHOLD, Source, learned_from, to_stored
+from fourdet.checkpoint.format import read_checkpoint, write_derived
+from fourdet.checks.learned import THRESHOLD, Source
 from fourdet.datasets.catalog import Entry
 from fourdet.datasets.intervals import frames_in_intervals
 from fourdet.errors import FourdetError
@@ -20,13 +19,13 @@ from fourdet.io import Recording, RecordingReader
 from fourdet.io.sources import reading
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
-from fourdet.runtime.calibration import Calibration
 from fourdet.runtime.cropping import SUSPECT_SHARE, cropping_fault, uncropped
 from fourdet.runtime.screening import has_model_bounds
 from fourdet.runtime.streaming.policy import Answer
 from fourdet.runtime.subjects import unthinned
+from fourdet.spec.calibration import Calibration
 
-from .enrollment.known import KNOWN_FEATURES, sample_to_store
+from .enrollment.known import sample_to_store
 from .progress import with_progress
 
 # As in training, a shorter stretch between pauses is no action.
@@ -74,11 +73,14 @@ def write_calibrated(
         chosen_on: The record of the recordings that the threshold was chosen on.
     """
     stored = read_checkpoint(source)
-    stored['meta']['calibration'] = dataclasses.asdict(calibration)
-    sources = [x for x in learned_from(stored['meta'], source) if x.use != THRESHOLD]
-    stored['meta'][LEARNED_FROM] = to_stored([*sources, chosen_on] if chosen_on else sources)
-    if features:
-        stored['meta'][KNOWN_FEATURES] = sample_to_store(torch.stack(list(features)))
+    sources = [x for x in stored.spec.sources if x.use != THRESHOLD]
+    known = sample_to_store(torch.stack(list(features))) if features else stored.spec.known_features
+    stored.spec = dataclasses.replace(
+        stored.spec,
+        calibration=calibration,
+        learned_from=[*sources, chosen_on] if chosen_on else sources,
+        known_features=known,
+    )
     write_derived(stored, out, source, 'calibrate')
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
-from fourdet.checkpoint import read_checkpoint
-from fourdet.checks.learned import LABELS, PRETRAINING, learned_from
+from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checks.learned import LABELS, PRETRAINING
 from fourdet.checks.seen import SAME_GROUP, describe
 from fourdet.config.datasets import dataset_configs, first_dataset
 from fourdet.config.loading import require_keys
@@ -99,7 +99,7 @@ def _refuse_test_videos(cfg: Config, checkpoint: str | Path) -> None:
     """Both starts must be scored on the same videos, so none can be left out for one of them."""
     scored = build_part(DATASETS, first_dataset(cfg.test_dataloader))
     check = cfg.get('default_hooks', {}).get('setup_check') or {}
-    sources = learned_from(read_checkpoint(checkpoint)['meta'], checkpoint)
+    sources = read_checkpoint(checkpoint).spec.sources
     found = find_seen(scored, sources, by_group=not check.get('allow_shared_groups'))
     seen = {place: why for place, why in found.get(PRETRAINING, {}).items() if why != SAME_GROUP}
     if seen := seen | found.get(LABELS, {}):

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from fourdet.checkpoint import read_checkpoint
 from fourdet.checks.fingerprints import copies, fingerprints
-from fourdet.checks.learned import OWN_DATA, Source, learned_from, name_hash, sample_prints
+from fourdet.checks.learned import OWN_DATA, Source, name_hash, sample_prints
 from fourdet.checks.seen import SAME_SPLIT, Candidate, Collection
 from fourdet.datasets.catalog import Entry
 from fourdet.io import Video
@@ -34,7 +33,7 @@ class RecordingPrints:
         videos = [Candidate(x.name, x.group, x.label, partial(self.of, x)) for x in entries]
         collection = Collection(videos, OWN_DATA, self._inferencer.spec.classes, folder, by_group)
         found: dict[str, dict[str, str]] = {}
-        for source in self._sources():
+        for source in self._inferencer.spec.sources:
             seen = found.setdefault(source.use, {})
             seen |= collection.seen_in(source) | seen
             for entry in entries if source.lists_by_name(folder) else ():
@@ -59,12 +58,6 @@ class RecordingPrints:
         """The record of these recordings. It has no groups, so their people can still be scored."""
         videos = (video for entry in entries for video in self._videos(entry, self.max_points))
         return Source(OWN_DATA, use, sample_prints(videos, len(entries)), self.max_points)
-
-    def _sources(self) -> list[Source]:
-        path = self._inferencer.checkpoint
-        if Path(path).suffix.lower() == '.onnx':
-            return learned_from({'learned_from': self._inferencer.spec.learned_from}, path)
-        return learned_from(read_checkpoint(path)['meta'], path)
 
     def _videos(self, entry: Entry, max_points: int | None) -> list[Video]:
         whole = unthinned(self._inferencer.reader).read(entry.path, may_be_empty=True)

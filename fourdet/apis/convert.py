@@ -9,14 +9,14 @@ from typing import Any
 from torch import Tensor
 
 from fourdet.checkpoint import (
-    build_on_meta_device,
-    describe,
+    Checkpoint,
+    build_stored_model,
+    describe_model,
     mismatches,
     read_data,
     require_file,
 )
-from fourdet.checkpoint.format import are_weights
-from fourdet.checkpoint.writing import write_derived
+from fourdet.checkpoint.format import are_weights, write_derived
 from fourdet.errors import FourdetError
 
 _ENCODER_NAMES = {
@@ -63,7 +63,7 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
         raise FourdetError(f'{destination} is the source itself. Choose another name.')
     args = stored.get('args', {})
     args = vars(args) if isinstance(args, argparse.Namespace) else args
-    theirs = {key.removeprefix('module.'): value for key, value in stored['model'].items()}
+    theirs = {key.removeprefix('module.'): value.detach() for key, value in stored['model'].items()}
     parts = {key.split('.')[0] for key in theirs}
     head = 'ClassTokenHead' if parts & {'cls_token', 'cls_token_ft'} else 'MaxPoolHead'
     # Only HOI4D's scripts number their transformers. PPTr for MSR has no position layer.
@@ -84,9 +84,10 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
         raise FourdetError(f'{source} has an unknown layout: it lacks {error}.') from error
     except (TypeError, ArithmeticError, RuntimeError) as error:
         raise FourdetError(f'{source} has args or shapes that make no model: {error}.') from error
-    if faults := mismatches(build_on_meta_device(cfg, weights, source), weights):
+    model = build_stored_model(cfg, source)
+    if faults := mismatches(model, weights):
         raise FourdetError(f'{source} has an unknown layout: {"; ".join(faults)}.')
-    converted = {'meta': describe(cfg, None, None), 'state_dict': weights}
+    converted = Checkpoint(describe_model(cfg, None, None, model), weights)
     write_derived(converted, destination, source, 'convert-checkpoint')
     return cfg
 

@@ -4,7 +4,6 @@ import contextlib
 import copy
 import dataclasses
 import io
-import json
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
@@ -27,16 +26,15 @@ from fourdet.io.sources import reading
 from fourdet.models import ClipModel
 from fourdet.ops import reference
 from fourdet.ops.backend import use_backend
-from fourdet.runtime import ModelSpec, Predictor
-from fourdet.runtime.backends import import_plugins
-from fourdet.runtime.backends.onnx import EMBEDDING, EMBEDDING_KEY, SPEC_KEY
+from fourdet.runtime import Predictor
+from fourdet.runtime.backends.onnx import EMBEDDING
 from fourdet.runtime.backends.torch import TorchBackend
 from fourdet.runtime.subjects import NEEDS_FIXED_SENSOR, SceneOption, scene_settings
 from fourdet.runtime.tasks import find_task
+from fourdet.spec.model import ONNX_KEY, ModelSpec, import_plugins
 
 _TOLERANCE = 1e-3
 _LARGEST_FOLDED = 16  # Larger constants, such as a grid's indices, are left to the runtime to make.
-_HOW_TO_RUN = 'fourdet.runtime.Inferencer prepares the inputs, as fourdet_spec says.'
 
 
 class _FixedNorm(nn.Module):
@@ -82,7 +80,8 @@ def export_onnx(
     """Write the model, farthest point sampling and tubes included.
 
     Its inputs are ``points`` ``[B, T, N, 3]``, ``timestamps`` ``[B, T]`` and any ``features``
-    ``[B, T, N, F]``. Its output is ``logits``, or ``embedding`` for a pre-trained model.
+    ``[B, T, N, F]``. Its outputs are ``logits`` and the encoder's ``[B, C]`` ``embedding``. A
+    pre-trained model has only the latter.
     :class:`fourdet.runtime.Inferencer` prepares those inputs from recordings.
 
     Args:
@@ -109,7 +108,7 @@ def export_onnx(
         raise FourdetError(f'The batch size must be at least 1, got {batch_size}.')
     import_plugins(imports)
     backend = TorchBackend(checkpoint)
-    spec = dataclasses.replace(backend.spec, scene=scene_settings(scene, backend.spec.scene))
+    spec = backend.spec.with_scene(scene_settings(scene, backend.spec.scene))
     if spec.scene and spec.reader.poses:
         raise FourdetError(f'{checkpoint} reads poses. {NEEDS_FIXED_SENSOR}')
     backend.spec = _resized(spec, num_frames, num_points)
@@ -140,17 +139,14 @@ def export_onnx(
         node.ClearField('metadata_props')  # Stack traces, with paths of the exporting machine.
     if batch_size is None:
         _scan_over_batch(proto)
-    metadata = _metadata(model, backend.spec)
-    if len(outputs) > 1:
-        metadata[EMBEDDING_KEY] = _hide_embedding(proto)
-    for key, value in metadata.items():
-        proto.metadata_props.add(key=key, value=value)
+    proto.metadata_props.add(key=ONNX_KEY, value=backend.spec.to_json())
+    proto.metadata_props.add(key='fourdet_version', value=__version__)
     data = proto.SerializeToString()
 
     inputs = _trial_clips(model, batch_size or 3, shape)
     with _stage('3/3 Comparing ONNX Runtime with PyTorch'), torch.no_grad():
         session = onnxruntime.InferenceSession(data, providers=['CPUExecutionProvider'])
-        (exported,) = session.run(None, {name: x.numpy() for name, x in inputs.items()})
+        (exported,) = session.run(outputs[:1], {name: x.numpy() for name, x in inputs.items()})
         expected = model(**inputs).numpy()
     difference = float(np.abs(exported - expected).max())
     if not difference <= _TOLERANCE * max(1, np.abs(expected).max()):
@@ -196,13 +192,6 @@ def _scan_over_batch(proto: Any) -> None:
     proto.graph.CopyFrom(helper.make_graph(nodes, 'fourdet', inputs, outputs, [axis]))
 
 
-def _hide_embedding(proto: Any) -> str:
-    """Take the second output off the graph. Returns, in hex, the message that puts it back."""
-    addition = type(proto)()
-    addition.graph.output.append(proto.graph.output.pop())
-    return addition.SerializeToString().hex()
-
-
 def _resized(spec: ModelSpec, num_frames: int | None, num_points: int | None) -> ModelSpec:
     """The spec, with the sizes that were asked for in its pipeline."""
     asked = {'num_frames': num_frames, 'num_points': num_points}
@@ -237,22 +226,6 @@ def _trial_clips(model: ClipModel, count: int, shape: Sequence[int]) -> dict[str
     if channels:
         inputs['features'] = torch.randn(count, frames, points, channels, generator=generator)
     return inputs
-
-
-def _metadata(model: ClipModel, spec: ModelSpec) -> dict[str, str]:
-    """The spec, and its main parts under keys of their own, for programs in other languages."""
-    parts = {
-        'classes': spec.classes,
-        'reader': dataclasses.asdict(spec.reader),
-        'test_pipeline': spec.pipeline,
-    }
-    return {
-        SPEC_KEY: spec.to_json(),
-        'fourdet_version': __version__,
-        'model': type(model).__name__,
-        'preprocessing': _HOW_TO_RUN,
-        **{key: json.dumps(value, ensure_ascii=False) for key, value in parts.items()},
-    }
 
 
 @contextlib.contextmanager

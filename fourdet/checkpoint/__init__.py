@@ -1,28 +1,40 @@
-"""The checkpoint format: tensors and plain values, so that opening one never runs code.
+"""Finds, reads and writes checkpoints.
 
-A checkpoint is a dict with ``state_dict`` and ``meta``. ``meta`` holds ``format_version``, the
-``model`` and ``test_pipeline`` configs with every argument written out, and the ``classes``.
-Training adds its own state.
+A checkpoint holds only tensors and plain values, so opening one never runs code. The file is a dict
+with ``state_dict``, ``meta`` and any training state. The rest of fourdet sees it as a
+:class:`Checkpoint`, and never reads ``meta`` itself.
 """
+
+from typing import Any
 
 from fourdet.spec.upgrade import FORMAT_VERSION
 
-from .describe import describe
-from .format import read_checkpoint, to_builtins
+from .description import describe_model
+from .format import Checkpoint, TrainingState, read_contents, to_builtins
 from .sources import read_data, require_file
-from .stored_config import build_on_meta_device, check_stored_config
+from .stored_config import build_stored_model, check_stored_config
 from .weights import load_weights, mismatches, require_fit
 
 __all__ = [
     'FORMAT_VERSION',
+    'Checkpoint',
+    'TrainingState',
+    'build_stored_model',
     'check_stored_config',
-    'describe',
+    'describe_model',
     'load_weights',
     'mismatches',
-    'build_on_meta_device',
-    'to_builtins',
     'read_checkpoint',
+    'read_contents',
     'read_data',
     'require_file',
     'require_fit',
+    'to_builtins',
 ]
+
+# The dict forms, for the tests that still index them.
+read_checkpoint = read_contents
+
+
+def describe(*configs: Any) -> dict[str, Any]:
+    return describe_model(*configs).to_meta()

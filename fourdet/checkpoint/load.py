@@ -1,20 +1,18 @@
-"""A model from its checkpoint alone."""
+"""Builds a model from its checkpoint alone, without a config file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from fourdet.errors import FourdetError
 from fourdet.models import ClipModel
 from fourdet.ops.devices import usable_device
-from fourdet.registry import MODELS, build_part
-from fourdet.runtime.backends import import_plugins
+from fourdet.spec.model import import_plugins
 
-from .format import read_checkpoint
-from .stored_config import build_on_meta_device
-from .weights import load_weights, mismatches, require_fit
+from .format import Checkpoint, read_checkpoint
+from .stored_config import build_stored_model
+from .weights import load_weights
 
 
 def init_model(
@@ -32,13 +30,11 @@ def init_model(
     return model_of(read_checkpoint(checkpoint), checkpoint).to(usable_device(device))
 
 
-def model_of(stored: Mapping[str, Any], path: str | Path) -> ClipModel:
-    """The model of a checkpoint that was read from ``path``, in eval mode."""
-    cfg, weights = stored['meta'].get('model'), stored['state_dict']
-    if not isinstance(cfg, dict):
+def model_of(checkpoint: Checkpoint, path: str | Path) -> ClipModel:
+    """Build the checkpoint's model in eval mode. Errors name ``path`` as its file."""
+    if checkpoint.spec.model is None:
         raise FourdetError(f'{path} does not describe its model. Load it with a config.')
-    require_fit(mismatches(build_on_meta_device(cfg, weights, path), weights), path)
-    model = build_part(MODELS, cfg)
-    load_weights(model, weights, path)
-    model.classes = stored['meta'].get('classes')
+    model = build_stored_model(checkpoint.spec.model, path)
+    load_weights(model, checkpoint.weights, path)
+    model.classes = checkpoint.spec.classes or None
     return model.eval()

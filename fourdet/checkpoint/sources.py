@@ -1,32 +1,66 @@
-"""Finds a checkpoint's file: on the disk, in the package, or by downloading it to the cache."""
+"""Finds a checkpoint's file on the disk, in the package or at a URL, and reads it as data."""
 
+import argparse
 import hashlib
-import http.client
 import os
+import pickle
 import re
-import urllib.request
-from collections.abc import Iterator
+import zipfile
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.logging import print_log
 
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
 from fourdet.io.cache import cache_root
-from fourdet.io.progress import Notice
-
-from .unpickling import unpickle
+from fourdet.io.limits import check_limit, decoding
+from fourdet.io.progress import Notice, progress_bar
+from fourdet.io.sources import reading
 
 WEIGHTS_ROOT = Path(__file__).parents[1] / 'weights'
-_MOST_DOWNLOADED_BYTES = 16 * 2**30
 _TIMEOUT_SECONDS = 60
 _REMOTE = re.compile(r'[\w:+-]{2,}://')
+_DIRECTORY_ATTRIBUTE = 0x10
 
 
 def read_data(path: str | Path) -> Any:
-    """What ``torch.save`` wrote, on the CPU, if it holds nothing but data."""
-    return unpickle(require_file(path), path)
+    """Load what ``torch.save`` wrote, on the CPU. Only tensors and plain values are accepted."""
+    return _load(require_file(path), path)
+
+
+def _load(path: Path, name: str | Path) -> Any:
+    with reading(name), path.open('rb') as file:
+        check_limit('UNPACKED_BYTES', path.stat().st_size)
+        if file.read(4) == b'PK\x03\x04':  # Files from before torch 1.6 are not zips.
+            _check_zip(path)
+        file.seek(0)
+        # The scripts of the methods' authors store their arguments as a Namespace.
+        with decoding('checkpoint'), torch.serialization.safe_globals([argparse.Namespace]):
+            try:
+                return torch.load(file, map_location='cpu', weights_only=True, mmap=False)
+            except pickle.UnpicklingError:  # torch's message advises loading it unsafely.
+                pass
+    raise FourdetError(
+        f'{name} is not a checkpoint, or holds a pickled object. For safety, fourdet reads only '
+        'tensors and plain values.'
+    )
+
+
+def _check_zip(path: Path) -> None:
+    """Check the unpacked size and the checksums, neither of which ``torch.load`` looks at."""
+    with decoding('checkpoint'):
+        archive = zipfile.ZipFile(path)
+    with archive:
+        members = archive.infolist()
+        check_limit('UNPACKED_BYTES', sum(member.file_size for member in members))
+        with decoding('checkpoint'):
+            damaged = archive.testzip()
+    # torch skips a file that is marked as a folder, and leaves its tensor uninitialised.
+    marked = (x.filename for x in members if x.file_size and x.external_attr & _DIRECTORY_ATTRIBUTE)
+    if damaged := damaged or next(marked, None):
+        raise ValueError(f'its part {damaged} is damaged. Use another copy, or an earlier one')
 
 
 def shipped_weights() -> dict[str, Path]:
@@ -94,36 +128,18 @@ def _download(url: str) -> Path:
         return path
     print_log(Notice(f'Downloading {url} to {path}'), 'current')
     with atomic_path(path) as temporary:
-        with temporary.open('wb') as file:
-            file.writelines(_fetch(url))
-        unpickle(temporary, url)  # Or an error page would stay in the cache.
+        _fetch(url, temporary)
+        _load(temporary, url)  # Otherwise an error page would stay in the cache.
     return path
 
 
-def _fetch(url: str) -> Iterator[bytes]:
-    opener = urllib.request.OpenerDirector()  # The default one also follows a redirect to FTP.
-    for handler in (
-        urllib.request.ProxyHandler,
-        urllib.request.HTTPHandler,
-        urllib.request.HTTPSHandler,
-        urllib.request.HTTPRedirectHandler,
-        urllib.request.HTTPErrorProcessor,
-        urllib.request.HTTPDefaultErrorHandler,
-        urllib.request.UnknownHandler,
-    ):
-        opener.add_handler(handler())
+def _fetch(url: str, path: Path) -> None:
+    import pooch
+    import requests
+
     try:
-        with opener.open(url, timeout=_TIMEOUT_SECONDS) as response:
-            promised, received = response.length or 0, 0
-            while max(promised, received) <= _MOST_DOWNLOADED_BYTES:
-                if not (chunk := response.read(2**20)):
-                    if received < promised:
-                        raise ValueError(f'it broke off after {received:,} of {promised:,} bytes')
-                    return
-                received += len(chunk)
-                yield chunk
-            raise ValueError(
-                f'it has over {_MOST_DOWNLOADED_BYTES:,} bytes. Download it, and give its path'
-            )
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        with progress_bar('Downloading', 0) as bar:
+            download = pooch.HTTPDownloader(bar, chunk_size=2**16, timeout=_TIMEOUT_SECONDS)
+            download(url, str(path), None)
+    except requests.RequestException as error:
         raise FourdetError(f'Cannot download {url}: {error}.') from error

@@ -1,10 +1,9 @@
-"""What a model has learned from, as its checkpoint records it in ``meta['learned_from']``."""
+"""Records the data that a model has learned from, so that no score counts that data."""
 
 import base64
 import hashlib
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,8 @@ from fourdet.errors import FourdetError
 from fourdet.labels import NO_ACTION
 
 from .fingerprints import BITS, fingerprints
-from .leaks import sources_of
 from .people import group_key
 
-LEARNED_FROM = 'learned_from'
-"""The key in a checkpoint's ``meta``."""
 OWN_DATA = 'Recordings'
 """The ``dataset`` of a user's own recordings."""
 LABELS, PRETRAINING, THRESHOLD = 'labels', 'pre-training', 'threshold'
@@ -114,43 +110,13 @@ def group_hashes(groups: Iterable[Any]) -> frozenset[str]:
     return frozenset(name_hash(group_key(group)) for group in groups if group is not None)
 
 
-def learned_from(meta: Mapping[str, Any], path: str | Path = 'The checkpoint') -> list[Source]:
-    """The sources of a checkpoint's ``meta``. An older one has only its groups and its split."""
+def learned_from(record: Mapping[str, Any], path: str = 'The checkpoint') -> list[Source]:
+    """The sources that a stored record lists."""
+    (stored,) = record.values()
     try:
-        if meta.get(LEARNED_FROM) is None:
-            return list(_before_fingerprints(meta))
-        return [Source.from_stored(stored) for stored in meta[LEARNED_FROM]]
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise FourdetError(f'{path} is damaged: cannot read its meta.{LEARNED_FROM}.') from error
-
-
-def to_stored(sources: Sequence[Source]) -> list[dict[str, Any]]:
-    """The value of ``meta['learned_from']``, with each source once."""
-    return [source.to_stored() for source in dict.fromkeys(sources)]
-
-
-def _before_fingerprints(meta: Mapping[str, Any]) -> Iterator[Source]:
-    model, settings = meta.get('model') or {}, meta.get('settings') or {}
-    heads = (model.get('heads') or {}).values()
-    has_labels = 'head' in model or any((head or {}).get('use_labels') for head in heads)
-
-    def trained_with(name: str) -> list[Any]:
-        pattern = rf'train_dataloader(\.dataset)+\.{name}'
-        return [value for key, value in settings.items() if re.fullmatch(pattern, key)]
-
-    lists = [value for value in trained_with(r'held_out\.\w+') if isinstance(value, list)]
-    for source in sources_of(meta.get('dataset_meta') or {}):
-        if source.get('dataset'):
-            yield Source(
-                source['dataset'],
-                LABELS if has_labels else PRETRAINING,
-                groups=group_hashes(source.get('groups') or meta.get('groups') or ()),
-                classes=frozenset(map(str, source.get('classes') or ())),
-                folder=next(map(folder_hash, trained_with('data_root')), None),
-                split=source.get('split'),
-                protocol=protocol_of(source),
-                held_out=frozenset(name_hash(str(name)) for names in lists for name in names),
-            )
+        return list(map(Source.from_stored, stored))
+    except ValueError as error:
+        raise FourdetError(f'{path} is damaged: cannot read its sources.') from error
 
 
 def protocol_of(metainfo: Mapping[str, Any]) -> str | None:

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fourdet.config.loading import shipped_configs
+    from fourdet.config.recipes import shipped_configs
 
     names = [name for name in shipped_configs() if fnmatch(name, f'*{args.pattern.lower()}*')]
     if not names:

@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _suggest_next(args: argparse.Namespace, runner: Any) -> None:
-    from fourdet.config.loading import fine_tuning_recipe
+    from fourdet.config.recipes import fine_tuning_recipe
     from fourdet.engine.console import short_path
 
     folder = short_path(runner.work_dir)

@@ -1,46 +1,24 @@
-"""Finds and reads config files. Finding them imports neither MMEngine nor torch."""
+"""Reads a config file, imports its plugins and applies overrides."""
 
 import ast
-import difflib
 import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.utils import import_modules_from_strings
 
 from fourdet.errors import FourdetError
 
-if TYPE_CHECKING:
-    from mmengine.config import Config
-
-# Inside an installed package, and beside the package in a checkout.
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONFIG_ROOT = (_PACKAGE if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent) / 'configs'
+from .mmengine_support import FormattedOnce, require_mmengine_version
+from .options import merge_options
+from .pure_python import with_registered_names
+from .recipes import CONFIG_ROOT, find_shipped, shipped_configs  # noqa: F401
 
 
-def shipped_configs() -> dict[str, Path]:
-    """The recipes that come with the package, by names such as ``uni4d/p4t_msr_pretrain``."""
-    paths = sorted(CONFIG_ROOT.glob('[!_]*/**/*.py'))
-    return {path.relative_to(CONFIG_ROOT).with_suffix('').as_posix(): path for path in paths}
-
-
-def cpu_sized_recipe(config: Path) -> str | None:
-    """The name of a shipped recipe's ``-tiny`` counterpart, if it has one."""
-    return _sibling_recipe(config, config.stem.replace('_', '-tiny_', 1))
-
-
-def fine_tuning_recipe(config: Path) -> str | None:
-    """The name of the recipe that fine-tunes a shipped pre-training's encoder, if there is one."""
-    return _sibling_recipe(config, config.stem.replace('_pretrain', '_finetune'))
-
-
-def _sibling_recipe(config: Path, stem: str) -> str | None:
-    ending = f'/{config.resolve().parent.name}/{stem}'
-    names = [] if stem == config.stem else shipped_configs()
-    return next((name for name in names if f'/{name}'.endswith(ending)), None)
-
-
-def load_config(config: str | Path, options: Mapping[str, Any] | None = None) -> 'Config':
+def load_config(config: str | Path, options: Mapping[str, Any] | None = None) -> Config:
     """Read a config, import its plugins, and apply overrides whose keys are checked.
 
     Args:
@@ -51,9 +29,6 @@ def load_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
     Example:
         >>> cfg = load_config('p4transformer/p4t-tiny_msr', {'train_cfg.max_epochs': 10})
     """
-    from .mmengine_support import require_mmengine_version
-    from .options import merge_options
-
     require_mmengine_version()
     path = Path(config) if Path(config).is_file() else find_shipped(config)
     os.environ.setdefault('FOURDET_CONFIGS', CONFIG_ROOT.as_posix())  # For a user's _base_.
@@ -72,31 +47,14 @@ def load_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
     return cfg
 
 
-def require_keys(cfg: 'Config', *keys: str) -> None:
+def require_keys(cfg: Config, *keys: str) -> None:
     """Refuse a config that lacks a section which the caller needs."""
     if missing := [key for key in keys if not cfg.get(key)]:
         source = cfg.filename or 'The config'
         raise FourdetError(f'{source} has no {" and no ".join(missing)}, which this needs.')
 
 
-def find_shipped(config: str | Path) -> Path:
-    """The file of a shipped recipe, or an error that suggests similar names."""
-    shipped = shipped_configs()
-    name = str(config).removeprefix('configs/').removesuffix('.py')
-    if name not in shipped:
-        near = [full for full in shipped if full.endswith(f'/{name}')]
-        near = near or difflib.get_close_matches(name, shipped, cutoff=0.3)
-        advice = f'Did you mean {" or ".join(near)}?' if near else f'They are in {CONFIG_ROOT}.'
-        raise FourdetError(f'{config} is neither a file nor a shipped recipe. {advice}')
-    return shipped[name]
-
-
-def _read(path: Path) -> 'Config':
-    from mmengine.config import Config
-
-    from .formatting import FormattedOnce
-    from .pure_python import with_registered_names
-
+def _read(path: Path) -> Config:
     nodes = ast.parse(path.read_bytes()).body if path.suffix == '.py' else []
     if any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes):
         _look_for_plugins_beside(path)
@@ -123,8 +81,6 @@ def _look_for_plugins_beside(config: Path) -> None:
 
 
 def _import_plugins(custom_imports: Mapping[str, Any], config: Path) -> None:
-    from mmengine.utils import import_modules_from_strings
-
     _look_for_plugins_beside(config)
     try:
         import_modules_from_strings(**custom_imports)

@@ -1,24 +1,25 @@
 """Keeps a run's data and its weights agreed on which channel is which."""
 
 import logging
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from mmengine.logging import print_log
 
-from fourdet.checkpoint import to_builtins
+from fourdet.checkpoint import Checkpoint, to_builtins
 from fourdet.checks.channels import match_channels, model_channels, read_channels
 from fourdet.config.datasets import first_dataset
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.errors import FourdetError
 from fourdet.io.columns import UNNAMED, column_name
 from fourdet.models.input_weights import with_other_channels
+from fourdet.spec.model import ModelSpec
 from fourdet.transforms import NormalizeFeatures, SelectChannels
 
 
-def stored_channels(meta: Mapping[str, Any]) -> list[str]:
+def stored_channels(spec: ModelSpec) -> list[str]:
     """The channels that a checkpoint's model takes, as far as it names them."""
-    return model_channels(read_channels(meta.get('dataset_meta')), meta.get('test_pipeline'))
+    return model_channels(read_channels(spec.dataset_meta), spec.pipeline)
 
 
 def dataset_channels(dataset: Any) -> list[str]:
@@ -45,11 +46,11 @@ def require_same_order(trained: list[str], source: str, dataset: Any, name: str)
         )
 
 
-def match_test_channels(runner: Any, meta: Mapping[str, Any]) -> None:
+def match_test_channels(runner: Any, spec: ModelSpec) -> None:
     """Give a checkpoint's model the test data's channels in the order that it was trained on."""
-    trained = stored_channels(meta)
+    trained = stored_channels(spec)
     configs = (
-        meta.get('test_pipeline'),
+        spec.pipeline,
         first_dataset(runner.cfg.get('test_dataloader')).get('pipeline'),
     )
     stored, own = (_scalings(cfg) for cfg in configs)
@@ -92,10 +93,10 @@ def _warn_of_renamed(trained: list[str], given: list[str]) -> None:
         print_log(message, 'current', logging.WARNING)
 
 
-def fit_weights_to_channels(model: Any, checkpoint: dict[str, Any], dataset: Any) -> dict[str, Any]:
+def fit_weights_to_channels(model: Any, checkpoint: Checkpoint, dataset: Any) -> Checkpoint:
     """A checkpoint to fine-tune from, with its input weights in the data's order of channels."""
-    trained, given = stored_channels(checkpoint['meta']), dataset_channels(dataset)
-    embedder = (checkpoint['meta'].get('model') or {}).get('embedder')
+    trained, given = stored_channels(checkpoint.spec), dataset_channels(dataset)
+    embedder = (checkpoint.spec.model or {}).get('embedder')
     count = embedder.get('point_features', 0) if isinstance(embedder, dict) else None
     _warn_of_renamed(trained, given)
     sources = match_channels(given, trained)
@@ -103,7 +104,7 @@ def fit_weights_to_channels(model: Any, checkpoint: dict[str, Any], dataset: Any
     # With unnamed or missing channels, the weights' shapes decide, and say what does not fit.
     if count != len(trained) or len(given) - len(new) != count or sources == list(range(count)):
         return checkpoint
-    weights = with_other_channels(model, checkpoint['state_dict'], sources)
+    weights = with_other_channels(model, checkpoint.weights, sources)
     if weights is None:
         raise FourdetError(
             f"The checkpoint's embedder is a plugin's, so it needs its own channels {trained} in "
@@ -111,4 +112,4 @@ def fit_weights_to_channels(model: Any, checkpoint: dict[str, Any], dataset: Any
         )
     message = f"The weights for the channels {trained} are matched to the data's {given}."
     print_log(message + (f' Those for {new} start anew.' if new else ''), 'current')
-    return {**checkpoint, 'state_dict': weights}
+    return replace(checkpoint, weights=weights)

@@ -17,12 +17,14 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.logging import print_log
 
-from fourdet.checkpoint import read_checkpoint, require_file, to_builtins
+from fourdet.checkpoint import Checkpoint, require_file, to_builtins
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.stored_config import find_part
 from fourdet.config.datasets import dataset_configs
 from fourdet.errors import FourdetError
 from fourdet.registry import DATASETS, TRANSFORMS, registered_types
 from fourdet.spec.arguments import arguments_of, defaults_in, defaults_of, is_setting, table_name
+from fourdet.spec.model import ModelSpec
 
 from .resume.run_folder import Origin, RunFolder
 
@@ -49,12 +51,12 @@ class Inheritance:
         if cfg is None:
             return
         start = _start_of(cfg)
-        meta = _meta_of(start.checkpoint)
-        self._fill_part(cfg.model, meta.get('model'), 'model', start.resume)
+        stored = _read_if_possible(start.checkpoint)
+        self._fill_part(cfg.model, stored.spec.model, 'model', start.resume)
         if start.resume:
-            self._fill_data(cfg, meta.get('data_defaults') or {})
+            self._fill_data(cfg, stored.training.data_defaults if stored.training else {})
         else:
-            self._test_pipeline = meta.get('test_pipeline') or []
+            self._test_pipeline = stored.spec.pipeline
             self._fill_pretrained_parts(cfg.model)
 
     def fill_test_pipeline(self, loader: Any) -> None:
@@ -100,7 +102,7 @@ class Inheritance:
             entries = part.get('init_cfg') or []
             for entry in [entries] if isinstance(entries, Mapping) else entries:
                 if entry.get('type') == 'Pretrained':
-                    stored, key = _meta_of(entry.get('checkpoint')).get('model'), 'model'
+                    stored, key = _read_if_possible(entry.get('checkpoint')).spec.model, 'model'
                     for key in filter(None, (entry.get('prefix') or '').split('.')):
                         stored = stored.get(key) if isinstance(stored, dict) else None
                     self._fill_part(part, stored, path, for_training=False, key=key)
@@ -152,11 +154,12 @@ def _start_of(cfg: Config) -> Origin:
     return Origin(named, False) if named else folder.origin()
 
 
-def _meta_of(checkpoint: str | None) -> dict[str, Any]:
-    """A checkpoint's ``meta``. A bad file is reported later, when its weights are needed."""
+def _read_if_possible(path: str | None) -> Checkpoint:
+    """The checkpoint, or an empty one. A bad file is reported when its weights are loaded."""
     with suppress(FourdetError):
-        return read_checkpoint(checkpoint)['meta'] if checkpoint else {}
-    return {}
+        if path:
+            return read_checkpoint(path)
+    return Checkpoint(ModelSpec(), {})
 
 
 def _data_parts(cfg: Config) -> Iterator[tuple[str, dict, Any]]:

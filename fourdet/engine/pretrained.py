@@ -1,13 +1,14 @@
 """Starts a run from trained weights. Where MMEngine would warn of a mismatch, this stops."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mmengine.logging import print_log
 from torch import Tensor, nn
 
-from fourdet.checkpoint import load_weights, mismatches, read_checkpoint, require_fit, to_builtins
+from fourdet.checkpoint import Checkpoint, load_weights, mismatches, require_fit, to_builtins
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checks.labels import class_difference
 from fourdet.registry import WEIGHT_INITIALIZERS
 
@@ -34,17 +35,17 @@ def changed_settings(stored: Any, wanted: Any, part: str, fine_tuning: bool = Fa
 
 
 def load_pretrained(
-    model: nn.Module, checkpoint: Mapping[str, Any], path: str, classes: Sequence[str] | None
+    model: nn.Module, checkpoint: Checkpoint, path: str, classes: Sequence[str] | None
 ) -> None:
     """Load the whole encoder, and each other part that fits as a whole. Log what was loaded."""
-    weights = checkpoint['state_dict']
+    weights = checkpoint.weights
     parts = {name: part for name, part in model.named_children() if part.state_dict()}
     unfit = {name: mismatches(part, weights, f'{name}.') for name, part in parts.items()}
     required = getattr(model, 'encoder_parts', parts)
     require_fit([entry for name in required for entry in unfit.get(name, ())], path)
 
     loaded = {name: part for name, part in parts.items() if not unfit[name]}
-    if 'head' in loaded and (other := class_difference(checkpoint['meta'].get('classes'), classes)):
+    if 'head' in loaded and (other := class_difference(checkpoint.spec.classes, classes)):
         del loaded['head']
         message = f'{path} and the dataset have different classes: {other}. The head starts anew.'
         print_log(message, 'current', logging.WARNING)
@@ -85,7 +86,7 @@ class StrictPretrainedInit:
     """Starts one part from a checkpoint, and refuses any mismatch. It is named ``Pretrained``.
 
     Args:
-        checkpoint: A file, an http(s) URL, or the name of shipped weights.
+        checkpoint: A file, a work directory, an http(s) URL, or the name of shipped weights.
         prefix: The part's name in that checkpoint.
         map_location: Accepted as in MMEngine. The weights go to wherever the part is.
 
@@ -101,7 +102,7 @@ class StrictPretrainedInit:
         self.prefix = prefix.rstrip('.') + '.' if prefix else ''
 
     def __call__(self, module: nn.Module) -> None:
-        weights = read_checkpoint(self.checkpoint)['state_dict']
+        weights = read_checkpoint(self.checkpoint).weights
         load_weights(module, weights, self.checkpoint, self.prefix)
         count = len(module.state_dict())
         print_log(f'Loaded from {self.checkpoint}: {self.prefix}* (all {count} tensors)', 'current')

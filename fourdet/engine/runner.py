@@ -18,8 +18,9 @@ from mmengine.optim import OptimWrapperDict
 from mmengine.utils import apply_to
 from torch import nn
 
-from fourdet.checkpoint import load_weights, mismatches, read_checkpoint, require_fit
-from fourdet.checkpoint.describe import with_all_arguments
+from fourdet.checkpoint import Checkpoint, load_weights, mismatches, require_fit
+from fourdet.checkpoint.description import with_all_arguments
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.sources import require_local
 from fourdet.checkpoint.weights import load_fitting_weights
 from fourdet.config.mmengine_support import require_mmengine_version
@@ -38,7 +39,7 @@ from .hooks.ema import resume_average
 from .hooks.folder_claim import FolderClaimHook
 from .hooks.preemption import PreemptionHook
 from .inheritance import Inheritance
-from .optim.precision import keep_precision, with_default_precision
+from .optim.precision import with_default_precision
 from .pretrained import changed_settings, forget_pretrained, load_pretrained
 from .resume.resuming import resuming
 from .resume.run_folder import Origin, RunFolder
@@ -83,7 +84,7 @@ class Runner(mmengine.runner.Runner):
     _load_from: str | None
     _resume: Any
     _has_loaded: bool
-    _checked: dict[str, Any] | None = None
+    _checked: Checkpoint | None = None
     inheritance = Inheritance()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -380,9 +381,8 @@ class Runner(mmengine.runner.Runner):
     ) -> None:
         """Go on from a checkpoint. Where the config has changed, say so and follow it."""
         checkpoint = self._read(filename)
-        require_fit(mismatches(self.bare_model, checkpoint['state_dict']), filename)
+        require_fit(mismatches(self.bare_model, checkpoint.weights), filename)
         resume_average(self, checkpoint, filename)
-        keep_precision(self, checkpoint)
         with resuming(self, checkpoint, filename, resume_optimizer, resume_param_scheduler) as load:
             self._checked = checkpoint
             super().resume(filename, *load)
@@ -405,7 +405,7 @@ class Runner(mmengine.runner.Runner):
             checkpoint, self._checked, map_location = self._checked, None, 'cpu'
         else:
             checkpoint = self._read(filename, strict)
-        weights = checkpoint['state_dict']
+        weights = checkpoint.weights
         for pattern, replacement in revise_keys:
             weights = {re.sub(pattern, replacement, key): value for key, value in weights.items()}
         if strict:
@@ -416,11 +416,12 @@ class Runner(mmengine.runner.Runner):
         self.logger.info(
             f'Loaded {"all" if strict else "what fits of the"} {len(weights)} tensors of {filename}'
         )
+        contents = checkpoint.to_dict()
         if isinstance(map_location, str | torch.device):
-            return apply_to(checkpoint, torch.is_tensor, lambda tensor: tensor.to(map_location))
-        return checkpoint
+            return apply_to(contents, torch.is_tensor, lambda tensor: tensor.to(map_location))
+        return contents
 
-    def _read(self, filename: str, strict: bool = True) -> dict[str, Any]:
+    def _read(self, filename: str, strict: bool = True) -> Checkpoint:
         try:
             checkpoint = read_checkpoint(filename)
         except FourdetError as error:
@@ -428,7 +429,7 @@ class Runner(mmengine.runner.Runner):
             if is_own and (earlier := self.run_folder.fallback_for(filename)):
                 raise FourdetError(f'{error} The last sound one: --resume {earlier}') from error
             raise
-        stored = checkpoint['meta'].get('model')
+        stored = checkpoint.spec.model
         own = with_all_arguments(self.cfg.get('model'), 'model', self.bare_model)
         changes = changed_settings(stored, own, 'backbone')
         if strict:
@@ -436,8 +437,9 @@ class Runner(mmengine.runner.Runner):
         fine_tuning = isinstance(self._train_loop, mmengine.runner.BaseLoop) and not self._resume
         for change in changes + changed_settings(stored, own, 'embedder', fine_tuning):
             self.logger.warning(f'{filename}: {change}. The config wins.')
-        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        return checkpoint
+        contents = checkpoint.to_dict()  # Hooks get MMEngine's dict, and may change it.
+        self.call_hook('after_load_checkpoint', checkpoint=contents)
+        return Checkpoint.from_dict(contents)
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:

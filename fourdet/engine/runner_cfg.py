@@ -9,8 +9,8 @@ from mmengine.config import Config
 from mmengine.registry import HOOKS, RUNNERS
 
 from fourdet.checkpoint.sources import require_local
-from fourdet.config.formatting import FormattedOnce
 from fourdet.config.loading import require_keys
+from fourdet.config.mmengine_support import FormattedOnce
 from fourdet.config.pure_python import with_registered_names
 from fourdet.errors import FourdetError
 

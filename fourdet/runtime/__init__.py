@@ -1,8 +1,9 @@
 """The one route from frames to an answer. An ONNX file needs no torch, MMEngine or Numba."""
 
+from fourdet.spec.model import ModelSpec
+
 from .inferencer import Inferencer
 from .predictor import Predictor
-from .spec import ModelSpec
 from .stream import StreamingRecognizer
 from .tasks import Task
 

@@ -32,7 +32,7 @@ class Inferencer:
 
     Args:
         checkpoint: A ``.onnx`` file from ``fourdet export``, which needs no torch. Or a
-            checkpoint: a file, an http(s) URL, or the name of shipped weights.
+            checkpoint: a file, a work directory, an http(s) URL, or the name of shipped weights.
         device: Where the model runs, such as ``'cuda'``.
         imports: The modules of any plugins that the model uses.
         reader: Settings of :class:`~fourdet.io.RecordingReader` that replace the model's.
@@ -63,7 +63,7 @@ class Inferencer:
         insist: bool = False,
     ) -> None:
         backend = open_backend(checkpoint, device, imports)
-        self.checkpoint, self.spec, self.insist = checkpoint, backend.spec, insist
+        self.checkpoint, self.spec, self.insist = backend.path, backend.spec, insist
         self.predictor = Predictor(backend, reader)
         self.scene = SceneStage.from_option(scene, self.spec.scene, self.reader, empty_scene)
         frames = self.spec.pipeline[0].get('num_frames', 1)

@@ -14,12 +14,12 @@ from fourdet.io import RecordingReader, Video
 from fourdet.io.benchmarks import BenchmarkReader
 from fourdet.io.limits import check_limit
 from fourdet.io.sources import reading
+from fourdet.spec.model import ModelSpec
 from fourdet.transforms import ClipData, CropHalf, FrameSampler, Step
 from fourdet.transforms.pipeline import Pipeline, seed_by_number
 from fourdet.transforms.step import STEPS
 
 from .backends import Backend, Batch
-from .spec import ModelSpec
 from .tasks import Sample, find_task
 from .tasks.embedding import Embedding
 
@@ -79,7 +79,9 @@ class Predictor:
     def spec(self) -> ModelSpec:
         """The back end's spec, with the class names that its model has now."""
         spec, classes = self.backend.spec, getattr(self.backend.model, 'classes', None)
-        return spec if classes is None else dataclasses.replace(spec, classes=list(classes))
+        if classes is None or list(classes) == spec.classes:
+            return spec
+        return dataclasses.replace(spec, classes=list(classes))
 
     def with_batch_size(self, batch_size: int) -> 'Predictor':
         """The same predictor, with so many clips going through the model at once."""

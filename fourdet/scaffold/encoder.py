@@ -10,14 +10,15 @@ import torch
 from mmengine.dataset import default_collate
 
 from fourdet.checkpoint import (
+    build_stored_model,
     check_stored_config,
     load_weights,
-    read_checkpoint,
     require_file,
     to_builtins,
 )
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.sources import shipped_weights
-from fourdet.checkpoint.stored_config import build_on_meta_device, find_part
+from fourdet.checkpoint.stored_config import find_part
 from fourdet.checks.orientation import Orientation
 from fourdet.checks.profile import takes_any_unit
 from fourdet.datasets import VideoDataset
@@ -27,7 +28,6 @@ from fourdet.io.columns import UNNAMED, column_name
 from fourdet.io.sources import reading
 from fourdet.models.base import pooled_features
 from fourdet.registry import MODELS, TRANSFORMS, build_part
-from fourdet.runtime.spec import ModelSpec
 from fourdet.spec.arguments import defaults_of
 from fourdet.structures import Clip
 from fourdet.transforms.pipeline import Pipeline, seed_by_number
@@ -111,22 +111,22 @@ class Encoder:
     def read(cls, checkpoint: str) -> 'Encoder':
         """Read a checkpoint from a file, a work directory, a URL or a shipped name."""
         path, stored = require_file(checkpoint), read_checkpoint(checkpoint)
-        model, pipeline = stored['meta'].get('model') or {}, stored['meta'].get('test_pipeline')
+        model, pipeline = stored.spec.model or {}, stored.spec.pipeline
         check_stored_config(pipeline, checkpoint)
-        embedder: Any = build_on_meta_device(model, stored['state_dict'], checkpoint).embedder
+        built = build_stored_model(model, checkpoint)
         if not pipeline or str(model['type']).endswith('Segmenter'):
             raise FourdetError(
                 f'--pretrained takes a pre-training or a classifier that fourdet trained, and '
                 f'{checkpoint} is none. For other weights, use `fourdet train --load-from`.'
             )
-        reader = (stored['meta'].get('dataset_meta') or {}).get('reader') or {}
-        count = embedder.point_features or 0
+        reader = (stored.spec.dataset_meta or {}).get('reader') or {}
+        count = built.embedder.point_features or 0
         with reading(checkpoint):
-            spec = ModelSpec.from_checkpoint_meta(stored['meta'], 'embedding', count, None)
+            spec = stored.spec.for_model(built.task, count, None)
         encoder = cls(
             path.stem if path in shipped_weights().values() else str(path.resolve()),
             model,
-            stored['state_dict'],
+            stored.weights,
             list(reader.get('channels') or [f'{UNNAMED}{4 + n}' for n in range(count)]),
             pipeline[0]['num_frames'],
             [_stated(step, 'test_pipeline', _NOT_LEARNED) for step in pipeline[1:-1]],

@@ -1,1 +1,1 @@
-"""Keeps a stored model independent of today's defaults. It needs neither torch nor MMEngine."""
+"""What a stored model says about itself. This package needs neither torch nor MMEngine."""

@@ -11,8 +11,6 @@ from typing import Any
 from fourdet.io.settings import ReaderSettings
 
 KEYS_THAT_IMPORT = ('_scope_', 'init_cfg', 'custom_imports')
-LARGEST_INTEGER = 2**22
-"""The limit for integers in a stored config, which keeps a damaged size from filling the memory."""
 
 
 def is_setting(value: Any) -> bool:
@@ -22,9 +20,7 @@ def is_setting(value: Any) -> bool:
         return not names_a_part and is_setting([*value.keys(), *value.values()])
     if type(value) in (list, tuple):
         return all(map(is_setting, value))
-    if type(value) is int:
-        return abs(value) <= LARGEST_INTEGER
-    return value is None or type(value) in (bool, float, str)
+    return value is None or type(value) in (bool, int, float, str)
 
 
 def defaults_of(part: Any) -> dict[str, Any]:

@@ -2,9 +2,21 @@
 
 import copy
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from fourdet.checks.leaks import sources_of
+from fourdet.checks.learned import (
+    LABELS,
+    PRETRAINING,
+    Source,
+    folder_hash,
+    group_hashes,
+    name_hash,
+    protocol_of,
+)
+from fourdet.io.columns import UNNAMED
 from fourdet.transforms.step import STEPS
 
 from .arguments import defaults_in, with_whole_reader
@@ -25,14 +37,24 @@ _TASKS_BY_MODEL = {
 
 
 def upgrade(checkpoint: dict[str, Any], find_part: FindPart) -> None:
-    """Turn a checkpoint of format 1 into one of format 2, in place.
+    """Bring the dict that a checkpoint's file holds up to date, in place."""
+    meta = checkpoint['meta']
+    try:
+        if meta['format_version'] == 1:
+            _upgrade_format_1(checkpoint, find_part)
+        if meta.get('learned_from') is None:
+            meta['learned_from'] = [source.to_stored() for source in _sources_by_split(meta)]
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f'its meta is damaged ({error})') from error
 
-    A checkpoint with a plugin that has not been imported keeps its version. The plugin may inherit
-    arguments from our classes, so a copy of the file must be upgraded again when it is read.
+
+def _upgrade_format_1(checkpoint: dict[str, Any], find_part: FindPart) -> None:
+    """Write out the arguments that format 1 left to their defaults.
+
+    If the model uses a plugin that has not been imported, the checkpoint keeps version 1. The
+    plugin may inherit arguments from our classes, so a copy of the file must be upgraded again.
     """
     meta = checkpoint['meta']
-    if meta['format_version'] > 1:
-        return
     unknown: list[Any] = []
 
     def find(key: str, name: Any) -> Any:
@@ -54,21 +76,69 @@ def upgrade(checkpoint: dict[str, Any], find_part: FindPart) -> None:
         meta['format_version'] = FORMAT_VERSION
 
 
-def upgrade_pipeline(pipeline: Any) -> Any:
-    """The test pipeline of an ONNX file of format 1, with every argument written out."""
-    return _with_defaults(pipeline, 'test_pipeline', DATA_DEFAULTS, lambda _, name: STEPS.get(name))
+def _sources_by_split(meta: Mapping[str, Any]) -> Iterator[Source]:
+    """Work out what a checkpoint without fingerprints learned from, by its groups and its split."""
+    model, settings = meta.get('model') or {}, meta.get('settings') or {}
+    heads = (model.get('heads') or {}).values()
+    has_labels = 'head' in model or any((head or {}).get('use_labels') for head in heads)
+
+    def trained_with(name: str) -> list[Any]:
+        pattern = rf'train_dataloader(\.dataset)+\.{name}'
+        return [value for key, value in settings.items() if re.fullmatch(pattern, key)]
+
+    lists = [value for value in trained_with(r'held_out\.\w+') if isinstance(value, list)]
+    for source in sources_of(meta.get('dataset_meta') or {}):
+        if source.get('dataset'):
+            yield Source(
+                source['dataset'],
+                LABELS if has_labels else PRETRAINING,
+                groups=group_hashes(source.get('groups') or meta.get('groups') or ()),
+                classes=frozenset(map(str, source.get('classes') or ())),
+                folder=next(map(folder_hash, trained_with('data_root')), None),
+                split=source.get('split'),
+                protocol=protocol_of(source),
+                held_out=frozenset(name_hash(str(name)) for names in lists for name in names),
+            )
 
 
-def meta_of_early_onnx(metadata: Mapping[str, str]) -> tuple[dict[str, Any], str]:
-    """A checkpoint's ``meta`` and the task, from an ONNX file that was written without a spec."""
+def upgrade_json_spec(values: dict[str, Any]) -> dict[str, Any]:
+    """Bring the values of an ONNX file's spec up to date, and take their ``version`` out."""
+    if (version := values.pop('version')) > FORMAT_VERSION:
+        raise ValueError(
+            f'its spec has version {version}, and this release reads up to {FORMAT_VERSION}. '
+            'Upgrade fourdet'
+        )
+    if version == 1:
+        values['pipeline'] = _with_defaults(
+            values['pipeline'], 'test_pipeline', DATA_DEFAULTS, lambda _, name: STEPS.get(name)
+        )
+    return values
+
+
+def json_spec_of_early_onnx(metadata: Mapping[str, str], point_features: int) -> str:
+    """Make a spec from the separate metadata entries that the first ONNX files had instead."""
     if metadata.get('model') not in _TASKS_BY_MODEL:
         raise ValueError('it has no fourdet spec. Write it with `fourdet export`')
-    meta = {
-        'classes': json.loads(metadata['classes']),
-        'test_pipeline': upgrade_pipeline(json.loads(metadata['test_pipeline'])),
-        'dataset_meta': {'reader': json.loads(metadata['reader']), 'dataset': 'a benchmark'},
+    reader = json.loads(metadata['reader'])
+    unnamed = [f'{UNNAMED}{4 + place}' for place in range(point_features)]
+    values = {
+        'version': 1,
+        'task': _TASKS_BY_MODEL[metadata['model']],
+        'pipeline': json.loads(metadata['test_pipeline']) or [],
+        'classes': json.loads(metadata['classes']) or [],
+        'reader': {'channels': unnamed} if reader is None else reader,
+        'unconverted': 'a benchmark' if reader is None else None,
     }
-    return meta, _TASKS_BY_MODEL[metadata['model']]
+    return json.dumps(values)
+
+
+def hidden_onnx_output(metadata: Mapping[str, str]) -> bytes:
+    """The bytes that add the ``embedding`` output to an older ONNX file, if it has them.
+
+    Those files had one output, and kept the second in their metadata as a protobuf message in hex.
+    Appending a protobuf message to another merges the two.
+    """
+    return bytes.fromhex(metadata.get('fourdet_embedding_output', ''))
 
 
 def _with_defaults(node: Any, key: str, table: Mapping[str, Any], find: FindPart) -> Any:

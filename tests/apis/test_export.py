@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from fourdet.apis import Inferencer, export_onnx, init_model
-from fourdet.checkpoint import describe
+from fourdet.checkpoint import describe_model
 from fourdet.engine import Runner, load_config
 from fourdet.ops import farthest_point_sample, onnx_loops
 from fourdet.ops.backend import use_backend
@@ -25,7 +25,9 @@ print(json.dumps(session.get_modelmeta().custom_metadata_map))
 
 
 def save_untrained(cfg, path, **meta):
-    described = describe(cfg.model, cfg.test_dataloader.dataset.pipeline, ['é', '007'])
+    described = describe_model(
+        cfg.model, cfg.test_dataloader.dataset.pipeline, ['é', '007']
+    ).to_meta()
     weights = MODELS.build(cfg.model).state_dict()
     weights |= {key: x + torch.rand_like(x) for key, x in weights.items() if 'running_' in key}
     torch.save({'state_dict': weights, 'meta': described | meta}, path)
@@ -56,7 +58,8 @@ def test_onnx_runtime_matches(recipe, batch_size, tmp_path):
     meta = json.loads(run(sys.executable, '-c', WITHOUT_TORCH, cwd=tmp_path))
     expected = init_model(checkpoint)(**inputs).detach()
     np.testing.assert_allclose(np.load(tmp_path / 'output.npy'), expected, rtol=0, atol=1e-4)
-    assert json.loads(meta['classes']) == ['é', '007']
+    assert meta.keys() == {'fourdet_spec', 'fourdet_version'}
+    assert json.loads(meta['fourdet_spec'])['classes'] == ['é', '007']
     assert json.loads(meta['fourdet_spec'])['pipeline'][1]['num_points'] == 48
     data = (tmp_path / 'model.onnx').read_bytes()
     assert b'site-packages' not in data and b'onnx_loops' not in data

@@ -7,8 +7,10 @@ import torch
 
 from fourdet.apis import Inferencer, init_model
 from fourdet.apis.publish import publish_checkpoint
-from fourdet.checkpoint import describe, read_checkpoint, require_file, to_builtins
-from fourdet.checkpoint.describe import with_all_arguments
+from fourdet.checkpoint import describe_model, read_contents, require_file, to_builtins
+from fourdet.checkpoint.description import with_all_arguments
+from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checks.learned import LABELS, Source
 from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError
 from fourdet.models.embedders import Point4DEmbedder
@@ -70,19 +72,19 @@ def with_test_loader(cfg):
 
 
 def test_nested_parts_are_stored_with_their_defaults():
-    model = describe(load_config('gats/gats-tiny_semantickitti').model, None, None)['model']
+    model = describe_model(load_config('gats/gats-tiny_semantickitti').model, None, None).model
     assert model['embedder']['adapter']['epsilon'] == 0.2
     assert model['backbone']['backbone']['drop_path_rate'] == 0
     assert model['head']['loss']['label_smoothing'] == 0
     # The embedder decides these, so a stored default would override it.
     assert 'cell' not in model['backbone'] and 'position' not in model['embedder']['adapter']
-    model = describe(load_config('uni4d/p4t-tiny_msr_pretrain').model, None, None)['model']
+    model = describe_model(load_config('uni4d/p4t-tiny_msr_pretrain').model, None, None).model
     assert model['heads']['geometry']['loss']['type'] == 'ChamferLoss'
 
 
 def test_plugins_keep_their_defaults_and_what_they_pass_on(plugin_model, tmp_path, monkeypatch):
     model = MODELS.build(plugin_model).eval()
-    meta = describe(plugin_model, None, None)
+    meta = describe_model(plugin_model, None, None).to_meta()
     assert meta['model']['embedder']['gain'] == 2
     torch.save({'meta': meta, 'state_dict': model.state_dict()}, tmp_path / 'a.pth')
     set_default(monkeypatch, OwnBackbone, 'shift', 9.0)
@@ -104,15 +106,15 @@ def test_old_plugin_is_upgraded_once_it_is_imported(plugin_model, tmp_path, monk
 
 @pytest.mark.parametrize('name', ['gats', 'pretrainer', 'semantic_segmenter', 'action_segmenter'])
 def test_upgrade_leaves_no_argument_open(name):
-    meta = read_checkpoint(OLD / f'{name}.pth')['meta']
-    complete = describe(meta['model'], meta['test_pipeline'], meta['classes'])
+    meta = read_contents(OLD / f'{name}.pth')['meta']
+    complete = describe_model(meta['model'], meta['test_pipeline'], meta['classes']).to_meta()
     # The table leaves out `cell`, which some embedders offer to the neck.
     assert to_builtins(complete, ['cell']) == {key: meta[key] for key in complete}
 
 
 def test_a_test_takes_what_its_config_leaves_open(tmp_path):
     cfg = with_test_loader(classifier_config(tmp_path))
-    stored = read_checkpoint(OLD / 'classifier.pth')
+    stored = read_contents(OLD / 'classifier.pth')
     stored['meta']['model']['embedder'].update(relu=True, temporal_stride=1)
     steps = with_all_arguments(cfg.test_dataloader.dataset.pipeline, 'test_pipeline')
     steps[0]['num_clips'], steps[1]['systematic'] = 2, False
@@ -129,7 +131,7 @@ def test_a_test_takes_what_its_config_leaves_open(tmp_path):
 
 def test_fine_tuning_takes_the_encoder_but_not_how_it_was_trained(tmp_path):
     cfg = with_test_loader(classifier_config(tmp_path / 'run'))
-    stored = read_checkpoint(OLD / 'classifier.pth')
+    stored = read_contents(OLD / 'classifier.pth')
     stored['meta']['model'].update(freeze_encoder=True, mask={'type': 'VideoMask'})
     stored['meta']['test_pipeline'] = [{'type': 'SpreadFrames', 'num_frames': 2, 'num_clips': 2}]
     torch.save(stored, tmp_path / 'a.pth')
@@ -182,8 +184,16 @@ def test_a_work_directory_stands_for_its_latest_checkpoint(tmp_path):
 
 
 def test_learned_from_survives_publishing_and_the_spec(tmp_path):
-    stored = read_checkpoint(OLD / 'gats.pth')
-    stored['meta']['learned_from'] = learned = [{'recordings': ['0a1b'], 'groups': [3]}]
+    stored = read_contents(OLD / 'gats.pth')
+    learned = Source('Recordings', LABELS, frozenset({5, 2**40}), groups=frozenset({'0a1b'}))
+    stored['meta']['learned_from'] = [learned.to_stored()]
     torch.save(stored, tmp_path / 'a.pth')
     spec = Inferencer(publish_checkpoint(tmp_path / 'a.pth', tmp_path / 'b.pth')).spec
-    assert ModelSpec.from_json(spec.to_json()).learned_from == learned
+    assert ModelSpec.from_json(spec.to_json()).learned_from == [learned]
+
+
+def test_publishing_keeps_what_an_old_checkpoint_learned_from(tmp_path):
+    (source,) = read_checkpoint(OLD / 'classifier.pth').spec.sources
+    assert (source.dataset, source.use, len(source.groups)) == ('SyntheticFigures', LABELS, 1)
+    published = read_checkpoint(publish_checkpoint(OLD / 'classifier.pth', tmp_path / 'a.pth'))
+    assert published.training is None and published.spec.sources == [source]

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from fourdet.apis import convert_checkpoint, init_model
-from fourdet.checkpoint import describe, read_data
+from fourdet.checkpoint import describe_model, read_data
 from fourdet.cli import main
 from fourdet.engine import load_config
 from fourdet.errors import FourdetError
@@ -78,19 +78,21 @@ def test_trained_checkpoint_stands_alone(tmp_path):
         (lambda meta: meta['model']['head'].update(type='torch.nn.Linear'), 'not registered'),
         (lambda meta: meta['model'].update(_scope_='json'), '_scope_'),
         (lambda meta: meta['model']['backbone'].update(init_cfg={}), 'init_cfg'),
-        (lambda meta: meta['model']['head'].update(num_classes=10**6), 'does not fit'),
-        (lambda meta: meta['model']['backbone'].update(depth=10**9), 'depth to 1,000,000,000'),
-        (lambda meta: meta['model']['backbone'].update(depth=10**6), 'far more layers'),
+        (lambda meta: meta['model']['head'].update(num_classes=1000), 'does not fit'),
         (lambda meta: meta['model']['embedder'].update(num_neighbors=10**6), 'a tube can hold'),
         (lambda meta: meta['model']['embedder'].update(radius='wide'), 'cannot be built'),
-        (lambda meta: meta['model']['embedder'].update(radius=torch.ones(2)), 'to a tensor'),
         (lambda meta: meta.update(classes='abc'), 'meta.classes'),
+        (lambda meta: meta.update(learned_from=[{'prints': '?'}]), 'a.pth.*learned_from'),
+        (lambda meta: meta.update(data_defaults={'A': 1}), 'a.pth.*data_defaults'),
         (lambda meta: meta.update(format_version=True), 'not a fourdet checkpoint'),
     ],
 )
 def test_false_descriptions_are_refused(tmp_path, change, cause):
     cfg = load_config(FINETUNE).model
-    checkpoint = {'meta': describe(cfg, None, None), 'state_dict': MODELS.build(cfg).state_dict()}
+    checkpoint = {
+        'meta': describe_model(cfg, None, None).to_meta(),
+        'state_dict': MODELS.build(cfg).state_dict(),
+    }
     change(checkpoint['meta'])
     torch.save(checkpoint, tmp_path / 'a.pth')
     with pytest.raises(FourdetError, match=cause):

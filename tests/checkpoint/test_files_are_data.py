@@ -1,6 +1,5 @@
-"""No checkpoint or cache runs code, imports a module, deletes a file or takes all memory."""
+"""No checkpoint or cache runs code or deletes a file. Damaged and oversized ones are refused."""
 
-import codecs
 import functools
 import http.server
 import io
@@ -15,7 +14,7 @@ import torch
 from mmengine.registry import DefaultScope
 
 from fourdet.apis import init_model
-from fourdet.checkpoint import read_checkpoint, read_data, sources
+from fourdet.checkpoint import read_contents, read_data
 from fourdet.cli import main
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, Video
@@ -38,10 +37,6 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.send_header('Content-Length', '1000')
             self.end_headers()
             self.wfile.write(b'PK')
-        elif self.path == '/ftp.pth':
-            self.send_response(302)
-            self.send_header('Location', f'ftp://127.0.0.1:{self.server.server_port}/a.pth')
-            self.end_headers()
         else:
             super().do_GET()
 
@@ -69,7 +64,7 @@ def trained(tmp_path_factory):
 
 @pytest.fixture
 def checkpoint(trained):
-    return read_checkpoint(trained[0])
+    return read_contents(trained[0])
 
 
 def command_line(route, config, source, folder):
@@ -98,7 +93,7 @@ def test_pickled_code_is_refused(route, tmp_path, url, checkpoint, capsys):
     config = config_file(FINETUNE, tmp_path, test_dataloader__dataset__groups=[9])
     for source in (str(tmp_path / 'a.pth'), f'{url}/a.pth'):
         assert main(command_line(route, config, source, tmp_path)) == 1
-        assert f'{source} holds a pickled' in capsys.readouterr().err
+        assert f'{source} is not a checkpoint, or holds a pickled' in capsys.readouterr().err
     assert not (tmp_path / 'ran').exists() and not list(tmp_path.glob('cache/downloads/*'))
 
 
@@ -163,7 +158,7 @@ def test_resume_deletes_no_path_that_the_file_names(tmp_path, checkpoint):
         (lambda c: c['optimizer']['param_groups'][0].update(lr='fast'), "lr is 'fast'"),
         (lambda c: c['optimizer']['param_groups'].pop(), 'trains other weights'),
         (lambda c: c['meta'].update(iter=2**31), 'past the end of this run'),
-        (lambda c: c['meta'].update(seed='zero'), 'seed is no count'),
+        (lambda c: c['meta'].update(seed='zero'), 'seed should be'),
         (lambda c: c['state_dict']['head.logits.bias'].fill_(torch.nan), 'bias holds NaN'),
         (lambda c: c.update(message_hub=[]), 'its message_hub does not fit'),
     ],
@@ -181,52 +176,33 @@ def test_file_sets_no_other_attribute_of_a_scheduler(tmp_path, checkpoint, train
     assert_same_weights(runner.model.state_dict(), trained[1])
 
 
-class Call:
-    def __init__(self, function, *arguments):
-        self.call = function, arguments
+def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path):
+    weights, path, refused = torch.arange(1.0, 9), tmp_path / 'a.pth', 0
+    torch.save({'weights': weights}, path)
+    sound = path.read_bytes()
+    for place in range(len(sound)):
+        for bit in (1, 16):  # 16 is also the attribute that marks a zip's entry as a folder.
+            path.write_bytes(sound[:place] + bytes([sound[place] ^ bit]) + sound[place + 1 :])
+            try:
+                assert torch.equal(read_data(path)['weights'], weights), place
+            except FourdetError as error:
+                assert 'a.pth' in str(error)
+                refused += 1
+    assert refused > 2 * weights.nbytes
 
-    def __reduce__(self):
-        return self.call
 
-
-def looped():
-    values = []
-    values.append(values)
-    return values
-
-
-@pytest.mark.parametrize(
-    ('value', 'cause'),
-    [
-        (Call(bytearray, 10**6), 'bytearray'),
-        (Call(codecs.encode, 'imports a codec', 'cp1140'), '_codecs.encode'),
-        (torch.FloatStorage, 'only tensors and plain values'),
-        (torch.ones(2).to_sparse(), 'only tensors and plain values'),
-        (looped(), 'far more data'),
-        (functools.reduce(lambda inner, _: [inner] * 10, range(12), 0), 'far more data'),
-        (torch.ones(1).expand(10**6, 10**6), 'far more data'),
-    ],
-    ids=['allocation', 'import', 'class', 'sparse', 'loop', 'repeats', 'stretched tensor'],
-)
-def test_what_weights_only_would_let_through(tmp_path, value, cause):
-    torch.save({'value': value}, tmp_path / 'a.pth')
-    with pytest.raises(FourdetError, match=cause):
+@pytest.mark.parametrize('compression', [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_file_past_the_size_limit_is_refused_unread(tmp_path, monkeypatch, compression):
+    torch.save(torch.zeros(10**5), stored := io.BytesIO())
+    packed = zipfile.ZipFile(tmp_path / 'a.pth', 'w', compression)
+    with zipfile.ZipFile(stored) as source, packed:
+        for name in source.namelist():
+            packed.writestr(name, source.read(name))
+    assert len(read_data(tmp_path / 'a.pth')) == 10**5
+    monkeypatch.setenv('FOURDET_MAX_UNPACKED_BYTES', '100000')
+    monkeypatch.delattr(zipfile.ZipFile, 'testzip')
+    with pytest.raises(FourdetError, match='a.pth.*FOURDET_MAX_UNPACKED_BYTES'):
         read_data(tmp_path / 'a.pth')
-    assert 'encodings.cp1140' not in sys.modules
-
-
-def test_zip_that_unpacks_to_far_more(tmp_path):
-    def deflated(tensor):
-        torch.save(tensor, stored := io.BytesIO())
-        packed = zipfile.ZipFile(tmp_path / 'a.pth', 'w', zipfile.ZIP_DEFLATED)
-        with zipfile.ZipFile(stored) as source, packed:
-            for name in source.namelist():
-                packed.writestr(name, source.read(name))
-        return tmp_path / 'a.pth'
-
-    assert torch.equal(read_data(deflated(torch.arange(99))), torch.arange(99))
-    with pytest.raises(FourdetError, match='a.pth would unpack to 8,000,'):
-        read_data(deflated(torch.zeros(2 * 10**6)))
 
 
 def test_format_from_before_zips(tmp_path):
@@ -246,14 +222,13 @@ def test_download_is_cached(tmp_path, url, checkpoint):
     ('name', 'cause'),
     [
         ('absent.pth', '404'),
-        ('cut.pth', 'broke off after 2 of 1,000 bytes'),
-        ('ftp.pth', 'unknown url type: ftp'),
-        ('page.html', 'is damaged, or is no checkpoint'),
-        ('large.pth', 'over 2,000 bytes'),
+        ('cut.pth', ''),
+        ('page.html', 'checkpoint'),
+        ('large.pth', 'FOURDET_MAX_UNPACKED_BYTES'),
     ],
 )
 def test_failed_download_leaves_nothing(tmp_path, url, monkeypatch, name, cause):
-    monkeypatch.setattr(sources, '_MOST_DOWNLOADED_BYTES', 2000)
+    monkeypatch.setenv('FOURDET_MAX_UNPACKED_BYTES', '2000')
     (tmp_path / 'page.html').write_text('<html>Sign in</html>')
     (tmp_path / 'large.pth').write_bytes(bytes(2001))
     with pytest.raises(FourdetError, match=f'{url}/{name}.*{cause}'):

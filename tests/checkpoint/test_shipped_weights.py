@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from fourdet.apis import Inferencer, StreamingRecognizer, init_model
-from fourdet.checkpoint import mismatches, read_checkpoint
+from fourdet.checkpoint import mismatches, read_contents
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.sources import shipped_weights
 from fourdet.cli import main
 from fourdet.datasets import SHREC17, MHomeGes
@@ -129,7 +130,7 @@ def test_the_radar_encoder_takes_a_table_or_its_frames(tmp_path):
 
 def test_the_msr_encoder_fits_the_papers_tiny_recipe():
     model = build_model('uni4d/p4t-small_msr_pretrain')
-    assert mismatches(model, read_checkpoint('uni4d_msr')['state_dict']) == []
+    assert mismatches(model, read_checkpoint('uni4d_msr').weights) == []
 
 
 def test_training_starts_from_the_encoder_by_name(tmp_path):
@@ -141,7 +142,7 @@ def test_training_starts_from_the_encoder_by_name(tmp_path):
 def test_a_file_wins_over_a_name_and_a_wrong_name_lists_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / 'shrec28').mkdir()  # A dataset's folder, say.
-    torch.save(read_checkpoint('shrec28'), 'msr')
+    torch.save(read_contents('shrec28'), 'msr')
     assert len(init_model('msr').classes) == 28
     with pytest.raises(FourdetError, match='are named msr, people, radar, shrec28, uni4d_msr'):
         init_model('shrec')

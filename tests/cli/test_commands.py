@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.engine.optim import precision
 from fourdet.models.heads import ClassTokenHead
@@ -38,7 +38,7 @@ def test_pretrain_finetune_resume_and_test(tmp_path):
     options += ['--cfg-options', 'train_dataloader.batch_size=2', 'optim_wrapper.optimizer.lr=0.01']
     assert main(['train', config, *options]) == 0
     assert main(['train', config, *options, '--resume', 'run/epoch_1.pth']) == 0
-    checkpoint = read_checkpoint('run/epoch_2.pth')
+    checkpoint = read_contents('run/epoch_2.pth')
     assert checkpoint['meta']['seed'] == 7
     assert checkpoint['optimizer']['param_groups'][0]['initial_lr'] == 0.005
 

@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from fourdet.analysis.flops import count_costs
 from fourdet.apis import init_model
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.engine import load_config
 from fourdet.ops import use_reference
@@ -53,7 +53,7 @@ def test_the_pages_commands():
     published = Path(output['publish'].strip())
     digest = hashlib.sha256(published.read_bytes()).hexdigest()[:8]
     assert re.fullmatch(rf'figures_\d{{8}}-{digest}\.pth', published.name)
-    stored = read_checkpoint(published)
+    stored = read_contents(published)
     assert stored.keys() == {'meta', 'state_dict'}
     kept = {'format_version', 'model', 'test_pipeline', 'classes', 'dataset_meta'}
     assert kept <= stored['meta'].keys() and 'cfg' not in stored['meta']

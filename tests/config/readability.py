@@ -3,7 +3,7 @@
 import ast
 from pathlib import Path
 
-from fourdet.config.loading import CONFIG_ROOT
+from fourdet.config.recipes import CONFIG_ROOT
 
 
 def bases_of(path):

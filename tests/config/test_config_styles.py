@@ -6,7 +6,7 @@ import pytest
 from mmengine.config import Config
 
 from fourdet.apis import init_model
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.engine import Runner, load_config
 from fourdet.engine.hooks import CheckpointHook
 from fourdet.errors import FourdetError
@@ -61,7 +61,7 @@ def test_a_pure_python_config_trains_and_stores_registered_names(pure):
     runner.train()
     assert any(isinstance(hook, CheckpointHook) for hook in runner.hooks)
     path = pure.parent / 'run/epoch_1.pth'
-    assert read_checkpoint(path)['meta']['test_pipeline'][1]['type'] == 'SamplePoints'
+    assert read_checkpoint(path).spec.pipeline[1]['type'] == 'SamplePoints'
     assert type(init_model(path).backbone).__name__ == 'PSTTransformer'
     dumped = load_config(pure.parent / 'run/pure.py')
     assert dumped.custom_hooks == [{'type': 'OwnHook'}]

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from fourdet.config.loading import CONFIG_ROOT, shipped_configs
+from fourdet.config.recipes import CONFIG_ROOT, shipped_configs
 from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError
 from fourdet.registry import MODELS, TRANSFORMS

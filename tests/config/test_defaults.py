@@ -2,8 +2,8 @@
 
 import pytest
 
-from fourdet.checkpoint import describe
-from fourdet.config.loading import shipped_configs
+from fourdet.checkpoint import describe_model
+from fourdet.config.recipes import shipped_configs
 from fourdet.engine import load_config
 
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
@@ -17,7 +17,7 @@ OURS = ['gats/gats-tiny_msr', 'pptr/pptr-small_msr', 'uni4d_plus/p4t_msr_pretrai
 @pytest.mark.parametrize('recipe', PAPERS + OURS)
 def test_only_papers_keep_the_weaker_settings(recipe):
     cfg, robust = load_config(recipe), recipe in OURS
-    meta = describe(cfg.model, cfg.test_dataloader.dataset.pipeline, None)
+    meta = describe_model(cfg.model, cfg.test_dataloader.dataset.pipeline, None).to_meta()
     embedder, (frames, points, *_) = meta['model']['embedder'], meta['test_pipeline']
     assert (embedder['empty_ball'] == 'nearest') == bool(embedder['min_neighbors']) == robust
     assert embedder.get('reweight', robust) == embedder.get('normalize_time', robust) == robust

@@ -5,7 +5,7 @@ import runpy
 from collections import Counter
 
 from fourdet.analysis.reproduce.tables import read_tables
-from fourdet.config.loading import shipped_configs
+from fourdet.config.recipes import shipped_configs
 from tests.helpers import ROOT
 
 FOLDERS = sorted({name.split('/')[0] for name in shipped_configs()})

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from fourdet.config.loading import CONFIG_ROOT
+from fourdet.config.recipes import CONFIG_ROOT
 from tests.helpers import ROOT, run
 
 SOURCES = ('fourdet', 'configs', 'setup.cfg', 'setup.py', 'pyproject.toml', 'README.md', 'LICENSE')
@@ -45,5 +45,5 @@ def test_a_wheel_built_from_the_sdist_finds_every_config(tmp_path):
 
     installed = tmp_path / 'site/fourdet/configs'
     assert files(installed) == files(CONFIG_ROOT) and not (tmp_path / 'site/configs').exists()
-    code = 'from fourdet.config.loading import CONFIG_ROOT; print(CONFIG_ROOT)'
+    code = 'from fourdet.config.recipes import CONFIG_ROOT; print(CONFIG_ROOT)'
     assert installed.samefile(run(sys.executable, '-c', code, cwd=tmp_path / 'site').strip())

@@ -1,6 +1,6 @@
 import pytest
 
-from fourdet.config.loading import CONFIG_ROOT, shipped_configs
+from fourdet.config.recipes import CONFIG_ROOT, shipped_configs
 from tests.config.readability import bases_of, broken_rules
 from tests.helpers import ROOT
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from fourdet.cli import main
-from fourdet.config.loading import shipped_configs
+from fourdet.config.recipes import shipped_configs
 from fourdet.engine import Runner, load_config
 from tests.formats import WRITERS
 from tests.helpers import (

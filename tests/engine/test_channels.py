@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checks.channels import match_channels, model_channels
 from fourdet.cli import main
 from fourdet.errors import FourdetError
@@ -92,7 +92,7 @@ def test_fine_tuning_adds_a_channel(folder):
     cfg.load_from, cfg.optim_wrapper.optimizer.lr = str(folder / 'first/epoch_1.pth'), 0.0
     cfg.param_scheduler = None
     runner = train(cfg)
-    old = read_checkpoint(cfg.load_from)['state_dict']['embedder.offset.weight']
+    old = read_checkpoint(cfg.load_from).weights['embedder.offset.weight']
     new = runner.model.embedder.offset.weight
     assert torch.equal(new[:, [0, 1, 2, 3, 6, 4]], old) and not new[:, 5].any()
     assert "Those for ['snr'] start anew" in log_of(runner)
@@ -120,7 +120,7 @@ def test_channels_that_a_step_adds_follow_the_read_ones(folder):
     cfg = with_size_channels(config(folder, 'tuned', swapped))
     cfg.load_from, cfg.optim_wrapper.optimizer.lr = str(folder / 'sized/epoch_1.pth'), 0.0
     cfg.param_scheduler = None
-    old = read_checkpoint(cfg.load_from)['state_dict']['embedder.offset.weight']
+    old = read_checkpoint(cfg.load_from).weights['embedder.offset.weight']
     assert torch.equal(train(cfg).model.embedder.offset.weight[:, [0, 1, 2, 3, 5, 4, 6, 7]], old)
 
 

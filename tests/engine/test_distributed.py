@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.engine import Runner, load_config
 from tests.helpers import (
@@ -79,7 +79,7 @@ def test_two_processes_pretrain_like_one(tmp_path, environment, launches):
     assert_same_weights(*(torch.load(tmp_path / f'run/rank{rank}.pt') for rank in range(2)))
 
     alone = Runner.from_cfg(small_config(PRETRAIN, tmp_path / 'alone'))
-    together = read_checkpoint(tmp_path / 'run/epoch_2.pth')
+    together = read_contents(tmp_path / 'run/epoch_2.pth')
     assert together['meta']['iter'] == alone.max_iters == 8
     assert together['state_dict']['heads.clip.queue.position'] == 8 * 4
 

@@ -5,7 +5,7 @@ import torch
 from mmengine.hooks import Hook
 
 from fourdet.apis import init_model
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.engine import Runner
 from fourdet.errors import FourdetError
 from tests.helpers import FINETUNE, assert_same_weights, quick_config, train
@@ -60,7 +60,7 @@ def test_resuming_continues_from_the_trained_weights(averaged, tmp_path, options
     resumed = train(config(tmp_path, resume=True, load_from=str(folder / 'epoch_1.pth'), **options))
     assert_same_weights(resumed.model.state_dict(), runner.model.state_dict())
     if not options:
-        ours, theirs = (read_checkpoint(f / 'epoch_2.pth') for f in (tmp_path, folder))
+        ours, theirs = (read_contents(f / 'epoch_2.pth') for f in (tmp_path, folder))
         for key in ('state_dict', 'ema_state_dict'):
             assert_same_weights(ours[key], theirs[key])
 
@@ -77,13 +77,13 @@ def test_a_stop_during_validation_keeps_the_two_apart(averaged, tmp_path):
     runner.register_hook(StopInValidation())
     with pytest.raises(SystemExit):
         runner.train()
-    ours, theirs = (read_checkpoint(folder / 'epoch_1.pth') for folder in (tmp_path, averaged[1]))
+    ours, theirs = (read_contents(folder / 'epoch_1.pth') for folder in (tmp_path, averaged[1]))
     for key in ('state_dict', 'ema_state_dict'):
         assert_same_weights(ours[key], theirs[key])
 
 
 def test_a_damaged_average_is_refused(averaged, tmp_path):
-    stored = read_checkpoint(averaged[1] / 'epoch_1.pth')
+    stored = read_contents(averaged[1] / 'epoch_1.pth')
     del stored['ema_state_dict'][f'module.{BIAS}']
     torch.save(stored, tmp_path / 'damaged.pth')
     with pytest.raises(FourdetError, match=f'module.{BIAS} is not in the file'):

@@ -12,7 +12,7 @@ import pytest
 import torch
 from mmengine.hooks import Hook
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.datasets import SyntheticFigures
 from fourdet.engine import Runner
 from fourdet.errors import FourdetError
@@ -82,7 +82,7 @@ def test_objects_in_the_message_hub_leave_a_checkpoint_readable(tmp_path):
     runner = Runner.from_cfg(quick_config(FINETUNE, tmp_path, train_cfg__max_epochs=1))
     runner.message_hub.update_info('mine', {'array': np.arange(2), 'span': slice(3)})
     runner.train()
-    info = read_checkpoint(tmp_path / 'epoch_1.pth')['message_hub']['runtime_info']
+    info = read_checkpoint(tmp_path / 'epoch_1.pth').training.message_hub['runtime_info']
     assert info['mine'] == {'array': [0, 1], 'span': 'slice(None, 3, None)'}
 
 

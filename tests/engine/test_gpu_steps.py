@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from fourdet.config.loading import shipped_configs
+from fourdet.config.recipes import shipped_configs
 from fourdet.engine import load_config
 from fourdet.registry import MODELS
 from fourdet.simulation import JOINTS

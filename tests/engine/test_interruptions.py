@@ -11,7 +11,7 @@ import sys
 import pytest
 from mmengine.hooks import Hook
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.cli import main
 from fourdet.engine import Runner
 from tests.helpers import (
@@ -215,7 +215,7 @@ def test_two_runs_cannot_share_a_work_directory(tmp_path, old_run, capsys):
 def test_damaged_newest_checkpoint_offers_the_one_before(tmp_path, old_run, capsys, damage):
     newest = tmp_path / 'run/epoch_2.pth'
     content = bytearray(newest.read_bytes())
-    weights = read_checkpoint(newest)['state_dict']['head.logits.weight']
+    weights = read_checkpoint(newest).weights['head.logits.weight']
     content[content.index(weights.numpy().tobytes())] ^= damage == 'one bit'
     newest.write_bytes(content[:-100] if damage == 'cut' else content)
     if damage == 'gone':

@@ -10,11 +10,11 @@ import torch
 
 from fourdet.analysis.calibration import write_calibrated
 from fourdet.apis.publish import publish_checkpoint
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError
-from fourdet.runtime.calibration import Calibration
+from fourdet.spec.calibration import Calibration
 from tests.helpers import FINETUNE, PRETRAIN, log_of, quick_config, train
 
 ONE_STEP = {
@@ -114,7 +114,7 @@ def test_the_record_is_carried_on(project, tmp_path, start):
     train(config(project, tmp_path / 'run', data, resume=True, train_cfg__max_epochs=2))
     last = tmp_path / 'run/epoch_2.pth'
     assert score(project, tmp_path, last)['accuracy/videos'] == 4
-    meta = read_checkpoint(last)['meta']
+    meta = read_contents(last)['meta']
     assert len(meta['learned_from']) == 2 and 'calibration' not in meta
     assert 'p3' not in json.dumps([{**x, 'prints': ''} for x in meta['learned_from']])
 
@@ -124,7 +124,7 @@ def test_resuming_a_calibrated_checkpoint_drops_its_threshold(project, tmp_path)
     write_calibrated(project / 'run/epoch_1.pth', Calibration(0.9, 0.01, 0.5, 2, 0, 2.0), tuned)
     options = {'load_from': str(tuned), 'resume': True, 'train_cfg__max_epochs': 2}
     train(config(project, tmp_path / 'run', **options))
-    assert 'calibration' not in read_checkpoint(tmp_path / 'run/epoch_2.pth')['meta']
+    assert 'calibration' not in read_contents(tmp_path / 'run/epoch_2.pth')['meta']
 
 
 def older(checkpoint, folder, *without):

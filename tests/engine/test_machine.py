@@ -7,8 +7,9 @@ import pytest
 import torch
 from mmengine.hooks import Hook
 
-from fourdet.checkpoint import read_checkpoint
-from fourdet.config.loading import cpu_sized_recipe, load_config, shipped_configs
+from fourdet.checkpoint.format import read_checkpoint
+from fourdet.config.loading import load_config
+from fourdet.config.recipes import cpu_sized_recipe, shipped_configs
 from fourdet.engine import Runner, loaders, machine
 from fourdet.engine.batch_parts import most_parts
 from fourdet.engine.hooks import CheckpointHook, PreflightHook, checkpointing
@@ -149,7 +150,7 @@ def test_checkpoints_follow_the_clock_and_resume_exactly(tmp_path, monkeypatch):
     runner.register_hook(clock)
     runner.train()
     saved = runner.run_folder.checkpoints()
-    assert [read_checkpoint(path)['meta']['iter'] for path in saved] == [3, 6, 8]
+    assert [read_checkpoint(path).training.iteration for path in saved] == [3, 6, 8]
     resumed = train(config('b', resume=True, load_from=str(saved[1])))
     assert_same_weights(resumed.model.state_dict(), runner.model.state_dict())
 

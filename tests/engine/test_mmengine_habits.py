@@ -9,7 +9,7 @@ from mmengine.optim import OptimWrapper, OptimWrapperDict
 from mmengine.registry import RUNNERS
 from torch import nn
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.engine import DefaultOptimWrapperConstructor, Runner, load_config
 from fourdet.engine.hooks.activation_checkpointing import _checkpointed_forward
 from fourdet.engine.loop import EpochBasedTrainLoop
@@ -183,7 +183,7 @@ def test_plugins_under_our_names_are_used(tmp_path, monkeypatch):
     monkeypatch.setitem(HOOKS.module_dict, 'CheckpointHook', Saver)
     runner = train(one_epoch(FINETUNE, tmp_path))
     assert type(runner.train_loop) is Loop and 'will not save at a signal' in log_of(runner)
-    assert read_checkpoint(tmp_path / 'epoch_1.pth')['meta']['iter'] == 4
+    assert read_checkpoint(tmp_path / 'epoch_1.pth').training.iteration == 4
 
 
 def test_the_validation_log_holds_no_bookkeeping(trained):

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.cli import build_parser
 from fourdet.cli.common import config_from
 from fourdet.engine import AmpOptimWrapper, Runner
@@ -91,7 +91,7 @@ def test_fp16_skips_steps_that_overflow_and_resumes_exactly(tmp_path):
     runner.model.head.logits.register_forward_hook(lambda *io: dtypes.add(io[-1].dtype))
     runner.train()
     path = tmp_path / 'a/epoch_1.pth'
-    state = read_checkpoint(path)['optimizer']
+    state = read_checkpoint(path).training.optimizer
     assert dtypes == {torch.float16}
     assert state['loss_scaler']['scale'] == 2**8 and state['state'][0]['step'] == 2
     resumed = train(config('b', resume=True, load_from=str(path)))

@@ -3,7 +3,7 @@ import shutil
 import pytest
 import torch
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.engine import Runner
 from fourdet.engine.hooks import preflight
 from fourdet.errors import FourdetError
@@ -93,7 +93,7 @@ def test_changed_embedder_is_reported(tmp_path, pretrained):
 def test_best_checkpoint(tmp_path):
     train(small_config(PRETRAIN, tmp_path, default_hooks__checkpoint__save_best='probe/knn'))
     (best,) = tmp_path.glob('best_probe_knn_*.pth')
-    assert read_checkpoint(best)['meta']['format_version'] == 2
+    assert read_checkpoint(best).spec.format_version == 2
 
 
 def test_workers_do_not_change_training(tmp_path, pretrained):
@@ -257,7 +257,7 @@ def test_compiled_run_trains_alike(tmp_path, lean):
 
 def test_run_may_end_during_warm_up(tmp_path):
     train(quick_config(FINETUNE, tmp_path, train_cfg__max_epochs=1))
-    assert read_checkpoint(tmp_path / 'epoch_1.pth')['meta']['iter'] == 4
+    assert read_checkpoint(tmp_path / 'epoch_1.pth').training.iteration == 4
 
 
 def test_memory_estimate_counts_the_block_that_is_computed_again(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import torch
 from mmengine.config import Config
 from mmengine.dataset import default_collate
 
-from fourdet.checkpoint import describe
+from fourdet.checkpoint import describe_model
 from fourdet.registry import DATASETS, MODELS
 from tests.stored.write_files import ENCODER
 from tests.stored.write_files import MODELS as STORED
@@ -96,7 +96,7 @@ def make_model(task, folder, **changes):
     built, clips = MODELS.build(model).eval(), DATASETS.build(dataset)
     if task != 'pretraining' and model['head']:
         _spread_logits(built, default_collate(list(clips)))
-    meta = describe(model, pipeline, ['a', 'b']) | {'dataset_meta': clips.metainfo}
+    meta = describe_model(model, pipeline, ['a', 'b']).to_meta() | {'dataset_meta': clips.metainfo}
     torch.save({'state_dict': built.state_dict(), 'meta': meta}, folder / 'model.pth')
     return folder / 'model.pth'
 

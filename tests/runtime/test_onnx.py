@@ -60,7 +60,7 @@ def test_a_fixed_batch_takes_any_number_of_clips(exported):
     ours, theirs = (Inferencer(exported / f'model.{suffix}') for suffix in ('onnx', 'pth'))
     assert_close(ours(frames_of(1)), theirs(frames_of(1)))
     assert_close(ours.embed(frames_of(1)), theirs.embed(frames_of(1)))
-    assert [output.name for output in ours.model.get_outputs()] == ['logits']
+    assert [output.name for output in ours.model.get_outputs()] == ['logits', 'embedding']
     assert ours.spec == ModelSpec.from_json(theirs.spec.to_json())
 
 
@@ -72,8 +72,17 @@ def with_metadata(exported, path, change):
 
 
 def test_a_file_without_a_spec_predicts_from_its_other_keys(exported, tmp_path):
-    released = ('fourdet_version', 'model', 'preprocessing', 'classes', 'reader', 'test_pipeline')
-    path = with_metadata(exported, tmp_path / 'a.onnx', lambda meta: {k: meta[k] for k in released})
+    model = onnx.load(exported / 'model.onnx')
+    spec = json.loads(Inferencer(exported / 'model.onnx').spec.to_json())
+    parts = {
+        'classes': spec['classes'],
+        'reader': spec['reader'],
+        'test_pipeline': spec['pipeline'],
+    }
+    metadata = {'model': 'Classifier'} | {key: json.dumps(value) for key, value in parts.items()}
+    onnx.helper.set_model_props(model, metadata)
+    model.graph.output.pop()  # Those files had no embedding.
+    onnx.save(model, path := tmp_path / 'a.onnx')
     assert_close(Inferencer(path)(frames_of(1)), Inferencer(exported / 'model.pth')(frames_of(1)))
     with pytest.raises(FourdetError, match='a.onnx gives no features'):
         Inferencer(path).embed(frames_of(1))

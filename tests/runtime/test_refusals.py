@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.checks.orientation import ROTATIONS
 from fourdet.checks.profile import DataProfile, shapes_of
 from fourdet.cli import main
@@ -39,7 +39,7 @@ def profile_of(count):
 
 
 def saved(checkpoint, name, profile, **reader):
-    stored = read_checkpoint(checkpoint)
+    stored = read_contents(checkpoint)
     stored['meta']['profile'] = profile
     stored['meta']['dataset_meta']['reader'] |= reader
     torch.save(stored, path := checkpoint.with_name(name))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.checks.profile import DataProfile
 from fourdet.cli import main
 from fourdet.errors import FourdetError
@@ -18,7 +18,7 @@ from tests.runtime.models import FPS, frames_of, make_model, write_recording
 
 
 def with_profile(checkpoint, ranges=None):
-    stored = read_checkpoint(checkpoint)
+    stored = read_contents(checkpoint)
     videos = (Video.from_frames(frames_of(seed), fps=FPS) for seed in range(1, 30))
     stored['meta']['profile'] = ranges or DataProfile.of_videos(videos).ranges
     torch.save(stored, path := checkpoint.with_name('profiled.pth'))
@@ -95,7 +95,7 @@ def test_a_stray_training_point_widens_nothing():
 def test_the_frame_rate_and_the_place(checkpoint, tmp_path):
     with pytest.warns(UserWarning, match='frame rate is 0.01, and in the training data 10 .*--fps'):
         Inferencer(checkpoint)(frames_of(0), timestamps=100 * np.arange(12))
-    stored = read_checkpoint(checkpoint)
+    stored = read_contents(checkpoint)
     stored['meta']['test_pipeline'][2]['center'] = False
     torch.save(stored, tmp_path / 'a.pth')
     with pytest.warns(UserWarning, match='its middle along y is 50'):

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from fourdet import checkpoint
-from fourdet.apis import init_model
+from fourdet.apis import Inferencer, init_model
 from fourdet.cli import main
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, cache
@@ -50,6 +50,15 @@ def test_model_that_relied_on_defaults_gives_its_stored_scores(version, name):
     folder = HERE / f'checkpoints/v{version}'
     expected = json.loads((folder / 'gats.json').read_text())
     np.testing.assert_allclose(infer_gats(folder / name), expected, atol=1e-5)
+
+
+@checkpoint_versions
+def test_onnx_file_with_one_output_still_gives_its_embedding(version):
+    folder, frames = HERE / f'checkpoints/v{version}', np.load(HERE / 'figures.npy')[0]
+    exported, model = (Inferencer(folder / name) for name in ('gats.onnx', 'gats.pth'))
+    assert len(exported.model.get_outputs()) == 1
+    (ours,), (theirs,) = exported.embed(frames), model.embed(frames)
+    np.testing.assert_allclose(ours['feature'], theirs['feature'], atol=1e-5)
 
 
 def test_cache_entry(tmp_path):

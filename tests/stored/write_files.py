@@ -105,7 +105,7 @@ def write_checkpoints(folder):
     shutil.copy('pretrainer/epoch_2.pth', folder / 'pretrainer.pth')
     for name, cfg in MODELS.items():
         weights = registry.MODELS.build(cfg).state_dict()
-        meta = checkpoint.describe(cfg, None, ['this', 'that'])
+        meta = checkpoint.describe_model(cfg, None, ['this', 'that']).to_meta()
         torch.save({'meta': meta, 'state_dict': weights}, folder / f'{name}.pth')
     outputs = {path.stem: init_model(path)(points()).tolist() for path in folder.glob('*.pth')}
     (folder / 'outputs.json').write_text(json.dumps(outputs, sort_keys=True) + '\n')
@@ -123,7 +123,7 @@ def write_deployed(folder):
     model = classifier_config('.').model
     model.embedder.point_features = 1
     reader = RecordingReader(5, ['doppler'], bounds=[-9, 9] * 3, max_points=8, split_gap=3)
-    meta = checkpoint.describe(model, pipeline, list('abcdef'))
+    meta = checkpoint.describe_model(model, pipeline, list('abcdef')).to_meta()
     meta['dataset_meta'] = {'reader': dataclasses.asdict(reader), 'seeded_by_name': False}
     weights = registry.MODELS.build(model).state_dict()
     torch.save({'meta': meta, 'state_dict': weights}, folder / 'deployed.pth')
@@ -150,7 +150,7 @@ def write_gats(folder):
         'backbone': {'type': 'GATS', **SIZES},
         'head': {'type': 'MaxPoolHead', 'num_classes': 3},
     }
-    meta = checkpoint.describe(model, pipeline, list('abc'))
+    meta = checkpoint.describe_model(model, pipeline, list('abc')).to_meta()
     meta['dataset_meta'] = {'reader': {'fps': 5.0}}
     torch.manual_seed(0)
     weights = registry.MODELS.build(model).state_dict()

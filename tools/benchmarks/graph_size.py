@@ -9,10 +9,9 @@ import time
 from pathlib import Path
 
 import onnxruntime
-import torch
 
 from fourdet.apis import export_onnx
-from fourdet.checkpoint import describe
+from fourdet.checkpoint import Checkpoint, describe_model
 from fourdet.engine import load_config
 from fourdet.registry import MODELS
 
@@ -24,11 +23,11 @@ def main() -> None:
     parser.add_argument('--unrolled', action='store_true', help='as with --batch-size 1')
     args = parser.parse_args()
     cfg = load_config(args.recipe)
-    meta = describe(cfg.model, cfg.test_dataloader.dataset.pipeline, [])
+    spec = describe_model(cfg.model, cfg.test_dataloader.dataset.pipeline, [])
     print('points   kB  export s  load s  (the first export also pays for imports)')
     with tempfile.TemporaryDirectory() as folder:
         checkpoint, out = Path(folder, 'model.pth'), Path(folder, 'model.onnx')
-        torch.save({'state_dict': MODELS.build(cfg.model).state_dict(), 'meta': meta}, checkpoint)
+        checkpoint.write_bytes(Checkpoint(spec, MODELS.build(cfg.model).state_dict()).to_bytes())
         for points in args.points:
             start = time.process_time()
             export_onnx(checkpoint, out, num_points=points, batch_size=1 if args.unrolled else None)

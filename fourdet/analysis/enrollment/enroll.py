@@ -1,7 +1,9 @@
 """From a classifier and a few examples to a new checkpoint."""
 
+import copy
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import Checkpoint, read_checkpoint, write_derived
 from fourdet.checkpoint.load import model_of
-from fourdet.checkpoint.writing import write_derived
-from fourdet.checks.learned import LABELS, LEARNED_FROM, learned_from, to_stored
+from fourdet.checks.learned import LABELS
+from fourdet.checks.profile import DataProfile
 from fourdet.datasets.catalog import Entry
 from fourdet.errors import FourdetError
 from fourdet.io import Video
@@ -21,11 +23,13 @@ from fourdet.io.spelling import spelling_key
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
 from fourdet.runtime.tasks.classification import Classification
+from fourdet.spec.calibration import OutdatedCalibration
+from fourdet.spec.model import ModelSpec
 
 from ..seen_recordings import RecordingPrints
 from . import examples
 from .fit import Lesson, discriminant_row, fit_rows, stand_ins, with_ones
-from .known import KNOWN_FEATURES, sample_to_store, stored_features
+from .known import sample_to_store, stored_features
 
 _FEWEST_EXAMPLES = 2
 # So many clips are made of each class's examples, and at most so many of each other kind.
@@ -76,9 +80,11 @@ def enroll(
     classes = list(dict.fromkeys([*known, *videos]))
     everything, path = sum(videos.values(), []), stream.inferencer.checkpoint
     stored = read_checkpoint(path)
+    spec = _with_classes(stored.spec, classes)
     unlike = examples.common_differences(everything[:_CLIPS_PER_CLASS], predictor)
-    if 'axes' in unlike:  # Or the new model would refuse the very action that it was taught.
-        stored['meta']['profile'].pop('orientation', None)
+    if 'axes' in unlike and spec.profile:  # The new model would refuse the action it was taught.
+        ranges = {key: value for key, value in spec.profile.ranges.items() if key != 'orientation'}
+        spec = replace(spec, profile=DataProfile(ranges))
     # A new class starts as the mean of the others, which never wins.
     new = torch.cat([old, old.mean(dim=0).expand(len(classes) - len(known), -1)])
 
@@ -103,7 +109,7 @@ def enroll(
     kept = features_of([video for x in keep for _, video in examples.read_actions(x, stream)])
     shown = {name: varied(some, examples.trimmed) for name, some in videos.items()}
     scrambled, all_shown = varied(everything, examples.scrambled), torch.cat(list(shown.values()))
-    from_calibration = stored_features(stored['meta'], old.shape[1] - 1, path)
+    from_calibration = stored_features(spec, old.shape[1] - 1, path)
     to_fit = list(videos)
     if len(from_calibration) + len(kept) >= _FEWEST_FOR_DISCRIMINANT:
         for name in classes[len(known) :]:
@@ -128,10 +134,14 @@ def enroll(
         ]
         new = fit_rows(new, list(map(classes.index, to_fit)), lessons)
     if len(from_calibration):  # The next new class must differ from these too.
-        stored['meta'][KNOWN_FEATURES] = sample_to_store(torch.cat([from_calibration, all_shown]))
+        sample = sample_to_store(torch.cat([from_calibration, all_shown]))
+        spec = replace(spec, known_features=sample)
     learned = RecordingPrints(stream.inferencer).as_source([*entries, *keep, *negatives], LABELS)
-    stored['meta'][LEARNED_FROM] = to_stored([*learned_from(stored['meta'], path), learned])
-    _write(stored, path, new, classes, out, overwrite)
+    spec = replace(spec, learned_from=[*spec.sources, learned])
+    # The source's training state no longer fits the weights, so it is left out.
+    enrolled = Checkpoint(spec, _with_last_layer(stored.weights, new), None, stored.extra_meta)
+    model_of(enrolled, path)  # A plugin's head may count its classes in another way.
+    write_derived(enrolled, out, path, 'enroll', overwrite)
 
     def answers(features: Tensor, layer: Tensor, min_score: float = 0.0) -> np.ndarray:
         scores, labels = (with_ones(features) @ layer.T).softmax(dim=1).max(dim=1)
@@ -194,26 +204,20 @@ def _examples_by_class(
     return videos
 
 
-def _write(
-    stored: dict[str, Any],
-    source: str | Path,
-    layer: Tensor,
-    classes: list[str],
-    out: str | Path,
-    overwrite: bool,
-) -> None:
-    """The source's weights and ``meta``, without a training state that no longer fits."""
-    meta, weights = stored['meta'], stored['state_dict']
-    for name, values in ('head.logits.weight', layer[:, :-1]), ('head.logits.bias', layer[:, -1]):
-        weights[name] = values.to(weights[name].dtype).clone()
-    head, meta['classes'] = meta['model']['head'], classes
-    head['num_classes'] = len(classes)
-    if class_weights := (head.get('loss') or {}).get('class_weights'):
+def _with_classes(spec: ModelSpec, classes: list[str]) -> ModelSpec:
+    """The spec of the same model with more classes. Any threshold was for the old model."""
+    model: Any = copy.deepcopy(spec.model)
+    model['head']['num_classes'] = len(classes)
+    if class_weights := (model['head'].get('loss') or {}).get('class_weights'):
         class_weights += [1.0] * (len(classes) - len(class_weights))
-    if 'classes' in (meta.get('dataset_meta') or {}):
-        meta['dataset_meta']['classes'] = classes
-    if calibration := meta.get('calibration'):  # Its threshold was for another model.
-        meta['calibration'] = {name: calibration[name] for name in ('min_motion', 'pause')}
-    enrolled = {'meta': meta, 'state_dict': weights}
-    model_of(enrolled, source)  # A plugin's head may count its classes in another way.
-    write_derived(enrolled, out, source, 'enroll', overwrite)
+    if spec.dataset_meta and 'classes' in spec.dataset_meta:
+        spec = replace(spec, dataset_meta={**spec.dataset_meta, 'classes': classes})
+    if old := spec.calibration:
+        spec = replace(spec, calibration=OutdatedCalibration(old.min_motion, old.pause))
+    return replace(spec, model=model, classes=classes)
+
+
+def _with_last_layer(weights: dict[str, Tensor], layer: Tensor) -> dict[str, Tensor]:
+    """The weights, with a ``[classes, C + 1]`` layer in place of the head's last one."""
+    new = {'head.logits.weight': layer[:, :-1], 'head.logits.bias': layer[:, -1]}
+    return weights | {name: values.to(weights[name].dtype).clone() for name, values in new.items()}

@@ -1,9 +1,8 @@
 """A sample of the features of known motion, which a calibrated checkpoint keeps for enrolment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,9 +10,8 @@ from torch import Tensor
 from fourdet.errors import FourdetError
 from fourdet.runtime import Inferencer
 from fourdet.runtime.tasks.classification import Classification
+from fourdet.spec.model import ModelSpec
 
-KNOWN_FEATURES = 'known_features'
-"""Their key in a checkpoint's ``meta``."""
 _MOST_STORED = 600
 
 
@@ -39,10 +37,10 @@ def sample_to_store(features: Tensor) -> Tensor:
     return features[rows.round().long()].half()
 
 
-def stored_features(meta: Mapping[str, Any], width: int, path: str | Path) -> Tensor:
+def stored_features(spec: ModelSpec, width: int, path: str | Path) -> Tensor:
     """A checkpoint's ``[n, width]`` features. Before it is calibrated there are none."""
-    features = meta.get(KNOWN_FEATURES, torch.empty(0, width))
+    features = torch.empty(0, width) if spec.known_features is None else spec.known_features
     fits = isinstance(features, Tensor) and features.shape[1:] == (width,)
     if not (fits and features.isfinite().all()):
-        raise FourdetError(f'{path} is damaged: its meta.{KNOWN_FEATURES} do not fit its head.')
+        raise FourdetError(f'{path} is damaged: its meta.known_features do not fit its head.')
     return features.double()

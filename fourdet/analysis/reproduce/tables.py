@@ -11,7 +11,7 @@ from typing import Any
 from mmengine.config import Config
 
 from fourdet.checkpoint.sources import shipped_weights
-from fourdet.config.loading import CONFIG_ROOT
+from fourdet.config.recipes import CONFIG_ROOT
 from fourdet.engine import load_config
 from fourdet.errors import FourdetError
 

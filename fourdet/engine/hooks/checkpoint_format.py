@@ -1,12 +1,13 @@
 """Makes what MMEngine saves a fourdet checkpoint."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from mmengine.hooks import Hook
 
-from fourdet.checkpoint import describe, to_builtins
+from fourdet.checkpoint import Checkpoint, TrainingState, describe_model, to_builtins
 from fourdet.checks.leaks import groups_of
 from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile, takes_any_unit
 from fourdet.config.datasets import first_dataset, type_name
@@ -15,10 +16,12 @@ from fourdet.datasets.wrappers import video_datasets
 from fourdet.registry import HOOKS
 from fourdet.simulation import Take, invent_action
 from fourdet.spec.arguments import with_whole_reader
+from fourdet.spec.model import ModelSpec
 
 from ..inheritance import data_defaults
 from ..resume.changes import settings_of
 from ..resume.training_state import hub_state, scheduler_states
+from .leak_check import LeakCheckHook
 
 _SIMULATED_VIDEOS = 256
 
@@ -39,28 +42,48 @@ class CheckpointFormatHook(Hook):
 
     def before_train(self, runner: Any) -> None:
         # This reads the parts' source files, which may be edited while a long run goes on.
-        describe(runner.cfg.get('model'), None, None, runner.bare_model)
+        describe_model(runner.cfg.get('model'), None, None, runner.bare_model)
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        trained, tested = runner.train_dataloader.dataset, runner.cfg.get('test_dataloader')
-        meta = to_builtins(checkpoint['meta'] | {'groups': _groups(trained)})
-        _choose_reader(meta.get('dataset_meta', {}), first_dataset(tested))
+        saved = Checkpoint.from_dict(checkpoint)
+        saved.spec = self._spec(runner, saved.spec)
+        saved.training = _training_state(runner, TrainingState.from_dict(checkpoint))
+        saved.extra_meta = to_builtins(saved.extra_meta)
+        checkpoint.update(saved.to_dict())
+
+    def _spec(self, runner: Any, given: ModelSpec) -> ModelSpec:
+        """Complete the spec, of which MMEngine gives only the dataset's ``metainfo``."""
+        tested = first_dataset(runner.cfg.get('test_dataloader'))
+        dataset_meta = to_builtins(given.dataset_meta)
+        _choose_reader(dataset_meta or {}, tested)
         if self._profile is None:
-            self._profile = profile_of(trained, first_dataset(tested))
-        meta['profile'] = self._profile or None
-        meta['settings'] = settings_of(runner)
-        pipeline = first_dataset(tested).get('pipeline')
-        classes = meta.get('dataset_meta', {}).get('classes')
-        meta['data_defaults'] = data_defaults(runner.cfg, runner.inheritance.data_defaults)
-        if 'dataset_meta' in meta:
-            meta['dataset_meta'] = to_builtins(with_whole_reader(meta['dataset_meta']))
-        model = runner.cfg.get('model')
-        checkpoint['meta'] = meta | describe(model, pipeline, classes, runner.bare_model)
-        checkpoint['message_hub'] = hub_state(checkpoint['message_hub']['runtime_info'])
-        if 'optimizer' in checkpoint:
-            checkpoint['optimizer'] = to_builtins(checkpoint['optimizer'])
-        if 'param_schedulers' in checkpoint:
-            checkpoint['param_schedulers'] = scheduler_states(checkpoint['param_schedulers'])
+            self._profile = profile_of(runner.train_dataloader.dataset, tested)
+        model, classes = runner.cfg.get('model'), (dataset_meta or {}).get('classes')
+        described = describe_model(model, tested.get('pipeline'), classes, runner.bare_model)
+        leak_check = runner.find_hook(LeakCheckHook)
+        return replace(
+            given,
+            model=described.model,
+            pipeline=described.pipeline,
+            classes=described.classes,
+            dataset_meta=to_builtins(with_whole_reader(dataset_meta)),
+            profile=DataProfile(self._profile) if self._profile else None,
+            learned_from=leak_check.sources if leak_check else None,
+        )
+
+
+def _training_state(runner: Any, given: TrainingState) -> TrainingState:
+    """MMEngine's training state in plain values, with what fourdet compares on resuming."""
+    return replace(
+        given,
+        seed=to_builtins(given.seed),
+        settings=settings_of(runner),
+        data_defaults=data_defaults(runner.cfg, runner.inheritance.data_defaults),
+        groups=to_builtins(_groups(runner.train_dataloader.dataset)),
+        message_hub=hub_state(given.message_hub['runtime_info']),
+        optimizer=to_builtins(given.optimizer),
+        schedulers=given.schedulers and scheduler_states(given.schedulers),
+    )
 
 
 def profile_of(dataset: Any, tested: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import EpochBasedTrainLoop
 from torch import Tensor
 
-from fourdet.config.loading import cpu_sized_recipe
+from fourdet.config.recipes import cpu_sized_recipe
 from fourdet.datasets import SimulatedPeople
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.models import SupervisedModel

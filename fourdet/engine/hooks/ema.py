@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import mmengine.hooks
 import torch
 from mmengine.model import ExponentialMovingAverage
+from torch import Tensor
 
-from fourdet.checkpoint import mismatches, require_fit
+from fourdet.checkpoint import Checkpoint, mismatches, require_fit
 from fourdet.checkpoint.format import are_weights
 from fourdet.errors import FourdetError
 from fourdet.registry import HOOKS
@@ -49,7 +50,7 @@ class EMAHook(mmengine.hooks.EMAHook):
         if self.ema_model is not None and self.ema_model.steps:
             checkpoint[_STATE] = {k: v.cpu() for k, v in self.ema_model.state_dict().items()}
             if not self._is_swapped:  # A signal can stop the run during validation.
-                _exchange_weights(checkpoint)
+                _exchange_weights(checkpoint['state_dict'], checkpoint[_STATE])
 
     @torch.no_grad()
     def _swap_ema_parameters(self) -> None:
@@ -63,22 +64,21 @@ class EMAHook(mmengine.hooks.EMAHook):
         self._is_swapped = not self._is_swapped
 
 
-def resume_average(runner: 'Runner', checkpoint: dict[str, Any], path: str) -> None:
+def resume_average(runner: 'Runner', checkpoint: Checkpoint, path: str) -> None:
     """Put the trained weights back in a checkpoint's ``state_dict``, and give the hook its own."""
     hook = next((h for h in runner.hooks if isinstance(h, mmengine.hooks.EMAHook)), None)
-    if _STATE not in checkpoint or not isinstance(hook, EMAHook | None):  # Others do so themselves.
+    stored = checkpoint.training and checkpoint.training.ema_weights
+    if stored is None or not isinstance(hook, EMAHook | None):  # Others do so themselves.
         return
-    stored = checkpoint[_STATE]
     if not (are_weights(stored) and 'steps' in stored and stored['steps'].ndim == 0):
         raise FourdetError(f'{path} is damaged: its {_STATE} is no moving average.')
     require_fit(mismatches(runner.bare_model, stored, _PREFIX), path)
-    _exchange_weights(checkpoint)
+    _exchange_weights(checkpoint.weights, stored)
     if hook is not None:
         hook.before_run(runner)
         hook.ema_model.load_state_dict(stored, strict=False)
 
 
-def _exchange_weights(checkpoint: dict[str, Any]) -> None:
-    weights, others = checkpoint['state_dict'], checkpoint[_STATE]
+def _exchange_weights(weights: dict[str, Tensor], others: dict[str, Tensor]) -> None:
     for key in weights:
         weights[key], others[_PREFIX + key] = others[_PREFIX + key], weights[key]

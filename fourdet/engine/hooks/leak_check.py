@@ -6,15 +6,8 @@ from typing import Any, NamedTuple
 
 from mmengine.hooks import Hook
 
-from fourdet.checkpoint import read_checkpoint
-from fourdet.checks.learned import (
-    LABELS,
-    LEARNED_FROM,
-    PRETRAINING,
-    Source,
-    learned_from,
-    to_stored,
-)
+from fourdet.checkpoint.format import Checkpoint, read_checkpoint
+from fourdet.checks.learned import LABELS, PRETRAINING, Source
 from fourdet.checks.seen import SAME_GROUP, describe
 from fourdet.datasets.seen import find_seen, sources_in
 from fourdet.datasets.wrappers import video_datasets, without_videos
@@ -40,28 +33,28 @@ class LeakCheckHook(Hook):
 
     Validation and tests leave out the videos that the model was trained on with labels, and those
     of the same groups. Videos that only pre-training saw are scored, and counted in the metrics.
+
+    Attributes:
+        sources: What the model has learned from. Each checkpoint records them.
     """
 
     def __init__(self, allow_shared_groups: bool = False, score_training_data: bool = False):
         self.allow_shared_groups = allow_shared_groups
         self.score_training_data = score_training_data
-        self._sources: list[Source] = []
+        self.sources: list[Source] = []
         self._checked: dict[str, _Checked] = {}
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        self._sources = learned_from(checkpoint['meta'])
+        self.sources = Checkpoint.from_dict(checkpoint).spec.sources
 
     def before_train(self, runner: Any) -> None:
         model = runner.bare_model
         reads_labels = any(getattr(part, 'needs_labels', False) for part in model.modules())
         use = LABELS if reads_labels or isinstance(model, SupervisedModel) else PRETRAINING
         own = sources_in(runner.train_dataloader.dataset, use)
-        self._sources = list(dict.fromkeys([*self._sources, *_from_init_cfg(model), *own]))
+        self.sources = list(dict.fromkeys([*self.sources, *_from_init_cfg(model), *own]))
         if runner.val_loop is not None:  # A refusal should come now, and not after an epoch.
             self.before_val(runner)
-
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        checkpoint['meta'][LEARNED_FROM] = to_stored(self._sources)
 
     def before_val(self, runner: Any) -> None:
         self._check(runner, runner.val_loop, 'val')
@@ -84,7 +77,7 @@ class LeakCheckHook(Hook):
     def _check(self, runner: Any, loop: Any, name: str) -> None:
         """Give the loop a loader without the videos that the model was trained on."""
         loader, last = loop.dataloader, self._checked.get(name)
-        if last and last.sources == self._sources:
+        if last and last.sources == self.sources:
             if _videos(loader) == _videos(last.kept):  # Perhaps through another pipeline.
                 return
         elif last and loader is last.kept:
@@ -113,11 +106,11 @@ class LeakCheckHook(Hook):
             )
         key = 'trained_on' if self.score_training_data else 'left_out'
         seen = {k: x for k, x in {key: with_labels, 'pretrained_on': without}.items() if x}
-        self._checked[name] = _Checked(self._sources, loader, loop.dataloader, seen)
+        self._checked[name] = _Checked(self.sources, loader, loop.dataloader, seen)
 
     def _find(self, dataset: Any, evaluator: Any) -> tuple[dict[int, str], dict[int, str]]:
         """The scored videos that the model saw with labels, and those it saw only without."""
-        found = find_seen(dataset, self._sources, by_group=not self.allow_shared_groups)
+        found = find_seen(dataset, self.sources, by_group=not self.allow_shared_groups)
         scored = set(_scored_positions(dataset, evaluator))
         trained = {p: why for p, why in found.get(LABELS, {}).items() if p in scored}
         scored -= trained.keys()
@@ -155,4 +148,4 @@ def _loader_without(runner: Any, loop: Any, name: str, seen: dict[int, str], fou
 def _from_init_cfg(model: Any) -> Iterator[Source]:
     """The sources of the checkpoints that parts of the model start from."""
     for path in pretrained_files(model):
-        yield from learned_from(read_checkpoint(path)['meta'], path)
+        yield from read_checkpoint(path).spec.sources

@@ -8,6 +8,7 @@ from mmengine.device import get_device
 from mmengine.hooks import RuntimeInfoHook
 from torch import Tensor
 
+from fourdet.checkpoint import TrainingState
 from fourdet.errors import FourdetError
 from fourdet.registry import HOOKS
 
@@ -47,6 +48,7 @@ class LossReadingHook(RuntimeInfoHook):
 
     def before_save_checkpoint(self, runner: 'Runner', checkpoint: dict) -> None:
         self._read(runner)
+        training = TrainingState.from_dict(checkpoint)
         # A buffer may be infinite by design, as an attention mask is.
         buffers = dict(runner.bare_model.named_buffers())
         broken = [
@@ -56,12 +58,12 @@ class LossReadingHook(RuntimeInfoHook):
         ]
         broken += [
             f"the optimiser's {name}"
-            for state in checkpoint.get('optimizer', {}).get('state', {}).values()
+            for state in (training.optimizer or {}).get('state', {}).values()
             for name, value in state.items()
             if isinstance(value, Tensor) and not value.isfinite().all()
         ]
         if broken:
-            raise _diverged(checkpoint['meta']['iter'], broken[:3], self._videos)
+            raise _diverged(training.iteration, broken[:3], self._videos)
 
     def _read(self, runner: 'Runner') -> None:
         unread, self._unread = self._unread, []

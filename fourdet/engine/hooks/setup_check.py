@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fourdet.checkpoint import Checkpoint
 from fourdet.checks.labels import class_difference, require_labels
 from fourdet.checks.leaks import groups_of, shared_groups, shared_videos
 from fourdet.checks.radius import radius_problem
@@ -16,6 +17,7 @@ from fourdet.datasets.wrappers import video_datasets
 from fourdet.errors import FourdetError
 from fourdet.models import ClipModel, SupervisedModel
 from fourdet.registry import DATASETS, HOOKS, build_part, registered_types
+from fourdet.spec.model import ModelSpec
 
 from ..channels import dataset_channels, match_test_channels, require_same_order, stored_channels
 from .leak_check import OPTION, LeakCheckHook
@@ -42,11 +44,11 @@ class SetupCheckHook(LeakCheckHook):
 
     def __init__(self, allow_shared_groups: bool = False, score_training_data: bool = False):
         super().__init__(allow_shared_groups, score_training_data)
-        self._loaded: dict[str, Any] = {}
+        self._loaded = ModelSpec()
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         super().after_load_checkpoint(runner, checkpoint)
-        self._loaded = checkpoint['meta']
+        self._loaded = Checkpoint.from_dict(checkpoint).spec
 
     def before_train(self, runner: Any) -> None:
         trained = runner.train_dataloader.dataset
@@ -58,7 +60,7 @@ class SetupCheckHook(LeakCheckHook):
         # Probes fit to one part of a split and score another, whatever pre-training saw.
         if isinstance(runner.bare_model, SupervisedModel):
             if runner.iter:
-                _require_classes(self._loaded.get('classes'), 'The checkpoint', trained, 'train')
+                _require_classes(self._loaded.classes, 'The checkpoint', trained, 'train')
             _check_labels(runner, trained, 'train')
             for name, scored in scored_sets:
                 # The parts of a mixture need not each have all of its classes.
@@ -67,7 +69,7 @@ class SetupCheckHook(LeakCheckHook):
                 _check_labels(runner, scored, name)
                 for pair in product(video_datasets(trained), video_datasets(scored)):
                     self._check_apart(*pair, name)
-        self._loaded = {}  # From here on the model is this run's.
+        self._loaded = ModelSpec()  # From here on the model is this run's.
         _check_radius(runner, trained)
         _check_clip_length(runner, trained)
         super().before_train(runner)
@@ -76,7 +78,7 @@ class SetupCheckHook(LeakCheckHook):
         scored = runner.test_dataloader.dataset
         match_test_channels(runner, self._loaded)
         if isinstance(runner.bare_model, SupervisedModel):
-            _require_classes(self._loaded.get('classes'), 'The checkpoint', scored, 'test')
+            _require_classes(self._loaded.classes, 'The checkpoint', scored, 'test')
             _check_labels(runner, scored, 'test')
         _check_radius(runner, scored)
         super().before_test(runner)

@@ -13,6 +13,7 @@ from mmengine.logging import print_log
 from mmengine.optim import OptimWrapper
 from torch import nn
 
+from fourdet.checkpoint import TrainingState
 from fourdet.errors import FourdetError
 from fourdet.registry import HOOKS, OPTIM_WRAPPERS
 
@@ -66,9 +67,9 @@ def leave_default_bf16(runner: 'Runner') -> bool:
     return True
 
 
-def keep_precision(runner: 'Runner', checkpoint: dict[str, Any]) -> None:
+def keep_precision(runner: 'Runner', state: TrainingState) -> None:
     """A run that began in float32 is resumed in float32, unless its config names a precision."""
-    stored = checkpoint.get('optimizer')
+    stored = state.optimizer
     if isinstance(stored, dict) and 'loss_scaler' not in stored:  # Only mixed precision has one.
         leave_default_bf16(runner)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmengine.runner import EpochBasedTrainLoop
 
-from fourdet.checkpoint import to_builtins
+from fourdet.checkpoint import TrainingState, to_builtins
 from fourdet.errors import FourdetError
 
 if TYPE_CHECKING:
@@ -43,13 +43,13 @@ def _flatten(node: Any, prefix: str = '') -> Iterator[tuple[str, Any]]:
             yield f'{prefix}{key}', value
 
 
-def report(runner: 'Runner', meta: dict[str, Any], path: str) -> list[str]:
+def report(runner: 'Runner', state: TrainingState, path: str) -> list[str]:
     """Log each setting that differs from a checkpoint's, and fit its progress to this run.
 
     Returns:
         The keys of those settings.
     """
-    stored, current = meta['settings'], settings_of(runner)
+    stored, current = state.settings, settings_of(runner)
     keys = {**current, **stored} if stored else {}
     # What the config took from the checkpoint has not changed.
     stored = dict(_flatten(runner.inheritance.values)) | stored
@@ -57,10 +57,10 @@ def report(runner: 'Runner', meta: dict[str, Any], path: str) -> list[str]:
     for key in changed:
         runner.logger.warning(f'{key} was {stored.get(key)} and is now {current.get(key)}.')
     if isinstance(runner.train_loop, EpochBasedTrainLoop) and changes_schedule(changed):
-        meta['iter'] = _iteration_now(runner, meta)
-    if meta['iter'] > runner.max_iters or meta['epoch'] > runner.max_epochs:
+        state.iteration = _iteration_now(runner, state)
+    if state.iteration > runner.max_iters or state.epoch > runner.max_epochs:
         raise FourdetError(
-            f'{path} is at epoch {meta["epoch"]} and iteration {meta["iter"]}, past the end of '
+            f'{path} is at epoch {state.epoch} and iteration {state.iteration}, past the end of '
             'this run. Raise train_cfg.max_epochs or max_iters.'
         )
     return changed
@@ -71,14 +71,16 @@ def changes_schedule(keys: list[str]) -> bool:
     return any(str(key).startswith(_SCHEDULE) for key in keys)
 
 
-def _iteration_now(runner: 'Runner', meta: dict[str, Any]) -> int:
+def _iteration_now(runner: 'Runner', state: TrainingState) -> int:
     """Where a checkpoint lies in epochs of the present length, at a whole optimiser step."""
     length = len(runner.train_dataloader)
-    old_length = meta['settings'].get(_EPOCH_LENGTH)
+    old_length = state.settings.get(_EPOCH_LENGTH)
     if type(old_length) is not int or old_length < 1:
-        return meta['epoch'] * length
-    done = min(max(meta['iter'] - meta['epoch'] * old_length, 0), old_length) * length // old_length
-    return meta['epoch'] * length + done - done % runner.accumulation
+        return state.epoch * length
+    done = (
+        min(max(state.iteration - state.epoch * old_length, 0), old_length) * length // old_length
+    )
+    return state.epoch * length + done - done % runner.accumulation
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.sources import training_order
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
@@ -65,7 +65,7 @@ class RunFolder:
         """The newest other checkpoint that can be resumed."""
         for path in reversed(self.resumable()):
             with suppress(FourdetError):
-                if path.name != Path(damaged).name and 'optimizer' in read_checkpoint(path):
+                if path.name != Path(damaged).name and read_checkpoint(path).can_resume:
                     return path
         return None
 

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from fourdet.checkpoint import to_builtins
+from fourdet.checkpoint import TrainingState, to_builtins
 from fourdet.errors import FourdetError
-from fourdet.spec.arguments import with_whole_reader
 
 from ..loop import VALIDATED_ITER
 
@@ -53,29 +52,22 @@ def _require(condition: bool, problem: str) -> None:
         raise ValueError(problem)
 
 
-def validate_progress(checkpoint: dict[str, Any], runner: 'Runner', path: str) -> None:
-    """Check the counters, and keep of the message hub what names no foreign file."""
-    meta = checkpoint['meta']
+def validate_progress(state: TrainingState, runner: 'Runner', path: str) -> None:
+    """Check the counters, and remove from the message hub any path outside the run's folder."""
     with _checking(path, 'meta'):
-        for key in ('epoch', 'iter', 'seed'):
-            _require(type(meta[key]) is int and 0 <= meta[key] < 2**32, f'{key} is no count')
-        _require(isinstance(meta.setdefault('settings', {}), dict), 'settings is no dict')
-    # MMEngine compares the pickles, which also differ where equal strings are not the same one.
-    metainfo = getattr(runner.train_dataloader.dataset, 'metainfo', None)
-    stored, own = (to_builtins(with_whole_reader(x)) for x in (meta.get('dataset_meta'), metainfo))
-    if repr(stored) == repr(own):
-        meta['dataset_meta'] = metainfo
+        for key, value in ('epoch', state.epoch), ('iter', state.iteration), ('seed', state.seed):
+            _require(type(value) is int and 0 <= value < 2**32, f'{key} should be a whole number')
     best = {file.name: str(file) for file in runner.run_folder.checkpoints()}
     best = {name: file for name, file in best.items() if name.startswith('best_')}
     with _checking(path, 'message_hub'):
         info = {}
-        for key, value in checkpoint['message_hub']['runtime_info'].items():
+        for key, value in state.message_hub['runtime_info'].items():
             if key.startswith('best_ckpt'):
                 value = best.get(Path(value).name) if value else None
             elif key.startswith('best_score') or key == VALIDATED_ITER:
                 value = float(value)
             info[key] = value
-        checkpoint['message_hub'] = hub_state(info)
+        state.message_hub = hub_state(info)
 
 
 def validate_optimizer(stored: Any, wrapper: Any, path: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..spec import ModelSpec
+from fourdet.spec.model import ModelSpec
 
 Batch = Mapping[str, np.ndarray]
 """``points`` ``[B, T, N, 3]``, ``timestamps`` ``[B, T]`` and any ``features`` ``[B, T, N, F]``."""

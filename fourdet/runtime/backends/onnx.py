@@ -11,20 +11,14 @@ from fourdet.checks.labels import require_finite
 from fourdet.errors import FourdetError
 from fourdet.io.limits import decoding
 from fourdet.io.sources import reading
-from fourdet.spec.upgrade import meta_of_early_onnx
+from fourdet.spec.model import ONNX_KEY, ModelSpec
+from fourdet.spec.upgrade import hidden_onnx_output, json_spec_of_early_onnx
 
-from ..spec import ModelSpec
 from ..tasks import find_task
 from .base import Backend, Batch
 
-SPEC_KEY = 'fourdet_spec'
-EMBEDDING_KEY = 'fourdet_embedding_output'
-"""The metadata's key for the bytes, in hex, that make the encoder's features a graph output.
-
-Programs unpack the graph's one output, so a second would break them. Appending one protobuf
-message to another merges the two, which adds the output without the ``onnx`` package.
-"""
 EMBEDDING = 'embedding'
+"""The name of the graph's output for the encoder's pooled features."""
 
 
 class OnnxBackend(Backend):
@@ -59,12 +53,12 @@ class OnnxBackend(Backend):
 
     @cached_property
     def _encoder(self) -> Any:
-        if self.model.get_outputs()[0].name == EMBEDDING:
+        if EMBEDDING in (output.name for output in self.model.get_outputs()):
             return self.model
-        if EMBEDDING_KEY not in self._metadata:
-            raise FourdetError(f'{self.path} gives no features. Run `fourdet export` again.')
         with reading(self.path):
-            return self._open(self._bytes + bytes.fromhex(self._metadata[EMBEDDING_KEY]))
+            if addition := hidden_onnx_output(self._metadata):
+                return self._open(self._bytes + addition)
+        raise FourdetError(f'{self.path} gives no features. Run `fourdet export` again.')
 
     def _open(self, data: bytes) -> Any:
         import onnxruntime
@@ -90,8 +84,7 @@ class OnnxBackend(Backend):
 
 
 def _spec_in(metadata: Mapping[str, str], session: Any) -> ModelSpec:
-    if SPEC_KEY in metadata:
-        return ModelSpec.from_json(metadata[SPEC_KEY])
-    meta, task = meta_of_early_onnx(metadata)
     channels = {given.name: given.shape[-1] for given in session.get_inputs()}.get('features', 0)
-    return ModelSpec.from_checkpoint_meta(meta, task, channels, None)
+    return ModelSpec.from_json(
+        metadata.get(ONNX_KEY) or json_spec_of_early_onnx(metadata, channels)
+    )

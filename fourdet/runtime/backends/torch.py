@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from fourdet.checkpoint import check_stored_config, read_checkpoint
+from fourdet.checkpoint import check_stored_config, require_file
+from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.load import model_of
 from fourdet.checks.labels import require_finite
 from fourdet.io.sources import reading
@@ -15,7 +16,6 @@ from fourdet.ops.devices import usable_device
 from fourdet.ops.sharing import share_cores
 from fourdet.structures import Clip
 
-from ..spec import ModelSpec
 from ..tasks import find_task
 from .base import Backend, Batch
 
@@ -27,13 +27,15 @@ class TorchBackend(Backend):
         device = usable_device(device)
         if device.type == 'cpu':
             share_cores()
-        stored = read_checkpoint(path)
-        self.path, self.model = path, model_of(stored, path).to(device)
-        check_stored_config(stored['meta'].get('test_pipeline'), path)
+        if Path(path).expanduser().is_dir():  # Its run may write a newer checkpoint at any time.
+            path = require_file(path)
+        checkpoint = read_checkpoint(path)
+        self.path, self.model = path, model_of(checkpoint, path).to(device)
+        check_stored_config(checkpoint.spec.pipeline, path)
         embedder = self.model.embedder
         with reading(path):
-            self.spec = ModelSpec.from_checkpoint_meta(
-                stored['meta'], self.model.task, embedder.point_features or 0, embedder.radius
+            self.spec = checkpoint.spec.for_model(
+                self.model.task, embedder.point_features or 0, embedder.radius
             )
 
     @torch.inference_mode()

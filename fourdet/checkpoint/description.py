@@ -12,30 +12,30 @@ from torch import nn
 from fourdet import registry
 from fourdet.ops import fit_planes
 from fourdet.spec.arguments import KEYS_THAT_IMPORT, defaults_of
-from fourdet.spec.upgrade import FORMAT_VERSION
+from fourdet.spec.model import ModelSpec
 
 from .format import to_builtins
 from .stored_config import find_part
 
 
-def describe(
+def describe_model(
     model: Any, test_pipeline: Any, classes: Sequence[str] | None, built: nn.Module | None = None
-) -> dict[str, Any]:
-    """The ``meta`` entries that let a checkpoint be used without its config file.
+) -> ModelSpec:
+    """Make the spec that lets a checkpoint be used without its config file.
 
     Args:
         model, test_pipeline: Their configs.
+        classes: The names of the labels.
         built: The model, if it has been built already.
     """
     if built is None and model is not None:
         with torch.device('meta'):
             built = registry.build_part(registry.MODELS, model)
-    return {
-        'format_version': FORMAT_VERSION,
-        'model': with_all_arguments(model, 'model', built),
-        'test_pipeline': with_all_arguments(test_pipeline, 'test_pipeline'),
-        'classes': to_builtins(classes),
-    }
+    return ModelSpec(
+        model=with_all_arguments(model, 'model', built),
+        pipeline=with_all_arguments(test_pipeline, 'test_pipeline') or [],
+        classes=to_builtins(classes) or [],
+    )
 
 
 def with_all_arguments(cfg: Any, key: str, built: Any = None) -> Any:

@@ -1,10 +1,10 @@
-"""The error for faults that the user can put right."""
+"""The exception for problems that the user can fix."""
 
 import errno
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-"""The numbers of an ``OSError`` that means a full disk, quota or file."""
+"""The ``errno`` values that mean a full disk, an exceeded quota or a file that is too large."""
 
 
 class FourdetError(Exception):
-    """A bad file, config or set-up. The command line prints it without a traceback."""
+    """A problem with a file, config or set-up. The command line prints it without a traceback."""

@@ -1,7 +1,8 @@
-"""Lets MMEngine load where OpenCV is not installed.
+"""Lets MMEngine be imported where OpenCV is not installed.
 
-MMEngine imports ``cv2`` at the top of four modules, and uses it only to draw images. fourdet
-cannot require it, since OpenCV's distributions overwrite one another.
+Four of MMEngine's modules import ``cv2`` at the top, although they only use it to draw images.
+fourdet cannot list OpenCV as a requirement, because it comes in several packages that overwrite one
+another.
 """
 
 import importlib.util
@@ -23,7 +24,9 @@ class _StandIn(ModuleType):
     def __getattr__(self, name: str) -> object:
         if name.startswith('__'):
             raise AttributeError(name)
-        raise FourdetError('MMEngine draws images with OpenCV: pip install opencv-python-headless')
+        raise FourdetError(
+            'MMEngine needs OpenCV to draw images. Run: pip install opencv-python-headless'
+        )
 
 
 class _LoaderWithStandIn(SourceFileLoader):
@@ -32,11 +35,11 @@ class _LoaderWithStandIn(SourceFileLoader):
         try:
             super().exec_module(module)
         finally:
-            del sys.modules['cv2']  # Other libraries must still find it missing.
+            del sys.modules['cv2']  # Other libraries must still see that it is missing.
 
 
 class StandInFinder:
-    """For ``sys.meta_path``. It leaves all imports alone but those four, without OpenCV."""
+    """An import hook that gives those four modules a stand-in for ``cv2`` if it is missing."""
 
     def find_spec(self, name: str, path: list[str] | None, _: object = None) -> ModuleSpec | None:
         if name not in _IMPORTERS or sys.modules.get('cv2') or importlib.util.find_spec('cv2'):

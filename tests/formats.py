@@ -1,4 +1,4 @@
-"""Writes small synthetic datasets in the benchmarks' true formats."""
+"""Writes small synthetic datasets in the file formats of the real benchmarks."""
 
 import cv2
 import h5py
@@ -63,7 +63,8 @@ def write_shrec(root, processed=False):
                 continue
             for frame in range(5):
                 image = blob(frame, (480, 640))
-                image[40:44, 40:44] = image[100:200, 100:200] = 900  # In the box, and beyond it.
+                # Clutter inside and outside the box.
+                image[40:44, 40:44] = image[100:200, 100:200] = 900
                 write_image(root / 'SHREC2017' / name / f'{frame}_depth.png', image)
             boxes = [(frame, 0, 5, 60, 45) for frame in range(5)]
             np.savetxt(root / 'SHREC2017' / name / 'general_informations.txt', boxes, '%d')
@@ -73,7 +74,8 @@ def write_nvgesture(root, processed=False):
     for split, subjects in (('train', (1, 2)), ('test', (5,))):
         lines = []
         for number, (subject, label) in enumerate((s, c) for s in subjects for c in (1, 2)):
-            name = f'class_{label + 4:02}/subject{subject}_r0'  # Not the label's own folder.
+            # The folder deliberately differs from the label.
+            name = f'class_{label + 4:02}/subject{subject}_r0'
             if processed:
                 stem = (
                     f'Processed/{split}/{name}/sk_depth.avi/{number:04}_depth_label_{label - 1:02}'

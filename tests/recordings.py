@@ -16,7 +16,7 @@ NUMBERS = [1, 2, 3, 10, 11]
 
 
 def sample_frames():
-    """Five frames of different sizes, in numbers that text holds exactly."""
+    """Five frames of different sizes, whose values can be written exactly as text."""
     rng = np.random.default_rng(0)
     return [(rng.integers(-80, 80, (size, 4)) / 8).astype('f4') for size in (5, 3, 7, 4, 6)]
 
@@ -144,7 +144,7 @@ def serialize_cloud(store, frame, time, ros1):
 
 
 def write_bag(path, frames, times, topics=('/points',)):
-    """ROS 1 for a .bag, else ROS 2."""
+    """Write a ROS 1 bag if the path ends in .bag, and otherwise a ROS 2 bag."""
     from rosbags import rosbag1, rosbag2
     from rosbags.typesys import Stores, get_typestore
 

@@ -1,4 +1,16 @@
-"""From files to frames."""
+"""Reads point cloud recordings from files. Nothing here imports torch.
+
+Start with :class:`RecordingReader`, which turns a file, a folder or an array into a :class:`Video`.
+A recording passes through these modules, in order:
+
+1. ``discovery`` and ``sources`` find its files, and ``sidecars`` their times and labels.
+2. ``formats`` decodes each file, with help from ``tables`` and ``cells`` for text.
+3. ``rows`` splits a table into frames, and ``arrays`` and ``layouts`` split an array. Each frame is
+   then a set of named ``columns``.
+4. ``reader`` joins the frames, using ``invalid`` to drop points, ``clock`` for the times and
+   ``world`` for the poses.
+5. ``cache`` stores the result for the next run.
+"""
 
 from .cache import FrameCache
 from .depth import Intrinsics, depth_to_points
@@ -6,7 +18,7 @@ from .formats.matlab import read_mat_depth
 from .formats.movie import read_movie
 from .formats.npy import read_npz_frames
 from .formats.png import read_depth_image, read_image
-from .formats.sdepth import read_sdepth
+from .formats.raw import read_sdepth
 from .reader import Recording, RecordingReader
 from .video import Video
 

@@ -1,4 +1,4 @@
-"""Unpacks zip and tar files into folders that appear whole or not at all."""
+"""Unpacks zip and tar files. The target folder appears only once it is complete."""
 
 import gzip
 import lzma
@@ -27,12 +27,12 @@ _DAMAGE = (
 
 
 def is_archive(path: Path, kind: str) -> bool:
-    """Whether a file is named as ``ZIP_OR_TAR`` or ``RAR_OR_7Z`` says."""
+    """Whether a file's name matches ``kind``, which is ``ZIP_OR_TAR`` or ``RAR_OR_7Z``."""
     return bool(re.fullmatch(kind, path.name, re.IGNORECASE)) and path.is_file()
 
 
 def unpacking_command(archive: Path, folder: Path) -> str:
-    """The shell command that unpacks a RAR or 7z file, which Python cannot read."""
+    """Return the shell command that unpacks a RAR or 7z file, which Python cannot read."""
     source, target = shlex.quote(str(archive)), shlex.quote(str(folder))
     if archive.suffix.lower() == '.rar':
         return f'mkdir -p {target} && bsdtar -xf {source} -C {target}'
@@ -40,13 +40,15 @@ def unpacking_command(archive: Path, folder: Path) -> str:
 
 
 def unpacked(archives: Sequence[Path], root: str | Path | None, merge: bool) -> Path:
-    """A folder in the cache ``root`` with the archives' files, and those of archives inside them.
+    """Unpack archives, and any archives inside them, into the cache, and return that folder.
 
-    They are unpacked on first use, and again when one of them changes.
+    They are unpacked on first use, and again whenever one of them changes.
 
     Args:
-        merge: The archives are parts of one tree of folders. Otherwise each gets a folder of its
-            own name, so that files of the same name do not replace each other.
+        archives: The zip or tar files.
+        root: The cache folder, or None for the default.
+        merge: The archives are parts of one tree, so unpack them into the same folder. Otherwise
+            each gets a folder named after it, so that files with equal names do not collide.
     """
 
     def folder_for(archive: Path, parent: Path) -> Path:
@@ -57,14 +59,14 @@ def unpacked(archives: Sequence[Path], root: str | Path | None, merge: bool) -> 
         return target
     try:
         with new_folder(target) as folder:
-            if target.is_dir():  # Another process was quicker.
+            if target.is_dir():  # Another process has unpacked them in the meantime.
                 return target
             for archive in archives:
                 unpack(archive, folder_for(archive, folder), source=str(archive))
             for _ in range(_MOST_NESTED):
                 for inner in [x for x in sorted(folder.rglob('*')) if is_archive(x, ZIP_OR_TAR)]:
                     source = f'{inner.name} in {", ".join(map(str, archives))}'
-                    # Out of the way first, since it may hold a file of its own name.
+                    # Move it aside first, because it may contain a file with its own name.
                     moved = inner.rename(inner.with_name(f'.{inner.name}'))
                     unpack(moved, folder_for(inner, inner.parent), source=source)
                     moved.unlink()
@@ -78,16 +80,17 @@ def unpacked(archives: Sequence[Path], root: str | Path | None, merge: bool) -> 
 
 @contextmanager
 def new_folder(target: Path) -> Iterator[Path]:
-    """A hidden folder, which is renamed to ``target`` if the block fills it and does not raise.
+    """Give a hidden folder to fill, and rename it to ``target`` if the block succeeds.
 
-    Processes take turns, so the block should first check whether ``target`` is now there.
+    Only one process runs the block at a time, so the block should first check whether another has
+    already made ``target``. If the block leaves the folder empty, nothing is renamed.
     """
     from filelock import FileLock
 
     target.parent.mkdir(parents=True, exist_ok=True)
     partial, lock = (target.with_name(f'.{target.name}.{end}') for end in ('partial', 'lock'))
     with FileLock(lock):
-        shutil.rmtree(partial, ignore_errors=True)  # What a killed process left.
+        shutil.rmtree(partial, ignore_errors=True)  # A killed process may have left it behind.
         partial.mkdir()
         try:
             yield partial
@@ -104,11 +107,13 @@ def new_folder(target: Path) -> Iterator[Path]:
 def unpack(
     archive: Path, folder: Path, source: str, rename: Callable[[str], str | None] = str
 ) -> None:
-    """Write the files of a zip or tar file into a folder.
+    """Extract the files of a zip or tar file.
 
     Args:
-        source: What to call the archive in an error.
-        rename: Gives each file's path in the folder, or None to leave the file out.
+        archive: The file to unpack.
+        folder: Where to put its files.
+        source: What to call the archive in an error message.
+        rename: Maps a path in the archive to a path in the folder, or to None to skip the file.
     """
     size = archive.stat().st_size
     with archive.open('rb') as stream, progress_bar(f'Unpacking {archive.name}', size) as bar:
@@ -116,7 +121,9 @@ def unpack(
             for name, content in _files_in(stream):
                 path = PurePosixPath(name.replace('\\', '/'))
                 if path.is_absolute() or '..' in path.parts or ':' in name[:2]:
-                    raise FourdetError(f'{source} has a file outside its own folder: {name}')
+                    raise FourdetError(
+                        f'{source} would unpack a file outside the target folder: {name}'
+                    )
                 if '__MACOSX' not in path.parts and (kept := rename(str(path))):
                     (folder / kept).parent.mkdir(parents=True, exist_ok=True)
                     with (folder / kept).open('wb') as file:
@@ -127,7 +134,8 @@ def unpack(
                 f'{source} is cut off, damaged, or not a zip or tar file ({error}). '
                 'Download it again.'
             ) from error
-        except RuntimeError as error:  # A password, or a compression that Python lacks.
+        # The archive needs a password, or uses a compression method that Python lacks.
+        except RuntimeError as error:
             raise FourdetError(f'Cannot unpack {source} ({error}). Unpack it yourself.') from error
 
 
@@ -139,7 +147,7 @@ def _files_in(stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
             for member in tar:
                 if (member.isfile() or member.islnk()) and (content := tar.extractfile(member)):
                     yield member.name, content
-            tar.fileobj.read(2**20)  # The checksum of a compressed tar follows its last file.
+            tar.fileobj.read(2**20)  # Read to the end, where a compressed tar has its checksum.
     else:
         with zipfile.ZipFile(stream) as zipped:
             for entry in zipped.infolist():

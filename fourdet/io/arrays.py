@@ -1,4 +1,4 @@
-"""Which of a file's arrays is the recording, and what the arrays beside it add."""
+"""Finds the recording among a file's named arrays, and splits it into frames."""
 
 import math
 import re
@@ -25,6 +25,7 @@ from .columns import (
 from .layouts import frames_of, require_fit
 from .limits import check_limit
 from .listing import natural_key
+from .paging import mapped_file, release_pages
 from .rows import headers_for, split_rows
 from .settings import ReaderSettings
 
@@ -32,18 +33,32 @@ _USUAL_NAMES = (
     'points', 'point_clouds', 'pointclouds', 'point_cloud', 'pc', 'pcd', 'xyz',
     'depth', 'depths', 'data', 'frames',
 )  # fmt: skip
+_FRAMES_BETWEEN_RELEASES = 16
 
 
 def array_frames(
     arrays: Mapping[str, Stored], settings: ReaderSettings, matlab: bool = False
 ) -> Iterator[Frame | FrameBlock]:
-    """The frames of the array that ``settings.key`` names, or that looks like a recording.
+    """Yield the frames of the array that ``settings.key`` names, or that looks like a recording.
 
-    Arrays beside it give the frames' times and numbers, and further columns of the points.
+    The other arrays may supply the frames' times and numbers, and more columns for the points.
 
     Args:
-        matlab: Where a shape allows both, time is its last axis.
+        arrays: The file's arrays, by name.
+        settings: The reader's settings.
+        matlab: If the shape allows it, take the last axis for time, as is usual in MATLAB.
     """
+    parts = [part for x in arrays.values() for part in (x[:1] if isinstance(x, list) else [x])]
+    maps = set(map(mapped_file, parts))
+    for count, block in enumerate(_split_arrays(arrays, settings, matlab), 1):
+        yield block
+        if count % _FRAMES_BETWEEN_RELEASES == 0:  # A mapped file may be larger than the memory.
+            release_pages(*maps)
+
+
+def _split_arrays(
+    arrays: Mapping[str, Stored], settings: ReaderSettings, matlab: bool = False
+) -> Iterator[Frame | FrameBlock]:
     arrays, numberings = _with_numbered_joined(arrays)
     key = _main_key(arrays, settings.key)
     main, written = arrays[key], _names_beside(arrays, key)
@@ -57,11 +72,15 @@ def array_frames(
     clocks, unitless = {'frame': numberings.get(key, np.arange(len(frames)))}, False
     for name in ('frame', 'time'):
         if name in others and _is_vector(others[name]):
-            is_translation = written[name].lower() == 't'  # As in a camera's R and t.
+            # An array named t may be a camera's translation.
+            is_translation = written[name].lower() == 't'
             if len(clock := np.ravel(others[name])) == len(frames):
                 clocks[name] = clock
             elif not is_translation:
-                raise ValueError(f'it has {len(frames)} frames, and {len(clock)} {written[name]}')
+                raise ValueError(
+                    f'it has {len(frames)} frames, but its array {written[name]} has {len(clock)} '
+                    'values'
+                )
     if 'time' in clocks:
         clocks['time'], unitless = stated_times(clocks['time'], written['time'])
     others = {name: x for name, x in others.items() if _length(x) == len(frames)}
@@ -75,7 +94,10 @@ def array_frames(
 def memory_frames(
     recording: Any, settings: ReaderSettings, timestamps: Sequence[float] | None = None
 ) -> Iterator[Frame | FrameBlock]:
-    """The frames of an array or a list. It is laid out as the files are, or as ``[n, 3 + F]``."""
+    """Yield the frames of an array or a list in memory.
+
+    It may have the layout of the reader's files, or the usual ``[n, 3 + F]`` for each frame.
+    """
     listed = isinstance(recording, list | tuple)
     stored: Stored = list(map(np.asarray, recording)) if listed else np.asarray(recording)
     arrays = {'data': stored}
@@ -85,11 +107,11 @@ def memory_frames(
         parts = stored if isinstance(stored, list) else [stored]
         shape = next((part.shape for part in parts if part.size), ())
         settings = _as_far_as_they_fit(settings, shape)
-    return array_frames(arrays, replace(settings, key='data') if settings.key else settings)
+    return _split_arrays(arrays, replace(settings, key='data') if settings.key else settings)
 
 
 def _as_far_as_they_fit(settings: ReaderSettings, shape: tuple[int, ...]) -> ReaderSettings:
-    """Without the layout and the columns of files, where an array has not got them."""
+    """Drop the settings ``layout`` and ``columns`` if an array of this shape does not fit them."""
     layout = settings.layout or 'TNC'
     layout = layout if len(shape) == 3 else layout.replace('T', '')
     try:
@@ -109,7 +131,7 @@ def _of_one_matrix(
     time_header: str | None,
     settings: ReaderSettings,
 ) -> Frame | FrameBlock:
-    """One frame, or all the points of a recording with their frames' numbers or times."""
+    """Read a matrix: one frame, or a whole recording with a frame or time for each point."""
     (frame,), depth = frames_of([matrix], name, settings)
     if not (depth or frame.dtype.names) and frame.size and frame.dtype.kind in 'fiu':
         headers = headers_for(frame, settings)
@@ -120,13 +142,13 @@ def _of_one_matrix(
     columns = _columns(frame, depth, settings, others)
     if not ('frame' in columns or settings.frame_column or settings.frame_seconds) or depth:
         return Frame(columns)
-    if time_header and 'time' in columns:  # For the unit in it.
+    if time_header and 'time' in columns:  # Restore the name, because it may state the unit.
         columns[time_header.rpartition('/')[2]] = columns.pop('time')
     return split_rows(columns, settings)
 
 
 def _names_beside(arrays: Mapping[str, Stored], key: str) -> dict[str, str]:
-    """The other arrays by our names: those of the key's HDF5 group, or else of one above it."""
+    """Map standard names to the other arrays in the same HDF5 group as ``key``, or above it."""
     homes = {name: name[: name.rfind('/') + 1] for name in arrays if name != key}
     near = [name for name, home in homes.items() if key.startswith(home)]
     near.sort(key=lambda name: len(homes[name]))
@@ -146,7 +168,11 @@ def _is_vector(stored: Stored) -> bool:
 def _with_numbered_joined(
     arrays: Mapping[str, Stored],
 ) -> tuple[dict[str, Stored], dict[str, np.ndarray]]:
-    """Arrays like ``frame_0``… or ``0/points``… become one list. Also gives each list's numbers."""
+    """Join arrays with names such as ``frame_0`` or ``0/points`` into lists of frames.
+
+    Returns:
+        The arrays, and the frame numbers of each new list.
+    """
     series = defaultdict(list)
     for name in sorted(arrays, key=natural_key):
         match, stored = re.fullmatch(r'(\D*)(\d{1,15})(/\D*)?', name), arrays[name]
@@ -181,13 +207,13 @@ def _main_key(arrays: Mapping[str, Stored], key: str | None) -> str:
             return found[0]
     if not fitting:
         raise ValueError(f'it holds no points and no depth images, only {list(arrays)[:10]}')
-    raise ValueError(f'any of {fitting[:10]} could be the recording: choose one with --key')
+    raise ValueError(f'any of {fitting[:10]} could be the recording. Choose one with --key')
 
 
 def _columns(
     frame: np.ndarray, depth: bool, settings: ReaderSettings, others: Mapping[str, Stored]
 ) -> Columns:
-    """One frame's columns, with those of ``others`` that have a value for each of its points."""
+    """Return a frame's columns, and those arrays in ``others`` that have a value per point."""
     if frame.dtype.names:
         return from_records(frame)
     if not depth:
@@ -201,7 +227,7 @@ def _columns(
 
 
 def _beside(others: Mapping[str, Stored], places: tuple[int, ...]) -> Columns:
-    """The columns in those arrays whose first axes have the shape ``places``."""
+    """Return, as columns, the arrays whose shape begins with ``places``."""
     columns: Columns = {}
     for name, values in others.items():
         if not isinstance(values, np.ndarray) or values.dtype.kind not in 'fiub':

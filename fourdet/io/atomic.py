@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all, and clears away what killed writers left."""
+"""Writes a file completely or not at all, and removes what killed processes left behind."""
 
 import functools
 import os
@@ -14,17 +14,18 @@ from pathlib import Path
 from fourdet.errors import FourdetError
 
 _TEMPORARY = re.compile(r'.+\.(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{8}\.tmp')
-# Whether a writer on another machine still lives shows only in its file's age.
+# We cannot tell whether a process on another machine is alive, so we go by its file's age.
 _ABANDONED_AFTER_SECONDS = 3600
 
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
-    """A temporary path that replaces ``path`` once it is on the disk in full."""
+    """Give a temporary path to write to, which replaces ``path`` once it is safely on disk."""
     try:
         with replacing(Path(path)) as temporary:
             yield temporary
-            with temporary.open('rb+') as written:  # Or a power cut could leave the name alone.
+            # Without this, a power cut could leave an empty file under the final name.
+            with temporary.open('rb+') as written:
                 os.fsync(written.fileno())
     except OSError as error:
         raise FourdetError(f'Cannot write {path}: {error.strerror or error}.') from error
@@ -32,7 +33,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path of this writer's own, which is renamed to ``path`` unless the block raises."""
+    """Give a unique temporary path, and rename it to ``path`` unless the block raises."""
     path.parent.mkdir(parents=True, exist_ok=True)
     _remove_leftovers(path.parent.absolute())
     temporary = Path(f'{path}.{_machine()}-{os.getpid()}-{uuid.uuid4().hex[:8]}.tmp')
@@ -44,7 +45,7 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
-@functools.cache  # Once a folder, since a cache's may hold 100,000 files.
+@functools.cache  # Only once per folder, because a cache may hold 100,000 files.
 def _remove_leftovers(folder: Path) -> None:
     for path in folder.glob('*.tmp'):
         with suppress(OSError):
@@ -57,7 +58,7 @@ def _remove_leftovers(folder: Path) -> None:
 
 @functools.cache
 def _machine() -> str:
-    """Tells apart the places in which a process number has a meaning, containers included."""
+    """Identify this machine or container, within which process ids are unique."""
     place = socket.gethostname()
     with suppress(OSError):
         place += os.readlink('/proc/self/ns/pid')
@@ -68,7 +69,7 @@ def _is_alive(process: int) -> bool:
     try:
         import psutil
     except ImportError:
-        return True  # Then a leftover goes by its age alone.
+        return True  # Without psutil, only a file's age shows that it was abandoned.
     try:
         return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
     except psutil.Error as error:

@@ -1,4 +1,4 @@
-"""The conversions that some benchmarks' files need, for their datasets and for inference alike."""
+"""Converts the files of some benchmarks to points, in the same way for datasets and inference."""
 
 import os
 import re
@@ -14,8 +14,8 @@ from .formats.hdf5 import h5_array
 from .formats.npy import read_npy, read_npz_frames
 from .formats.png import read_depth_image
 from .libraries import library
+from .limits import reading
 from .reader import Recording, RecordingReader
-from .sources import reading
 
 HAND_FRAMES, HAND_FPS, NTU_FPS = 32, 30.0, 30.0
 SHREC_POINTS = 256
@@ -24,26 +24,26 @@ _SHREC_CAMERA = Intrinsics(463.889, 463.889, 320, 240)
 _SHREC_BOXES = 'general_informations.txt'
 _NVGESTURE_CAMERA = Intrinsics(230.494, 224.502, 160, 120)
 NTU_NAME = r'(S\d{3}C(\d{3})P(\d{3})R\d{3}A(\d{3}))(?:\.npz)?'
-# The published conversion's focal length and unit, which are not the sensor's.
+# The focal length and unit of the published conversion. They differ from the real sensor's.
 _NTU_CAMERA, _NTU_UNIT = Intrinsics(280, 280, 256, 212), 65535
 
 
 def hand_frames(length: int) -> np.ndarray:
-    """The ``[32]`` frames that PointLSTM takes from a gesture of so many."""
-    # Divided in this order, to round as its conversion does.
+    """Return the ``[32]`` frames that PointLSTM takes from a gesture of ``length`` frames."""
+    # Divide in this order to get the same rounding as PointLSTM's code.
     return (np.arange(HAND_FRAMES) / (HAND_FRAMES / length)).astype(int)
 
 
 def processed_hands(stored: np.ndarray) -> list[np.ndarray]:
-    """Each frame's ``[n, 3]`` column, row and depth, from PointLSTM's ``[32, points, 8]`` array."""
+    """Convert PointLSTM's ``[32, points, 8]`` array to ``[n, 3]`` frames of column, row, depth."""
     if stored.ndim != 3 or len(stored) != HAND_FRAMES or stored.shape[2] < 3:
-        raise ValueError(f'it is {list(stored.shape)}, and not [32, points, 8]')
+        raise ValueError(f'its shape is {list(stored.shape)}, but should be [32, points, 8]')
     # An empty frame is stored as points of depth 0.
     return [frame[frame[:, 2] > 0][:, [1, 0, 2]] for frame in stored]
 
 
 def largest_component(mask: np.ndarray) -> np.ndarray:
-    """The largest 4-connected part of an ``[H, W]`` mask, as uint8."""
+    """Return the largest 4-connected region of an ``[H, W]`` mask, as a uint8 mask."""
     cv2 = library('cv2')
     count, parts, sizes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=4)
     largest = 1 + sizes[1:, cv2.CC_STAT_AREA].argmax() if count > 1 else -1
@@ -51,7 +51,7 @@ def largest_component(mask: np.ndarray) -> np.ndarray:
 
 
 def pixels_of(depth: np.ndarray, hand: np.ndarray) -> np.ndarray:
-    """``[n, 3]`` column, row and depth of the hand's pixels that have a depth."""
+    """Return the ``[n, 3]`` column, row and depth of the hand's pixels that have a depth."""
     rows, columns = np.nonzero((hand > 0) & (depth > 0))
     return np.stack([columns, rows, depth[rows, columns]], axis=1)
 
@@ -61,7 +61,7 @@ def _shrec_boxes(folder: Path) -> np.ndarray:
 
 
 def cut_shrec_hands(folder: Path, frames: Sequence[int]) -> list[np.ndarray]:
-    """The ``[n, 3]`` hand pixels in these frames of one of SHREC'17's folders of depth images."""
+    """Cut the hand out of these frames of a SHREC'17 gesture, as ``[n, 3]`` pixels each."""
     cv2, boxes, hands = library('cv2'), _shrec_boxes(folder), []
     for frame in frames:
         x, y, width, height = boxes[frame, 1:5].astype(int)
@@ -78,33 +78,35 @@ def cut_shrec_hands(folder: Path, frames: Sequence[int]) -> list[np.ndarray]:
 
 
 def shrec_points(pixels: np.ndarray) -> np.ndarray:
-    """``[n, 3]`` pixels of SHREC'17 as points."""
+    """Convert ``[n, 3]`` pixels of SHREC'17 (column, row and depth) to points."""
     return _SHREC_CAMERA.unproject(*pixels.T)
 
 
 def nvgesture_points(pixels: np.ndarray) -> np.ndarray:
-    """``[n, 3]`` pixels of NvGesture as points."""
+    """Convert ``[n, 3]`` pixels of NvGesture (column, row and grey value) to points."""
     columns, rows, nearness = pixels.T
     return _NVGESTURE_CAMERA.unproject(columns, rows, 255 - nearness)
 
 
 def ntu_frames(path: Path) -> list[np.ndarray]:
-    """The ``[n, 3]`` frames of one of NTU's folders of masked depth images, or of its ``.npz``."""
+    """Read the ``[n, 3]`` frames of an NTU video, from its masked depth images or its ``.npz``."""
     if path.suffix:
         return read_npz_frames(path, 'data')
     images = sorted(path.glob('MDepth-*.png'))
     if not images:
-        raise ValueError('it holds no MDepth-*.png, the masked depth images')
+        raise ValueError('it holds no masked depth images, which are named MDepth-*.png')
     return [depth_to_points(read_depth_image(image), _NTU_CAMERA) / _NTU_UNIT for image in images]
 
 
 @dataclass(frozen=True)
 class BenchmarkReader(RecordingReader):
-    """Converts a benchmark's own files as its dataset does, and reads all others as usual.
+    """A reader that converts a benchmark's own files just as that benchmark's dataset does.
+
+    It reads all other recordings as usual.
 
     Args:
         benchmark: The name of the dataset's class.
-        in_pixels: The model takes a hand's column, row and depth, and not its x, y and z.
+        in_pixels: The model takes the column, row and depth of a hand, instead of x, y and z.
     """
 
     benchmark: str = ''
@@ -128,7 +130,7 @@ class BenchmarkReader(RecordingReader):
         return plain.read(frames, seconds.tolist() if timestamps is None else timestamps)
 
     def _convert(self, source: Any) -> tuple[list[np.ndarray], np.ndarray] | None:
-        """The frames and their seconds, if this is one of the benchmark's own recordings."""
+        """Return the frames and their times, or None if this is not the benchmark's own data."""
         if self.benchmark in ('SHREC17', 'NvGesture'):
             return self._hands(source)
         if not isinstance(source, Path):
@@ -140,7 +142,7 @@ class BenchmarkReader(RecordingReader):
             with library('h5py').File(source, 'r', locking=False) as file:
                 if 'pcd' in file and h5_array(file, 'pcd').ndim == 4:
                     raise ValueError(
-                        'it holds many videos. Use `fourdet test`, or give one of them'
+                        'it holds many videos. Use `fourdet test`, or pass a single video'
                     )
         return None
 
@@ -153,7 +155,7 @@ class BenchmarkReader(RecordingReader):
             is_npy = isinstance(source, Path) and source.suffix == '.npy'
             if not _is_processed(stored := read_npy(source) if is_npy else source):
                 return None
-            # SHREC's arrays do not say how long their gestures took.
+            # SHREC'17's arrays do not record how long a gesture took.
             chosen = hand_frames(HAND_FRAMES if is_shrec else NVGESTURE_FRAMES)
             frames = processed_hands(np.asarray(stored))
         if not self.in_pixels:

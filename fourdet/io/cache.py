@@ -1,4 +1,4 @@
-"""Decoded videos on disk, memory-mapped so that data workers share them."""
+"""Stores decoded videos on disk. They are memory-mapped, so data workers share them."""
 
 import dataclasses
 import hashlib
@@ -24,7 +24,7 @@ from .video import Video
 
 FORMAT_VERSION = 1
 _LARGEST_KEPT_OPEN = 2**23
-# Each column's kinds of number, and its shape for one frame.
+# The allowed dtype kinds of each column, and its shape for one frame.
 _FRAME_COLUMNS = {
     'ends': ('i', ()),
     'timestamps': ('f', ()),
@@ -34,18 +34,18 @@ _FRAME_COLUMNS = {
 
 
 class DamagedEntryError(FourdetError):
-    """A cache entry's files are no longer what was written."""
+    """A cache entry's files have changed since they were written."""
 
 
 def cache_root(root: str | Path | None = None) -> Path:
-    """``root``, else ``$FOURDET_CACHE``, else ``fourdet`` in the user's cache folder."""
+    """Return ``root``, or ``$FOURDET_CACHE``, or ``fourdet`` in the user's cache folder."""
     user_cache = Path(os.environ.get('XDG_CACHE_HOME') or '~/.cache')
     return Path(root or os.environ.get('FOURDET_CACHE') or user_cache / 'fourdet').expanduser()
 
 
 def _open_entry(stem: str) -> Video:
     def mapped(part: str) -> np.ndarray:
-        # Unlike np.load, this takes no pickle or zip, and no header that claims too much.
+        # Unlike np.load, this accepts only plain arrays, never a pickle or a zip file.
         return np.asarray(np.lib.format.open_memmap(f'{stem}.{part}.npy', mode='r'))
 
     table = mapped('frames')
@@ -64,23 +64,24 @@ def _open_entry(stem: str) -> Video:
     if points.dtype.kind != 'f' or points.ndim != 2 or points.shape[1] < 3:
         raise ValueError(f'its points are {points.dtype} {list(points.shape)}')
     if ends[0] < 0 or (ends[1:] < ends[:-1]).any() or ends[-1] != len(points):
-        raise ValueError(f'its frames do not divide its {len(points)} points')
+        raise ValueError(f'its frames do not add up to its {len(points)} points')
     labels = mapped('labels') if table['labelled'][0] else None
     if labels is not None and (labels.dtype.kind not in 'iu' or labels.shape != (len(points),)):
-        raise ValueError('it has not one label a point')
+        raise ValueError('it does not have one label per point')
     return Video(points, point_labels=labels, **columns)
 
 
-# Mapping a video afresh costs more than sampling a clip of it. Each holds up to two files open.
+# Mapping a video takes longer than sampling a clip from it, so recent ones stay open. Each uses up
+# to two file handles.
 @lru_cache(maxsize=384)
 def _kept_open(cache: 'FrameCache', key: str) -> Video | None:
-    """A small video. A large one would hold all that was ever read of it in memory."""
+    """Open a small video, or return None for a large one, whose pages would fill the memory."""
     video = cache.peek(key)
     return video if video.points.nbytes <= _LARGEST_KEPT_OPEN else None
 
 
 def _npy_blocks(array: np.ndarray) -> Iterator[bytes]:
-    """What ``np.save`` would write, for an array that may be larger than the memory."""
+    """Yield the bytes that ``np.save`` would write, without loading the whole array."""
     header, fields = io.BytesIO(), np.lib.format.header_data_from_array_1_0(array)
     np.lib.format.write_array_header_1_0(header, {**fields, 'fortran_order': False})
     yield header.getvalue()
@@ -106,32 +107,33 @@ def _are_equal(first: np.ndarray | None, second: np.ndarray | None) -> bool:
 
 
 def _identity(source: str | Path) -> list[Any]:
-    """What changes when a file does, or any file in a folder."""
+    """Return values that change whenever a file, or any file in a folder, changes."""
     status = os.stat(source)
     if not S_ISDIR(status.st_mode):
         return [os.path.abspath(source), status.st_size, status.st_mtime_ns]
-    # A folder's own time misses a file that is rewritten in place.
+    # A folder's own modification time does not change when a file in it is overwritten.
     identity: list[Any] = [os.path.abspath(source)]
     for folder, subfolders, names in os.walk(source):
         subfolders.sort()
         for name in sorted(names):
-            with suppress(FileNotFoundError):  # A dead link.
+            with suppress(FileNotFoundError):  # A broken symbolic link.
                 identity += _identity(os.path.join(folder, name))
     return identity
 
 
 def _is_count(entry: Any) -> bool:
-    """Whether an entry of the index is a number of frames, and of empty ones among them."""
+    """Whether an item of the index is a valid pair of counts: all frames, and empty frames."""
     pair = isinstance(entry, list) and list(map(type, entry)) == [int, int]
     return pair and 0 <= entry[1] <= entry[0] < 2**31
 
 
 class FrameCache:
-    """A folder with one entry a video.
+    """A folder of decoded videos, which works like a dict from keys to :class:`Video` objects.
 
-    An entry is ``<key>.points.npy``, any ``<key>.labels.npy`` of the points, and the table
-    ``<key>.frames.npy``, which is written last. ``<key>.crc.json`` has their CRC-32 checksums,
-    unless an earlier release wrote them. ``cache[key]`` verifies an entry when it is first read.
+    An entry consists of ``<key>.points.npy``, ``<key>.labels.npy`` if the points have labels, and
+    the table of frames ``<key>.frames.npy``, which is written last. ``<key>.crc.json`` holds their
+    checksums, except in entries from earlier releases. ``cache[key]`` verifies an entry the first
+    time that it is read.
 
     Args:
         name: The subfolder, usually a dataset's name.
@@ -161,7 +163,7 @@ class FrameCache:
 
     @staticmethod
     def key(sources: Sequence[Path], settings: Any) -> str:
-        """An entry's name. It changes with the source files and the reader's settings."""
+        """Return an entry's key, which changes if the source files or the settings do."""
         identity = [settings, *(mark for source in sources for mark in _identity(source))]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
 
@@ -189,26 +191,28 @@ class FrameCache:
                 for block in _npy_blocks(array):
                     stream.write(block)
                     checksums[part] = zlib.crc32(block, checksums[part])
-                if part == 'frames':  # Before the table appears, and with it the entry.
+                # The entry exists as soon as its table does, so save the checksums first.
+                if part == 'frames':
                     self._save_checksums(key, checksums)
         _kept_open.cache_clear()
 
     def open(self, key: str) -> Video:
-        """An entry that has passed :meth:`verify`, in this process or another."""
+        """Open an entry that has already passed :meth:`verify`, in this process or another."""
         return _kept_open(self, key) or self.peek(key)
 
     def peek(self, key: str) -> Video:
-        """An entry as it is on the disk now. Only its types and sizes are checked."""
+        """Open an entry without verifying its checksums. Only types and sizes are checked."""
         try:
             return _open_entry(self._stem(key))
         except Exception as error:  # NumPy fails on a damaged header in many ways.
             raise self._damaged(key, error) from error
 
     def verify(self, key: str, table_only: bool = False) -> bool:
-        """Read an entry's files, and raise :class:`DamagedEntryError` if one has changed.
+        """Compare an entry with its checksums, and raise :class:`DamagedEntryError` if they differ.
 
         Args:
-            table_only: Skip the points and their labels, which are nearly all of the bytes.
+            key: The entry.
+            table_only: Skip the points and their labels, which make up nearly all of the bytes.
 
         Returns:
             False if the entry has no checksums to compare with.
@@ -226,35 +230,36 @@ class FrameCache:
         return True
 
     def holds(self, key: str, video: Video) -> bool:
-        """Whether an entry is there, and equals this video."""
+        """Whether the entry exists and is equal to ``video``."""
         with suppress(DamagedEntryError):
             cached, names = self.peek(key), [field.name for field in dataclasses.fields(video)]
             return all(_are_equal(getattr(cached, x), getattr(video, x)) for x in names)
         return False
 
     def confirm(self, key: str, video: Video) -> bool:
-        """Make an entry hold a freshly decoded video, with checksums.
+        """Make sure that an entry holds a freshly decoded video, and that it has checksums.
 
         Returns:
-            Whether it held that video already, in which case its files are not written again.
+            True if it already held that video. Its arrays are then not written again.
         """
         if not self.holds(key, video):
             self[key] = video
             return False
         checksums = {part: _checksum(self._path(key, part)) for part in self._parts_of(key)}
-        with suppress(FourdetError):  # A read-only cache is still right.
+        with suppress(FourdetError):  # In a read-only cache, the entry is still usable.
             self._save_checksums(key, checksums)
         return True
 
     def count_frames(
         self, keys: Sequence[str], table_of: Callable[[str], Video] | None = None
     ) -> np.ndarray:
-        """``[len(keys), 2]``: each entry's number of frames, and of empty frames.
+        """Return the number of frames and of empty frames in each entry, as ``[len(keys), 2]``.
 
-        The answers are kept in ``index.json``, since opening 50,000 entries takes half a minute.
+        The counts are saved in ``index.json``, because opening 50,000 entries takes half a minute.
 
         Args:
-            table_of: Opens an entry to count its frames. By default that verifies all of it.
+            keys: The entries.
+            table_of: Opens an entry whose frames must be counted. The default also verifies it.
         """
         index = read_index(self)
         if unknown := [key for key in keys if not _is_count(index.get(key))]:
@@ -297,10 +302,11 @@ class FrameCache:
 
 
 def read_index(cache: FrameCache) -> dict[str, Any]:
-    """The notes on a cache's entries. A lost or damaged index reads as empty, and is made again."""
+    """Read a cache's index. If it is missing or damaged, it is empty and will be rebuilt."""
     with suppress(OSError, ValueError, TypeError, RecursionError):
         index = {**json.loads((cache.folder / 'index.json').read_bytes())}
-        if index.pop('crc', None) in (None, _index_checksum(index)):  # Earlier releases wrote none.
+        # An index from an earlier release has no checksum.
+        if index.pop('crc', None) in (None, _index_checksum(index)):
             return index
     return {}
 

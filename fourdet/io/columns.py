@@ -1,4 +1,4 @@
-"""What every format is read into: frames of named columns, with one row a point."""
+"""The form that every format is read into: frames of named columns, with one row per point."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,18 +13,18 @@ from .settings import METRES, PER_SECOND, ReaderSettings, settle
 
 Columns = dict[str, np.ndarray]
 Stored = np.ndarray | list[np.ndarray]
-"""What a file keeps under one name: an array, or frames of different sizes."""
+"""What a file stores under one name: an array, or a list of frames of different sizes."""
 XYZ = ('x', 'y', 'z')
 RGB = ('red', 'green', 'blue')
 UNNAMED = 'column'
-"""How the names of a plain array's further columns begin: ``column4``, ``column5``…"""
+"""The prefix for columns that have no name: ``column4``, ``column5`` and so on."""
 SATURATED = 2**16 - 1
-"""The depth that 16-bit cameras give to what is out of their range."""
+"""The depth that 16-bit cameras report for anything out of their range."""
 
 _SYNONYMS = {
     **{
         axis: rf'(pos|position|point|points)_?{axis}|{axis}_?(pos|coord|coordinate|m|mm|cm)'
-        rf'|points(_m_xyz)?_{place}'  # ParaView's and VeloView's.
+        rf'|points(_m_xyz)?_{place}'  # As ParaView and VeloView name them.
         for place, axis in enumerate(XYZ)
     },
     **{colour: f'{colour[0]}|diffuse_{colour}' for colour in RGB},
@@ -48,15 +48,18 @@ _LENGTH_UNITS = {
 }
 TIME_UNIT = '|'.join(_TIME_UNITS.values())
 SMALLEST_UNIX_TIME = 10**9
-"""No recording has so many frames or seconds, so a larger number is a Unix time."""
+"""A larger number must be a Unix time, since no recording has so many frames or seconds."""
 
 
 class Frame(NamedTuple):
-    """``[n]`` columns, with the frame's number and time where the data has them.
+    """One frame, as a format gives it.
 
     Attributes:
-        unitless: The data does not say that ``time`` is in seconds.
-        sweep: How long the sensor took over the frame, if each point has a time of its own.
+        columns: The ``[n]`` values of the points, by name. x, y and z are always there.
+        number: The frame's number, if the data has one.
+        time: The frame's time, if the data has one.
+        unitless: The data does not state the unit of ``time``. Otherwise it is in seconds.
+        sweep: How long the sensor took for the frame, if each point has its own time.
     """
 
     columns: Columns
@@ -70,11 +73,15 @@ class Frame(NamedTuple):
 
 
 class FrameBlock(NamedTuple):
-    """Frames end to end, as a table has them. To prepare them all at once is much faster.
+    """Many frames stored end to end, as in a table. Preparing them together is much faster.
 
     Attributes:
-        ends: ``[frames]`` the row at which each frame ends.
-        numbers, times: ``[frames]``, and the others, as in :class:`Frame`.
+        columns: The values of all the frames' points, by name.
+        ends: The ``[frames]`` row at which each frame ends.
+        numbers: The ``[frames]`` frame numbers, if the data has them.
+        times: The ``[frames]`` times, if the data has them.
+        unitless: As in :class:`Frame`.
+        sweep: As in :class:`Frame`.
     """
 
     columns: Columns
@@ -97,14 +104,14 @@ class FrameBlock(NamedTuple):
 
 
 def plain_name(text: str) -> str:
-    """A header without its case, punctuation and unit: ``'Frame #'`` and ``'X (m)'`` alike."""
+    """Strip a header of case, punctuation and unit: ``'X (m)'`` becomes ``'x'``."""
     return '_'.join(re.findall(r'[^\W_]+', re.split(r'(?<=.)[(\[]', text.casefold())[0]))
 
 
 @lru_cache(maxsize=1024)
 def column_name(text: str) -> str:
-    """Our name for a column of points. CloudCompare puts ``scalar_`` before its own."""
-    name = plain_name(text).removeprefix('scalar_')
+    """Return the standard name for a header, such as ``'frame'`` for ``'Frame No.'``."""
+    name = plain_name(text).removeprefix('scalar_')  # CloudCompare adds this prefix.
     timeless = re.sub(f'_({TIME_UNIT})$', '', name)
     if re.fullmatch(f'time|{_SYNONYMS["time"]}', timeless):
         return 'time'
@@ -116,27 +123,31 @@ def _last_word(header: str) -> str:
 
 
 def stated_time_unit(header: str) -> str | None:
-    """The unit that a header such as ``'time (ms)'`` ends in."""
+    """Return the unit at the end of a header such as ``'time (ms)'``, if there is one."""
     if re.search(r'[(\[] *(h|hours|d|days|ticks)', header.casefold()):
-        raise ValueError(f'the unit of {header!r} is none of s, ms, us, ns and min')
+        raise ValueError(f'the unit of {header!r} is not supported. Use s, ms, us, ns or min')
     word = _last_word(header)
     return next((unit for unit, words in _TIME_UNITS.items() if word in words.split('|')), None)
 
 
 def unit_by_size(times: np.ndarray) -> str:
-    """The unit in which ``[n]`` times would be Unix times, or seconds for small ones."""
+    """Guess the unit of ``[n]`` Unix times from their magnitude. Small times count as seconds."""
     latest = times.max(initial=0)
     return 'ns' if latest > 1e17 else 'us' if latest > 1e14 else 'ms' if latest > 1e11 else 's'
 
 
 def as_seconds(times: np.ndarray, header: str = '') -> np.ndarray:
-    """``[n]`` float64 seconds, by the unit that the header ends in, or by a Unix time's size."""
+    """Convert ``[n]`` times to float64 seconds, using the header's unit or else their magnitude."""
     times = times.astype(np.float64)
     return times / PER_SECOND[stated_time_unit(header) or unit_by_size(times)]
 
 
 def stated_times(times: np.ndarray, header: str) -> tuple[np.ndarray, bool]:
-    """``[n]`` float64 times, and whether they are unitless. Otherwise they are now seconds."""
+    """Convert ``[n]`` times to float64 seconds, if their header states a unit.
+
+    Returns:
+        The times, and whether their unit is still unknown.
+    """
     unit = stated_time_unit(header)
     return times.astype(np.float64) / PER_SECOND[unit or 's'], unit is None
 
@@ -148,11 +159,17 @@ def _stated_length_unit(header: str) -> str | None:
 
 
 def in_one_unit(columns: Columns, units: Mapping[str, str], settings: ReaderSettings) -> Columns:
-    """The columns with x, y and z, whose ``units`` a file states, in the reader's or else x's."""
+    """Convert x, y and z to the reader's ``unit`` or, if it has none, to the unit of x.
+
+    ``units`` holds the unit that the file states for each axis, and may be empty.
+    """
     if len(stated := set(units.values())) == 1:
         units = dict.fromkeys(XYZ, *stated)
     elif stated and not (stated <= METRES.keys() and units.keys() >= columns.keys() & set(XYZ)):
-        raise ValueError(f'its coordinates have the units {dict(units)}, which do not convert')
+        raise ValueError(
+            f'its coordinates have the units {dict(units)}, which cannot be converted to a common '
+            'unit'
+        )
     if not (stated and stated <= METRES.keys()):
         return columns
     wanted = settings.unit or settle('unit', units['x'])
@@ -164,7 +181,10 @@ def in_one_unit(columns: Columns, units: Mapping[str, str], settings: ReaderSett
 
 
 def name_columns(headers: Sequence[str]) -> dict[str, str]:
-    """Each header by our name for it. Beside ``frame``, a ``frame_id`` keeps its own name."""
+    """Map the standard name of each column to its header.
+
+    An exact name beats a synonym. If there is a ``frame`` column, ``frame_id`` keeps its own name.
+    """
     plain = set(map(plain_name, headers))
     named: dict[str, str] = {}
     for header in headers:
@@ -178,36 +198,44 @@ def name_columns(headers: Sequence[str]) -> dict[str, str]:
 
 
 def from_headed(stored: Columns, settings: ReaderSettings) -> Columns:
-    """Columns by our names, from columns by their headers. Without a z they lie in a plane."""
+    """Give columns their standard names and a common unit. If there is no z, it is set to 0."""
     headers = name_columns(list(stored))
     columns = {name: stored[header] for name, header in headers.items()}
     if missing := [axis for axis in 'xy' if axis not in columns]:
-        raise ValueError(f'it has no column {missing[0]}, only {list(stored)}: see --columns')
+        raise ValueError(
+            f'it has no column {missing[0]}, only {list(stored)}. Name the columns with --columns'
+        )
     if texts := [headers[a] for a in XYZ if a in columns and columns[a].dtype.kind == 'O']:
-        raise ValueError(f'its column {texts[0]!r} holds no numbers')
+        raise ValueError(f'its column {texts[0]!r} holds text instead of numbers')
     units = {a: unit for a in XYZ if (unit := _stated_length_unit(headers.get(a, a)))}
     columns = in_one_unit(columns, units, settings)
     return columns if 'z' in columns else columns | {'z': np.zeros(len(columns['x']))}
 
 
 def no_points() -> Columns:
-    """An empty frame's columns."""
+    """Return the columns of an empty frame."""
     return {axis: np.empty(0) for axis in XYZ}
 
 
 def plain_headers(width: int, settings: ReaderSettings) -> list[str]:
-    """The headers of so many columns that have none: the reader's, or x, y, z and unnamed ones."""
+    """Name ``width`` columns that have no header: as the reader says, or x, y, z, ``column4``…"""
     if not settings.columns:
         if width < 3:
-            raise ValueError(f'its points have {width} columns, and no z: name them with --columns')
+            raise ValueError(
+                f'its points have {width} columns, which is too few for x, y and z. Name them with '
+                '--columns'
+            )
         return [*XYZ, *(f'{UNNAMED}{place + 1}' for place in range(3, width))]
     if width != len(settings.columns):
-        raise ValueError(f'it has {width} columns, and --columns names {list(settings.columns)}')
+        raise ValueError(
+            f'it has {width} columns, but --columns names {len(settings.columns)}: '
+            f'{list(settings.columns)}'
+        )
     return list(settings.columns)
 
 
 def from_matrix(points: np.ndarray, settings: ReaderSettings) -> Columns:
-    """``[n, C]`` points as columns."""
+    """Convert ``[n, C]`` points to columns."""
     if not points.size:
         return no_points()
     if points.ndim != 2 or points.dtype.kind not in 'fiu':
@@ -219,12 +247,12 @@ def from_matrix(points: np.ndarray, settings: ReaderSettings) -> Columns:
 
 
 def from_records(records: np.ndarray) -> Columns:
-    """A structured array's fields of single numbers. PCL's packed colour becomes three."""
+    """Convert a structured array to columns. PCL's packed colour becomes red, green and blue."""
     columns: Columns = {}
     for field in records.dtype.names or ():
         values, name = records[field], column_name(field)
         if values.dtype.kind not in 'fiu' or values.ndim != records.ndim or field[:1] in '#_':
-            continue  # Lists, and padding.
+            continue  # Skip lists and padding.
         values = values.ravel()
         if name in ('rgb', 'rgba') and values.itemsize == 4:
             packed = values.view(values.dtype.byteorder + 'u4')
@@ -239,11 +267,14 @@ def from_records(records: np.ndarray) -> Columns:
 def from_depth(
     depth: np.ndarray, settings: ReaderSettings, camera: Intrinsics | None = None
 ) -> Columns:
-    """A point for each pixel above 0 of an ``[H, W]`` image. An invalid depth gives a z of NaN."""
+    """Convert an ``[H, W]`` depth image to columns, with a point for each pixel above 0.
+
+    A saturated or otherwise invalid depth gives a z of NaN, so that the point is dropped later.
+    """
     if (camera := camera or settings.camera) is None:
         raise ValueError('it holds depth images, which need --intrinsics FX,FY,CX,CY in pixels')
     check_limit('POINTS', depth.size)
-    with np.errstate(all='ignore'):  # Infinite depths are dropped later, like any such point.
+    with np.errstate(all='ignore'):  # Points with an infinite depth are dropped later.
         x, y, z = depth_to_points(depth, camera).T
         invalid = [SATURATED, *(settings.invalid or ())]
         if depth.dtype.kind in 'iu' and depth.itemsize > 1:

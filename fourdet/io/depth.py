@@ -1,4 +1,4 @@
-"""Depth images as point clouds."""
+"""Converts depth images to point clouds."""
 
 from typing import NamedTuple
 
@@ -22,16 +22,17 @@ class Intrinsics(NamedTuple):
     cy: float
 
     def unproject(self, columns: np.ndarray, rows: np.ndarray, depths: np.ndarray) -> np.ndarray:
-        """``[n]`` pixels at their depths, as ``[n, 3]`` points."""
+        """Convert ``[n]`` pixel positions and their depths to ``[n, 3]`` points."""
         z = depths.astype(np.float64)
         x, y = (columns - self.cx) * z / self.fx, (rows - self.cy) * z / self.fy
         return np.stack([x, y, z], axis=1).astype(np.float32)
 
 
 def depth_to_points(depth: np.ndarray, camera: Intrinsics) -> np.ndarray:
-    """An ``[H, W]`` image's pixels of depth above 0, as ``[n, 3]`` points in the depth's unit.
+    """Convert an ``[H, W]`` depth image to ``[n, 3]`` points, skipping pixels with no depth.
 
-    x points right, y down and z away from the camera.
+    The points are in the same unit as the depths. x points right, y down and z away from the
+    camera.
     """
     rows, columns = np.divmod(np.flatnonzero(depth > 0), depth.shape[1])
     return camera.unproject(columns, rows, depth[rows, columns])

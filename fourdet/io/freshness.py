@@ -1,8 +1,9 @@
-"""Confirms that a cache's entries are what a user's files read as today.
+"""Checks that the cache still holds what reading a user's files would give.
 
-An entry's key misses two things: a file that was overwritten with its size and date kept, as
-``cp -p`` does, and a file that an earlier release misread. So an entry counts once it has been
-compared with its files, or made from them, and until the system notes a change in one.
+A cache key cannot detect two problems: a file that was overwritten while keeping its size and date,
+as ``cp -p`` does, and a file that an earlier release misread. So an entry is trusted only after it
+has been made from its files or compared with them, and only until the operating system records a
+change to one of them.
 """
 
 import hashlib
@@ -12,18 +13,19 @@ from pathlib import Path
 from .cache import FrameCache, read_index, write_index
 from .video import Video
 
-# Raise it when readers give other points or times for some files than they did.
+# Increase this whenever the readers give different points or times for some file.
 _READERS_VERSION = 2
 
 
 class Confirmations:
-    """Which entries must be compared with their files. The answers are kept in the cache's index.
+    """Tracks which cache entries must be compared with their files, in the cache's index.
 
     Args:
-        sources: Each entry's files, by its key.
+        cache: The cache.
+        sources: The files of each entry, by its key.
 
     Attributes:
-        pending: The unconfirmed entries' keys, each with a mark of its files' state.
+        pending: The keys of the unconfirmed entries, each with a hash of the state of its files.
     """
 
     def __init__(self, cache: FrameCache, sources: Mapping[str, Sequence[Path]]) -> None:
@@ -33,19 +35,19 @@ class Confirmations:
         self.pending = {key: x for key, x in marks.items() if index.get(f'{key}.checked') != x}
 
     def confirm(self, key: str, video: Video) -> None:
-        """Make an entry hold the video that its files now give."""
+        """Compare an entry with a freshly read video, and replace it if it differs."""
         if not self._cache.confirm(key, video):
             self._replaced.add(key)
         self._confirmed.add(key)
 
     def save(self) -> None:
-        """Note the entries that were confirmed, so that the next run skips them."""
+        """Record the confirmed entries in the index, so that the next run can skip them."""
         if marks := {f'{k}.checked': x for k, x in self.pending.items() if k in self._confirmed}:
             index = {k: x for k, x in read_index(self._cache).items() if k not in self._replaced}
             write_index(self._cache, index | marks)
 
 
 def _mark_of(paths: Sequence[Path]) -> str:
-    """No program can set a file's time of last change back, as it can its time of modification."""
+    """Hash the files' ctimes. Unlike a modification time, a ctime cannot be set back."""
     changes = [_READERS_VERSION, *(path.stat().st_ctime_ns for path in paths if path.is_file())]
     return hashlib.sha256(repr(changes).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""Points that are no measurements, but a sensor's way to say that it has none."""
+"""Finds the placeholder points that a sensor reports where it has no measurement."""
 
 import numpy as np
 import scipy
@@ -6,20 +6,27 @@ import scipy
 from .columns import SATURATED
 from .settings import ReaderSettings
 
-# A saturated depth in millimetres, or in metres, of an image that was already turned into points.
+# The z of a saturated pixel, in millimetres or metres, after another program turned it into a
+# point.
 _SATURATED_DEPTHS = np.array([SATURATED, SATURATED / 1000], np.float32)
 _NEIGHBOURS = 32
 _FARTHEST_IN_SPACINGS = 3
 
 
 def placeholders(xyz: np.ndarray, ends: np.ndarray, settings: ReaderSettings) -> np.ndarray:
-    """``[n]`` whether each of the ``[3, n]`` points is one, in frames that end at these rows."""
+    """Return an ``[n]`` mask of the points that are placeholders.
+
+    Args:
+        xyz: The ``[3, n]`` coordinates.
+        ends: The ``[frames]`` row at which each frame ends.
+        settings: The reader's settings, of which ``invalid`` and ``keep_origin`` apply.
+    """
     x, y, z = xyz
     depths = z.astype(np.float32)
     found = np.zeros(len(z), bool)
     for saturated in _SATURATED_DEPTHS:
         if (there := depths == saturated).any():
-            # Where a frame reaches further, it is a height like any other.
+            # If a frame also has larger z values, this one is an ordinary measurement.
             frames = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
             found |= there & ~np.isin(frames, frames[depths > saturated])
     rows = np.flatnonzero((x == y) & (y == z))
@@ -40,9 +47,9 @@ def placeholders(xyz: np.ndarray, ends: np.ndarray, settings: ReaderSettings) ->
 
 
 def _surround_origin(points: np.ndarray) -> bool:
-    """Whether the origin is as near to ``[n, 3]`` points as they are to each other.
+    """Whether the origin is about as close to ``[n, 3]`` points as they are to each other.
 
-    It is for a skeleton that was centred on a joint, and not for a beam without a return.
+    That is true for a skeleton that was centred on a joint, but not for a beam without a return.
     """
     ranges = np.linalg.norm(points, axis=1)
     nearest = np.argsort(ranges)[1 : 1 + _NEIGHBOURS]

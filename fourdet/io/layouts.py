@@ -1,6 +1,7 @@
-"""What the axes of a plain array mean.
+"""Works out what the axes of a plain array mean.
 
-A layout names them in order: T is time, N the points and C their columns, H and W a depth image.
+A layout names the axes in order. T is time, N the points and C their columns. H and W are the
+height and width of a depth image.
 """
 
 import math
@@ -11,35 +12,42 @@ from .columns import Stored
 from .depth import Intrinsics
 from .settings import MOST_COLUMNS, ReaderSettings, settle
 
-# Without a layout, an axis that is longer than this counts points or pixels.
+# Unless a layout is given, an axis longer than this is taken for points or pixels, not columns.
 _USUAL_COLUMNS = 16
 
 
 def frames_of(
     stored: Stored, name: str, settings: ReaderSettings, matlab: bool = False
 ) -> tuple[Stored, bool]:
-    """Frames that are each ``[N, C]`` or ``[H, W]``, and whether they are the latter.
+    """Rearrange a recording so that each frame is ``[N, C]`` points or an ``[H, W]`` image.
 
     Args:
-        stored: An array of a whole recording, or a list of frames.
-        name: The array's, which may say that it holds depths.
-        matlab: Where a shape allows both, time is its last axis, as is MATLAB's custom.
+        stored: An array with the whole recording, or a list of frames.
+        name: The array's name. If it contains ``depth``, the frames are taken for images.
+        settings: The reader's settings.
+        matlab: If the shape allows it, take the last axis for time, as is usual in MATLAB.
+
+    Returns:
+        The frames, and whether they are depth images.
     """
     if isinstance(stored, list):
         shapes = [frame.shape for frame in stored if frame.size]
         if not shapes or any(len(shape) != 2 for shape in shapes):
-            return stored, False  # Records, or a point for each pixel.
+            return stored, False  # Structured arrays, or organised clouds with a point per pixel.
         layout = (settings.layout or _layout_of_list(stored, name)).replace('T', '')
         for shape in shapes if settings.layout else ():
             require_fit(layout, shape, name, settings)
         return [f.T for f in stored] if layout in ('CN', 'WH') else stored, 'H' in layout
     if stored.dtype.names and stored.ndim:
         return stored, False
-    if stored.ndim == 4 and stored.shape[3] > 1:  # A point for each pixel.
+    if stored.ndim == 4 and stored.shape[3] > 1:  # Organised clouds, with a point per pixel.
         return stored, False
     stored = stored[..., 0] if stored.ndim == 4 else stored
     if stored.ndim != 3:
-        raise ValueError(f'its array is {list(stored.shape)}, and not [T, N, 3 + F] or [T, H, W]')
+        raise ValueError(
+            f'its array has the shape {list(stored.shape)}, but should be [T, N, 3 + F] or [T, H, '
+            'W]'
+        )
     if settings.layout:
         require_fit(settings.layout, stored.shape, name, settings)
     layout = settings.layout or _layout_of_array(stored, name, settings, matlab)
@@ -48,7 +56,7 @@ def frames_of(
 
 
 def require_fit(layout: str, shape: tuple[int, ...], name: str, settings: ReaderSettings) -> None:
-    """Refuse a shape that cannot have this layout."""
+    """Raise ``ValueError`` if an array of this shape cannot have this layout."""
     sizes = dict(zip(layout, shape, strict=True))
     if 'H' in sizes:
         fits = min(sizes['H'], sizes['W']) > _USUAL_COLUMNS or 'depth' in name
@@ -65,12 +73,13 @@ def require_fit(layout: str, shape: tuple[int, ...], name: str, settings: Reader
         fits = 3 <= sizes['C'] <= MOST_COLUMNS and not (transposed or is_image)
     if not fits:
         raise ValueError(
-            f'its array is {list(shape)}, which is not --layout {settings.layout}: give its own'
+            f'its array has the shape {list(shape)}, which does not fit --layout '
+            f'{settings.layout}. Pass the layout that it has'
         )
 
 
 def _off_centre(size: tuple[int, ...], camera: Intrinsics) -> float:
-    """How far the principal point is from the middle of an ``(H, W)`` image, for its size."""
+    """Return the principal point's distance from the image's centre, relative to its size."""
     return math.dist(size, (2 * camera.cy, 2 * camera.cx)) / max(math.hypot(*size), 1)
 
 
@@ -97,7 +106,10 @@ def _layout_of_array(array: np.ndarray, name: str, settings: ReaderSettings, mat
     if 'depth' in name or all(wide[1:]) or (array.dtype.kind == 'u' and all(wide[:2])):
         if (camera := settings.camera) is None:
             if third <= MOST_COLUMNS and array.dtype.kind == 'f' and 'depth' not in name:
-                doubt = f'its array is {list(shape)}: points, or depths that need --intrinsics'
+                doubt = (
+                    f'its array has the shape {list(shape)}, so it could hold either points or '
+                    'depth images, which need --intrinsics'
+                )
                 return settle('layout', 'TNC', doubt)
         else:
             time_first, time_last = _off_centre(shape[1:], camera), _off_centre(shape[:2], camera)
@@ -113,5 +125,8 @@ def _layout_of_array(array: np.ndarray, name: str, settings: ReaderSettings, mat
         return settle('layout', 'TNC')
     if second in _expected_widths(settings):
         return settle('layout', 'TCN')
-    doubt = f'its array is {list(shape)}, of {second} points a frame (TNC) or of {third} (TCN)'
+    doubt = (
+        f'its array has the shape {list(shape)}, so a frame could have {second} points (layout '
+        f'TNC) or {third} points (layout TCN)'
+    )
     return settle('layout', 'TCN' if third > 8 else 'TNC', doubt)

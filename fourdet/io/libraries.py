@@ -1,9 +1,9 @@
-"""Imports a format's library on first use, so that a small install reads what it can."""
+"""Imports each format's library on first use, so that a minimal installation can read the rest."""
 
 from importlib import import_module
 from typing import Any
 
-# What brings each library, where that is not a package of its own name.
+# What to pip install for each module, where that differs from its name.
 _PACKAGES = {
     'PIL': 'pillow',
     'cv2': 'opencv-python-headless',
@@ -21,11 +21,12 @@ class MissingLibraryError(ValueError):
 
 
 def library(name: str) -> Any:
-    """The module ``name``, or an error that says what to install."""
+    """Import the module ``name``, or raise an error that says what to install."""
     try:
         return import_module(name)
     except ImportError as error:
         top = name.partition('.')[0]
         raise MissingLibraryError(
-            f'its format needs the library {top} ({error}): pip install {_PACKAGES.get(top, top)}'
+            f'its format needs the library {top} ({error}). Run: pip install '
+            f'{_PACKAGES.get(top, top)}'
         ) from error

@@ -1,4 +1,8 @@
-"""How much a file may ask for. Readers check here before they allocate."""
+"""Refuses files that are too large or damaged, with an error that names the file.
+
+Code that reads a file raises ``ValueError`` with a clause about that file, such as ``'it has no
+column x'``. :func:`reading` then puts the file's name in front of it.
+"""
 
 import os
 from collections.abc import Iterator
@@ -8,19 +12,17 @@ from typing import Literal
 from fourdet.errors import FourdetError
 
 _LIMITS = {
-    'POINTS': (20_000_000, 'points a frame'),
+    'POINTS': (20_000_000, 'points in one frame'),
     'FRAMES': (2_000_000, 'frames'),
     'FILE_BYTES': (200_000_000_000, 'bytes'),
-    'UNPACKED_BYTES': (16_000_000_000, 'bytes unpacked'),
+    'UNPACKED_BYTES': (16_000_000_000, 'bytes of data when unpacked'),
 }
-# Deflate packs at most 1,032 to 1, and the other codecs that we read do no better on real data.
-_BEST_PACKING = 1100
 
 
 def check_limit(
     name: Literal['POINTS', 'FRAMES', 'FILE_BYTES', 'UNPACKED_BYTES'], amount: int
 ) -> None:
-    """Refuse an amount above its limit, which ``$FOURDET_MAX_<name>`` replaces."""
+    """Raise ``ValueError`` if ``amount`` is over a limit. ``$FOURDET_MAX_<name>`` overrides it."""
     (default, unit), variable = _LIMITS[name], f'FOURDET_MAX_{name}'
     try:
         limit = float(os.environ.get(variable) or default)
@@ -28,29 +30,41 @@ def check_limit(
         raise FourdetError(f'{variable} must be a number, not {os.environ[variable]!r}.') from None
     if amount > limit:
         raise ValueError(
-            f'it has {amount:,} {unit}, and the limit is {limit:,.0f}, which {variable} raises'
+            f'it has {amount:,} {unit}, but the limit is {limit:,.0f}. Set the environment '
+            f'variable {variable} to raise the limit'
         )
 
 
-def check_held(claimed: int, held: int, packed: bool = False) -> None:
-    """Refuse a header that claims more bytes than the ``held`` ones can be or unpack to."""
-    if not 0 <= claimed <= held * (_BEST_PACKING if packed else 1):
+def check_complete(announced: int, present: int, unit: str = 'bytes') -> None:
+    """Raise ``ValueError`` if a file holds less data than its header announces."""
+    if not 0 <= announced <= present:
         raise ValueError(
-            f'it is truncated or damaged: its header claims {claimed:,} bytes, and it has {held:,}'
+            f'it is truncated or damaged: its header announces {announced:,} {unit}, but only '
+            f'{present:,} are there'
         )
-
-
-def check_claim(claimed: int, held: int, packed: bool = False) -> None:
-    """:func:`check_held`, for bytes that will all be in memory at once."""
-    check_held(claimed, held, packed)
-    check_limit('UNPACKED_BYTES', claimed)
 
 
 @contextmanager
 def decoding(kind: str) -> Iterator[None]:
-    """Turn the many ways in which a format's library fails into one ``ValueError``."""
+    """Report any exception from a format's library as a damaged file.
+
+    Args:
+        kind: What the file should be, such as ``'PLY file'``.
+    """
     try:
         yield
     except Exception as error:
         cause = ' '.join(f'{type(error).__name__}: {error}'.split())[:200]
-        raise ValueError(f'it is truncated or damaged, or is no {kind} ({cause})') from error
+        raise ValueError(f'it is truncated, damaged or not a valid {kind} ({cause})') from error
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turn a reader's error into a ``FourdetError`` that starts with the name of the file."""
+    try:
+        yield
+    except (ValueError, OSError, MemoryError) as error:
+        cause = 'it does not fit in memory' if isinstance(error, MemoryError) else error
+        raise FourdetError(
+            f'Cannot read {path}: {getattr(error, "strerror", None) or cause}.'
+        ) from error

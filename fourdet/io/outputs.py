@@ -1,7 +1,7 @@
-"""Keeps a command from writing over its inputs, or over a recording or model that it did not make.
+"""Stops a command from overwriting its inputs, or a recording or model that it did not write.
 
-A command may replace its own earlier output, so that it can be run again. Each kind of output that
-shares its suffix with recordings or models is recognised by a mark in its contents.
+A command may replace its own earlier output, so that it can be run again. Outputs that have the
+same suffix as recordings or models are recognised by a marker in their contents.
 """
 
 import os
@@ -16,11 +16,11 @@ from .sidecars import FRAME_FOLDERS
 from .sources import SUFFIXES
 
 _MODELS = ('.pth', '.pt', '.onnx')
-# Lidar datasets keep their true labels in .label files, and older scripts their data in pickles.
+# Lidar datasets keep their ground truth in .label files, and older scripts keep data in pickles.
 _PRECIOUS = (*SUFFIXES, *_MODELS, '.label', '.pkl', '.pickle')
 FEATURES_MARK = b'fourdet features'
-"""Follows the array in an ``.npy`` file of features, where NumPy ignores it."""
-# What our outputs have within their first or last bytes.
+"""The marker that follows the array in an ``.npy`` file of features. NumPy ignores it."""
+# The markers that fourdet's own outputs have near their start or end, by suffix.
 _MARKS = {
     '.csv': [b'\xef\xbb\xbf"input",'],
     '.las': [b'fourdet\0'],
@@ -36,19 +36,20 @@ _SEARCHED_BYTES = 2**22
 
 
 def written_by(command: str) -> str:
-    """What a command puts into the checkpoints that it writes, to know them again."""
+    """Return the marker that a command stores in its checkpoints, to recognise them later."""
     return f'written by fourdet {command}'
 
 
 def check_output(
     path: str | Path, inputs: Iterable[str | Path] = (), command: str = '', overwrite: bool = False
 ) -> None:
-    """Raise if writing to ``path`` would destroy something of the user's.
+    """Raise ``FourdetError`` if writing to ``path`` would destroy one of the user's files.
 
     Args:
+        path: The file that is about to be written.
         inputs: The files and folders that the command reads.
         command: The name of the command, if it writes a checkpoint.
-        overwrite: The user has allowed any file but an input to be replaced.
+        overwrite: Allow any file to be replaced, except an input.
     """
     path = Path(path).expanduser()
     if not path.is_file():
@@ -61,26 +62,26 @@ def check_output(
     if is_precious and not overwrite and not _is_our_output(path, command):
         kind = 'a model' if suffix in _MODELS else 'a recording or its labels'
         raise FourdetError(
-            f'{path} exists, and this command did not write it. It may be {kind}, so it is '
-            'kept. Choose another output, or delete the file first.'
+            f'{path} already exists and was not written by this command. It may be {kind}, so it '
+            'will not be overwritten. Choose another output, or delete the file first.'
         )
 
 
 def check_output_folder(folder: str | Path, recordings: Iterable[str | Path]) -> None:
-    """Raise if files in ``folder`` would be taken for frames of one of the recordings."""
+    """Raise ``FourdetError`` if new files in ``folder`` would mix with the frames of an input."""
     folder = Path(folder).expanduser().resolve()
     for recording in (Path(name).expanduser().resolve() for name in recordings):
         has_frames = folder.parent == recording and folder.name.lower() in FRAME_FOLDERS
         if folder == recording or has_frames:
             raise FourdetError(
-                f'{folder} holds the frames of an input, which new files would replace or mix '
-                'with. Choose another folder.'
+                f'{folder} holds the frames of an input recording. New files there would overwrite '
+                'them or be mistaken for frames. Choose another folder.'
             )
 
 
 def _is_our_output(path: Path, command: str) -> bool:
     suffix = path.suffix.lower()
-    if suffix == '.label':  # The format has no header, so go by the benchmark's folder.
+    if suffix == '.label':  # There is no header to mark, so go by the folder name.
         return path.parent.name == 'predictions'
     if suffix == '.pth':
         return bool(command) and written_by(command).encode() in _pickle_of(path)
@@ -94,7 +95,7 @@ def _is_our_output(path: Path, command: str) -> bool:
 
 
 def _pickle_of(checkpoint: Path) -> bytes:
-    """The part of a checkpoint that holds all but its tensors."""
+    """Return the part of a checkpoint that holds everything except its tensors."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(checkpoint) as archive:
         return b''.join(archive.read(name) for name in archive.namelist() if name.endswith('.pkl'))
     return b''

@@ -1,4 +1,4 @@
-"""Tells the user of slow work: with a notice, or with a bar that only a terminal shows."""
+"""Reports slow work to the user, with a notice or with a progress bar."""
 
 import sys
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from typing import Any
 
 
 class Notice(str):
-    """An INFO message that a run shows on the screen too, and not only in its log file."""
+    """An INFO message that a run prints on the screen as well as in its log file."""
 
 
 class Bar:
-    """How much of a job is done. ``total`` may be 0 while the job's size is unknown."""
+    """A progress bar. ``total`` may be 0 while the size of the job is unknown."""
 
     def __init__(self, progress: Any, title: str, total: int) -> None:
         self.total, self._done = total, 0
@@ -21,7 +21,7 @@ class Bar:
         self._done = done
         self._progress.update(self._task, completed=done, total=self.total or None)
 
-    # The remaining methods are those of tqdm that pooch calls.
+    # pooch expects a tqdm bar, and calls these methods on it.
     def update(self, more: int = 1) -> None:
         self.move_to(self._done + more)
 
@@ -34,7 +34,7 @@ class Bar:
 
 @contextmanager
 def progress_bar(title: str, total: int, unit: str = 'bytes', shown: bool = True) -> Iterator[Bar]:
-    """A bar on standard error that counts bytes or another unit, and vanishes at the end."""
+    """Show a bar on standard error, if that is a terminal, and remove it at the end."""
     from rich import progress
     from rich.console import Console
 

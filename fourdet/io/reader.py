@@ -1,4 +1,4 @@
-"""A user's recording as a :class:`Video`: the same way in training and in inference."""
+"""Reads a user's recording into a :class:`Video`, in the same way for training and inference."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,17 +10,16 @@ import numpy as np
 
 from fourdet.labels import IGNORE_LABEL
 
-from . import sidecars
 from .arrays import memory_frames
 from .clock import frame_seconds, rising
 from .columns import UNNAMED, XYZ, Columns, Frame, FrameBlock, column_name
 from .invalid import placeholders
-from .limits import check_limit
+from .limits import check_limit, reading
+from .paging import Spool
 from .settings import ReaderSettings
-from .sources import Source, reading
-from .spool import Spool
+from .sources import Source
 from .video import Video, thinned_rows
-from .world import move_to_world, origin_for
+from .world import Poses, move_to_world, origin_for
 
 _LARGEST_VALUE = np.finfo(np.float32).max / 4
 _ROWS_AT_ONCE = 50_000
@@ -29,16 +28,17 @@ _LARGEST_LABEL = np.iinfo(np.int16).max
 
 @dataclass(frozen=True)
 class Recording:
-    """A video, and how it relates to its files.
+    """A video, together with what is needed to map it back to its files.
 
     Attributes:
         video: The points that were kept.
-        origin: ``[3]`` float64 that was subtracted from the points: 0 except for map coordinates.
-        numbers: ``[frames]`` the frames' own numbers, or their places from 0.
-        timed: Whether the timestamps came from the data.
-        input_sizes: ``[frames]`` how many points each frame had, before any were left out. A depth
-            image has one for each pixel above 0.
-        input_rows: ``[P]`` each kept point's row in its frame.
+        origin: The ``[3]`` float64 offset that was subtracted from the points. It is zero except
+            for map coordinates.
+        numbers: The ``[frames]`` frame numbers from the data, or 0, 1, 2 and so on if it has none.
+        timed: Whether the timestamps came from the data, rather than from ``fps``.
+        input_sizes: The ``[frames]`` number of points in each frame, before any were dropped. For a
+            depth image, this counts the pixels above 0.
+        input_rows: For each of the ``[P]`` kept points, its row in its original frame.
 
     Example:
         >>> recording = RecordingReader().read(np.random.rand(2, 9, 3) + [5e5, 5e6, 0])
@@ -53,7 +53,7 @@ class Recording:
     input_rows: np.ndarray
 
     def cut(self, start: int, stop: int) -> 'Recording':
-        """The frames from ``start`` to before ``stop``, without a copy of their points."""
+        """Return the frames ``start:stop``, without copying their points."""
         rows = slice(self.video.rows(start).start, self.video.ends[stop - 1])
         return replace(
             self,
@@ -66,43 +66,50 @@ class Recording:
 
 @dataclass(frozen=True)
 class RecordingReader(ReaderSettings):
-    """How to read recordings. ``fourdet init`` finds these settings, and a checkpoint keeps them.
+    """Reads recordings from files, folders and arrays.
 
-    Where a setting is None, a file is read only if it leaves no doubt. Otherwise the error names
-    the setting. ``docs/own_data.md`` has the rules.
+    ``fourdet init`` works out these settings for your data, and a checkpoint stores them. If a
+    setting is None, a file is read only when there is no doubt about that setting. Otherwise the
+    error says which setting to give.
 
     Args:
-        fps: The frame rate. It times the frames of data that has no times.
-        channels: The columns beside x, y and z that the model gets, such as ``'doppler'``.
-        intrinsics: fx, fy, cx, cy in pixels, for depth images.
-        topic: The clouds or depth images to take from a ROS bag that has several.
-        key: The array to take from a file that has several.
-        bounds: Keep the points within xmin, xmax, ymin, ymax, zmin, zmax of the sensor.
-        poses: Move each frame by its line of the ``poses.txt`` that goes with it.
-        max_points: Keep at most so many points of a frame, drawn at random.
-        split_gap: A step of more than so many frames, with no points in them, is a pause.
-        bin_columns: The floats of a point in a ``.bin`` file, if not KITTI's four.
-        bin_dtype: Their type, ``'float32'`` or ``'float64'``.
-        layout: The order of an array's axes: of time, points and columns, such as ``'TNC'``, or
-            of time, height and width, such as ``'HWT'``.
-        columns: The names of columns that have none, with ``'_'`` for one to leave out.
-        decimal: A table's decimal mark, ``'.'`` or ``','``. The other then groups thousands.
-        frame_column: The column that numbers a table's frames, or ``'file'`` if each is one.
-        frame_seconds: Cut a table whose points have times of their own into frames this long.
-        row_order: Where a table's frames go back, ``'sort'`` its rows, or ``'keep'`` their order
-            because the counter restarts.
-        time_unit: Of times that state none: ``'s'``, ``'ms'``, ``'us'``, ``'ns'``, ``'min'``, or
-            ``'day'`` for a spreadsheet's dates.
-        unit: Coordinates that state their unit are converted to this one, such as ``'m'``.
-        scale: Multiplies all coordinates, before ``bounds`` and poses apply.
-        pose_scale: Multiplies the poses' positions, to bring them into the points' unit.
-        invalid: Further depths, or values of x, y and z at once, that mean no measurement.
-        keep_origin: Whether a point at (0, 0, 0) is a measurement. By default it is only if a
-            frame has one, and it lies among the others, as a skeleton's root does.
-        nominal_calibration: Where KITTI's ``calib.txt`` has no ``Tr``, take the lidar to be mounted
-            as on KITTI's car.
-        axes: Which of the file's axes become x, y and z, before ``bounds`` apply. With
-            ``['-y', '-z', 'x']``, ROS's axes (x forward, z up) become a camera's (y down).
+        fps: The frame rate, which gives the frames their times if the data has none.
+        channels: The columns that the model gets besides x, y and z, such as ``'doppler'``.
+        intrinsics: The camera's fx, fy, cx and cy in pixels. Depth images need them.
+        topic: The topic to read from a ROS bag that has several.
+        key: The array to read from a file that has several.
+        bounds: Keep only the points within xmin, xmax, ymin, ymax, zmin and zmax, in the sensor's
+            coordinates.
+        poses: Move each frame into world coordinates, using the recording's ``poses.txt``.
+        max_points: Keep at most this many points per frame, chosen at random.
+        split_gap: Treat a gap of more than this many frames without points as a pause. See
+            :meth:`pieces`.
+        bin_columns: The number of floats per point in a ``.bin`` file. KITTI has four.
+        bin_dtype: The type of those floats, ``'float32'`` or ``'float64'``.
+        layout: The order of an array's axes. For points, use T (time), N (points) and C (columns),
+            as in ``'TNC'``. For depth images, use T, H and W, as in ``'HWT'``.
+        columns: Names for the columns of data that has no header. ``'_'`` skips a column.
+        decimal: A table's decimal mark, ``'.'`` or ``','``. The other mark may then be used as a
+            thousands separator.
+        frame_column: The column that holds a table's frame numbers, or ``'file'`` if each file is a
+            single frame.
+        frame_seconds: For a table with a time for each point, the length of a frame in seconds.
+        row_order: What to do if a table's frame numbers decrease: ``'sort'`` the rows, or
+            ``'keep'`` their order because the counter restarts.
+        time_unit: The unit of times that do not state one: ``'s'``, ``'ms'``, ``'us'``, ``'ns'``,
+            ``'min'``, or ``'day'`` for a spreadsheet's dates.
+        unit: Convert coordinates whose file states their unit to this unit, such as ``'m'``.
+        scale: Multiply all coordinates by this, before ``bounds`` and poses are applied.
+        pose_scale: Multiply the positions of the poses by this, to match the unit of the points.
+        invalid: More values that mean no measurement. A point is dropped if its depth has such a
+            value, or if x, y and z all have it.
+        keep_origin: Whether a point at (0, 0, 0) is a real measurement. By default it is kept only
+            if its frame has just one, close to the other points, like the root of a skeleton.
+        nominal_calibration: If KITTI's ``calib.txt`` has no line ``Tr``, assume that the lidar is
+            mounted as it is on KITTI's car.
+        axes: Which of the file's axes become x, y and z, before ``bounds`` are applied. For
+            example, ``['-y', '-z', 'x']`` turns ROS's axes (x forward, z up) into a camera's (z
+            forward, y down).
 
     Example:
         >>> reader = RecordingReader(fps=30, intrinsics=(525, 525, 320, 240), scale=0.001)
@@ -111,7 +118,7 @@ class RecordingReader(ReaderSettings):
 
     @property
     def source(self) -> Source:
-        """What finds the frames of files and folders, by these settings."""
+        """The object that finds and decodes frames with these settings."""
         return Source(self)
 
     def read(
@@ -121,13 +128,19 @@ class RecordingReader(ReaderSettings):
         labelled: bool | None = False,
         may_be_empty: bool = False,
     ) -> Recording:
-        """Read a file, a folder, a ``[T, N, 3 + F]`` or ``[T, H, W]`` array, or a list of frames.
+        """Read one recording.
 
         Args:
-            timestamps: ``[T]`` seconds, for arrays.
-            labelled: Keep the points' ``label`` column, as it is stored. With None, only if any
-                frame has one; the other frames' points get -1.
-            may_be_empty: Accept frames that are all empty, as a radar's are in an empty room.
+            recording: A file, a folder, a list of frames, or an array of the shape ``[T, N, 3 +
+                F]`` or ``[T, H, W]``.
+            timestamps: The ``[T]`` times in seconds, for an array or a list.
+            labelled: Whether to keep the points' ``label`` column, with its stored numbers. With
+                None, it is kept if any frame has one, and the points of other frames get -1.
+            may_be_empty: Accept a recording with no points at all, such as a radar's in an empty
+                room.
+
+        Raises:
+            FourdetError: If the recording cannot be read. The message names the file and the cause.
         """
         if isinstance(recording, str | os.PathLike):
             path = Path(recording).expanduser()
@@ -143,10 +156,14 @@ class RecordingReader(ReaderSettings):
     def points_of(
         self, columns: Columns, ends: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A frame's valid ``[m, 3 + F]`` float64 points that are in bounds, and their rows.
+        """Select the points that are valid and within the bounds.
 
         Args:
-            ends: ``[frames]`` the row at which each frame ends, if the columns hold several.
+            columns: The columns of one frame, or of several.
+            ends: If there are several frames, the ``[frames]`` row at which each ends.
+
+        Returns:
+            The ``[m, 3 + F]`` float64 points, and their ``[m]`` rows in ``columns``.
         """
         ends = np.array([len(columns['x'])]) if ends is None else ends
         check_limit('POINTS', int(np.diff(ends, prepend=0).max(initial=0)))
@@ -174,7 +191,7 @@ class RecordingReader(ReaderSettings):
         return (axes if len(rows) == len(kept) else axes.take(rows, axis=1)).T, rows
 
     def pieces(self, video: Video) -> list[tuple[int, int]]:
-        """The first frame, and the one after the last, of each stretch between pauses."""
+        """Split a video at its pauses, and return the ``(start, stop)`` frames of each piece."""
         if self.split_gap is None:
             return [(0, len(video))]
         filled = np.flatnonzero(np.diff(video.ends, prepend=0))
@@ -186,7 +203,8 @@ class RecordingReader(ReaderSettings):
         names = [*XYZ, *(c if c in columns else column_name(c) for c in self.channels)]
         if missing := [name for name in names if name not in columns]:
             unnamed = [name for name in columns if name.startswith(UNNAMED)]
-            if len(unnamed) != len(self.channels):  # A plain array's columns go by their order.
+            # Columns without names are matched to the channels by their order.
+            if len(unnamed) != len(self.channels):
                 raise ValueError(f'it has no channel {missing[0]!r}, only {list(columns)}')
             return [*XYZ, *unnamed]
         return names
@@ -194,7 +212,7 @@ class RecordingReader(ReaderSettings):
     def _join(
         self,
         blocks: Iterable[Frame | FrameBlock],
-        poses: sidecars.Poses | None,
+        poses: Poses | None,
         labelled: bool | None,
         may_be_empty: bool,
     ) -> Recording:
@@ -232,7 +250,7 @@ class RecordingReader(ReaderSettings):
 
 
 class _Timeline:
-    """The numbers and times of a recording's frames, as they are read."""
+    """Collects the numbers and times of a recording's frames while they are read."""
 
     def __init__(self) -> None:
         self.numbers: list[float] = []
@@ -241,7 +259,7 @@ class _Timeline:
         self._unitless = False
 
     def add(self, block: Frame | FrameBlock) -> np.ndarray:
-        """Note a frame, or many. Returns the ``[frames]`` rows at which they end."""
+        """Record a frame or a block of frames, and return the ``[frames]`` rows where they end."""
         first = len(self.numbers)
         if isinstance(block, Frame):
             ends = np.array([len(block.columns['x'])])
@@ -257,7 +275,7 @@ class _Timeline:
         return ends
 
     def seconds(self, settings: ReaderSettings) -> np.ndarray | None:
-        """``[frames]``, or None if the data has no times."""
+        """Return the ``[frames]`` times in seconds, or None if the data has no times."""
         if None in self._times:
             return None
         sweep = float(np.median(self._sweeps))
@@ -265,13 +283,14 @@ class _Timeline:
 
 
 class FramePreparer:
-    """Makes float32 points of one recording's frames, from a file or a live sensor alike.
+    """Converts the frames of one recording to float32 points, for files and live sensors alike.
 
     Args:
-        reader: Its settings say which points and channels are kept.
+        reader: Its settings decide which points and channels are kept.
 
     Attributes:
-        origin: ``[3]`` what is subtracted from all points, once a frame has had any.
+        origin: The ``[3]`` offset that is subtracted from all points. It is None until the first
+            frame with points arrives.
     """
 
     def __init__(self, reader: RecordingReader) -> None:
@@ -281,10 +300,9 @@ class FramePreparer:
     def prepare(
         self, columns: Columns, ends: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The next frame's ``[m, 3 + F]`` points, and their rows in its columns.
+        """Return the next frame's ``[m, 3 + F]`` points, and their rows in ``columns``.
 
-        Args:
-            ends: As for :meth:`RecordingReader.points_of`.
+        The arguments are those of :meth:`RecordingReader.points_of`.
         """
         points, rows = self.reader.points_of(columns, ends)
         if len(points) and self.origin is None:
@@ -295,14 +313,14 @@ class FramePreparer:
         return points.astype(np.float32, order='C'), rows
 
     def prepare_array(self, frame: np.ndarray) -> np.ndarray:
-        """The same for ``[n, 3 + F]`` points, or for an ``[H, W]`` depth image."""
+        """Prepare a frame that is given as ``[n, 3 + F]`` points or an ``[H, W]`` depth image."""
         with reading('the frame'):
             (read,) = memory_frames([frame], self.reader)
             return self.prepare(read.columns)[0]
 
 
 def _in_parts(columns: Columns, ends: np.ndarray) -> Iterator[tuple[Columns, np.ndarray]]:
-    """Runs of whole frames, each with its own ``ends``, so that temporary arrays stay small."""
+    """Split many frames into smaller runs, with their ``ends``, to keep temporary arrays small."""
     start = 0
     for part in np.split(ends, np.flatnonzero(np.diff(ends // _ROWS_AT_ONCE)) + 1):
         if len(part):
@@ -313,12 +331,18 @@ def _in_parts(columns: Columns, ends: np.ndarray) -> Iterator[tuple[Columns, np.
 def _require_channels(
     finite: np.ndarray, valid: np.ndarray, ends: np.ndarray, names: list[str]
 ) -> None:
-    """Refuse a frame that would lose all its points to one channel. ``finite`` is ``[C, n]``."""
+    """Raise ``ValueError`` if a frame would lose all its points because a channel is empty.
+
+    ``finite`` is a ``[3 + F, n]`` mask of usable values, and ``valid`` an ``[n]`` mask of points.
+    """
     starts = np.unique(np.append(0, ends[ends < ends[-1]]))
     has_points = np.logical_or.reduceat(finite[:3].all(axis=0) & valid, starts)
     present = np.logical_or.reduceat(finite, starts, axis=1)[:, has_points].all(axis=1)
     if not present.all():
-        raise ValueError(f'a frame has no value of {names[present.argmin()]}: see --channels')
+        raise ValueError(
+            f'one of its frames has no value for the channel {names[present.argmin()]}. Leave that '
+            'channel out with --channels'
+        )
 
 
 def _labels_of(columns: Columns, rows: np.ndarray) -> np.ndarray:
@@ -327,7 +351,9 @@ def _labels_of(columns: Columns, rows: np.ndarray) -> np.ndarray:
             return rows
         raise ValueError(f'its points have no label column, only {list(columns)}')
     labels = np.nan_to_num(columns['label'][rows].astype(np.float64), nan=-1)
-    labels[np.isin(labels, (2**16 - 1, 2**32 - 1))] = -1  # As unsigned types hold it.
+    labels[np.isin(labels, (2**16 - 1, 2**32 - 1))] = -1  # This is how unsigned types store -1.
     if len(wrong := labels[(labels != labels.round()) | (np.abs(labels) > _LARGEST_LABEL)]):
-        raise ValueError(f'a point has the label {wrong[0]:g}: use whole numbers up to 32,767')
+        raise ValueError(
+            f'a point has the label {wrong[0]:g}, but labels must be whole numbers up to 32,767'
+        )
     return labels

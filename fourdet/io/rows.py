@@ -1,4 +1,4 @@
-"""Which of a table's rows, each a point, make a frame."""
+"""Splits a table with one row per point into frames."""
 
 import re
 
@@ -25,22 +25,26 @@ _REPETITION = re.compile(
     r'(take|trial|rep|repetition|run|sample|session|recording|sequence|clip|video|file|gesture'
     r'|action|activity|label|subject)(_?(id|idx|index|no|nr|num|number|name))?'
 )
-# Times that are closer than so many seconds are those of points, or of packets, and not of frames.
+# Times less than this many seconds apart belong to single points or to a lidar's packets, not to
+# frames.
 _POINT_STEP, _PACKET_STEP = 0.002, 0.0005
 _LONGEST_FRAME_STEP, _FEWEST_PACKETS = 5, 256
 _FEWEST_ROWS_TO_JUDGE, _JUDGED_ROWS = 8, 10_000
 
 
 def split_rows(stored: Columns, settings: ReaderSettings) -> FrameBlock:
-    """A table's frames, from its ``[n]`` columns by their headers. Text columns are left out."""
+    """Split a table, given as ``[n]`` columns by header, into frames. Text columns are dropped."""
     columns = from_headed(stored, settings)
     numbers, times, unitless = columns.pop('frame', None), columns.pop('time', None), False
     if times is not None:
         times, unitless = stated_times(times, name_columns(list(stored))['time'])
-    if numbers is not None and numbers.dtype.kind == 'O':  # ROS's name of a coordinate frame.
+    # In ROS, frame_id is the name of a coordinate frame.
+    if numbers is not None and numbers.dtype.kind == 'O':
         is_one_name = (numbers == numbers[:1]).all() and all(numbers[:1])
         if times is None and not (is_one_name or settings.frame_column):
-            raise ValueError(f'its frames are {numbers[0]!r} and so on, which are no numbers')
+            raise ValueError(
+                f'its frame column holds text such as {numbers[0]!r}, but should hold numbers'
+            )
         numbers = None
     for name, values in (('frame', numbers), ('time', times)):
         if values is not None and not np.isfinite(values).all():
@@ -53,7 +57,10 @@ def split_rows(stored: Columns, settings: ReaderSettings) -> FrameBlock:
     constant = np.broadcast_to(0.0, len(columns['x']))
     keys = {**columns, 'frame': numbers, 'time': times, 'file': constant}.get(by)
     if keys is None or keys.dtype.kind == 'O' or not np.isfinite(keys).all():
-        raise ValueError(f'--frame-column needs a number in each row of {by!r}: see {list(stored)}')
+        raise ValueError(
+            f'--frame-column needs a column {by!r} with a number in every row. The columns are '
+            f'{list(stored)}'
+        )
     keys = keys.astype(np.float64, copy=False)
     if _POINT_COUNTER.fullmatch(by):
         keys = np.cumsum(np.diff(keys, prepend=keys[0]) < 0)
@@ -89,7 +96,7 @@ def _frame_column(
     unitless: bool,
     settings: ReaderSettings,
 ) -> str:
-    """The column whose value changes from frame to frame, or ``'file'`` if it is all one."""
+    """Choose the column that identifies the frames, or ``'file'`` if the table is one frame."""
     if settings.frame_seconds and times is not None:
         return 'time'
     if numbers is not None and (times is None or (numbers != numbers[0]).any()):
@@ -115,12 +122,19 @@ def _frame_column(
     is_short = duration / PER_SECOND[unit] <= LONGEST_SWEEP
     if is_short and seconds_apart < (_POINT_STEP if time_a_point else _PACKET_STEP):
         return 'file'
-    if numbers is not None:  # One number throughout: of this one frame, or of ROS's frame_id.
+    # The frame column is constant. Either the table is a single frame, or the column is ROS's
+    # frame_id.
+    if numbers is not None:
         if time_a_point or seconds_apart < _POINT_STEP:
             return 'file'
-        if seconds_apart >= _LONGEST_FRAME_STEP:  # In a smaller unit, these may be packets.
+        # If the times are really in a smaller unit, they may be those of packets.
+        if seconds_apart >= _LONGEST_FRAME_STEP:
             guess = 'time' if len(distinct) < _FEWEST_PACKETS else 'file'
-            return settle('frame_column', guess, 'its frame_id is constant, and its time is not')
+            return settle(
+                'frame_column',
+                guess,
+                'its frame_id is constant but its time changes, so it could be one frame or many',
+            )
     return 'time'
 
 
@@ -133,23 +147,29 @@ def _point_time_unit(times: np.ndarray, unitless: bool, settings: ReaderSettings
     if step / PER_SECOND[natural] < 1:
         return settle('time_unit', natural)
     guess = 'ns' if step >= 1e3 else 'us'
-    return settle('time_unit', guess, f'its points are {step:g} apart, in a unit it does not name')
+    return settle(
+        'time_unit', guess, f'its points are {step:g} apart in time, but it does not state the unit'
+    )
 
 
 def _needs_sorting(
     keys: np.ndarray, columns: Columns, times: np.ndarray | None, settings: ReaderSettings
 ) -> bool:
-    """Whether ``[n]`` keys go back because rows are out of order, and not as a counter restarts."""
+    """Whether the rows must be sorted by their ``[n]`` frame keys.
+
+    Keys can decrease for two reasons: the rows are out of order, or the frame counter restarts.
+    """
     steps = np.diff(keys)
     backwards, changes = np.flatnonzero(steps < 0), np.count_nonzero(steps)
     if not len(backwards) or settings.row_order:
         return bool(len(backwards)) and settings.row_order == 'sort'
     if times is not None and (np.diff(times) >= 0).all() and times[-1] > times[0]:
         return False
-    # A counter that restarts goes back now and then. Rows in another order do so all the time.
+    # A counter that restarts decreases only now and then, but shuffled rows do so all the time.
     if len(backwards) > max(changes / 4, 1) or changes > 0.75 * len(steps):
         return True
-    # Tracks that begin after the last one ended change their column without a step back.
+    # Look for a column that changes wherever the keys decrease, and seldom elsewhere. An id may
+    # change more often, because a track can begin after the previous one has ended.
     groups = [
         name
         for name, values in columns.items()
@@ -160,35 +180,52 @@ def _needs_sorting(
     if any(map(_REPETITION.fullmatch, groups)):
         return False
     if groups:
-        doubt = f'its frames start again with each {groups[0]}, so rows may be in another order'
+        doubt = f'its frame numbers restart with each {groups[0]}, so its rows may need sorting'
     elif settings.split_gap is None and (keys[backwards + 1] > keys[0]).all():
         if (-steps[backwards] > 2 * typical_step(keys)).any():
             return False
-        doubt = f'frame {keys[backwards[0] + 1]:g} comes late, so rows may be out of order'
+        doubt = (
+            f'a row of frame {keys[backwards[0] + 1]:g} follows a later frame, so its rows may '
+            'need sorting'
+        )
     else:
         return False
-    return settle('row_order', 'sort', f'{doubt} (if not, use keep)') == 'sort'
+    return (
+        settle(
+            'row_order', 'sort', f'{doubt} (if the counter really restarts, use --row-order keep)'
+        )
+        == 'sort'
+    )
 
 
 def headers_for(matrix: np.ndarray, settings: ReaderSettings) -> list[str]:
-    """The headers of an ``[n, C]`` matrix that has none, and may hold a whole recording."""
+    """Name the columns of an ``[n, C]`` matrix with no header, which may hold many frames."""
     count, width = matrix.shape
     if settings.columns or width < 4 or count < _FEWEST_ROWS_TO_JUDGE:
         return plain_headers(width, settings)
     headers, sample = plain_headers(width, settings), matrix[:_JUDGED_ROWS].astype(np.float64)
     with np.errstate(all='ignore'):
         if leading := _leading_counters(sample):
-            doubt = 'its first column counts up, as frames or rows do and x does not'
+            doubt = (
+                'its first column counts up, so it looks like a frame number, time or row index, '
+                'not x'
+            )
             return settle('columns', [*leading, *XYZ, *headers[3 + len(leading) :]], doubt)
         for place in range(3, width):
             if _counts_frames(sample[:, place]):
                 headers[place] = 'frame'
-                return settle('columns', headers, f'its column {place + 1} counts up, as frames do')
+                return settle(
+                    'columns', headers, f'its column {place + 1} counts up like a frame number'
+                )
     return headers
 
 
 def _counts_frames(values: np.ndarray) -> bool:
-    """Sorted labels rise too, but are few, and a lidar's rings are long or a power of two."""
+    """Whether an ``[n]`` column looks like a frame counter.
+
+    Two other kinds of column also count up. Sorted labels have only a few values. A lidar's rings
+    have many points each, or their number is a power of two.
+    """
     steps = np.diff(values)
     changes = steps[steps != 0]
     if not (8 <= len(changes) <= len(steps) / 2 and len(steps) / len(changes) < 500):
@@ -198,7 +235,7 @@ def _counts_frames(values: np.ndarray) -> bool:
 
 
 def _leading_counters(matrix: np.ndarray) -> list[str]:
-    """Headers for the columns before x: a frame's number or time, and counts of its points."""
+    """Name the columns before x, if they look like a frame number or time and point counters."""
     steps = np.diff(matrix, axis=0)
     first, is_whole = steps[:, 0], (matrix == matrix.round()).all(axis=0)
     same_frame = first == 0
@@ -213,7 +250,7 @@ def _leading_counters(matrix: np.ndarray) -> list[str]:
         if not ((column == 0).all() or (column == 1).all()):
             break
         leading.append('_')
-    # On a grid x rises too, but then so does y within each x.
+    # On a regular grid x also counts up, but then y is sorted too. Measured points are scattered.
     x, y, z = within.T[len(leading) : len(leading) + 3]
     is_scattered = min((x < 0).mean(), (x > 0).mean()) > 0.2 and y.any() and z.any()
     return leading if is_scattered else []

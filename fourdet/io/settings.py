@@ -1,4 +1,9 @@
-"""A reader's settings, and what happens where a file leaves one of them open."""
+"""A reader's settings, and what happens when one that a file needs was not given.
+
+Reading code calls :func:`settle` with its best guess. Normally a doubtful guess is an error that
+suggests the option to pass. Inside :func:`guessing`, which ``fourdet init`` uses, every guess is
+accepted and recorded.
+"""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,7 +30,8 @@ _CHOICES = {
     'time_unit': tuple(PER_SECOND),
     'unit': tuple(METRES),
 }
-# Cache keys hold these fields, from ``fps`` to ``bin_columns``, even at their defaults.
+# The first ten fields, fps to bin_columns, are part of every cache key. Later fields count only if
+# they are set, so that adding a field does not invalidate existing caches.
 _ALWAYS_STORED = 10
 
 _Settings = TypeVar('_Settings', bound='ReaderSettings')
@@ -34,7 +40,7 @@ _Value = TypeVar('_Value')
 
 @dataclass(frozen=True)
 class ReaderSettings:
-    """The fields of :class:`~fourdet.io.RecordingReader`, which describes them."""
+    """The fields of :class:`~fourdet.io.RecordingReader`, which documents them."""
 
     fps: float = 10.0
     channels: Sequence[str] = ()
@@ -64,14 +70,16 @@ class ReaderSettings:
 
     @classmethod
     def from_settings(cls: type[_Settings], settings: Mapping[str, Any] | None) -> _Settings:
-        """From a config's or a checkpoint's dict."""
+        """Build the settings from the dict in a config or a checkpoint."""
         known = [field.name for field in dataclasses.fields(cls)]
         if unknown := [name for name in settings or () if name not in known]:
-            raise FourdetError(f'A reader has no setting {unknown[0]!r}, only {known}.')
+            raise FourdetError(
+                f'The reader has no setting {unknown[0]!r}. Its settings are {known}.'
+            )
         return cls(**(settings or {}))
 
     def to_settings(self) -> dict[str, Any]:
-        """A dict for :meth:`from_settings` and for cache keys, which no unused setting changes."""
+        """Return the settings as a dict, for :meth:`from_settings` and for cache keys."""
         return {
             name: value
             for place, (name, value) in enumerate(dataclasses.asdict(self).items())
@@ -88,16 +96,19 @@ class ReaderSettings:
             if (value := getattr(self, name)) not in (None, *choices):
                 raise FourdetError(f'{name} must be one of {list(choices)}, got {value!r}.')
         if self.bin_columns is not None and self.bin_columns not in range(3, MOST_COLUMNS + 1):
-            raise FourdetError(f'bin_columns must be 3 to 64, got {self.bin_columns!r}.')
+            raise FourdetError(f'bin_columns must be from 3 to 64, got {self.bin_columns!r}.')
         camera, bounds = self.intrinsics, self.bounds
         if camera is not None and not (len(camera) == 4 and np.isfinite(camera).all()):
-            raise FourdetError(f'intrinsics are four numbers, FX,FY,CX,CY, got {camera}.')
+            raise FourdetError(f'intrinsics must be four numbers, FX,FY,CX,CY, got {camera}.')
         if camera is not None and 0 in camera[:2]:
-            raise FourdetError(f'The focal lengths of intrinsics cannot be 0, got {camera}.')
+            raise FourdetError(f'The focal lengths in intrinsics must not be 0, got {camera}.')
         if bounds is not None and (
             len(bounds) != 6 or not np.less(bounds[::2], bounds[1::2]).all()
         ):
-            raise FourdetError(f'bounds are XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX, got {bounds}.')
+            raise FourdetError(
+                'bounds must be XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX, with each minimum below its '
+                f'maximum, got {bounds}.'
+            )
         if isinstance(self.channels, str):
             object.__setattr__(self, 'channels', [self.channels])
         lists: dict[str, Any] = {'columns': (str, ['x', 'y', 'z']), 'invalid': (int | float, [-1])}
@@ -105,32 +116,33 @@ class ReaderSettings:
             items = getattr(self, name) or []
             if not (isinstance(items, list | tuple) and all(isinstance(x, kinds) for x in items)):
                 raise FourdetError(f'{name} must be a list such as {example}, got {items!r}.')
-        if self.axes is not None and sorted(str(x).removeprefix('-') for x in self.axes) != [
-            *'xyz'
-        ]:
-            raise FourdetError(f'axes names x, y and z once each, as in -y,-z,x, got {self.axes}.')
+        letters = sorted(str(axis).removeprefix('-') for axis in self.axes or ())
+        if self.axes is not None and letters != ['x', 'y', 'z']:
+            raise FourdetError(
+                f'axes must name x, y and z once each, as in -y,-z,x, got {self.axes}.'
+            )
 
     @property
     def axes_matrix(self) -> np.ndarray:
-        """``[3, 3]``: from a file's coordinates to those that ``axes`` asks for."""
+        """The ``[3, 3]`` matrix from a file's coordinates to those that ``axes`` asks for."""
         rows = [
             np.eye(3)['xyz'.index(x[-1])] * (-1 if x[0] == '-' else 1) for x in self.axes or 'xyz'
         ]
         return np.array(rows)
 
     def turn_poses(self, poses: np.ndarray) -> np.ndarray:
-        """``[..., 3, 4]`` poses for the points after ``axes``, from a file's ``[..., 3+, 4]``."""
+        """Convert a file's ``[..., 3 or 4, 4]`` poses to ``[..., 3, 4]`` in the new ``axes``."""
         turn = self.axes_matrix
         return turn @ np.concatenate([poses[..., :3, :3] @ turn.T, poses[..., :3, 3:]], axis=-1)
 
     @property
     def camera(self) -> Intrinsics | None:
-        """``intrinsics``, with their names."""
+        """``intrinsics`` as a named tuple."""
         return None if self.intrinsics is None else Intrinsics(*self.intrinsics)
 
 
 class Finding(NamedTuple):
-    """The value that a file suggests for a setting, and why it may be wrong, if it may."""
+    """The value that a file suggests for a setting and, if it is doubtful, the reason why."""
 
     setting: str
     value: Any
@@ -142,7 +154,7 @@ _findings: ContextVar[list[Finding] | None] = ContextVar('findings', default=Non
 
 @contextmanager
 def guessing() -> Iterator[list[Finding]]:
-    """For ``fourdet init``: readers take their best guess at each open setting, and note it."""
+    """Let readers guess the settings that were not given, and collect their guesses."""
     token = _findings.set(findings := list[Finding]())
     try:
         yield findings
@@ -151,16 +163,21 @@ def guessing() -> Iterator[list[Finding]]:
 
 
 def settle(setting: str, value: _Value, doubt: str | None = None) -> _Value:
-    """The value of a setting that was left open. With a ``doubt``, only ``init`` may take it."""
+    """Accept ``value`` as the guess for a setting that was not given, and return it.
+
+    A guess with a ``doubt`` raises ``ValueError`` instead, except inside :func:`guessing`.
+    """
     if (findings := _findings.get()) is not None:
         findings.append(Finding(setting, value, doubt))
     elif doubt:
-        raise ValueError(f'{doubt}. It needs a setting: {flag(setting, value)} seems to fit')
+        raise ValueError(
+            f'{doubt}. Please confirm how to read it: {flag(setting, value)} seems to fit'
+        )
     return value
 
 
 def flag(setting: str, value: Any) -> str:
-    """A setting as it is typed: ``--columns frame,x,y,z``."""
+    """Format a setting as a command-line option, such as ``--columns frame,x,y,z``."""
     name = setting.replace('_', '-')
     if isinstance(value, bool):
         return f'--{name}' if value else f'--no-{name}'

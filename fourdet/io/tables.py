@@ -1,9 +1,9 @@
-"""Tables of numbers in text files. We find where one begins, and pandas reads it."""
+"""Tables in text files. This module finds where a table begins, and pandas reads it."""
 
 import csv
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -11,39 +11,38 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from .cells import (
-    NO_VALUE,
-    Numbers,
-    doubted_mark,
-    is_number,
-    possible_thousands,
-)
+from .cells import NumberFormat, ambiguous_number, first_decimal_mark, is_missing, is_number
 from .libraries import library
 from .limits import check_limit
 
 _DELIMITERS = (';', '\t', ',', '|', ' ')
 _LINES_ABOVE_TABLE, _HEAD_LINES = 50, 100
+# With this as its decimal mark, pandas converts whole numbers and leaves all others as text.
+_UNKNOWN_MARK = '\x01'
+_NOT_NUMBERS = (str, bool, np.bool_)
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[IO[str]]:
-    """A UTF-8 file, with or without a byte-order mark."""
+    """Open a UTF-8 file, with or without a byte-order mark."""
     check_limit('UNPACKED_BYTES', path.stat().st_size)
     try:
         with path.open(encoding='utf-8-sig') as stream:
             yield stream
     except UnicodeDecodeError:
-        raise ValueError('it is not UTF-8 text: save it as "CSV UTF-8"') from None
+        raise ValueError(
+            'it is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as "CSV UTF-8")'
+        ) from None
 
 
 def head_of(path: Path) -> list[str]:
-    """The first lines, in which a table is looked for."""
+    """Return a file's first lines, which are enough to find its table."""
     with open_text(path) as stream:
         return list(islice(stream, _HEAD_LINES))
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
-    """A line's cells, less the empty ones at its end."""
+    """Split a line into cells, and drop the empty cells at its end."""
     text = ' '.join(line.split()) if delimiter == ' ' else line.rstrip('\n')
     cells = []
     with suppress(csv.Error):
@@ -55,7 +54,11 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def find_row(head: list[str], wanted: Callable[[list[str]], bool]) -> tuple[int, str] | None:
-    """The place of the first line whose cells are ``wanted`` under a delimiter, and that."""
+    """Find the first line whose cells pass the test ``wanted``, trying each delimiter.
+
+    Returns:
+        The index of that line and the delimiter, or None if no line passes.
+    """
     for place, line in enumerate(head[:_LINES_ABOVE_TABLE]):
         for delimiter in _DELIMITERS:
             if wanted(split_line(line, delimiter)):
@@ -64,13 +67,15 @@ def find_row(head: list[str], wanted: Callable[[list[str]], bool]) -> tuple[int,
 
 
 class Table(NamedTuple):
-    """Where a table's rows are.
+    """A table that was found in a text file, and is ready to be read.
 
     Attributes:
-        head: The file's first lines.
-        start: How many lines lie above the rows.
-        headers: One a column, written in the file or not.
-        comment: What begins a comment.
+        path: The file.
+        head: Its first lines.
+        start: The number of lines above the first row of data.
+        delimiter: What separates the cells. A space stands for any run of spaces and tabs.
+        headers: A name for each column, whether or not the file has a header row.
+        comment: The character that starts a comment, if comments are allowed.
     """
 
     path: Path
@@ -82,134 +87,168 @@ class Table(NamedTuple):
 
     def read(
         self,
-        lengths: Collection[int],
-        needed: Collection[int] = (),
+        coordinates: Sequence[int],
+        numeric: Sequence[int] = (),
         complete: Collection[int] = (),
         decimal: str | None = None,
-    ) -> dict[int, np.ndarray]:
-        """``[n]`` columns by their places: numbers, or objects for text, dates and clock times.
+    ) -> list[np.ndarray]:
+        """Read each column as an ``[n]`` array of numbers, or of strings if it holds text.
 
         Args:
-            lengths: The places of the coordinates.
-            needed: Those of further columns that must be numbers.
-            complete: Those of columns in which no cell may be empty, unless they are text.
-            decimal: The decimal mark, if it is known.
+            coordinates: The indices of the columns x, y and z, which must hold numbers.
+            numeric: The indices of other columns that must hold numbers.
+            complete: The indices of columns that need a number in every row, unless they hold
+                only text, as a column of dates does.
+            decimal: The decimal mark. By default it is taken from the file.
         """
-        sample = [split_line(line, self.delimiter) for line in self.head[self.start :]]
-        cells = [cell for row in sample for cell in row]
-        of_lengths = [row[place] for row in sample for place in lengths if place < len(row)]
-        if decimal or not possible_thousands(cells, of_lengths, self.delimiter):
-            # A cell with the other mark is then text to pandas, and gets a closer look.
-            numbers = ''.join(filter(is_number, cells))
-            commas = ',' in numbers or (self.delimiter == ';' and '.' not in numbers)
-            rows = self._rows(decimal=decimal or (',' if commas else '.'))
-            if (columns := self._if_clean(rows, [*lengths, *needed], complete)) is not None:
-                return columns
-        return self._read_cell_by_cell(lengths, needed, complete, decimal)
+        required = [*coordinates, *numeric]
+        mark = decimal or self._evident_mark(coordinates, required)
+        rows = self._read_csv(mark or _UNKNOWN_MARK)
+        rows = self._without_filler(rows, required[0], drop_empty=bool(complete))
+        self._require_no_long_row(rows)
 
-    def _rows(self, **options: Any) -> Any:
-        """The rows as a data frame, with spare columns for those that have too many cells."""
+        columns = [rows[place].to_numpy() for place in range(len(self.headers))]
+        unconverted = {}
+        for place, column in enumerate(columns):
+            if column.dtype.kind not in 'fiu':
+                cells = [x for x in rows[place].dropna().unique() if isinstance(x, _NOT_NUMBERS)]
+                texts = [str(x) for x in cells if not (is_missing(str(x)) or is_number(str(x)))]
+                has_numbers = place in complete and rows[place].nunique() > len(texts)
+                if texts and not (place in required or has_numbers):
+                    columns[place] = rows[place].fillna('').astype(str).to_numpy(object)
+                else:
+                    unconverted[place] = list(map(str, cells))
+        if unconverted:
+            form = NumberFormat(mark, bool(decimal)) if mark else None
+            form = form or self._number_format(rows, unconverted, coordinates)
+            for place, cells in unconverted.items():
+                columns[place] = self._to_numbers(rows[place], cells, form)
+
+        self._require_no_short_row(columns, required)
+        for place in complete:
+            if columns[place].dtype.kind != 'f' or np.isfinite(columns[place]).all():
+                continue
+            if place not in required and np.isnan(columns[place]).all():
+                columns[place] = np.full(len(rows), '', object)  # ROS's frame_id may be blank.
+                continue
+            line = self._line_of(rows.index[np.isfinite(columns[place]).argmin()])
+            raise ValueError(f'line {line} has no value for {self.headers[place]}')
+        return columns
+
+    def _evident_mark(self, coordinates: Sequence[int], required: list[int]) -> str | None:
+        """Return the decimal mark if the first rows leave no doubt about it."""
+        sample = [split_line(line, self.delimiter) for line in self.head[self.start :]]
+
+        def cells_of(places: Sequence[int]) -> list[str]:
+            return [row[place] for row in sample for place in places if place < len(row)]
+
+        cells = cells_of(required) + cells_of(range(len(self.headers)))
+        if ambiguous_number(cells, cells_of(coordinates), self.delimiter):
+            return None
+        return first_decimal_mark(cells)
+
+    def _read_csv(self, decimal: str) -> Any:
+        """Read the rows into a data frame, with spare columns for rows that have extra cells."""
         pandas = library('pandas')
-        longest = max((line.count(self.delimiter) for line in self.head[self.start :]), default=0)
-        if self.delimiter == ' ':
-            longest = max((len(line.split()) for line in self.head[self.start :]), default=0)
+        separator = None if self.delimiter == ' ' else self.delimiter
+        longest = max((len(line.split(separator)) for line in self.head[self.start :]), default=0)
         with open_text(self.path) as stream, warnings.catch_warnings():
             warnings.simplefilter('ignore', pandas.errors.DtypeWarning)
             list(islice(stream, self.start))
             try:
                 return pandas.read_csv(
                     stream,
-                    sep=r'\s+' if self.delimiter == ' ' else self.delimiter,
-                    names=range(max(len(self.headers), longest + 1)),
+                    sep=separator or r'\s+',
+                    decimal=decimal,
+                    names=range(max(len(self.headers), longest)),
                     index_col=False,
                     skipinitialspace=True,
                     comment=self.comment,
-                    **options,
                 )
             except (pandas.errors.ParserError, OverflowError) as error:
                 if found := re.search(r'line (\d+), saw (\d+)', str(error)):
                     raise self._wrong_width(self.start + int(found[1]), int(found[2])) from None
-                raise ValueError(f'it is no table ({str(error).strip()})') from None
+                raise ValueError(f'it is not a valid table ({str(error).strip()})') from None
+
+    def _without_filler(self, rows: Any, x: int, drop_empty: bool) -> Any:
+        """Drop the header where joined files repeat it, and optionally rows such as ``,,,``."""
+        if rows[x].dtype.kind == 'O':
+            rows = rows[~rows[x].isin([self.headers[x]])]
+        return rows.dropna(how='all') if drop_empty and rows[x].hasnans else rows
+
+    def _number_format(
+        self, rows: Any, unconverted: dict[int, list[str]], coordinates: Sequence[int]
+    ) -> NumberFormat:
+        """Find the decimal mark from the whole table, where its first rows did not show it."""
+        cells = [cell for column in unconverted.values() for cell in column]
+        values = (x for place in coordinates for x in rows[place].dropna().unique())
+        written = (x if isinstance(x, str) else f'{x:.0f}' for x in values)
+        return NumberFormat.of(cells, written, self.delimiter)
+
+    def _to_numbers(self, column: Any, cells: list[str], form: NumberFormat) -> np.ndarray:
+        """Convert the ``cells`` that pandas left as text in a column, or name a faulty one."""
+        numbers = {}
+        for cell in cells:
+            try:
+                numbers[cell] = form.parse(cell)
+            except ValueError as error:
+                line = self._line_of((column.astype(str) == cell).idxmax())
+                raise ValueError(
+                    f'on line {line}, under {self.headers[column.name]}, {error}'
+                ) from None
+        return np.array([numbers.get(x, x) for x in column.tolist()], np.float64)
+
+    def _require_no_long_row(self, rows: Any) -> None:
+        extra = rows.iloc[:, len(self.headers) :].notna().to_numpy()
+        if extra.any():
+            row = extra.any(axis=1).argmax()
+            cells = len(self.headers) + np.flatnonzero(extra[row])[-1] + 1
+            raise self._wrong_width(self._line_of(rows.index[row]), cells)
+
+    def _require_no_short_row(self, columns: list[np.ndarray], required: list[int]) -> None:
+        """Refuse a point whose row ends early, as in a truncated file. pandas pads it with NaN.
+
+        A row may end before x, which marks an empty frame, or before a column of notes.
+        """
+        last = max(
+            place
+            for place, column in enumerate(columns)
+            if place in required or (column.dtype.kind != 'O' and not np.isnan(column).all())
+        )
+        x = min(required)
+        if (np.isnan(columns[last]) & ~np.isnan(columns[x])).any():
+            for line, text in self._lines():
+                cells = len(text.split(None if self.delimiter == ' ' else self.delimiter))
+                if x < cells <= last and len(split_line(text, self.delimiter)) > x:
+                    raise self._wrong_width(line, cells)
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        """Yield the number and the text of each line that pandas takes for a row."""
+        padding = ' \n' if self.delimiter == '\t' else ' \t\n'
+        with open_text(self.path) as stream:
+            for line, text in islice(enumerate(stream, 1), self.start, None):
+                text = text.partition(self.comment)[0] if self.comment else text
+                if text.strip(padding):
+                    yield line, text
+
+    def _line_of(self, row: int) -> int:
+        """Return the line of the file that holds a row of the data frame."""
+        return next(islice(self._lines(), row, None), (self.start + row + 1, ''))[0]
 
     def _wrong_width(self, line: int, cells: int) -> ValueError:
-        if cells < len(self.headers):
-            return ValueError(f'line {line} has {cells} of {len(self.headers)} cells')
-        return ValueError(
-            f'line {line} has {cells} cells, and the table {len(self.headers)} columns: quote any '
-            'cell that holds the delimiter'
-        )
-
-    def _if_clean(
-        self, rows: Any, needed: list[int], complete: Collection[int]
-    ) -> dict[int, np.ndarray] | None:
-        """The columns as pandas typed them, or None if a cell needs a closer look."""
-        width = len(self.headers)
-        if rows.iloc[:, width:].notna().any(axis=None):
-            return None
-        columns, last = {}, None
-        for place in range(width):
-            if (values := rows[place].to_numpy()).dtype.kind in 'fiu':
-                empty = np.isnan(values)
-                if place in complete and empty.any():
-                    return None
-                last = last if empty.all() and place not in needed else empty
-            elif (
-                place in needed
-                or (place in complete and rows[place].isna().any())
-                or any(is_number(str(x)) for x in rows[place].dropna().unique())
-            ):
-                return None
-            else:
-                values = rows[place].fillna('').astype(str).to_numpy(object)
-            columns[place] = values
-        # pandas fills a short row with NaN. That is harmless only where there is no point anyway.
-        may_be_short = last is not None and (last & ~np.isnan(columns[needed[0]])).any()
-        return None if may_be_short else columns
-
-    def _read_cell_by_cell(
-        self,
-        lengths: Collection[int],
-        needed: Collection[int],
-        complete: Collection[int],
-        decimal: str | None,
-    ) -> dict[int, np.ndarray]:
-        width = len(self.headers)
-        rows = self._rows(dtype=object, na_filter=False, skip_blank_lines=False).fillna('')
-        cells, lines = rows.to_numpy(object), np.arange(len(rows)) + self.start + 1
-        # Files that were joined repeat their header.
-        is_row = (cells != '').any(axis=1) & (cells[:, :width] != self.headers).any(axis=1)
-        cells, lines = cells[is_row], lines[is_row]
-        if len(long := np.flatnonzero((cells[:, width:] != '').any(axis=1))):
-            raise self._wrong_width(lines[long[0]], np.flatnonzero(cells[long[0]] != '')[-1] + 1)
-        self._require_width(set(lines[cells[:, width - 1] == ''].tolist()))
-        of_lengths = cells[:, list(lengths)].flat
-        if not decimal and (example := possible_thousands(cells.flat, of_lengths, self.delimiter)):
-            decimal = doubted_mark(example)
-
-        numbers, columns = Numbers(decimal), {}
-        for place, (header, column) in enumerate(zip(self.headers, cells.T, strict=False)):
-            kinds = {is_number(x) for x in set(column) if x.strip().casefold() not in NO_VALUE}
-            must_parse = place in (*lengths, *needed) or (place in complete and True in kinds)
-            if (False in kinds or (place in complete and not kinds)) and not must_parse:
-                columns[place] = column
-                continue
-            columns[place] = numbers.parse(column, lines, header)
-            if place in complete and not (known := np.isfinite(columns[place])).all():
-                raise ValueError(f'line {lines[known.argmin()]} has no {header}')
-        return columns
-
-    def _require_width(self, lines: set[int]) -> None:
-        """Refuse any of these lines whose last cell is not empty, but missing."""
-        with open_text(self.path) as stream:
-            for line, text in enumerate(islice(stream, max(lines, default=0)), 1):
-                if line in lines:
-                    count = len(text.split(None if self.delimiter == ' ' else self.delimiter))
-                    if count < len(self.headers):
-                        raise self._wrong_width(line, count)
+        fault = f'line {line} has {cells} cells, but the table has {len(self.headers)} columns'
+        if cells > len(self.headers):
+            fault += '. Put quotes around any cell that contains the delimiter'
+        return ValueError(fault)
 
 
 def find_numbers(path: Path, head: list[str], fewest: int) -> tuple[Table, list[str]] | None:
-    """A table that begins with a row of numbers, and any row of as many cells just above it."""
+    """Find a table by its first row of at least ``fewest`` numbers.
+
+    Returns:
+        The table and its column titles, or None if there is no such row. The titles are the cells
+        of the line above the table, and are empty unless there is one for each column.
+    """
     found = find_row(head, lambda cells: len(cells) >= fewest and all(map(is_number, cells)))
     if found is None:
         return None
@@ -218,8 +257,8 @@ def find_numbers(path: Path, head: list[str], fewest: int) -> tuple[Table, list[
     while start and len(cells := split_line(head[start - 1], delimiter)) == width:
         if head[start - 1].startswith('#') or sum(map(is_number, cells)) <= width / 2:
             break
-        start -= 1  # A row with a faulty cell, and no title.
-    delimiter = ' ' if delimiter == '\t' else delimiter  # Tabs often line columns up.
+        start -= 1  # A line of mostly numbers is a row with a faulty cell, not a title.
+    delimiter = ' ' if delimiter == '\t' else delimiter  # Several tabs may align one column.
     above = next((line for line in reversed(head[:start]) if split_line(line, delimiter)), '')
     titles = split_line(above.lstrip('# '), delimiter)
     headers = [f'column {place + 1}' for place in range(width)]

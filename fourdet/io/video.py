@@ -1,4 +1,4 @@
-"""One recording, as frames of any size."""
+"""A recording in memory, as a sequence of frames of any size."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,10 @@ import numpy as np
 
 
 def thinned_rows(count: int, max_points: int) -> np.ndarray:
-    """At most so many ascending rows of a frame. Its number of points alone seeds the draw."""
+    """Choose at most ``max_points`` of a frame's ``count`` rows, in ascending order.
+
+    The random choice is seeded by ``count``, so the same frame always gives the same rows.
+    """
     if count <= max_points:
         return np.arange(count)
     return np.sort(np.random.default_rng(count).choice(count, max_points, replace=False))
@@ -16,15 +19,17 @@ def thinned_rows(count: int, max_points: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Video:
-    """A sequence of frames, stored end to end. A label of -1 is neither learned nor scored.
+    """A sequence of point cloud frames, stored end to end.
+
+    Frames and points with the label -1 are left out of training and scoring.
 
     Attributes:
-        points: ``[P, 3 + F]`` float32: the xyz and the features of all frames' points.
-        ends: ``[frames]`` the row at which each frame ends.
-        timestamps: ``[frames]`` float64 seconds.
-        frame_labels: ``[frames]`` classes, for action segmentation.
-        point_labels: ``[P]`` classes, for semantic segmentation.
-        centers: ``[frames, 3]`` what each frame is built around, such as the sensor's position.
+        points: The ``[P, 3 + F]`` float32 coordinates and features of the points of all frames.
+        ends: The ``[frames]`` row of ``points`` at which each frame ends.
+        timestamps: The ``[frames]`` times, in float64 seconds.
+        frame_labels: The ``[frames]`` classes, for action segmentation.
+        point_labels: The ``[P]`` classes, for semantic segmentation.
+        centers: The ``[frames, 3]`` reference point of each frame, such as the sensor's position.
 
     Example:
         >>> video = Video.from_frames([np.ones((5, 3)), np.ones((7, 3))], fps=10)
@@ -50,10 +55,9 @@ class Video:
         point_labels: Sequence[np.ndarray] | None = None,
         centers: np.ndarray | None = None,
     ) -> 'Video':
-        """Join ``[n, 3 + F]`` frames, timed by ``timestamps`` or ``fps``.
+        """Build a video from ``[n, 3 + F]`` frames. Points with NaN or infinity are dropped.
 
-        ``point_labels`` has an ``[n]`` array for each frame. Points with a NaN or an infinite
-        value are left out.
+        Give either ``timestamps`` or ``fps``. ``point_labels`` has an ``[n]`` array for each frame.
         """
         frames = [np.asarray(frame, np.float32) for frame in frames]
         for frame in frames:
@@ -65,13 +69,15 @@ class Video:
         if timestamps is None and fps is not None:
             timestamps = np.arange(len(frames)) / fps
         if timestamps is None or len(timestamps) != len(frames):
-            raise ValueError('a video needs fps, or one timestamp a frame')
+            raise ValueError('a video needs either fps, or one timestamp per frame')
         if frame_labels is not None and np.shape(frame_labels) != (len(frames),):
-            raise ValueError(f'{len(frames)} frames have {np.size(frame_labels)} labels')
+            raise ValueError(
+                f'{len(frames)} frames have {np.size(frame_labels)} labels, but need one each'
+            )
         if centers is not None and np.shape(centers) != (len(frames), 3):
-            raise ValueError(f'{len(frames)} frames have centres of shape {np.shape(centers)}')
+            raise ValueError(f'centers must be [{len(frames)}, 3], got {list(np.shape(centers))}')
         if point_labels is not None and list(map(np.shape, point_labels)) != [(n,) for n in sizes]:
-            raise ValueError('the frames need one label a point')
+            raise ValueError('point_labels must have one label per point in every frame')
         video = cls(
             np.concatenate(frames),
             np.cumsum(sizes, dtype=np.int64),
@@ -90,17 +96,17 @@ class Video:
         return len(self.ends)
 
     def __getitem__(self, frame: int) -> np.ndarray:
-        """One frame's ``[n, 3 + F]`` points, without a copy."""
+        """Return one frame's ``[n, 3 + F]`` points, without copying them."""
         return self.points[self.rows(frame)]
 
     def rows(self, frame: int) -> slice:
-        """Where a frame lies in :attr:`points` and :attr:`point_labels`."""
+        """Return a frame's slice of :attr:`points` and :attr:`point_labels`."""
         ends = self.ends
-        end = ends.item(frame)  # It refuses a frame that is out of range.
+        end = ends.item(frame)  # This raises IndexError if the frame is out of range.
         return slice(ends.item(frame - 1) if frame % len(ends) else 0, end)
 
     def keep_rows(self, rows: np.ndarray) -> 'Video':
-        """The video with only the points in these ascending rows."""
+        """Return the video with only the points in ``rows``, which must be ascending."""
         return dataclasses.replace(
             self,
             points=self.points[rows],
@@ -109,7 +115,7 @@ class Video:
         )
 
     def cut(self, start: int, stop: int) -> 'Video':
-        """The frames from ``start`` to before ``stop``, without a copy of their points."""
+        """Return the frames ``start:stop``, without copying their points."""
         frames, rows = slice(start, stop), slice(self.rows(start).start, self.ends[stop - 1])
         return Video(
             self.points[rows],
@@ -121,7 +127,10 @@ class Video:
         )
 
     def thin(self, max_points: int, rng: np.random.Generator | None = None) -> 'Video':
-        """The video with at most so many points a frame. Without ``rng``, a reader's choice."""
+        """Return the video with at most ``max_points`` random points per frame.
+
+        Without ``rng``, these are the points that a reader with the same ``max_points`` would keep.
+        """
 
         def draw(count: int) -> np.ndarray:
             return rng.permutation(count)[:max_points] if rng else thinned_rows(count, max_points)

@@ -1,4 +1,4 @@
-"""A model of a benchmark reads that benchmark's files as its dataset does. All are synthetic."""
+"""A benchmark's model reads its files just as the dataset does. All files here are synthetic."""
 
 import h5py
 import numpy as np

@@ -1,4 +1,4 @@
-"""What a file leaves open is refused with the setting that it needs, and then read by that."""
+"""An ambiguous file is refused with the setting that it needs, and is read correctly with it."""
 
 import numpy as np
 import pytest
@@ -49,7 +49,7 @@ def test_a_layout_is_obeyed_and_checked(tmp_path, layout):
     points = blob(20, 70)
     np.save(tmp_path / 'a.npy', points.transpose(['TNC'.index(axis) for axis in layout]))
     assert_frames(read(tmp_path / 'a.npy', layout=layout), points)
-    refuse(tmp_path / 'a.npy', 'not --layout', layout=layout.translate({78: 'C', 67: 'N'}))
+    refuse(tmp_path / 'a.npy', '--layout', layout=layout.translate({78: 'C', 67: 'N'}))
     reader = RecordingReader(layout=layout)  # In memory, the usual layout is always good.
     assert_frames(reader.read(points).video, points)
     assert FramePreparer(reader).prepare_array(points[0, :7]).tolist() == points[0, :7].tolist()
@@ -76,9 +76,9 @@ def test_bin_of_float64(tmp_path, width, values):
 def test_bin_with_colours_or_normals(tmp_path, width):
     rows = np.c_[blob(1000) * [3, 1, 2], np.random.default_rng(1).random((1000, width - 3))]
     rows.astype('f4').tofile(path := tmp_path / 'a.bin')
-    refuse(path, f'--bin-columns {width} seems')
+    refuse(path, f'--bin-columns {width}')
     if width != 8:
-        refuse(path, f'--bin-columns {width} seems', bin_columns=4)
+        refuse(path, f'--bin-columns {width}', bin_columns=4)
     assert_frames(read(path, bin_columns=width), [rows[:, :3]])
 
 
@@ -90,16 +90,16 @@ def test_a_matrix_that_begins_with_its_frames(tmp_path, name, leading):
     rows, path = np.c_[first[leading], points.reshape(-1, 3)], tmp_path / name
     writers = {'a.npy': np.save, 'a.mat': lambda path, rows: scipy.io.savemat(path, {'a': rows})}
     writers.get(name, lambda path, rows: save(path, '', rows))(path, rows)
-    refuse(path, f'--columns {leading},x,y,z seems')
+    refuse(path, f'--columns {leading},x,y,z')
     video = read(path, columns=[*leading.split(','), *'xyz'])
     assert_frames(video, points)
     assert seconds(video) == [n / 10 for n in range(6)]
-    refuse(path, '--columns names', columns=list('xyz'))
+    refuse(path, '--columns', columns=list('xyz'))
 
 
 def test_a_matrix_that_ends_with_its_frames():
     rows = np.c_[blob(120), np.arange(12).repeat(10)]
-    refuse(rows, '--columns x,y,z,frame seems')
+    refuse(rows, '--columns x,y,z,frame')
     assert_frames(read(rows, columns=[*'xyz', 'frame']), blob(12, 10))
     assert len(read(np.c_[blob(160), np.arange(16).repeat(10)])) == 1  # A lidar's rings.
 
@@ -107,14 +107,14 @@ def test_a_matrix_that_ends_with_its_frames():
 def test_depths_in_another_order_than_the_layout(tmp_path):
     depths = np.random.default_rng(0).integers(1, 999, (50, 20, 32)).astype('u2')
     np.save(tmp_path / 'a.npy', depths)
-    refuse(tmp_path / 'a.npy', 'not --layout HWT', layout='HWT', intrinsics=CAMERA)
+    refuse(tmp_path / 'a.npy', '--layout HWT', layout='HWT', intrinsics=CAMERA)
     assert len(read(depths, layout='HWT', intrinsics=CAMERA)) == 50
 
 
 def test_a_spreadsheets_serial_dates(tmp_path):
     days = 45353.5 + np.arange(3).repeat(4) / 86400
     path = save(tmp_path / 'a.csv', 'time,x,y,z', np.c_[days, blob(12)])
-    refuse(path, '--time-unit day seems')
+    refuse(path, '--time-unit day')
     assert seconds(read(path, time_unit='day')) == [0, 1, 2]
 
 
@@ -135,8 +135,8 @@ def test_times_since_power_on(tmp_path, place, start, unit, factor):
     else:
         path = write.write_folder(tmp_path / 'a', points, 'plain.npy')
         np.savetxt(path / 'times.txt', times)
-    refuse(path, f'--time-unit {unit} seems')
-    refuse(path, f'--time-unit {unit}, or --fps', time_unit='s')
+    refuse(path, f'--time-unit {unit}')
+    refuse(path, f'--time-unit {unit}.*--fps', time_unit='s')
     assert seconds(read(path, time_unit=unit)) == [0, 0.125, 0.25, 0.375]
 
 
@@ -179,7 +179,7 @@ def test_poses_in_another_unit(tmp_path, points, poses):
     scene, steps = blob(30), np.arange(4)[:, None] * [0.0625, 0, 0]
     np.save(path := tmp_path / 'a.npy', (scene - steps[:, None]) * points)
     save(tmp_path / 'a.poses.txt', '', np.c_[steps * poses, [[0, 0, 0, 1]] * 4], ' ')
-    refuse(path, f'unit.*--pose-scale {points / poses:g} seems', poses=True)
+    refuse(path, f'--pose-scale {points / poses:g}', poses=True)
     assert_frames(read(path, poses=True, pose_scale=points / poses), [scene * points] * 4)
     save(tmp_path / 'a.poses.txt', '', np.c_[steps * points, [[0, 0, 0, 1]] * 4], ' ')
     assert_frames(read(path, poses=True), [scene * points] * 4)
@@ -204,19 +204,19 @@ def test_forms_of_a_pose(tmp_path, text):
 def test_poses_that_cannot_be_applied(tmp_path):
     write.write_folder(tmp_path / 'velodyne', write.sample_frames()[:1], 'kitti.bin')
     (tmp_path / 'poses.txt').write_text('1 0 0 0 0 1 0 0 0 0 1 0 5 6 7 1\n')
-    refuse(tmp_path, 'row by row', poses=True)
+    refuse(tmp_path, 'poses.txt.*0 0 0 1', poses=True)
     (tmp_path / 'poses.txt').write_text('0 n/a 0 0 0 0 1\n0 0 0 0 0 0 1\n')
-    refuse(tmp_path, 'line 1 has no column 2', poses=True)
+    refuse(tmp_path, 'line 1 .*column 2', poses=True)
     (tmp_path / 'poses.txt').write_text('1 0 0 0 0 1 0 0 0 0 1 0\n')
     (tmp_path / 'calib.txt').write_text('P0: 7 0 6 0 0 7 1 0 0 0 1 0\n')
-    refuse(tmp_path, "no line 'Tr:'", poses=True)
+    refuse(tmp_path, 'calib.txt.*Tr:', poses=True)
 
 
 def test_units_in_a_header(tmp_path):
     path = save(tmp_path / 'a.csv', 'x (mm),y_cm,Z [metres]', [[1500, 150, 1.5]])
     assert read(path).points.tolist() == [[1500] * 3]
     assert read(path, unit='m', scale=2).points.tolist() == [[3] * 3]
-    refuse(save(path, 'x (px),y (px),z (mm)', [[1, 2, 3]]), 'units')
+    refuse(save(path, 'x (px),y (px),z (mm)', [[1, 2, 3]]), 'px')
 
 
 @pytest.mark.parametrize(
@@ -226,7 +226,7 @@ def test_units_in_a_header(tmp_path):
 def test_thousands_separators(tmp_path, cell, delimiter, decimal):
     rows = [[900, 850, 700]] * 150 + [[cell, 850, cell]]  # Far below the header.
     path = save(tmp_path / 'a.csv', delimiter.join('xyz'), rows, delimiter)
-    refuse(path, f'1.200.*--decimal \\{decimal} seems')
+    refuse(path, f'1.200.*--decimal \\{decimal}')
     assert read(path, decimal=decimal).points[-1].tolist() == [1200, 850, 1200]
 
 
@@ -240,7 +240,7 @@ def test_rows_grouped_by_another_column(tmp_path, tracks):
         for p in some[t]
     ]
     path = save(tmp_path / 'a.csv', 'frame,track,x,y,z', rows)
-    refuse(path, 'each track.*--row-order sort')
+    refuse(path, 'track.*--row-order sort')
     assert_frames(read(path, row_order='sort'), np.concatenate(points, axis=1))
     assert_frames(read(path, row_order='keep'), np.concatenate(points))
     assert_frames(read(save(path, 'frame,take,x,y,z', rows)), np.concatenate(points))
@@ -251,14 +251,14 @@ def test_a_radars_count_of_points_is_no_track(tmp_path):
     path = save(tmp_path / 'a.csv', 'Frame #,# Obj,x,y,z', np.c_[numbers, counts, blob(160)])
     assert len(read(path)) == 80
     save(path, 'frame,track_id,x,y,z', np.c_[numbers, counts, blob(160)])
-    refuse(path, 'each track_id')
+    refuse(path, 'track_id.*--row-order')
 
 
 def test_a_row_that_comes_late(tmp_path):
     numbers = np.arange(10).repeat(4)
     numbers[[23, 24]] = 6, 5
     path = save(tmp_path / 'a.csv', 'frame,x,y,z', np.c_[numbers, blob(40)])
-    refuse(path, 'frame 5 comes late')
+    refuse(path, 'frame 5 .*--row-order')
     assert list(map(len, read(path, row_order='sort'))) == [4] * 10
 
 
@@ -276,7 +276,7 @@ def test_frame_id_as_ros_means_it(tmp_path, frame_id):
 def test_a_radar_without_z(tmp_path):
     path = save(tmp_path / 'a.csv', 'frame,X,Y,doppler', [[1, 2, 3, 4]])
     assert read(path, channels=['doppler']).points.tolist() == [[2, 3, 0, 4]]
-    refuse(save(path, 'frame,x,y,height', [[1, 2, 3, 4]]), "no z, but 'height'")
+    refuse(save(path, 'frame,x,y,height', [[1, 2, 3, 4]]), "'height'.*--columns")
     assert read(path, columns=['frame', *'xyz']).points.tolist() == [[2, 3, 4]]
     refuse(blob(2, 30)[..., :2], '--columns')
     assert_frames(read(blob(2, 30)[..., :2], columns=['x', 'y']), blob(2, 30) * [1, 1, 0])
@@ -307,5 +307,5 @@ def test_other_placeholders():
     [{'layout': 'TN'}, {'time_unit': 'h'}, {'scale': 0}, {'columns': 'xyz'}, {'invalid': 5}],
 )
 def test_bad_settings(setting):
-    with pytest.raises(FourdetError, match=f'^{next(iter(setting))} must be'):
+    with pytest.raises(FourdetError, match=f'^{next(iter(setting))} '):
         RecordingReader(**setting)

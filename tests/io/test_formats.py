@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fourdet.errors import FourdetError
-from fourdet.io import RecordingReader, depth_to_points, spool
+from fourdet.io import RecordingReader, depth_to_points, paging
 from fourdet.io.discovery import find_recordings
 from fourdet.io.formats.ros import cloud_columns
 from tests import recordings as write
@@ -47,9 +47,16 @@ def test_map_coordinates_as_text(tmp_path, name, header):
     np.testing.assert_allclose(recording.video.points + recording.origin, expected, 0, 1e-6)
 
 
+def test_a_binary_ply_that_was_written_in_text_mode(tmp_path):
+    data = (PLY.format('binary_little_endian') + 'end_header\n').encode() + b'\n\n\x80?' * 6
+    (tmp_path / 'a.ply').write_bytes(data.replace(b'\n', b'\r\n'))
+    with pytest.raises(FourdetError, match='a.ply.*CR LF'):
+        READER.read(tmp_path / 'a.ply')
+
+
 def test_a_count_that_the_rows_do_not_reach(tmp_path):
     (tmp_path / 'a.asc').write_text('//X,Y,Z\n3\n1,2,3\n4,5,6\n')
-    with pytest.raises(FourdetError, match='announces 3 points, and it has 2'):
+    with pytest.raises(FourdetError, match='a.asc.* 3 .* 2'):
         READER.read(tmp_path / 'a.asc')
 
 
@@ -86,9 +93,9 @@ def test_depth_in_metres_big_endian_or_with_a_makers_fields(tmp_path):
         (*makers, data + np.float32(0.001).tobytes()),
     ]
     writers.write_messages(path, messages)
-    with pytest.raises(FourdetError, match='/a/depth, /b/depth, /c/depth: choose one with --topic'):
+    with pytest.raises(FourdetError, match='/a/depth, /b/depth, /c/depth.*--topic'):
         READER.read(path)
-    with pytest.raises(FourdetError, match='no CameraInfo fits.*--intrinsics'):
+    with pytest.raises(FourdetError, match='CameraInfo.*--intrinsics'):
         RecordingReader(topic='a/depth').read(path)
     for topic, *_ in messages:
         video = RecordingReader(topic=topic, intrinsics=CAMERA, unit='mm').read(path).video
@@ -97,7 +104,7 @@ def test_depth_in_metres_big_endian_or_with_a_makers_fields(tmp_path):
 
 def test_intrinsics_that_a_bag_contradicts(tmp_path):
     path = writers.write_depth_bag(tmp_path / 'a.bag', sample_depths()[:1], [1])
-    with pytest.warns(UserWarning, match='CameraInfo says --intrinsics 40,40,16,10'):
+    with pytest.warns(UserWarning, match='CameraInfo.*--intrinsics 40,40,16,10'):
         video = RecordingReader(intrinsics=(80, 80, 16, 10)).read(path).video
     assert_frames(video, [depth_to_points(sample_depths()[0], CAMERA._replace(fx=80, fy=80))])
 
@@ -119,7 +126,7 @@ def test_truncated_files(tmp_path, name):
     else:
         writers.write_las(path, np.concatenate(frames))
     path.write_bytes(path.read_bytes()[:-40])
-    with pytest.raises(FourdetError, match=f'{name}: it is truncated'):
+    with pytest.raises(FourdetError, match=f'{name}.*truncated'):
         READER.read(path)
 
 
@@ -143,7 +150,7 @@ def test_a_long_recording_is_not_kept_in_memory(tmp_path, monkeypatch):
     write.write_depth_folder(tmp_path / 'a', depths)
     reader = RecordingReader(intrinsics=CAMERA)
     whole = reader.read(tmp_path / 'a')
-    monkeypatch.setattr(spool, '_LARGEST_IN_MEMORY', 200_000)
+    monkeypatch.setattr(paging, '_LARGEST_IN_MEMORY', 200_000)
     tracemalloc.start()
     spooled = reader.read(tmp_path / 'a')
     peak = tracemalloc.get_traced_memory()[1]

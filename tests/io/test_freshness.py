@@ -1,4 +1,4 @@
-"""A user's cached recordings follow their files."""
+"""The cache notices when a user's files change."""
 
 import dataclasses
 import os
@@ -28,7 +28,7 @@ def load(tmp_path):
 def test_a_frame_that_is_overwritten_in_place(tmp_path, load, keep_date):
     before = load().load_video(0)[1].copy()
     status = (path := tmp_path / 'data/take/scan_1.npy').stat()
-    time.sleep(0.02)  # For the file system's clock to move.
+    time.sleep(0.02)  # Let the file system's clock advance.
     np.save(path, write.sample_frames()[1] + 1)
     if keep_date:
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -39,7 +39,7 @@ def test_entries_of_an_earlier_release_are_kept_unless_it_misread(load, monkeypa
     dataset = load()
     (entry,) = dataset.cache.folder.glob('*.points.npy')
     written, index = entry.stat().st_mtime_ns, dataset.cache.folder / 'index.json'
-    index.unlink()  # Which leaves the cache as that release did.
+    index.unlink()  # Earlier releases wrote no confirmations.
     points = load().load_video(0).points.copy()
     assert entry.stat().st_mtime_ns == written
 

@@ -20,7 +20,7 @@ def test_video_drops_points_that_are_not_finite():
 
 def test_npz_runs_no_code(tmp_path):
     np.savez(tmp_path / 'a.npz', data=np.array([Marker(tmp_path / 'ran')], object))
-    with pytest.raises(ValueError, match='only arrays are read'):
+    with pytest.raises(ValueError, match='pickled'):
         read_npz_frames(tmp_path / 'a.npz', 'data')
     assert not (tmp_path / 'ran').exists()
 
@@ -41,11 +41,11 @@ def test_cache_maps_what_it_stored(tmp_path):
 
     cache['other'] = video
     (cache.folder / 'other.points.npy').write_bytes(b'')
-    with pytest.raises(FourdetError, match='damaged.*Delete it'):
+    with pytest.raises(FourdetError, match='other.*damaged'):
         cache['other']
 
 
 def test_cache_that_cannot_be_written(tmp_path):
     (tmp_path / 'file').touch()
-    with pytest.raises(FourdetError, match='Set FOURDET_CACHE'):
+    with pytest.raises(FourdetError, match='FOURDET_CACHE'):
         FrameCache('set', tmp_path / 'file')['key'] = Video.from_frames([np.ones((1, 3))], fps=1)

@@ -1,4 +1,4 @@
-"""A format's library is needed only by those who read that format."""
+"""A format's library is imported only when a file of that format is read."""
 
 import subprocess
 import sys
@@ -16,7 +16,7 @@ LIBRARIES = ('cv2', 'dateutil', 'h5py', 'laspy', 'mcap', 'pandas', 'plyfile', 'p
 def test_arrays_need_only_numpy_and_scipy():
     code = f"""
 import sys
-sys.modules.update(dict.fromkeys({(*LIBRARIES, 'pyarrow', 'rosbags')}))
+sys.modules.update(dict.fromkeys({(*LIBRARIES, 'PIL', 'pyarrow', 'rosbags', 'torch')}))
 import fourdet.io.discovery
 print(len(fourdet.io.RecordingReader().read([[[1, 2, 3]], [[4, 5, 6]]]).video))
 """

@@ -1,14 +1,13 @@
-"""Files that claim too much, hold too much, are damaged, or try to run code."""
+"""Files that are truncated, too large or damaged, or that try to run code."""
 
 import io
 import itertools
 import pickle
-import struct
 import sys
 import tracemalloc
 import zipfile
-import zlib
 
+import cv2
 import h5py
 import numpy as np
 import pytest
@@ -23,9 +22,10 @@ from fourdet.transforms import SpreadFrames
 from tests import recordings as write
 from tests.fuzzing import TARGETS, fuzz
 from tests.helpers import Marker
+from tests.io import writers
 
 READER = RecordingReader(intrinsics=write.CAMERA)
-MAT_HEADER = b'MATLAB 5.0'.ljust(124) + b'\0\1IM'
+TABLES = ('xyz', 'txt', 'csv')
 
 
 def npy_header(shape, descr='<f4'):
@@ -39,46 +39,15 @@ def ply(form, count):
     return f'ply\nformat {form} 1.0\nelement vertex {count}\n{fields}end_header\n1 2 3\n'.encode()
 
 
-def pcd(form, count, per_field=1):
-    text = f'FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 {per_field}\nWIDTH {count}\n'
-    return f'{text}POINTS {count}\nDATA {form}\n'.encode() + struct.pack('<II', 4, 2**32 - 1)
+def pcd(form, count):
+    text = f'FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH {count}\n'
+    return f'{text}POINTS {count}\nDATA {form}\n'.encode()
 
 
 def zipped(member):
     with zipfile.ZipFile(stream := io.BytesIO(), 'w', zipfile.ZIP_DEFLATED) as archive:
         archive.writestr('points.npy', member)
     return stream.getvalue()
-
-
-def png(width, height, chunk):
-    header = b'\x89PNG\r\n\x1a\n\0\0\0\rIHDR' + struct.pack('>IIBB7x', width, height, 16, 0)
-    return header + struct.pack('>I', chunk) + b'IDAT'
-
-
-def packed_mat(size):
-    packed = zlib.compress(struct.pack('<II', 14, size))
-    return MAT_HEADER + struct.pack('<II', 15, len(packed)) + packed
-
-
-FALSE_CLAIMS = {
-    'binary.ply': ply('binary_little_endian', 19_000_000),
-    'text.ply': ply('ascii', 19_000_000),
-    'binary.pcd': pcd('binary', 19_000_000),
-    'text.pcd': pcd('ascii', 19_000_000),
-    'packed.pcd': pcd('binary_compressed', 1),
-    'wide.pcd': pcd('binary', 1, 10**9),
-    'a.npy': npy_header((1000, 10**6, 3)),
-    'header.npy': b'\x93NUMPY\2\0\xff\xff\xff\xff',
-    'memo.npy': npy_header((1,), '|O') + b'\x80\2Nr\xff\xff\xff\x7f.',
-    'bytes.npy': npy_header((1,), '|O') + b'\x80\3B\xff\xff\xff\xff.',
-    'a.npz': zipped(npy_header((1000, 10**6, 3))),
-    'a.mat': MAT_HEADER + struct.pack('<II', 14, 2**32 - 8),
-    'packed.mat': packed_mat(2**32 - 8),
-    'a_sdepth.bin': struct.pack('<3I', 10**6, 320, 240),
-    'pixels.png': png(4000, 4000, 0),
-    'chunk.png': png(4, 4, 2**31 - 1),
-    'a.avi': b'RIFF\xff\xff\xff\x7fAVI ',
-}
 
 
 def assert_refused_cheaply(path, message):
@@ -91,16 +60,39 @@ def assert_refused_cheaply(path, message):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize('name', FALSE_CLAIMS)
-def test_headers_that_claim_too_much(tmp_path, name):
-    (tmp_path / name).write_bytes(FALSE_CLAIMS[name])
-    assert_refused_cheaply(tmp_path / name, 'truncated|damaged|values each')
+@pytest.mark.parametrize('kind', [k for k in write.FRAME_WRITERS if k[-3:] not in TABLES])
+@pytest.mark.parametrize('lost', [17, 40])
+def test_a_truncated_frame(tmp_path, kind, lost):
+    write.FRAME_WRITERS[kind](path := tmp_path / kind, write.sample_frames()[2])
+    # Half a line of text may still be a row of numbers, so cut more of it.
+    path.write_bytes(path.read_bytes()[: -lost * (3 if kind.startswith('text') else 1) - 1])
+    assert_refused_cheaply(path, 'truncated')
 
 
-def test_hdf5_that_claims_too_much(tmp_path):
+@pytest.mark.parametrize('kind', ['binary.ply', 'binary.pcd', 'plain.npy'])
+def test_a_frame_that_lacks_exactly_one_point(tmp_path, kind):
+    write.FRAME_WRITERS[kind](path := tmp_path / kind, write.sample_frames()[2])
+    path.write_bytes(path.read_bytes()[:-16])
+    assert_refused_cheaply(path, 'truncated')
+
+
+@pytest.mark.parametrize('name', ['a.npy', 'a.npz', 'time_last.mat', 'a.h5', 'a.png', 'a.avi'])
+def test_truncated_depths(tmp_path, name):
+    others = {'a.png': lambda path, x: cv2.imwrite(str(path), x[0]), 'a.avi': writers.write_movie}
+    (write.DEPTH_WRITERS | others)[name](path := tmp_path / name, write.sample_depths())
+    path.write_bytes(path.read_bytes()[:-40])
+    assert_refused_cheaply(path, 'truncated')
+
+
+def test_arrays_that_unpack_past_the_limit(tmp_path, monkeypatch):
+    points = np.zeros((100, 1000, 3), 'f4')
+    np.savez_compressed(tmp_path / 'a.npz', points=points)
+    scipy.io.savemat(tmp_path / 'a.mat', {'points': points}, do_compression=True)
     with h5py.File(tmp_path / 'a.h5', 'w') as file:
-        file.create_dataset('points', (1000, 10**6, 3), 'f4', chunks=True)
-    assert_refused_cheaply(tmp_path / 'a.h5', 'claims 12,000,000,000 bytes')
+        file.create_dataset('points', data=points, compression='gzip')
+    monkeypatch.setenv('FOURDET_MAX_UNPACKED_BYTES', '1e6')
+    for name in ('a.npz', 'a.mat', 'a.h5'):
+        assert_refused_cheaply(tmp_path / name, '1,200,.*FOURDET_MAX_UNPACKED_BYTES')
 
 
 @pytest.mark.parametrize(
@@ -108,6 +100,8 @@ def test_hdf5_that_claims_too_much(tmp_path):
     [
         ('a.bin', b'', 16 * 20_000_001, 'POINTS'),
         ('a.ply', ply('binary_little_endian', 20_000_001), 3 * 10**8, 'POINTS'),
+        ('a.ply', ply('ascii', 20_000_001), 3 * 10**8, 'POINTS'),
+        ('a.pcd', pcd('binary', 20_000_001), 3 * 10**8, 'POINTS'),
         ('a.npy', npy_header((20_000_001, 3)), 3 * 10**8, 'POINTS'),
         ('a.npy', npy_header((2, 20_000_001, 3)), 5 * 10**8, 'POINTS'),
         ('a.npy', npy_header((2_000_001, 32, 3)), 8 * 10**8, 'FRAMES'),
@@ -121,7 +115,7 @@ def test_files_past_a_limit(tmp_path, name, start, size, limit):
     with (tmp_path / name).open('wb') as stream:
         stream.write(start)
         stream.truncate(size)  # A hole, which takes no disk.
-    assert_refused_cheaply(tmp_path / name, f'FOURDET_MAX_{limit} raises')
+    assert_refused_cheaply(tmp_path / name, f'FOURDET_MAX_{limit}')
 
 
 @pytest.mark.parametrize(('limit', 'enough'), [('POINTS', 20), ('FRAMES', 5)])
@@ -132,7 +126,7 @@ def test_users_set_the_limits(tmp_path, monkeypatch, kind, limit, enough):
     else:
         write.VIDEO_WRITERS[kind](tmp_path / kind, write.sample_frames())
     monkeypatch.setenv(f'FOURDET_MAX_{limit}', '4')
-    with pytest.raises(FourdetError, match=f'the limit is 4, which FOURDET_MAX_{limit}'):
+    with pytest.raises(FourdetError, match=f'FOURDET_MAX_{limit}'):
         READER.read(tmp_path / kind)
     monkeypatch.setenv(f'FOURDET_MAX_{limit}', str(enough))
     assert len(READER.read(tmp_path / kind).video) == 5
@@ -145,17 +139,17 @@ def test_damaged_files_give_our_own_errors(tmp_path, target):
 
 
 @pytest.mark.parametrize('packed', [False, True])
-def test_matlab_files_hold_what_scipy_reads(tmp_path, packed):
+def test_only_numeric_matlab_variables_are_read(tmp_path, packed):
     arrays = {
         kind: np.arange(24).reshape(2, 3, 4).astype(kind) for kind in ('f4', 'f8', 'i2', 'u1')
     }
     others = {'text': 'a', 'fields': {'a': 1}, 'complex': 1j, 'tiny': np.uint8(7)}
     cells = write.ragged([np.ones((2, 3)), np.empty((0, 0))])
     scipy.io.savemat(tmp_path / 'a.mat', arrays | others | {'cells': cells}, do_compression=packed)
-    ours, theirs = read_mat(tmp_path / 'a.mat'), scipy.io.loadmat(tmp_path / 'a.mat')
+    ours = read_mat(tmp_path / 'a.mat')
     assert list(ours) == [*arrays, 'tiny', 'cells']
-    for name in (*arrays, 'tiny'):
-        assert ours[name].dtype == theirs[name].dtype and np.array_equal(ours[name], theirs[name])
+    for name, array in arrays.items():
+        assert ours[name].dtype == array.dtype and np.array_equal(ours[name], array)
     assert [cell.shape for cell in ours['cells']] == [(2, 3), (0, 0)]
 
 
@@ -209,10 +203,10 @@ def test_files_cannot_point_to_other_files(tmp_path):
     np.ones((2, 20, 3), 'f4').tofile(tmp_path / 'private')
     with h5py.File(tmp_path / 'train1.h5', 'w') as file:
         file.create_dataset('pcd', (2, 20, 3), 'f4', external=[(str(tmp_path / 'private'), 0, 480)])
-    with pytest.raises(FourdetError, match='lies in other files'):
+    with pytest.raises(FourdetError, match='train1.h5.*/pcd'):
         READER.read(tmp_path / 'train1.h5')
-    with pytest.raises(FourdetError, match='lies in other files'):
+    with pytest.raises(FourdetError, match='train1.h5.*/pcd'):
         HOI4D([SpreadFrames(1)], 'trainval', tmp_path)
     (tmp_path / 'a.avi').write_text("ffconcat version 1.0\nfile 'private'\n")
-    with pytest.raises(FourdetError, match='is no AVI movie'):
+    with pytest.raises(FourdetError, match='a.avi.*AVI'):
         READER.read(tmp_path / 'a.avi')

@@ -1,4 +1,4 @@
-"""Containers are unpacked a piece at a time, into a temporary file."""
+"""NumPy and HDF5 files are unpacked piece by piece into a temporary file."""
 
 import tracemalloc
 
@@ -8,8 +8,8 @@ import pytest
 import scipy.io
 
 from fourdet.errors import FourdetError
-from fourdet.io import RecordingReader, spool
-from fourdet.io.formats import hdf5, matlab, npy
+from fourdet.io import RecordingReader, paging
+from fourdet.io.formats import hdf5, npy
 
 READER = RecordingReader(intrinsics=(99, 99, 80, 60))
 
@@ -29,7 +29,6 @@ WRITERS = {
     'fortran.npz': lambda path, x: np.savez(path, depth=np.asfortranarray(x)),
     'frames.npz': lambda path, x: np.savez(path, *x),
     'a.h5': write_h5,
-    'a.mat': write_mat,
     'packed.mat': lambda path, x: write_mat(path, x, do_compression=True),
 }
 
@@ -37,16 +36,15 @@ WRITERS = {
 @pytest.fixture
 def depths(monkeypatch):
     """7.7 MB, which is long for readers whose pieces are this small."""
-    sizes = [(spool, '_LARGEST_IN_MEMORY'), (hdf5, '_SLAB_BYTES'), (npy, '_LARGEST_UNMAPPED')]
-    for module, name in (*sizes, (npy, 'PIECE_BYTES'), (matlab, 'PIECE_BYTES')):
+    sizes = [(paging, '_LARGEST_IN_MEMORY'), (hdf5, '_SLAB_BYTES'), (npy, '_LARGEST_UNMAPPED')]
+    for module, name in (*sizes, (npy, '_PIECE_BYTES')):
         monkeypatch.setattr(module, name, 100_003)
-    monkeypatch.setattr(matlab, '_PACKED_PIECE_BYTES', 1001)
     depths = np.zeros((200, 120, 160), np.uint16)
     depths[:, 50:55, 70:77] = np.random.default_rng(0).integers(1, 5000, (200, 5, 7))
     return depths
 
 
-@pytest.mark.parametrize('name', WRITERS)
+@pytest.mark.parametrize('name', ['a.npz', 'fortran.npz', 'frames.npz', 'a.h5'])
 def test_a_long_recording_is_never_in_memory(name, depths, tmp_path):
     WRITERS[name](tmp_path / name, depths)
     tracemalloc.start()

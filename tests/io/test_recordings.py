@@ -68,7 +68,7 @@ def test_depth(tmp_path, name):
 def test_ros_bags(tmp_path, name):
     times = 1.7e9 + np.array(NUMBERS) / 8
     path = write.write_bag(tmp_path / name, sample_frames(), times, ['/front', '/rear'])
-    with pytest.raises(FourdetError, match='/front, /rear: choose one with --topic'):
+    with pytest.raises(FourdetError, match='/front, /rear.*--topic'):
         READER.read(path)
     video = RecordingReader(channels=['intensity'], topic='/rear').read(path).video
     assert_frames(video, sample_frames())
@@ -92,7 +92,7 @@ def test_times_in_names(tmp_path, names, times):
 
 def test_copy_of_a_frame_is_reported(tmp_path):
     folder = write.write_folder(tmp_path / 'a', sample_frames()[:3], numbers=[1, 2, '2 (1)'])
-    with pytest.raises(FourdetError, match=r'scan_2 \(1\).ply.*not frames of one series'):
+    with pytest.raises(FourdetError, match=r'scan_2 \(1\).ply'):
         READER.read(folder)
 
 
@@ -221,7 +221,7 @@ def test_other_names_of_frames(tmp_path, names, steps):
 
 def test_two_recordings_in_one_folder(tmp_path):
     write.write_folder(tmp_path / 'a', sample_frames()[:4], numbers=['1_0', '1_1', '2_0', '2_1'])
-    with pytest.raises(FourdetError, match='scan_1_1.ply and scan_2_0.ply are not frames of one'):
+    with pytest.raises(FourdetError, match='scan_1_1.ply.*scan_2_0.ply'):
         READER.read(tmp_path / 'a')
 
 
@@ -237,10 +237,10 @@ def test_tables_of_one_frame_each(tmp_path):
 
 def test_poses_at_another_rate(tmp_path):
     write.write_folder(tmp_path / 'a', sample_frames())
-    with pytest.raises(FourdetError, match='a/poses.txt, are missing'):
+    with pytest.raises(FourdetError, match='a/poses.txt.*--no-poses'):
         RecordingReader(poses=True).read(tmp_path / 'a')
     (tmp_path / 'a/poses.txt').write_text('0 0 0 0 0 0 1\n' * 50)
-    with pytest.raises(FourdetError, match='50 lines for 5 frames'):
+    with pytest.raises(FourdetError, match='poses.txt.* 50 .* 5 '):
         RecordingReader(poses=True).read(tmp_path / 'a')
 
 
@@ -268,7 +268,7 @@ def test_arrays_that_are_not_the_recordings(tmp_path):
 def test_bin_of_another_width(tmp_path, width):
     points = np.random.default_rng(0).random((1024, width), np.float32) + 5 * np.arange(width)
     points.astype('f4').tofile(tmp_path / 'a.bin')
-    with pytest.raises(FourdetError, match=f'--bin-columns {width} seems to fit'):
+    with pytest.raises(FourdetError, match=f'--bin-columns {width}'):
         RecordingReader().read(tmp_path / 'a.bin')
     video = RecordingReader(bin_columns=width).read(tmp_path / 'a.bin').video
     np.testing.assert_allclose(video.points, points[:, :3], rtol=1e-6)

@@ -1,4 +1,4 @@
-"""Seeded random videos, written in each format, are read back equal."""
+"""Random videos are written in each format, and must read back unchanged."""
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ SEEDS = range(3)
 
 
 def random_video(seed):
-    """Frames with beams that had no return, the same without, and uneven Unix times."""
+    """Return frames with (0, 0, 0) placeholders, the same without them, and uneven Unix times."""
     rng = np.random.default_rng(seed)
     frames = []
     for size in rng.integers(6, 20, rng.integers(4, 9)):

@@ -41,17 +41,21 @@ def test_tables_as_people_save_them(tmp_path, form):
 @pytest.mark.parametrize(
     ('text', 'message'),
     [
-        (CLEAN.encode('utf-16'), 'not UTF-8'),
-        (f'März\n{CLEAN}'.encode('cp1252'), 'not UTF-8'),
-        (b'frame,x,y,z\n1,0,5,1,5,2,5\n', 'line 2 has 7 cells'),
-        (b'frame;x;y;z\n1;0,5;1;2\n1;1.234;1;2\n', "line 3 has '1.234' and line 2 has '0,5'"),
-        (b'frame,x,y,z\n1,1,2,3\nTotal,1,2,3\n', "line 3 has 'Total' for frame"),
-        (b'frame,x,y,z\n1,1,2,3\n,1,2,3\n', 'line 3 has no frame'),
-        (b'frame,x,y,z\n1,1,2,3\n2,1', 'line 3 has 2 of 4 cells'),
-        (b'frame,x,X,y,z\n', "two columns for 'x'"),
-        (b'a,b\n1,2\n', 'no header row with x, y and z'),
-        (b'frame,x,y,z\n', 'no points'),
-        (b'frame,x,y,z\n1,1,2,3\n', "no channel 'intensity'"),
+        (CLEAN.encode('utf-16'), 'UTF-8'),
+        (f'März\n{CLEAN}'.encode('cp1252'), 'UTF-8'),
+        (b'frame,x,y,z\n1,0,5,1,5,2,5\n', 'line 2 .*7'),
+        (b'frame;x;y;z\n1;0,5;1;2\n1;1.234;1;2\n', "line 3.*'1.234'.*--decimal"),
+        (b'frame,x,y,z\n1,1,2,3\nTotal,1,2,3\n', "line 3.*frame.*'Total'"),
+        (b'frame,x,y,z\n1,1,2,3\n,1,2,3\n', 'line 3 .*frame'),
+        (b'frame,x,y,z\n1,1,2,3\n2,1', 'line 3 .*2 .*4'),
+        (b'frame,x,y,z\n\n1,1,2,3\n \n\n1,1,two,3\n', "line 6.*y.*'two'"),
+        (b'# a\n1 2 3\n# b\n\n1 2 3 # c\n1 2 x\n', "line 6.*'x'"),
+        (b'frame,x,y,z\n1,True,2,3\n', "line 2.*'True'"),
+        (b'frame,x,y,z\n1,1_0,2,3\n', "line 2.*'1_0'"),
+        (b'frame,x,X,y,z\n', "'x'.*'X'"),
+        (b'a,b\n1,2\n', "'a,b'"),
+        (b'frame,x,y,z\n', 'points'),
+        (b'frame,x,y,z\n1,1,2,3\n', "'intensity'"),
     ],
 )
 def test_tables_that_cannot_be_read(tmp_path, text, message):
@@ -98,12 +102,33 @@ def test_pauses_and_a_counter_that_restarts(tmp_path):
 @pytest.mark.parametrize(
     ('name', 'text', 'message'),
     [
-        ('a.xyz', 'id east north up\n1 2 3 4\n', 'line 1 is neither numbers nor a header'),
-        ('a.csv', 'frame,x,y,z,intensity\n1,1,2,3,\n', 'a frame has no value of intensity'),
-        ('a.csv', 'time (hours),x,y,z\n1,1,2,3\n', 'the unit of'),
+        ('a.xyz', 'id east north up\n1 2 3 4\n', 'line 1 .*--columns'),
+        ('a.csv', 'frame,x,y,z,intensity\n1,1,2,3,\n', 'intensity.*--channels'),
+        ('a.csv', 'time (hours),x,y,z\n1,1,2,3\n', 'hours'),
     ],
 )
 def test_what_would_be_misread(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(FourdetError, match=message):
         READER.read(tmp_path / name)
+
+
+@pytest.mark.parametrize(('delimiter', 'mark'), [(',', '.'), (';', ','), (';', '.'), ('\t', ',')])
+def test_a_decimal_mark_that_first_appears_far_below_the_header(tmp_path, delimiter, mark):
+    rows = ['xyz', *['123'] * 150, ['4', f'1{mark}250', f'0{mark}5']]
+    (tmp_path / 'a.csv').write_text('\n'.join(map(delimiter.join, rows)))
+    points = RecordingReader().read(tmp_path / 'a.csv').video.points
+    assert points[-2:].tolist() == [[1, 2, 3], [4, 1.25, 0.5]]
+
+
+def test_the_other_mark_only_separates_thousands(tmp_path):
+    (path := tmp_path / 'a.csv').write_text('x;y;z\n1.234,5;1;2\n')
+    assert RecordingReader(decimal=',').read(path).video.points.tolist() == [[1234.5, 1, 2]]
+    path.write_text('x;y;z\n1.234,5;1;2\n1.5;1;2\n')
+    with pytest.raises(FourdetError, match="a.csv.*line 3.*'1.5'"):
+        RecordingReader(decimal=',').read(path)
+
+
+def test_a_column_of_german_dates_is_text(tmp_path):
+    (tmp_path / 'a.csv').write_text('Datum;x;y;z\n01.03.2024;0,5;1;2\n')
+    assert RecordingReader().read(tmp_path / 'a.csv').video.points.tolist() == [[0.5, 1, 2]]

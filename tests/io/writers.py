@@ -42,7 +42,7 @@ def is_ros1(path):
 
 
 def write_messages(path, messages):
-    """(topic, type, seconds, bytes) in a .bag, an .mcap or a ROS 2 folder."""
+    """Write (topic, type, seconds, bytes) tuples to a .bag, an .mcap or a ROS 2 folder."""
     ros1, kinds = is_ros1(path), {topic: kind for topic, kind, _, _ in messages}
     if path.suffix == '.mcap':
         with path.open('wb') as stream:
@@ -79,7 +79,7 @@ def message(path, topic, kind, time, *fields):
 
 
 def image(path, topic, time, pixels, encoding='16UC1'):
-    """Its rows are padded."""
+    """An Image message with padded rows."""
     rows = np.pad(pixels, [(0, 0), (0, 2)], constant_values=7).view('u1')
     big = pixels.dtype.byteorder == '>'
     return message(
@@ -95,7 +95,7 @@ def camera_info(path, topic, shape, camera=CAMERA):
 
 
 def write_depth_bag(path, depths, times):
-    """As a RealSense's driver has it: beside infrared and colour images, and another camera."""
+    """Like a RealSense bag, it also has infrared and colour images and a second camera."""
     shape = depths.shape[1:]
     messages = [
         camera_info(path, '/camera/color/camera_info', shape, CAMERA._replace(fx=99)),
@@ -118,7 +118,7 @@ def write_compressed_depth_bag(path, depths, times):
 
 
 def _write_echo(path, messages):
-    """`rostopic echo -p` takes its header from the first of these (seconds, fields)."""
+    """Write (seconds, fields) messages like `rostopic echo -p`, with the header of the first."""
     lines = []
     for number, (time, fields) in enumerate(messages):
         stamp = round(time * 1e9)

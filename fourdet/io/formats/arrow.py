@@ -1,5 +1,6 @@
-"""Parquet and Feather files: tables with a row for each point."""
+"""Parquet and Feather files, read by pandas and pyarrow. They are tables with a row per point."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ from ..settings import ReaderSettings
 from .table import with_seconds
 
 
-def read_arrow(path: Path, settings: ReaderSettings) -> FrameBlock:
-    """The frames of a table. It is one, unless a column numbers or times them."""
+def arrow_frames(path: Path, settings: ReaderSettings) -> Iterator[FrameBlock]:
+    """Yield the frames of a table. Without a frame or time column, it is a single frame."""
     pandas, _ = library('pandas'), library('pyarrow')
     check_limit('UNPACKED_BYTES', path.stat().st_size)
     parquet = path.suffix.lower() == '.parquet'
@@ -31,4 +32,4 @@ def read_arrow(path: Path, settings: ReaderSettings) -> FrameBlock:
                 stored[header] = values.to_numpy(np.float64, na_value=np.nan)
             else:
                 stored[header] = values.astype(str).to_numpy(object)
-    return split_rows(with_seconds(stored), settings)
+    yield split_rows(with_seconds(stored), settings)

@@ -1,4 +1,4 @@
-"""The files that hold ROS messages: ROS 1 bags, ROS 2 bags, and MCAP files of either."""
+"""Opens ROS 1 bags, ROS 2 bags and MCAP files. :mod:`.ros` decodes the messages in them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from ..libraries import library
 from ..limits import check_limit, decoding
 
-# An MCAP file's header record begins at byte 17, with the length and the name of its profile.
+# An MCAP file names its profile at byte 17, as a length followed by the name.
 _ROS2_PROFILE = b'\4\0\0\0ros2'
 
 
 def is_bag(path: Path) -> bool:
-    """A ROS 1 file, a ROS 2 folder, or the storage file of one."""
+    """Whether a path is a ROS 1 bag, the folder of a ROS 2 bag, or a ``.db3`` or MCAP file."""
     if path.is_dir():
         stores = (*path.glob('*.db3*'), *path.glob('*.mcap*'))
         return bool(stores) and (path / 'metadata.yaml').is_file()
@@ -23,7 +23,7 @@ def is_bag(path: Path) -> bool:
 
 
 class Topic(NamedTuple):
-    """A topic's kind of message, such as ``'sensor_msgs/Image'``, and how many it has."""
+    """A topic's message type, such as ``'sensor_msgs/Image'``, and its number of messages."""
 
     kind: str
     messages: int
@@ -32,22 +32,22 @@ class Topic(NamedTuple):
 
 @cache
 def _types(ros1: bool) -> Any:
-    """The built-in message types, since the library would turn a bag's own into Python code."""
+    """Return rosbags' built-in message types. It would compile a bag's own to Python code."""
     typesys = library('rosbags.typesys')
     return typesys.get_typestore(typesys.Stores['ROS1_NOETIC' if ros1 else 'ROS2_HUMBLE'])
 
 
 class Bag(ABC):
-    """An open bag's ``topics``, by their names, and their messages."""
+    """An open bag. ``topics`` describes its topics by name."""
 
     topics: dict[str, Topic]
 
     @abstractmethod
     def _stored(self, name: str) -> Iterator[tuple[int, bytes]]:
-        """Each message's nanoseconds of arrival, and its bytes."""
+        """Yield each message's arrival time in nanoseconds, and its bytes."""
 
     def messages(self, name: str) -> Iterator[tuple[float, Any]]:
-        """Each message of a topic of ``sensor_msgs``, after the seconds at which it arrived."""
+        """Yield the arrival time in seconds and the message, for a topic of ``sensor_msgs``."""
         topic, stored = self.topics[name], self._stored(name)
         check_limit('FRAMES', topic.messages)
         types, kind = _types(topic.ros1), topic.kind.replace('/', '/msg/')
@@ -56,7 +56,8 @@ class Bag(ABC):
                 if (entry := next(stored, None)) is None:
                     return
                 arrival, data = entry
-                if topic.ros1:  # This call lets fields follow, as camera makers' images have them.
+                # This call allows the extra fields that some camera makers append to an Image.
+                if topic.ros1:
                     form = types.get_msgdef(kind)
                     message = form.deserialize_ros1(data, 0, form.cls, types)[0]
                 else:
@@ -93,7 +94,7 @@ class _Mcap(Bag):
                     (summary.schemas.get(channel.schema_id), channel, counts.get(channel.id, 0))
                     for channel in summary.channels.values()
                 ]
-            else:  # The summary is optional.
+            else:  # The summary is optional, so scan the messages.
                 messages = self._mcap.make_reader(stream).iter_messages(log_time_order=False)
                 found = ((schema, channel, 1) for schema, channel, _ in messages)
             for schema, channel, count in found:
@@ -113,8 +114,8 @@ class _Mcap(Bag):
 
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
-    """rosbags opens all but those MCAP files that ROS 2 did not write."""
-    library('rosbags.typesys')  # So that a missing library is reported first.
+    """Open a bag with rosbags, or with mcap if it is an MCAP file that ROS 2 did not write."""
+    library('rosbags.typesys')  # Report a missing library before any fault of the file.
     for_rosbags = True
     if path.suffix.lower() == '.mcap' and path.is_file():
         with path.open('rb') as stream:

@@ -1,4 +1,4 @@
-"""HDF5 files."""
+"""HDF5 files, read by h5py."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,16 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Stored
+from ..arrays import array_frames
+from ..columns import Frame, FrameBlock, Stored
 from ..libraries import library
-from ..limits import check_claim, check_held, check_limit, decoding
-from ..spool import spool_each
+from ..limits import check_limit, decoding
+from ..paging import spool_each
+from ..settings import ReaderSettings
 
 _SLAB_BYTES = 2**24
 
 
+def h5_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame | FrameBlock]:
+    """Yield the frames of an HDF5 file."""
+    return array_frames(read_h5(path), settings)
+
+
 def is_hdf5(path: Path) -> bool:
-    """Whether a file is HDF5, at its start or, as MATLAB writes it, after 512 bytes."""
+    """Whether a file has the HDF5 signature: at its start, or after the 512 bytes MATLAB adds."""
     with path.open('rb') as stream:
         start = stream.read(520)
     return b'\x89HDF\r\n\x1a\n' in (start[:8], start[512:])
@@ -23,32 +30,31 @@ def is_hdf5(path: Path) -> bool:
 
 def _require_within_file(node: Any) -> None:
     if node.external or node.is_virtual:
-        raise ValueError(f'its array {node.name} lies in other files, which are not read')
+        raise ValueError(f'its array {node.name} is stored in other files, which is not supported')
 
 
 def h5_array(file: Any, key: str) -> Any:
-    """An open HDF5 file's array, unread, if the file holds it and not just a link or a claim."""
+    """Return an array of an open HDF5 file without reading it. Links are not followed."""
     if not isinstance(file.get(key, getlink=True), library('h5py').HardLink):
         raise ValueError(f'it holds no array named {key!r}')
     _require_within_file(node := file[key])
-    check_held(node.nbytes, file.id.get_filesize(), packed=True)
     return node
 
 
 def read_h5_row(file: Any, key: str, row: int) -> np.ndarray:
-    """One entry along the first axis of an open HDF5 file's array."""
+    """Read one entry along the first axis of an array in an open HDF5 file."""
     node = h5_array(file, key)
     check_limit('UNPACKED_BYTES', node.nbytes // max(len(node), 1))
     return node[row]
 
 
 def _is_blank(node: Any) -> bool:
-    """MATLAB stores an empty array as its dimensions, and text as numbers."""
+    """Whether MATLAB stored an empty array or text here. Both look like arrays of numbers."""
     return bool(node.attrs.get('MATLAB_empty') or node.attrs.get('MATLAB_class') == b'char')
 
 
 def _slabs(node: Any) -> Iterator[bytes]:
-    """An array's bytes, so many rows at a time that its chunks are seldom unpacked twice."""
+    """Yield an array's bytes in runs of rows, aligned with its chunks where possible."""
     rows = max(1, _SLAB_BYTES * len(node) // node.nbytes)
     if node.chunks and rows > node.chunks[0]:
         rows -= rows % node.chunks[0]
@@ -57,7 +63,7 @@ def _slabs(node: Any) -> Iterator[bytes]:
 
 
 def _values(nodes: list[Any]) -> list[np.ndarray]:
-    """The nodes' arrays. Those of plain numbers share a spool, since they may be many frames."""
+    """Read the arrays. Numeric ones go through a spool, so they need not fit in memory."""
     plain = [node.dtype.kind in 'fiu' and node.ndim and node.size for node in nodes]
     spooled = spool_each(_slabs(x) if ok else () for x, ok in zip(nodes, plain, strict=True))
     values = []
@@ -68,7 +74,7 @@ def _values(nodes: list[Any]) -> list[np.ndarray]:
 
 
 def read_h5(path: Path) -> dict[str, Stored]:
-    """An HDF5 file's arrays, by their paths. Links to other files are not followed."""
+    """Read an HDF5 file's arrays, keyed by their paths. Links to other files are not followed."""
     h5py = library('h5py')
     nodes: dict[str, Any] = {}
 
@@ -81,14 +87,14 @@ def read_h5(path: Path) -> dict[str, Stored]:
     with file:
         with decoding('HDF5 file'):
             file.visititems(collect)
-            cells = {  # A MATLAB cell array refers to its frames.
+            cells = {  # A MATLAB cell array holds references to its frames.
                 name: [file[link] for link in node[()].flat]
                 for name, node in nodes.items()
-                if h5py.check_ref_dtype(node.dtype) and node.nbytes <= file.id.get_filesize()
+                if h5py.check_ref_dtype(node.dtype)
             }
             arrays = [*nodes.values(), *(frame for cell in cells.values() for frame in cell)]
             size = sum(node.nbytes for node in arrays)
-        check_claim(size, path.stat().st_size, packed=True)
+        check_limit('UNPACKED_BYTES', size)
         for node in arrays:
             _require_within_file(node)
         with decoding('HDF5 file'):

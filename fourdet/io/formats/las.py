@@ -1,30 +1,33 @@
-"""LAS files and their compressed form LAZ, each one frame."""
+"""LAS files and their compressed form, LAZ, read by laspy. Each holds one frame."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from ..columns import RGB, XYZ, Columns, column_name
+from ..columns import RGB, XYZ, Frame, column_name
 from ..libraries import library
-from ..limits import check_claim, check_limit, decoding
+from ..limits import check_complete, check_limit, decoding
+from ..settings import ReaderSettings
 
-# The other standard fields describe the flight and the scanner.
+# The other standard fields describe the flight and the scanner, not the points.
 _MEASURED = ('intensity', *RGB, 'nir', 'gps_time')
 
 
-def read_las(path: Path) -> Columns:
-    """The points in float64, their measurements, and their classification as ``label``."""
+def las_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
+    """Yield the points of a LAS or LAZ file as one frame. Their classification is ``label``."""
     laspy = library('laspy')
     with path.open('rb') as stream:
         with decoding('LAS file'):
             reader = laspy.open(stream, closefd=False, read_evlrs=False)
         header = reader.header
+        check_limit('POINTS', header.point_count)
+        size = header.point_count * header.point_format.size
+        check_limit('UNPACKED_BYTES', size)
         if header.are_points_compressed:
             library('lazrs')
-        check_limit('POINTS', header.point_count)
-        held = path.stat().st_size - header.offset_to_point_data
-        size = header.point_count * header.point_format.size
-        check_claim(size, held, packed=header.are_points_compressed)
+        else:
+            check_complete(size, path.stat().st_size - header.offset_to_point_data)
         with decoding('LAS file'):
             points = reader.read_points(header.point_count)
             present = set(header.point_format.dimension_names)
@@ -33,4 +36,4 @@ def read_las(path: Path) -> Columns:
             columns = {column_name(name): np.asarray(points[name]) for name in names}
             classes = np.asarray(points['classification'])
     columns = {name: values for name, values in columns.items() if values.ndim == 1}
-    return {'label': classes} | columns if classes.any() else columns  # 0 is "never classified".
+    yield Frame({'label': classes} | columns if classes.any() else columns)  # 0 means unclassified.

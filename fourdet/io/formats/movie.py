@@ -1,32 +1,42 @@
-"""Depth movies."""
+"""Depth movies in AVI or Matroska files, read by OpenCV."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..columns import Frame, from_depth
 from ..libraries import library
-from ..limits import check_claim, check_limit
+from ..limits import check_complete, check_limit
+from ..settings import ReaderSettings
 
 _MATROSKA = b'\x1a\x45\xdf\xa3'
-_GREY_16 = b'Y1\0\x10'  # FFmpeg's code for little-endian pixels. Big-endian ones have it reversed.
-# The codes of formats with over 8 bits a channel begin or end with that number.
+# FFmpeg's code for 16-bit little-endian grey. The code for big-endian is its reverse.
+_GREY_16 = b'Y1\0\x10'
+# If a format has more than 8 bits per channel, its code begins or ends with that number.
 _DEEP_PIXELS = re.compile(rb'(?s)[YG][134].[\x09-\x10]|[\x09-\x10].[134][YG]')
+
+
+def movie_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
+    """Yield the frames of a depth movie."""
+    for number, (depth, time) in enumerate(_images(path)):
+        yield Frame(from_depth(depth, settings), number, time)
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, bytes]]:
-    """OpenCV's capture of a movie, and the code of its pixels' format."""
+    """Open a movie, and give OpenCV's capture together with FFmpeg's code for its pixel format."""
     with path.open('rb') as stream:
         start = stream.read(12)
     if start[:4] + start[8:] == b'RIFFAVI ':
-        check_claim(int.from_bytes(start[4:8], 'little'), path.stat().st_size)
-    elif not start.startswith(_MATROSKA):  # FFmpeg would also follow a playlist.
-        raise ValueError('it is truncated, or is no AVI movie and no Matroska one')
+        check_complete(int.from_bytes(start[4:8], 'little'), path.stat().st_size)
+    # FFmpeg would also open a playlist, and with it any file that the playlist names.
+    elif not start.startswith(_MATROSKA):
+        raise ValueError('it is truncated, or is neither an AVI nor a Matroska movie')
     cv2 = library('cv2')
     capture = cv2.VideoCapture(str(path.resolve()))
     try:
@@ -38,22 +48,26 @@ def _opened(path: Path) -> Iterator[tuple[Any, bytes]]:
         capture.release()
 
 
-def has_16_bits(path: Path) -> bool:
-    """Whether a movie's pixels are one channel of 16 bits, as depths are."""
-    with _opened(path) as (_, pixels):
+def may_be_depth(path: Path) -> bool:
+    """Whether a movie has one channel of 16 bits, or is too damaged to tell."""
+    with suppress(ValueError), _opened(path) as (_, pixels):
         return _GREY_16 in (pixels, pixels[::-1])
+    return True
 
 
-def movie_frames(path: Path) -> Iterator[tuple[np.ndarray, float]]:
-    """Each frame's ``[H, W]`` 16 bits, or an AVI's first channel of 8, and its seconds."""
+def _images(path: Path) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield each frame's ``[H, W]`` depths and its time in seconds.
+
+    The depths are 16-bit grey values, or the first channel of an 8-bit AVI.
+    """
     with _opened(path) as (capture, pixels):
         cv2 = library('cv2')
         if pixels == _GREY_16:
             capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
         elif path.suffix.lower() != '.avi' or _DEEP_PIXELS.fullmatch(pixels):
-            # OpenCV would round other deep formats to 8 bits.
+            # OpenCV would round any other format with more than 8 bits to 8 bits.
             raise ValueError(
-                'its pixels are not gray16le: convert it with ffmpeg -pix_fmt gray16le'
+                'its pixel format is not gray16le. Convert it with ffmpeg -pix_fmt gray16le'
             )
         while (frame := capture.read()[1]) is not None:
             depth = frame if frame.ndim == 2 else frame[..., 0]
@@ -61,8 +75,8 @@ def movie_frames(path: Path) -> Iterator[tuple[np.ndarray, float]]:
 
 
 def read_movie(path: Path, start: int, stop: int) -> np.ndarray:
-    """The first channel of a movie's frames from ``start`` to before ``stop``, ``[F, H, W]``."""
-    frames = [frame for frame, _ in islice(movie_frames(path), stop)]  # Seeking is not exact.
+    """Read the first channel of a movie's frames ``start:stop``, as ``[frames, H, W]``."""
+    frames = [frame for frame, _ in islice(_images(path), stop)]  # Seeking is not exact.
     if len(frames) < stop:
-        raise ValueError(f'it is truncated: it has {len(frames)} frames, and needs {stop}')
+        raise ValueError(f'it is truncated: it has {len(frames)} frames, but {stop} are needed')
     return np.stack(frames[start:])

@@ -1,4 +1,4 @@
-"""NumPy's ``.npy`` and ``.npz`` files, read without running any code that they name."""
+"""NumPy's ``.npy`` and ``.npz`` files. Reading them never runs code, even if they hold pickles."""
 
 import math
 import zipfile
@@ -8,50 +8,36 @@ from typing import IO
 
 import numpy as np
 
-from ..columns import Stored
-from ..limits import check_claim, check_held, check_limit, decoding
-from ..spool import PIECE_BYTES, spool_each
+from ..arrays import array_frames
+from ..columns import Frame, FrameBlock, Stored
+from ..limits import check_complete, check_limit, decoding
+from ..paging import spool_each
+from ..settings import ReaderSettings
 from .pickled import unpickle_frames
 
-_LONGEST_HEADER, _LARGEST_UNMAPPED = 2**16, 2**24
+_LARGEST_UNMAPPED, _PIECE_BYTES = 2**24, 2**22
 
 
-def _read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """The shape, whether the order is Fortran's, and the type."""
-    with decoding('NumPy array'):
-        short = np.lib.format.read_magic(stream) == (1, 0)
-        start = stream.tell()
-        length = int.from_bytes(stream.read(2 if short else 4), 'little')
-        stream.seek(start)
-    check_held(length, min(size, _LONGEST_HEADER))
-    with decoding('NumPy array'):
-        read = np.lib.format.read_array_header_1_0 if short else np.lib.format.read_array_header_2_0
-        return read(stream)
+def npy_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame | FrameBlock]:
+    """Yield the frames of an ``.npy`` file."""
+    return array_frames({'data': read_npy(path)}, settings)
 
 
-def _read_npy(stream: IO[bytes], size: int, mappable: Path | None = None) -> Stored:
-    shape, _, dtype = _read_header(stream, size)
-    if dtype.hasobject:
-        check_limit('UNPACKED_BYTES', size)
-        with decoding('NumPy array'):
-            data = stream.read()
-        return unpickle_frames(data)
-    check_claim(math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell())
-    with decoding('NumPy array'):
-        if mappable and size > _LARGEST_UNMAPPED:
-            return np.asarray(np.load(mappable, mmap_mode='r', allow_pickle=False))
-        stream.seek(0)
-        return np.lib.format.read_array(stream, allow_pickle=False)
+def npz_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame | FrameBlock]:
+    """Yield the frames of an ``.npz`` file."""
+    return array_frames(read_npz(path), settings)
 
 
 def read_npy(path: Path) -> Stored:
-    """An ``.npy`` file's array. A large one is mapped, so that its shape can be refused unread."""
+    """Read the array in an ``.npy`` file. A large array is memory-mapped instead of loaded."""
+    size = path.stat().st_size
+    check_limit('UNPACKED_BYTES', size)
     with path.open('rb') as stream:
-        return _read_npy(stream, path.stat().st_size, path)
+        return _read_array(stream, size, path if size > _LARGEST_UNMAPPED else None)
 
 
 def read_npz(path: Path, keys: list[str] | None = None) -> dict[str, Stored]:
-    """An ``.npz`` file's arrays: all, or those named."""
+    """Read all the arrays in an ``.npz`` file, or only those named in ``keys``."""
     with decoding('.npz file'):
         archive = zipfile.ZipFile(path)
     with archive:
@@ -59,14 +45,46 @@ def read_npz(path: Path, keys: list[str] | None = None) -> dict[str, Stored]:
         if absent := [key for key in keys or () if key not in members]:
             raise ValueError(f'it holds no array named {absent[0]!r}')
         members = {key: members[key] for key in keys or members}
-        unpacked = sum(member.file_size for member in members.values())
-        check_claim(unpacked, path.stat().st_size, packed=True)
-        arrays = _spooled(archive, members) if unpacked > _LARGEST_UNMAPPED else {}
+        size = sum(member.file_size for member in members.values())
+        check_limit('UNPACKED_BYTES', size)
+        arrays = _spooled(archive, members) if size > _LARGEST_UNMAPPED else {}
         for key, member in members.items():
             if key not in arrays:
                 with _open(archive, member) as stream:
-                    arrays[key] = _read_npy(stream, member.file_size)
+                    arrays[key] = _read_array(stream, member.file_size)
         return {key: arrays[key] for key in members}
+
+
+def read_npz_frames(path: Path, key: str) -> list[np.ndarray]:
+    """Read a list of ``[n, 3]`` frames from an ``.npz`` file.
+
+    Args:
+        path: The file.
+        key: The name of a ``[T, n, 3]`` array, or of an object array with one item per frame.
+    """
+    return list(read_npz(path, [key])[key])
+
+
+def _read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Read an array's shape, whether it is in Fortran order, and its dtype."""
+    with decoding('NumPy array'):
+        if np.lib.format.read_magic(stream) == (1, 0):
+            shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+        else:
+            shape, fortran, dtype = np.lib.format.read_array_header_2_0(stream)
+    if not dtype.hasobject:
+        check_complete(math.prod(shape) * dtype.itemsize, size - stream.tell())
+    return shape, fortran, dtype
+
+
+def _read_array(stream: IO[bytes], size: int, map_from: Path | None = None) -> Stored:
+    _, _, dtype = _read_header(stream, size)
+    with decoding('NumPy array'):
+        if not dtype.hasobject:
+            stream.seek(0)
+            return np.asarray(np.load(map_from, 'r')) if map_from else np.load(stream)
+        pickled = stream.read()
+    return unpickle_frames(pickled)
 
 
 def _open(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
@@ -75,17 +93,16 @@ def _open(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
 
 
 def _spooled(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]) -> dict[str, Stored]:
-    """Those members that are arrays of plain numbers, unpacked a piece at a time."""
+    """Unpack the numeric arrays piece by piece, so that they need not fit in memory."""
     headers = {}
 
     def pieces(key: str, member: zipfile.ZipInfo) -> Iterator[bytes]:
         with _open(archive, member) as stream:
-            shape, _, dtype = header = _read_header(stream, member.file_size)
+            _, _, dtype = header = _read_header(stream, member.file_size)
             if dtype.kind in 'fiub':
-                check_claim(math.prod(shape) * dtype.itemsize, member.file_size - stream.tell())
                 headers[key] = header
                 with decoding('.npz file'):
-                    yield from iter(lambda: stream.read(PIECE_BYTES), b'')
+                    yield from iter(lambda: stream.read(_PIECE_BYTES), b'')
 
     data = dict(zip(members, spool_each(map(pieces, members, members.values())), strict=True))
     with decoding('NumPy array'):
@@ -93,8 +110,3 @@ def _spooled(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]) -> d
             key: np.ndarray(shape, dtype, data[key].data, order='F' if fortran else 'C')
             for key, (shape, fortran, dtype) in headers.items()
         }
-
-
-def read_npz_frames(path: Path, key: str) -> list[np.ndarray]:
-    """The ``[n, 3]`` frames in an ``.npz``, stored as one block or as a pickled object array."""
-    return list(read_npz(path, [key])[key])

@@ -1,62 +1,80 @@
-"""The Point Cloud Library's PCD files, each one frame."""
+"""The Point Cloud Library's PCD files, read by pypcd4. Each holds one frame."""
 
 import io
-import struct
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
-from ..columns import Columns, from_records
+from ..columns import Frame, from_records
 from ..libraries import library
-from ..limits import check_claim, check_limit, decoding
-from .headed import BoundedFile, text_rows
+from ..limits import check_complete, check_limit, decoding
+from ..settings import ReaderSettings
 
-_MOST_FIELDS = 4096
 _PACKED_COLOURS = ('rgb', 'rgba')
+_MOST_HEADER_LINES = 1000
 
 
-def read_pcd(path: Path) -> Columns:
-    """The points of a PCD file: text, binary or compressed."""
+def pcd_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
+    """Yield the points of a text, binary or compressed PCD file as one frame."""
     pypcd4 = library('pypcd4')
-    with BoundedFile(path) as stream:
-        header = stream.header(rb'(?i:DATA)[ \t]+\w+', 'PCD file')
+    check_limit('UNPACKED_BYTES', path.stat().st_size)
+    with path.open('rb') as stream:
         with decoding('PCD file'):
-            lines = _as_version_7(header.decode('utf-8-sig', 'replace').splitlines())
-            meta = pypcd4.MetaData.parse_header(lines)
-        check_limit('POINTS', meta.points)
-        check_limit('UNPACKED_BYTES', stream.size)
-        if sum(meta.count) > _MOST_FIELDS:
-            raise ValueError(f'its points have {sum(meta.count):,} values each')
-        with decoding('PCD file'):
-            dtype = meta.build_dtype()
-        size, held = meta.points * dtype.itemsize, stream.size - len(header)
-        if meta.data == 'ascii':
-            return from_records(
-                _with_packed_colour(text_rows(stream, dtype, meta.points, 'PCD file'))
-            )
-        check_claim(size, held, packed=meta.data != 'binary')
-        if size and meta.data != 'binary' and stream.read(8)[4:] != struct.pack('<I', size % 2**32):
-            raise ValueError('it is damaged: its header and its data differ in size')
-        stream.seek(len(header))
-        with decoding('PCD file'):
-            whole = io.BytesIO('\n'.join([*lines, '']).encode() + stream.read())
-            records = pypcd4.PointCloud.from_fileobj(whole).pc_data
-        return from_records(records)
+            header = _read_header(stream)
+            count, is_text = int(header[b'POINTS'][0]), header[b'DATA'] == [b'ascii']
+        check_limit('POINTS', count)
+        data = stream.read()
+    if is_text:
+        # As float32, map coordinates and packed colours would lose their last digits.
+        fields = len(header[b'FIELDS'])
+        header |= {b'SIZE': [b'8'] * fields, b'TYPE': [b'F'] * fields}
+        data = _as_lines(map(bytes.split, data.splitlines()))
+        check_complete(count, data.count(b'\n'), 'points')
+    with decoding('PCD file'):
+        whole = io.BytesIO(_as_lines([key, *words] for key, words in header.items()) + data)
+        records = np.atleast_1d(pypcd4.PointCloud.from_fileobj(whole).pc_data)[:count]
+    check_complete(count, len(records), 'points')
+    is_compressed = header[b'DATA'][0].endswith(b'compressed')
+    if count and is_compressed and int.from_bytes(data[4:8], 'little') != records.nbytes:
+        raise ValueError('it is damaged: its header and its compressed data differ in size')
+    yield Frame(from_records(_with_packed_colour(records) if is_text else records))
 
 
-def _as_version_7(lines: list[str]) -> list[str]:
-    """A PCD header with what the library needs, and which older ones may leave out."""
-    given = {words[0].upper(): words[1:] for words in map(str.split, lines) if words}
-    given |= {'TYPE': list(map(str.upper, given['TYPE'])), 'DATA': [given['DATA'][0].lower()]}
-    if 'POINTS' not in given:
-        given['POINTS'] = [str(int(given['WIDTH'][0]) * int(given.get('HEIGHT', '1')[0]))]
-    given = {'COUNT': ['1'] * len(given['FIELDS']), 'WIDTH': given['POINTS'], **given}
-    keys = ('FIELDS', 'SIZE', 'TYPE', 'COUNT', 'WIDTH', 'POINTS', 'DATA')
-    return [' '.join([key, *given[key]]) for key in keys]
+def _read_header(stream: IO[bytes]) -> dict[bytes, list[bytes]]:
+    """Read a header, and fill in the entries that PCL treats as optional but pypcd4 requires."""
+    given = {}
+    for words in filter(None, map(bytes.split, islice(stream, _MOST_HEADER_LINES))):
+        given[words[0].upper()] = words[1:]
+        if b'DATA' in given:
+            break
+    if b'POINTS' not in given:
+        given[b'POINTS'] = [
+            b'%d' % (int(given[b'WIDTH'][0]) * int(given.get(b'HEIGHT', [b'1'])[0]))
+        ]
+    return {
+        b'FIELDS': given[b'FIELDS'],
+        b'SIZE': given[b'SIZE'],
+        b'TYPE': [letter.upper() for letter in given[b'TYPE']],
+        b'COUNT': given.get(b'COUNT', [b'1'] * len(given[b'FIELDS'])),
+        b'WIDTH': given[b'POINTS'],
+        b'POINTS': given[b'POINTS'],
+        b'DATA': [given[b'DATA'][0].lower()],
+    }
+
+
+def _as_lines(rows: Iterator[list[bytes]]) -> bytes:
+    """Join words with single spaces, the only separator that pypcd4 accepts."""
+    return b''.join(b' '.join(words) + b'\n' for words in rows if words)
 
 
 def _with_packed_colour(rows: np.ndarray) -> np.ndarray:
-    """In text, PCL writes a packed colour as an integer, and others as the float of its bits."""
+    """Restore the bits of a packed colour that was read from text.
+
+    PCL writes those bits as an integer, and other programs write them as a float.
+    """
     names = rows.dtype.names or ()
     with np.errstate(all='ignore'):
         records = rows.astype([(n, 'u4' if n in _PACKED_COLOURS else rows.dtype[n]) for n in names])

@@ -1,7 +1,8 @@
-"""NumPy's object arrays, which are pickles, read without letting them call anything.
+"""Reads NumPy's object arrays, which are pickles, without letting them run code.
 
-Even NumPy's own constructors are unsafe to hand to a pickle, which can set a dtype's flags and so
-have raw bytes taken for pointers. So the pickle fills inert records, and we build the arrays.
+Published datasets store frames of different sizes this way. Even NumPy's own constructors are
+unsafe to give to a pickle, because it can set a dtype's flags so that raw bytes are taken for
+pointers. So the pickle only fills plain records, and this module builds the arrays from them.
 """
 
 import io
@@ -16,7 +17,7 @@ from ..limits import decoding
 
 
 class _Record:
-    """What a pickle would have made an array or a dtype from."""
+    """Stands in for an array or a dtype, and keeps the data that the pickle gives it."""
 
     __slots__ = ('arguments', 'state')
 
@@ -34,30 +35,31 @@ class _RecordUnpickler(pickle.Unpickler):
         if module.partition('.')[0] != 'numpy' or name not in ('dtype', 'ndarray', '_reconstruct'):
             self.refused = f'{module}.{name}'
             raise pickle.UnpicklingError
-        return type(name, (_Record,), {})  # Its own class, since a pickle can alter one.
+        # A new class each time, because a pickle can modify a class.
+        return type(name, (_Record,), {})
 
 
 def unpickle_frames(data: bytes) -> list[np.ndarray]:
-    """The arrays of numbers that a pickled object array holds."""
-    # latin1 keeps the bytes of arrays that Python 2 pickled.
+    """Return the numeric arrays inside a pickled object array."""
+    # latin1 preserves the bytes of arrays that were pickled by Python 2.
     unpickler = _RecordUnpickler(io.BytesIO(data), encoding='latin1')
     try:
         with decoding('array of frames'):
             for opcode, argument, _ in pickletools.genops(data):
-                # The unpickler allocates by lengths, which this pass checks, and by these.
+                # A damaged length or index would make the unpickler allocate gigabytes. genops
+                # checks the lengths, and this checks the indices.
                 if opcode.name.endswith(('PUT', 'FRAME')) and (argument or 0) > len(data):
-                    raise ValueError('it points past its end')
+                    raise ValueError('an index points past the end of the data')
             _, shape, _, _, items = unpickler.load().state
-            if len(shape) > 1:  # Frames of one size, which NumPy took apart into numbers.
+            if len(shape) > 1:  # NumPy stores frames of equal size as individual numbers.
                 return list(np.fromiter(items, np.float64).reshape(shape))
-            frames = list(map(_array, items))
-            if sum(frame.nbytes for frame in frames) > 8 * len(data):
-                raise ValueError('it repeats its frames')
-            return frames
+            return list(map(_array, items))
     except ValueError:
         if unpickler.refused:
             refused = unpickler.refused[:80]
-            raise ValueError(f'it holds a pickled {refused}, and only arrays are read') from None
+            raise ValueError(
+                f'it holds a pickled {refused}. For safety, only arrays are read'
+            ) from None
         raise
 
 

@@ -1,45 +1,45 @@
-"""PLY files, each one frame."""
+"""PLY files, read by plyfile. Each holds one frame."""
 
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from ..columns import Columns, from_records
+from ..columns import Frame, from_records
 from ..libraries import library
-from ..limits import check_claim, check_limit, decoding
-from .headed import BoundedFile, text_rows
+from ..limits import check_limit, decoding
+from ..settings import ReaderSettings
+
+_LONGEST_HEADER = 2**16
 
 
-def read_ply(path: Path) -> Columns:
-    """The vertices of a PLY file, as text or binary."""
-    plyfile = library('plyfile')
-    with BoundedFile(path) as stream:
-        header = stream.header(b'end_header', 'PLY file')
-        plain = b'\n'.join([*header.removeprefix(b'\xef\xbb\xbf').splitlines(), b''])
-        plain = re.sub(rb'[\x80-\xff]', b'?', plain)
-        if re.search(rb'format\s+ascii', plain):  # Text has more digits than its type may say.
-            plain = re.sub(rb'(property\s+)float(32)?\b', rb'\1double', plain)
-        element = rb'(?m)^\s*element\s+(\S+)\s+(\S+)'
+def ply_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
+    """Yield the vertices of a text or binary PLY file as one frame."""
+    plyfile, size = library('plyfile'), path.stat().st_size
+    check_limit('UNPACKED_BYTES', size)
+    with path.open('rb') as stream:
+        header = stream.read(_LONGEST_HEADER).partition(b'end_header')[0]
+        if vertices := re.search(rb'element\s+vertex\s+(\d+)', header):
+            check_limit('POINTS', int(vertices[1]))
+        is_text = re.search(rb'format\s+ascii', header)
+        stream.seek(0)
         with decoding('PLY file'):
-            counts = {name.decode(): int(count) for name, count in re.findall(element, plain)}
-            layout = plyfile.PlyData.read(io.BytesIO(re.sub(element, rb'element \1 0', plain)))
-            claims = [counts[part.name] * max(len(part.properties), 1) for part in layout]
-        if 'vertex' not in layout:
-            raise ValueError(f'it has no element named vertex, only {list(counts)}')
-        check_limit('POINTS', counts['vertex'])
-        check_claim(sum(map(abs, claims)), stream.size - len(header))
-        dtype = layout['vertex'].dtype(layout.byte_order)
-        if dtype.hasobject or layout.elements[0].name != 'vertex':
-            with decoding('PLY file'):
-                records = plyfile.PlyData.read(io.BytesIO(plain + stream.read()))['vertex'].data
-        elif layout.text:
-            records = text_rows(stream, dtype, counts['vertex'], 'PLY file')
-        else:  # The library would go on to read a mesh's faces, one at a time.
-            check_claim(counts['vertex'] * dtype.itemsize, stream.size - len(header))
-            spare = stream.size - len(header) - counts['vertex'] * dtype.itemsize
-            if header.endswith(b'\r\n') and len(counts) == 1 and spare > len(b'\r\n'):
-                raise ValueError('it is damaged: it was written as text, so its LF became CR LF')
-            records = np.fromfile(stream, dtype, counts['vertex'])
-        return from_records(records)
+            cloud = plyfile.PlyData.read(_with_doubles(path) if is_text else stream)
+        if not is_text and b'\r\n' in header and size - stream.tell() > len(b'\r\n'):
+            raise ValueError(
+                'it is damaged: it was written in text mode, which changed each LF in its binary '
+                'data to CR LF'
+            )
+    if 'vertex' not in cloud:
+        raise ValueError(f'it has no element named vertex, only {[x.name for x in cloud]}')
+    yield Frame(from_records(cloud['vertex'].data))
+
+
+def _with_doubles(path: Path) -> io.StringIO:
+    """Return a text PLY with its properties declared as doubles.
+
+    Text often has more digits than its declared type holds. As a ``float``, a map coordinate would
+    be rounded to half a metre.
+    """
+    text = path.read_text('utf-8-sig')
+    return io.StringIO(re.sub(r'property\s+(?!list)\w+', 'property double', text))

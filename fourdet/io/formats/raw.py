@@ -1,27 +1,55 @@
-"""Rows of floats with no header, such as KITTI's and nuScenes' ``.bin`` files.
+"""Binary ``.bin`` files: KITTI's and nuScenes' scans, and MSR-Action3D's depth videos.
 
-Their bytes do not state their type or their width, so we check that they look as they are read.
+A scan is rows of floats with no header. It states neither its float type nor its number of columns,
+so the reader checks that the values look right for the layout that it assumes.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from ..columns import XYZ, Columns, from_matrix
+from ..columns import XYZ, Frame, from_depth, from_matrix
 from ..limits import check_limit
 from ..settings import ReaderSettings, flag, settle
 
 _SAMPLED_BYTES = 2**14
 _WIDTHS = range(3, 17)
 _FEWEST_VALUES, _LEVELS = 96, 8
+_SDEPTH_HEADER_BYTES = 12
 
 
-def read_bin(path: Path, settings: ReaderSettings) -> Columns:
-    """One frame. KITTI's rows end with intensity, and nuScenes' add the ring."""
+def sdepth_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
+    """Yield the frames of one of MSR-Action3D's ``_sdepth.bin`` files."""
+    for number, depth in enumerate(read_sdepth(path)):
+        yield Frame(from_depth(depth, settings), number)
+
+
+def read_sdepth(path: Path) -> np.ndarray:
+    """Read one of MSR-Action3D's ``_sdepth.bin`` files as ``[frames, H, W]`` depths."""
+    size = path.stat().st_size
+    if size < _SDEPTH_HEADER_BYTES:
+        raise ValueError(f'it is truncated: its {size} bytes are too few even for the header')
+    frames, width, height = np.fromfile(path, '<u4', count=3).tolist()
+    expected = _SDEPTH_HEADER_BYTES + 4 * frames * height * width
+    if size != expected:
+        raise ValueError(
+            f'it is {"truncated" if size < expected else "too long"}: {frames} frames of '
+            f'{width} x {height} take {expected:,} bytes, but the file has {size:,}'
+        )
+    if not width * height:
+        raise ValueError(f'it is damaged: its header gives a frame size of {width} x {height}')
+    check_limit('UNPACKED_BYTES', size)
+    return np.fromfile(path, '<u4', offset=_SDEPTH_HEADER_BYTES).reshape(frames, height, width)
+
+
+def bin_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
+    """Yield a scan as one frame. KITTI's rows end with intensity, and nuScenes adds the ring."""
     names = ['intensity', 'ring'] if path.name.lower().endswith('.pcd.bin') else ['intensity']
     size = path.stat().st_size
     with path.open('rb') as stream:
-        stream.seek(max(size - _SAMPLED_BYTES, 0) // 2 // 8 * 8)  # A scan's start is not typical.
+        # Sample the middle of the file, because the start of a scan is not typical.
+        stream.seek(max(size - _SAMPLED_BYTES, 0) // 2 // 8 * 8)
         sample = stream.read(_SAMPLED_BYTES)
     dtype = np.dtype(_dtype_of(sample, size, settings)).newbyteorder('<')
     values = np.frombuffer(sample, dtype, len(sample) // dtype.itemsize)
@@ -29,26 +57,32 @@ def read_bin(path: Path, settings: ReaderSettings) -> Columns:
     width = given or 3 + len(names)
     check_limit('POINTS', size // (dtype.itemsize * width))
     likely = _likely_width(values, size // dtype.itemsize, width, firm=bool(given))
-    fault = f'it is truncated, or is not rows of {width} {dtype.name} columns'
+    fault = f'it is truncated, or its rows are not {width} columns of {dtype.name}'
     if likely != width and given:
-        raise ValueError(f'{fault}: {flag("bin_columns", likely)} seems to fit')
+        raise ValueError(f'{fault}. The option {flag("bin_columns", likely)} seems to fit')
     if not given:
         width = settle('bin_columns', likely, fault if likely != width else None)
     if size % (dtype.itemsize * width):
-        raise ValueError(f'{fault}: give their number with --bin-columns')
+        raise ValueError(f'{fault}. Give the number of columns with --bin-columns')
     rows = np.fromfile(path, dtype).reshape(-1, width)
     if settings.columns or width != 3 + len(names):
-        return from_matrix(rows, settings)
-    return dict(zip([*XYZ, *names], rows.T, strict=True))
+        yield Frame(from_matrix(rows, settings))
+    else:
+        yield Frame(dict(zip([*XYZ, *names], rows.T, strict=True)))
 
 
 def _is_ordinary(values: np.ndarray) -> np.ndarray:
+    """Whether each value has a magnitude that a measurement could have."""
     with np.errstate(invalid='ignore'):
         return (np.abs(values) > 1e-12) & (np.abs(values) < 1e9)
 
 
 def _dtype_of(sample: bytes, size: int, settings: ReaderSettings) -> str:
-    """The lower half of a float64, taken for a float32, is 0 or of any size at all."""
+    """Choose between float32 and float64 from a sample of the file.
+
+    In a float64 file, the lower half of each number, read as a float32, is either 0 or of a random
+    magnitude. In a float32 file it is an ordinary measurement.
+    """
     doubles = np.frombuffer(sample, '<f8', len(sample) // 8)
     halves = doubles.view('<f4')[::2]
     measured = np.isfinite(doubles) & (doubles != 0)
@@ -57,22 +91,26 @@ def _dtype_of(sample: bytes, size: int, settings: ReaderSettings) -> str:
     ordinary = _is_ordinary(doubles[measured]).mean(), _is_ordinary(halves[measured]).mean()
     likely = 'float64' if not size % 8 and ordinary[0] > 0.7 and ordinary[1] < 0.45 else 'float32'
     if settings.bin_dtype is None:
-        doubt = 'its numbers are not float32' if likely == 'float64' else None
+        doubt = 'its numbers do not look like float32' if likely == 'float64' else None
         return settle('bin_dtype', likely, doubt)
     if likely != settings.bin_dtype and measured.sum() >= _FEWEST_VALUES:
         raise ValueError(
-            f'it is not {settings.bin_dtype}: {flag("bin_dtype", likely)} seems to fit'
+            f'its numbers do not look like {settings.bin_dtype}. The option '
+            f'{flag("bin_dtype", likely)} seems to fit'
         )
     return settings.bin_dtype
 
 
 def _likely_width(values: np.ndarray, count: int, width: int, firm: bool) -> int:
-    """``width``, unless ``[n]`` values of a file of ``count`` clearly repeat at another.
+    """Return ``width``, unless the values clearly repeat with another number of columns.
 
-    With the right width, the column that a value falls in says most about its size.
+    With the right width, a value's column is the best predictor of its magnitude.
 
     Args:
-        firm: The width is a setting, so no multiple or part of it is a rival.
+        values: An ``[n]`` sample of the file.
+        count: The number of values in the whole file.
+        width: The expected number of columns.
+        firm: The user set ``width``, so do not consider its multiples and divisors.
     """
     fitting = [n for n in _WIDTHS if not count % n and (not firm or (n % width and width % n))]
     if len(values) < _FEWEST_VALUES or not fitting:
@@ -80,13 +118,16 @@ def _likely_width(values: np.ndarray, count: int, width: int, firm: bool) -> int
     levels = np.searchsorted(np.sort(values), values) * _LEVELS // len(values)
     evidence = {n: _evidence(levels, n) for n in (*fitting, width)}
     best = max(fitting, key=evidence.__getitem__)
-    # A lidar's beams repeat too, at a multiple of its width.
+    # A lidar's beams also repeat, at a multiple of the width, so a multiple needs more evidence.
     margin = 2 if best % width == 0 else 1.25
     return best if evidence[best] > margin * max(evidence[width], 0) + 10 else width
 
 
 def _evidence(levels: np.ndarray, width: int) -> float:
-    """The log-likelihood that ``[n]`` levels gain by so many columns, less the BIC penalty."""
+    """Score how well ``width`` columns explain the ``[n]`` quantised values.
+
+    The score is the gain in log-likelihood over a single column, minus the BIC penalty.
+    """
     cells = np.arange(len(levels)) % width * _LEVELS + levels
     counts = np.bincount(cells, minlength=width * _LEVELS).reshape(width, _LEVELS)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(levels)

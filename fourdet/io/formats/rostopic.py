@@ -1,4 +1,4 @@
-"""ROS messages as ``rostopic echo`` prints them: as a table with ``-p``, or else as YAML."""
+"""ROS messages saved as text by ``rostopic echo``: as a table with ``-p``, or else as YAML."""
 
 import csv
 import re
@@ -19,18 +19,18 @@ _STAMP, _ARRIVAL = 'header.stamp', '%time'
 
 
 def is_table(head: list[str]) -> bool:
-    """Whether a file's first lines are those of ``rostopic echo -p``, for points."""
+    """Whether a file's first lines come from ``rostopic echo -p`` of points, and not of poses."""
     first = ''.join(head[:1])
     return first.startswith('%time,field') and not re.search(r'\.orientation\.|\.rotation\.', first)
 
 
 def is_dump(head: list[str]) -> bool:
-    """Whether they are those of ``rostopic echo``, for messages of one point each."""
+    """Whether a file's first lines come from ``rostopic echo`` of one point per message."""
     return {'header', 'x', 'y'} <= {line.partition(':')[0] for line in head if ':' in line}
 
 
 def read_echo(path: Path, head: list[str], settings: ReaderSettings) -> FrameBlock:
-    """The frames of messages that each hold a point, a list of points, or a ``PointCloud2``."""
+    """Read the frames of messages that each hold a point, a list of points or a ``PointCloud2``."""
     if not is_table(head):
         return split_rows(_dumped_points(path), settings)
     headers = [name.removeprefix('field.') for name in split_line(head[0], ',')]
@@ -40,9 +40,9 @@ def read_echo(path: Path, head: list[str], settings: ReaderSettings) -> FrameBlo
     names = [x if names.count(x) == 1 else full for x, full in zip(names, headers, strict=True)]
     if not {'x', 'y'} <= set(names):
         raise ValueError(f'its messages have no x and y, only {headers[:12]}')
-    lengths = [names.index(axis) for axis in 'xyz' if axis in names]
+    coordinates = [names.index(axis) for axis in 'xyz' if axis in names]
     clocks = [0, headers.index(_STAMP)] if _STAMP in headers else [0]
-    read = Table(path, head, 1, ',', headers).read(lengths, clocks, decimal='.')
+    read = Table(path, head, 1, ',', headers).read(coordinates, clocks, decimal='.')
     stamps = read[clocks[-1]]
     stored = {
         name: read[place]
@@ -53,7 +53,10 @@ def read_echo(path: Path, head: list[str], settings: ReaderSettings) -> FrameBlo
 
 
 def _clouds(path: Path, headers: list[str], settings: ReaderSettings) -> FrameBlock:
-    """A row is a frame, and as long as its points need. The header fits only the first."""
+    """Read a table with one frame per row.
+
+    The length of a row depends on its number of points, so the header only fits the first row.
+    """
     frames, times = [], []
     with open_text(path) as stream:
         for line, cells in enumerate(csv.reader(stream), 1):
@@ -71,7 +74,7 @@ def _clouds(path: Path, headers: list[str], settings: ReaderSettings) -> FrameBl
 
 
 def _packed_points(headers: list[str], cells: list[str]) -> Columns:
-    """A ``PointCloud2``, whose bytes lie between ``row_step`` and the last cell."""
+    """Decode a ``PointCloud2``. Its bytes are the cells between ``row_step`` and the last cell."""
     named = dict(zip(headers, cells, strict=False))
     fields = [
         SimpleNamespace(
@@ -88,7 +91,7 @@ def _packed_points(headers: list[str], cells: list[str]) -> Columns:
 
 
 def _listed_points(headers: list[str], cells: list[str]) -> Columns:
-    """A list such as ``points0.x``…, and after it any channels of a ``PointCloud``."""
+    """Decode a list of points (``points0.x`` and so on), and any channels that follow it."""
     prefix = next(m[1] for m in (re.fullmatch(r'(\w+?)0(\.\w+)?\.x', x) for x in headers) if m)
     of_first = [name for name in headers if name.startswith(f'{prefix}0.')]
     start, width = headers.index(of_first[0]), len(of_first)
@@ -98,7 +101,7 @@ def _listed_points(headers: list[str], cells: list[str]) -> Columns:
     if count <= 0:
         return no_points()
     if rest:
-        raise ValueError(f'it has {len(cells)} cells')
+        raise ValueError(f'its {len(cells)} cells do not make a whole number of points')
     stop = start + count * width
     rows = np.array(cells[start:stop]).reshape(count, width)
     columns = {}
@@ -112,7 +115,7 @@ def _listed_points(headers: list[str], cells: list[str]) -> Columns:
 
 
 def _dumped_points(path: Path) -> Columns:
-    """Messages are ``key: value`` lines, and each ends with ``---``. A cut one is left out."""
+    """Read messages of ``key: value`` lines that end in ``---``. An unfinished one is left out."""
     pandas = library('pandas')
     with open_text(path) as stream, decoding('dump of ROS messages'):
         lines = pandas.read_csv(

@@ -1,45 +1,55 @@
-"""CSV, TSV and XYZ text: a row for each point, under a header or not."""
+"""Text tables with a row per point, such as CSV, TSV and XYZ files. The header is optional."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from ..cells import is_number, parse_moments
+from ..cells import is_number, parse_times
 from ..columns import XYZ, Columns, FrameBlock, column_name, name_columns, no_points, plain_headers
+from ..listing import NUMBER
 from ..rows import headers_for, split_rows
 from ..settings import ReaderSettings
 from ..tables import Table, find_numbers, find_row, head_of, split_line
 from . import rostopic
 
-# A table without z is a 2D sensor's, unless one of its columns may be z by another name.
+# A table without z comes from a 2D sensor, unless a column with one of these names may be z.
 _LIKE_Z = re.compile(r'(.*_)?(z|height|depth|up|alt|altitude|elev|elevation|h)(_.*)?|.?z.?')
+_TRAJECTORY = re.compile(r'(?i).*\.poses|poses?|ground_?truth|trajectory')
 
 
 def _names_points(cells: list[str]) -> bool:
     return {'x', 'y'} <= set(map(column_name, cells))
 
 
-def has_points(path: Path, named: bool = False) -> bool:
-    """Whether a text file is empty or begins like a table of points, and not like a note.
+def may_be_points(path: Path) -> bool:
+    """Whether a ``.txt`` file is a table of points or an empty frame, rather than a note.
 
-    Args:
-        named: It must also have a header that names its columns and its frames.
+    A file without a number in its name is unlikely to be a frame. It only counts if its header
+    names x, y and a frame or time column.
     """
+    if _TRAJECTORY.fullmatch(path.stem):
+        return False
+    is_numbered = bool(NUMBER.search(path.stem))
     try:
         head = head_of(path)
     except ValueError:
-        return not named  # So that it is reported.
+        return is_numbered  # Keep it, so that reading it reports the fault.
     if rostopic.is_table(head) or rostopic.is_dump(head):
         return True
     if found := find_row(head, _names_points):
         names = set(map(column_name, split_line(head[found[0]], found[1])))
-        return not named or (bool(names & {'frame', 'time'}) and 'qw' not in names)
-    return not named and (bool(find_numbers(path, head, 3)) or not ''.join(head).strip())
+        return is_numbered or (bool(names & {'frame', 'time'}) and 'qw' not in names)
+    return is_numbered and (bool(find_numbers(path, head, 3)) or not ''.join(head).strip())
 
 
-def read_table(path: Path, settings: ReaderSettings) -> FrameBlock:
-    """The frames of a text file. It is one, unless a column numbers or times them."""
+def table_frames(path: Path, settings: ReaderSettings) -> Iterator[FrameBlock]:
+    """Yield the frames of a text file. Without a frame or time column, it is a single frame."""
+    yield _read_table(path, settings)
+
+
+def _read_table(path: Path, settings: ReaderSettings) -> FrameBlock:
     head = head_of(path)
     if rostopic.is_table(head) or rostopic.is_dump(head):
         return rostopic.read_echo(path, head, settings)
@@ -49,29 +59,35 @@ def read_table(path: Path, settings: ReaderSettings) -> FrameBlock:
         return split_rows(_under_header(path, head, *found, settings), settings)
     if not (numbers := find_numbers(path, head, 2 if settings.columns else 3)):
         first = head[0].strip()[:80]
-        raise ValueError(f'it has no header row with x, y and z; it begins {first!r}')
+        raise ValueError(
+            'it has no header row with x, y and z, and no rows of numbers. It begins with '
+            f'{first!r}'
+        )
     table, titles = numbers
     if titles and not settings.columns:
         raise ValueError(
-            f'line {table.start} is neither numbers nor a header with x, y and z. If it is a '
-            'header, name its columns with --columns'
+            f'line {table.start} is neither a row of numbers nor a header with x, y and z. If it '
+            'is a header, name the columns with --columns'
         )
     places = range(len(plain_headers(len(table.headers), settings)))
-    matrix = np.stack(list(table.read(places, decimal=settings.decimal).values()), axis=1)
+    matrix = np.stack(table.read(places, decimal=settings.decimal), axis=1)
     return split_rows(dict(zip(headers_for(matrix, settings), matrix.T, strict=True)), settings)
 
 
 def _under_header(
     path: Path, head: list[str], place: int, delimiter: str, settings: ReaderSettings
 ) -> Columns:
-    """The columns by their headers."""
+    """Read the table whose header is ``head[place]``, and return its columns by header."""
     headers = split_line(head[place], delimiter)
     headers = headers[1:] if delimiter == ' ' and headers[0] in ('#', '//', '%') else headers
     names = name_columns(headers)
     if 'z' not in names and settings.columns:
         names = name_columns(headers := plain_headers(len(headers), settings))
     elif 'z' not in names and (like_z := list(filter(_LIKE_Z.fullmatch, names))):
-        raise ValueError(f'it has no z, but {names[like_z[0]]!r}: name its columns with --columns')
+        raise ValueError(
+            f'it has no column z, but {names[like_z[0]]!r} may be z under another name. Name the '
+            'columns with --columns'
+        )
     # CloudCompare can put the number of points under the header.
     below = split_line(''.join(head[place + 1 : place + 2]), delimiter)
     count = int(below[0]) if len(below) == 1 and re.fullmatch('[0-9]{1,12}', below[0]) else None
@@ -80,24 +96,24 @@ def _under_header(
     def places(*wanted: str) -> list[int]:
         return [headers.index(names[name]) for name in map(column_name, wanted) if name in names]
 
-    needed, complete = places(*settings.channels), places('frame', 'time')
-    read = table.read(places(*XYZ), needed, complete, settings.decimal)
+    channels, complete = places(*settings.channels), places('frame', 'time')
+    read = table.read(places(*XYZ), channels, complete, settings.decimal)
     stored = {header: read[headers.index(header)] for header in names.values()}
     if count is not None and count != len(read[0]):
         raise ValueError(
-            f'line {place + 2} announces {count:,} points, and it has {len(read[0]):,}'
+            f'line {place + 2} announces {count:,} points, but the table has {len(read[0]):,}'
         )
     if 'label' in names and (labels := stored[names['label']]).dtype.kind == 'O':
         wrong = next((x for x in labels if x.strip() and not is_number(x)), None)
         if wrong and any(map(is_number, set(labels))):
-            raise ValueError(f'its {names["label"]} column has numbers, and also {wrong!r}')
+            raise ValueError(f'its column {names["label"]} mixes numbers with the text {wrong!r}')
     return with_seconds(stored)
 
 
 def with_seconds(stored: Columns) -> Columns:
-    """Columns by their headers, with dates or clock times as seconds."""
+    """If the time column holds dates or clock times, convert it to seconds."""
     header = name_columns(list(stored)).get('time')
     if header is None or stored[header].dtype.kind != 'O':
         return stored
     others = {name: values for name, values in stored.items() if name != header}
-    return others | {'time (s)': parse_moments(list(map(str, stored[header])))}
+    return others | {'time (s)': parse_times(list(map(str, stored[header])))}

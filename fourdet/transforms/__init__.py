@@ -1,4 +1,4 @@
-"""Pipeline steps, which turn a video into a clip. They need neither torch nor MMEngine."""
+"""The pipeline and its steps, which turn a video into clips. They need no torch or MMEngine."""
 
 import importlib
 from typing import Any
@@ -88,7 +88,8 @@ __all__ = [
     'register_step',
 ]
 
-# These work on tensors, so they live with the code that needs torch, and load when asked for.
+# These classes work on tensors, so they are defined in modules that import torch. They are imported
+# on first use.
 _WITH_TORCH = {
     'PackClip': 'fourdet.datasets.packing',
     **dict.fromkeys(('BlockMask', 'FrameMask', 'Mask', 'VideoMask'), 'fourdet.models.masks'),

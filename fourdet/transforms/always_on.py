@@ -1,6 +1,8 @@
-"""What a sensor that is always on shows a model, and trimmed recordings do not.
+"""Augmentations that imitate a sensor which is always on.
 
-These steps go between the frame sampler and ``SamplePoints``. Lengths are in the data's own unit.
+Trimmed recordings show one complete action and little else. A live sensor also sees interrupted
+actions, empty frames and clutter. These steps go between the frame sampler and ``SamplePoints``,
+and their lengths are in the data's own unit.
 """
 
 from abc import abstractmethod
@@ -15,26 +17,28 @@ from .clip_data import ClipData
 from .frames import FrameSampler
 from .step import Step, register_step
 
-# The share of frames in which a reflector shows, and its echoes' scatter as a share of `reach`.
-_PRESENCE, _SCATTER = (0.2, 0.9), 0.02
+# The range of the fraction of frames in which a reflector is visible.
+_VISIBLE_FRACTIONS = (0.2, 0.9)
+# The standard deviation of a reflector's position, as a fraction of `reach`.
+_POSITION_NOISE = 0.02
 
 
-def _require_shares(**settings: float) -> None:
+def _require_fractions(**settings: float) -> None:
     for name, value in settings.items():
         if not 0 <= value <= 1:
             raise FourdetError(f'{name} must be between 0 and 1, got {value}.')
 
 
 class _Sometimes(Step):
-    """Changes a share of the clips."""
+    """A step that changes each clip with a given probability."""
 
     def __init__(self, probability: float) -> None:
-        _require_shares(probability=probability)
+        _require_fractions(probability=probability)
         self.probability = probability
 
     @abstractmethod
     def _change(self, clip: ClipData) -> None:
-        """Replace the clip's fields."""
+        """Assign new values to the clip's fields."""
 
     def apply(self, clip: ClipData) -> None:
         if clip.rng.random() < self.probability:
@@ -43,15 +47,17 @@ class _Sometimes(Step):
 
 @register_step
 class PartialAction(_Sometimes):
-    """Make the clip of a short fragment of its video, and label it as no action.
+    """Replace the clip with a short fragment of its video, and label it as no action.
 
-    A stream classifies any motion between two pauses, also an action that was broken off. This
-    step goes right after the frame sampler.
+    A stream classifies any motion between two pauses, including an action that was interrupted.
+    This step teaches the model to reject such fragments. It goes directly after the frame sampler,
+    and replaces the clip's frames and its ``label``.
 
     Args:
-        label: The number of the class ``'no action'``.
-        most: The longest fragment, as a share of the video. The shortest is half as long.
-        probability: The share of clips that are changed.
+        label: The index of the class ``'no action'``.
+        most: The length of the longest fragment, as a fraction of the video. The shortest fragment
+            is half as long.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = PartialAction(label=10, most=0.3, probability=0.05)
@@ -59,7 +65,7 @@ class PartialAction(_Sometimes):
 
     def __init__(self, label: int, most: float = 0.3, probability: float = 0.05) -> None:
         super().__init__(probability)
-        _require_shares(most=most)
+        _require_fractions(most=most)
         self.label, self.most = label, most
 
     def _change(self, clip: ClipData) -> None:
@@ -72,11 +78,15 @@ class PartialAction(_Sometimes):
 
 @register_step
 class EmptyFrames(_Sometimes):
-    """Take all points from some frames, as when a radar detects nothing. One frame keeps its own.
+    """Remove all points from some frames, as happens when a radar detects nothing.
+
+    At least one frame keeps its points. The step goes before ``SamplePoints``, and changes
+    ``frames`` and any ``point_labels``.
 
     Args:
-        most: Each clip draws the chance that a frame is emptied, from 0 up to this.
-        probability: The share of clips that are changed.
+        most: The highest probability of emptying a frame. Each clip draws its own probability
+            between 0 and this value.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = EmptyFrames(most=0.3, probability=0.3)
@@ -84,7 +94,7 @@ class EmptyFrames(_Sometimes):
 
     def __init__(self, most: float = 0.3, probability: float = 0.3) -> None:
         super().__init__(probability)
-        _require_shares(most=most)
+        _require_fractions(most=most)
         self.most = most
 
     def _change(self, clip: ClipData) -> None:
@@ -97,7 +107,7 @@ class EmptyFrames(_Sometimes):
 
 
 class _ExtraPoints(_Sometimes):
-    """Adds unlabelled points around the clip's own, with the channels of random ones of those."""
+    """Adds unlabelled points near the clip, with channels copied from random points of the clip."""
 
     def __init__(self, reach: float, probability: float) -> None:
         super().__init__(probability)
@@ -106,7 +116,7 @@ class _ExtraPoints(_Sometimes):
         self.reach = reach
 
     def _draw(self, clip: ClipData, count: int) -> np.ndarray:
-        """``[count, 3 + F]`` points, within ``reach`` of the clip's median along each axis."""
+        """Draw ``[count, 3 + F]`` points within ``reach`` of the clip's median on each axis."""
         own = np.concatenate(clip.frames)
         if not len(own):
             own = np.zeros((1, own.shape[1]), np.float32)
@@ -128,12 +138,15 @@ class _ExtraPoints(_Sometimes):
 
 @register_step
 class StaticClutter(_ExtraPoints):
-    """Add reflectors: points that stay in one place, and show in some of the frames.
+    """Add radar reflectors, which are points that stay in one place and show in some frames.
+
+    The step goes before ``SamplePoints``, and appends unlabelled points to ``frames``.
 
     Args:
-        reach: They lie up to so far from the clip's median, along each axis.
-        most: A clip gets from one to so many.
-        probability: The share of clips that are changed.
+        reach: The largest distance of a reflector from the clip's median along each axis, in the
+            data's unit.
+        most: The largest number of reflectors. A changed clip gets at least one.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = StaticClutter(reach=1.0, most=4, probability=0.15)
@@ -149,19 +162,22 @@ class StaticClutter(_ExtraPoints):
         rng = clip.rng
         reflectors = self._draw(clip, int(rng.integers(self.most)) + 1)
         echoes = np.tile(reflectors, (len(clip.frames), 1, 1))
-        echoes[..., :3] += rng.normal(0, _SCATTER * self.reach, echoes[..., :3].shape)
-        shown = rng.random(echoes.shape[:2]) < rng.uniform(*_PRESENCE, len(reflectors))
+        echoes[..., :3] += rng.normal(0, _POSITION_NOISE * self.reach, echoes[..., :3].shape)
+        shown = rng.random(echoes.shape[:2]) < rng.uniform(*_VISIBLE_FRACTIONS, len(reflectors))
         self._add(clip, [frame[rows] for frame, rows in zip(echoes, shown, strict=True)])
 
 
 @register_step
 class StrayPoints(_ExtraPoints):
-    """Add single points, each in one frame and at a place of its own.
+    """Add isolated points, each at a random position and in a single frame.
+
+    The step goes before ``SamplePoints``, and appends unlabelled points to ``frames``.
 
     Args:
-        reach: They lie up to so far from the clip's median, along each axis.
-        rate: Their mean number in a frame.
-        probability: The share of clips that are changed.
+        reach: The largest distance of a stray point from the clip's median along each axis, in the
+            data's unit.
+        rate: The mean number of stray points per frame.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = StrayPoints(reach=1.0, rate=0.3, probability=0.15)

@@ -1,4 +1,4 @@
-"""One clip on its way through a pipeline."""
+"""The dict that pipeline steps pass to one another."""
 
 from collections.abc import Sequence
 from typing import Any, Generic, Literal, TypeVar
@@ -12,11 +12,12 @@ Value = TypeVar('Value')
 
 
 class _Field(Generic[Value]):
-    """An attribute that is stored under its own name in the dict.
+    """A typed attribute whose value is stored in the dict, under the attribute's name.
 
     Args:
-        source: What adds it, for the message when it is missing.
-        per: Whether its first axis is the frames, and whether its second is then the points.
+        source: When the field is available. This is used in the error message for a missing field.
+        per: Whether the field has one value per clip, per frame (``[T, ...]``) or per point
+            (``[T, N, ...]``).
     """
 
     def __init__(self, source: str, per: Literal['clip', 'frame', 'point'] = 'clip') -> None:
@@ -30,8 +31,8 @@ class _Field(Generic[Value]):
             return self  # type: ignore[return-value]
         if self.name not in clip:
             raise FourdetError(
-                f"A pipeline step needs the clip's {self.name}, which it has {self.source}. Check "
-                'the order of the steps.'
+                f"A pipeline step needs the clip's {self.name}, but that field only exists "
+                f'{self.source}. Check the order of the steps.'
             )
         return clip[self.name]
 
@@ -39,29 +40,37 @@ class _Field(Generic[Value]):
         clip[self.name] = value
 
 
-_AT_START, _OF_FRAMES = 'from its dataset', 'after the frame sampler'
+_FROM_DATASET, _AFTER_SAMPLER = 'if the dataset provides it', 'after the frame sampler'
 
 
 class ClipData(dict[str, Any]):
-    """What a pipeline step takes and returns. ``clip.points`` and ``clip['points']`` are the same.
+    """The data of one clip as it passes through a pipeline.
 
-    A field is there once a step has added it: test with ``'features' in clip``. A step may add
-    keys of its own.
+    This is a dict whose standard keys are also typed attributes, so ``clip.points`` and
+    ``clip['points']`` are the same. A field only exists once a step has added it, which you can
+    test with ``'features' in clip``. Steps may add keys of their own.
 
     Attributes:
-        video: The whole :class:`~fourdet.io.Video`.
+        video: The whole video that the clip is taken from.
         clip_index: Which of the video's clips this is.
-        rng: The generator that all of a step's random numbers should come from.
-        channels: The names of the F columns beside x, y and z.
-        frames: T arrays of ``[n, 3 + F]``, which ``SamplePoints`` replaces with the next two.
-        points, features: ``[T, N, 3]`` and ``[T, N, F]``.
-        frame_indices, timestamps, frame_labels: ``[T]`` each.
-        point_labels: T arrays of ``[n]``, and ``[T, N]`` after ``SamplePoints``.
-        joints: ``[T, joints, 3]`` a simulated performer's joints, in their own coordinates.
-        center: ``[3]`` what scaling and turning go about.
-        view, views: Which of ``PastFrames``'s views of a frame this is, and how many there are.
-        stored_labels, nearest_sample: ``[n]`` labels of all the first frame's points, and the
-            sampled point that is nearest to each.
+        rng: The generator that steps should draw all their random numbers from.
+        channels: The names of the F columns after x, y and z.
+        frames: T arrays of shape ``[n, 3 + F]``. ``SamplePoints`` replaces them with ``points`` and
+            ``features``.
+        points: ``[T, N, 3]`` coordinates.
+        features: ``[T, N, F]`` values of the channels.
+        frame_indices: ``[T]`` the index of each frame in the video.
+        timestamps: ``[T]`` the time of each frame in seconds.
+        frame_labels: ``[T]`` the label of each frame.
+        point_labels: The label of each point: T arrays of shape ``[n]`` before ``SamplePoints``,
+            and one ``[T, N]`` array after it.
+        joints: ``[T, joints, 3]`` the joints of a simulated person, in that person's own
+            coordinates.
+        center: ``[3]`` the point that the clip is scaled and rotated about.
+        view: Which of a frame's views this clip is. ``PastFrames`` sets it.
+        views: The number of views that each frame has.
+        stored_labels: ``[n]`` the labels of all the first frame's points, from before sampling.
+        nearest_sample: ``[n]`` the index of the nearest sampled point for each of those points.
 
     Example:
         >>> clip = ClipData(features=np.zeros((8, 64, 2)), channels=('doppler', 'intensity'))
@@ -69,45 +78,57 @@ class ClipData(dict[str, Any]):
         (8, 64)
     """
 
-    video = _Field[Video](_AT_START)
-    clip_index = _Field[int](_AT_START)
-    rng = _Field[np.random.Generator](_AT_START)
-    channels = _Field[Sequence[str]](_AT_START)
+    video = _Field[Video](_FROM_DATASET)
+    clip_index = _Field[int](_FROM_DATASET)
+    rng = _Field[np.random.Generator](_FROM_DATASET)
+    channels = _Field[Sequence[str]](_FROM_DATASET)
     frames = _Field[list[np.ndarray]]('between the frame sampler and SamplePoints', per='frame')
-    frame_indices = _Field[np.ndarray](_OF_FRAMES, per='frame')
-    timestamps = _Field[np.ndarray](_OF_FRAMES, per='frame')
-    frame_labels = _Field[np.ndarray](f'{_OF_FRAMES}, if its frames are labelled', per='frame')
-    point_labels = _Field[Any](f'{_OF_FRAMES}, if its points are labelled', per='point')
+    frame_indices = _Field[np.ndarray](_AFTER_SAMPLER, per='frame')
+    timestamps = _Field[np.ndarray](_AFTER_SAMPLER, per='frame')
+    frame_labels = _Field[np.ndarray](f'{_AFTER_SAMPLER}, if the frames are labelled', per='frame')
+    point_labels = _Field[Any](f'{_AFTER_SAMPLER}, if the points are labelled', per='point')
     points = _Field[np.ndarray]('after SamplePoints', per='point')
-    features = _Field[np.ndarray]('after SamplePoints, if it has channels', per='point')
-    joints = _Field[np.ndarray]('from SimulatedPeople', per='frame')
-    center = _Field[np.ndarray](f'{_OF_FRAMES}, if its video has centres')
+    features = _Field[np.ndarray]('after SamplePoints, if the points have channels', per='point')
+    joints = _Field[np.ndarray]('in clips of SimulatedPeople', per='frame')
+    center = _Field[np.ndarray](f'{_AFTER_SAMPLER}, if the video has centres')
     view = _Field[int]('after PastFrames')
     views = _Field[int]('after PastFrames')
     stored_labels = _Field[np.ndarray]('after SamplePoints(map_back=True)')
     nearest_sample = _Field[np.ndarray]('after SamplePoints(map_back=True)')
 
     def channel(self, name: str) -> np.ndarray:
-        """The ``[T, N]`` values of one channel, without a copy."""
+        """Return the ``[T, N]`` values of the named channel, as a view into ``features``."""
         if name not in self.channels:
-            raise FourdetError(f'The clip has no channel {name!r}, only {list(self.channels)}.')
+            raise FourdetError(
+                f'The clip has no channel {name!r}. Its channels are {list(self.channels)}.'
+            )
         return self.features[..., list(self.channels).index(name)]
 
     def take_frames(self, kept: np.ndarray) -> None:
-        """Keep these ``[T']`` frames in every field, before or after the points are sampled."""
+        """Keep only some frames, in every field. This works before and after ``SamplePoints``.
+
+        Args:
+            kept: ``[T']`` the indices of the frames to keep.
+        """
         for key in self.keys() & _fields('frame', 'point'):
             values = self[key]
             self[key] = [values[i] for i in kept] if isinstance(values, list) else values[kept]
 
     def take_points(self, kept: np.ndarray) -> None:
-        """Keep these ``[T, N']`` of the sampled points in every field."""
+        """Keep only some of the sampled points, in every field.
+
+        Args:
+            kept: ``[T, N']`` the indices of the points to keep in each frame.
+        """
         if 'nearest_sample' in self:
-            raise FourdetError('No step that drops points can follow SamplePoints(map_back=True).')
+            raise FourdetError(
+                'A step that drops points cannot come after SamplePoints(map_back=True).'
+            )
         for key in self.keys() & _fields('point'):
             self[key] = self[key][np.arange(len(kept))[:, None], kept]
 
     def model_inputs(self) -> dict[str, np.ndarray]:
-        """Float32 ``points``, any ``features``, and ``timestamps`` that start at 0."""
+        """Return ``points``, any ``features``, and ``timestamps`` starting at 0, all as float32."""
         arrays = {'points': self.points}
         if 'features' in self:
             arrays['features'] = self.features
@@ -115,8 +136,8 @@ class ClipData(dict[str, Any]):
         return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
 
     def annotations(self) -> dict[str, np.ndarray]:
-        """The clip's labels and indices, by their names in a ``ClipSample``."""
-        fields = {name: self[key] for key, name in _ANNOTATIONS.items() if key in self}
+        """Return the clip's labels and indices, under the names that a ``ClipSample`` uses."""
+        fields = {name: self[key] for key, name in _SAMPLE_FIELD_NAMES.items() if key in self}
         if 'frame_labels' in self:
             fields['gt_video_labels'] = self.video.frame_labels
         arrays = {name: np.array(values, np.int64) for name, values in fields.items()}
@@ -125,7 +146,7 @@ class ClipData(dict[str, Any]):
         return arrays
 
 
-_ANNOTATIONS = {
+_SAMPLE_FIELD_NAMES = {
     'frame_indices': 'frame_indices',
     'frame_labels': 'gt_frame_labels',
     'video_labels': 'gt_video_labels',
@@ -136,4 +157,5 @@ _ANNOTATIONS = {
 
 
 def _fields(*per: str) -> set[str]:
+    """The names of the fields that have a value per frame or per point, as given."""
     return {k for k, v in vars(ClipData).items() if isinstance(v, _Field) and v.per in per}

@@ -1,7 +1,8 @@
-"""What real sensors do to a clip: for measuring robustness, and as augmentation.
+"""Steps that imitate sensor faults, for measuring robustness and for augmentation.
 
-They go after ``SamplePoints``. Lengths are shares of the clip's size, the RMS distance of its
-points from their centroid, so a strength means the same in any unit.
+They go after ``SamplePoints``. Lengths are fractions of the clip's RMS radius, which is the root
+mean square distance of its points from their centroid. A strength therefore means the same in any
+unit.
 """
 
 from abc import abstractmethod
@@ -18,26 +19,31 @@ from .points import draw_evenly
 from .step import Step, register_step
 
 
-def _check_share(strength: Any) -> None:
+def _check_strength(strength: Any) -> None:
     if np.shape(strength) not in ((), (2,)) or np.min(strength) < 0 or np.max(strength) >= 1:
         raise FourdetError(f'strength must be at least 0 and below 1, got {strength}.')
 
 
 @register_step
 class DropFrames(Step):
-    """Drop frames at random. The others keep their timestamps.
+    """Drop frames at random. The remaining frames keep their timestamps.
+
+    The step can go anywhere after the frame sampler, and shortens every per-frame field.
 
     Args:
-        strength: The share of the frames to drop, from 0 to below 1.
+        strength: The fraction of the frames to drop, at least 0 and below 1.
 
     Example:
         >>> step = DropFrames(strength=0.25)
     """
 
     def __init__(self, strength: float) -> None:
-        _check_share(strength)
+        _check_strength(strength)
         if np.ndim(strength):
-            raise FourdetError('DropFrames takes one strength, so that clips keep one length.')
+            raise FourdetError(
+                "DropFrames's strength must be one number and not a range, because all clips must "
+                'have the same length.'
+            )
         self.strength = strength
 
     def apply(self, clip: ClipData) -> None:
@@ -47,15 +53,16 @@ class DropFrames(Step):
 
 
 class PointCorruption(Step):
-    """A change to the points that keeps their number.
+    """The base class of corruptions that change the points but keep their number.
 
     Args:
-        strength: From 0 to below 1, or a (low, high) range to draw it from for each clip.
-        probability: The share of clips that are changed.
+        strength: A number that is at least 0 and below 1, or a (low, high) range from which each
+            clip draws one.
+        probability: The probability that a clip is changed.
     """
 
     def __init__(self, strength: float | Sequence[float], probability: float = 1.0) -> None:
-        _check_share(strength)
+        _check_strength(strength)
         self.strengths, self.probability = np.broadcast_to(strength, 2), probability
 
     @abstractmethod
@@ -76,10 +83,12 @@ def _rms_radius(points: np.ndarray) -> float:
 class AddNoise(PointCorruption):
     """Add Gaussian noise to each coordinate.
 
+    The step goes after ``SamplePoints``, and changes ``points``.
+
     Args:
-        strength: The standard deviation over the clip's RMS radius, from 0 to below 1, or a (low,
-            high) range to draw it from.
-        probability: The share of clips that are changed.
+        strength: The standard deviation as a fraction of the clip's RMS radius, below 1. Give a
+            (low, high) range to draw it for each clip.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = AddNoise(strength=(0, 0.1), probability=0.5)
@@ -92,16 +101,16 @@ class AddNoise(PointCorruption):
 
 
 def _bounds(points: np.ndarray) -> np.ndarray:
-    """``[2, 3]``. NumPy is far slower at reducing all three axes in one call."""
+    """The ``[2, 3]`` bounding box. Reducing one axis at a time is much faster in NumPy."""
     return np.array([(points[..., axis].min(), points[..., axis].max()) for axis in range(3)]).T
 
 
 class PointMove(PointCorruption):
-    """Moves the share ``strength`` of each frame's points into one box, and drops their labels."""
+    """A corruption that moves a fraction of each frame's points into a box, and unlabels them."""
 
     @abstractmethod
     def region(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The box's ``[2, 3]`` lowest and highest corner."""
+        """Return the box as its ``[2, 3]`` lowest and highest corners."""
 
     def corrupt(self, clip: ClipData, strength: float, rng: np.random.Generator) -> None:
         points = clip.points.copy()
@@ -118,12 +127,15 @@ class PointMove(PointCorruption):
 
 @register_step
 class AddOutliers(PointMove):
-    """Move some points to random places in the clip's bounding box. They lose their labels.
+    """Move some points to random positions within the clip's bounding box.
+
+    The step goes after ``SamplePoints``, and changes ``points``. Moved points lose their
+    ``point_labels``.
 
     Args:
-        strength: The share of each frame's points to move, from 0 to below 1, or a (low, high)
-            range to draw it from.
-        probability: The share of clips that are changed.
+        strength: The fraction of each frame's points to move, below 1. Give a (low, high) range to
+            draw it for each clip.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = AddOutliers(strength=0.01)
@@ -135,15 +147,17 @@ class AddOutliers(PointMove):
 
 @register_step
 class AddFloor(PointMove):
-    """Move some points to a flat patch under the subject, as a floor that was not all removed.
+    """Move some points to a flat patch under the subject, to imitate a partly removed floor.
 
-    The patch is the same in all frames, and reaches up to the clip's RMS radius to each side.
+    The patch is the same in all frames, and extends up to the clip's RMS radius on each side. The
+    step goes after ``SamplePoints``, and changes ``points``. Moved points lose their
+    ``point_labels``.
 
     Args:
-        strength: The share of each frame's points to move, from 0 to below 1, or a (low, high)
-            range to draw it from. They lose their labels.
-        probability: The share of clips that are changed.
-        down: The axis that points to the floor, such as ``'+y'`` for a depth camera, or ``'-z'``.
+        strength: The fraction of each frame's points to move, below 1. Give a (low, high) range to
+            draw it for each clip.
+        probability: The probability that a clip is changed.
+        down: The direction of the floor, such as ``'+y'`` for a depth camera, or ``'-z'``.
 
     Example:
         >>> step = AddFloor(strength=(0, 0.15), probability=0.3)
@@ -158,7 +172,7 @@ class AddFloor(PointMove):
         self.sign, self.axis = 1 if down[0] == '+' else -1, 'xyz'.index(down[1])
 
     def region(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        # Each frame's lowest point. Their median ignores the frames in which that is an outlier.
+        # Take the median of each frame's lowest point, since in some frames that is an outlier.
         lowest = (self.sign * points[..., self.axis]).argmax(axis=1)
         feet = np.median(points[np.arange(len(points)), lowest], axis=0)
         reach = _rms_radius(points) * rng.uniform(0.2, 1, (2, 3))
@@ -167,11 +181,11 @@ class AddFloor(PointMove):
 
 
 class PointLoss(PointCorruption):
-    """Loses the share ``strength`` of each frame's points, and repeats the rest in their place."""
+    """A corruption that drops a fraction of each frame's points, and repeats others instead."""
 
     @abstractmethod
     def risk(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """``[T, N]`` scores. The points that score highest are lost."""
+        """Return a ``[T, N]`` score for each point. The points with the highest are dropped."""
 
     def corrupt(self, clip: ClipData, strength: float, rng: np.random.Generator) -> None:
         total = clip.points.shape[1]
@@ -185,10 +199,13 @@ class PointLoss(PointCorruption):
 class ThinPoints(PointLoss):
     """Drop points uniformly at random.
 
+    The step goes after ``SamplePoints``. It replaces the dropped points with copies of the others,
+    in ``points`` and in any ``features`` and ``point_labels``.
+
     Args:
-        strength: The share of each frame's points to drop, from 0 to below 1, or a (low, high)
-            range to draw it from. Repeats of the others take their place.
-        probability: The share of clips that are changed.
+        strength: The fraction of each frame's points to drop, below 1. Give a (low, high) range to
+            draw it for each clip.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = ThinPoints(strength=0.5)
@@ -200,12 +217,15 @@ class ThinPoints(PointLoss):
 
 @register_step
 class UnevenDensity(PointLoss):
-    """Drop more points the farther they lie along one random direction.
+    """Drop points with a probability that rises along one random direction.
+
+    The step goes after ``SamplePoints``. It replaces the dropped points with copies of the others,
+    in ``points`` and in any ``features`` and ``point_labels``.
 
     Args:
-        strength: The share of each frame's points to drop, from 0 to below 1, or a (low, high)
-            range to draw it from. Repeats of the others take their place.
-        probability: The share of clips that are changed.
+        strength: The fraction of each frame's points to drop, below 1. Give a (low, high) range to
+            draw it for each clip.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = UnevenDensity(strength=0.5)
@@ -213,18 +233,22 @@ class UnevenDensity(PointLoss):
 
     def risk(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         along = points @ rng.normal(size=3)
-        # With Gumbel noise, survival odds fall by e² with each standard deviation.
+        # With Gumbel noise, the odds of keeping a point fall by a factor of e² per standard
+        # deviation along the direction.
         return 2 * along / (along.std() or 1) - rng.gumbel(size=along.shape)
 
 
 @register_step
 class Occlude(PointLoss):
-    """Drop the points nearest to one place on the subject, the same in all frames.
+    """Drop the points nearest to one random spot on the subject, which is the same in all frames.
+
+    The step goes after ``SamplePoints``. It replaces the dropped points with copies of the others,
+    in ``points`` and in any ``features`` and ``point_labels``.
 
     Args:
-        strength: The share of each frame's points to drop, from 0 to below 1, or a (low, high)
-            range to draw it from. Repeats of the others take their place.
-        probability: The share of clips that are changed.
+        strength: The fraction of each frame's points to drop, below 1. Give a (low, high) range to
+            draw it for each clip.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = Occlude(strength=0.25)
@@ -237,12 +261,15 @@ class Occlude(PointLoss):
 
 @register_step
 class CropSide(PointLoss):
-    """Drop the points at one random end of x, y or z, as a box that was drawn too tightly.
+    """Drop the points at a random end of x, y or z, as if the subject had been cropped too tightly.
+
+    The step goes after ``SamplePoints``. It replaces the dropped points with copies of the others,
+    in ``points`` and in any ``features`` and ``point_labels``.
 
     Args:
-        strength: The share of each frame's points to drop, from 0 to below 1, or a (low, high)
-            range to draw it from. Repeats of the others take their place.
-        probability: The share of clips that are changed.
+        strength: The fraction of each frame's points to drop, below 1. Give a (low, high) range to
+            draw it for each clip.
+        probability: The probability that a clip is changed.
 
     Example:
         >>> step = CropSide(strength=(0, 0.15), probability=0.3)

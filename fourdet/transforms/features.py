@@ -1,4 +1,4 @@
-"""Steps that choose and scale the ``[T, N, F]`` channels beside x, y and z."""
+"""Steps that add, select and scale channels, which are a point's values other than x, y, z."""
 
 from collections.abc import Sequence
 
@@ -12,13 +12,14 @@ from .step import FeatureScaling, Step, register_step
 
 @register_step
 class SelectChannels(Step):
-    """Give the model these channels, in this order. One that the data lacks is all zeros.
+    """Select channels by name and put them in the given order. Missing ones are filled with zeros.
 
-    With it, datasets of different sensors can feed one model. It goes after ``NormalizeFeatures``,
-    so that zero is a typical value.
+    This lets datasets from different sensors train one model. The step goes after ``SamplePoints``
+    and any ``NormalizeFeatures``, so that zero is a typical value. It replaces ``features`` and
+    ``channels``.
 
     Args:
-        names: The model's channels. An empty list leaves x, y and z alone.
+        names: The channels that the model takes. With an empty list, only x, y and z remain.
 
     Example:
         >>> step = SelectChannels(names=['doppler', 'intensity'])
@@ -26,15 +27,15 @@ class SelectChannels(Step):
 
     def __init__(self, names: Sequence[str]) -> None:
         if isinstance(names, str) or len(set(names)) != len(names):
-            raise FourdetError(f'names must be a list of different channels, got {names!r}.')
+            raise FourdetError(f'names must be a list of distinct channel names, got {names!r}.')
         self.names = self.selected_channels = tuple(names)
 
     def apply(self, clip: ClipData) -> None:
         count = clip.features.shape[-1] if 'features' in clip else 0
         if count != len(clip.channels):
             raise FourdetError(
-                f'SelectChannels goes by name, and the {count} channels of the clip are named '
-                f'{list(clip.channels)}. Give the dataset a name for each in its `channels`.'
+                f'SelectChannels needs a name for every channel, but the clip has {count} channels '
+                f"and the names {list(clip.channels)}. Name them all in the dataset's `channels`."
             )
         features = np.zeros((*clip.points.shape[:2], len(self.names)), np.float32)
         for place, name in enumerate(self.names):
@@ -47,10 +48,12 @@ class SelectChannels(Step):
 
 @register_step
 class AddSizeChannels(Step):
-    """Give each point two more channels: its frame's ``point_count`` and the clip's ``seconds``.
+    """Add two channels to every point: its frame's ``point_count`` and the clip's ``seconds``.
 
-    Sampling hides both. Yet a radar's number of points says how much moves, and the duration tells
-    a gesture from a long stretch of other motion. This goes right before ``SamplePoints``.
+    Sampling a fixed number of frames and points would hide both values, and both are useful. A
+    radar's number of points shows how much is moving, and the duration distinguishes a gesture from
+    a long stretch of other motion. The step goes directly before ``SamplePoints``, and extends
+    ``frames`` and ``channels``.
 
     Example:
         >>> clip = ClipData(frames=[np.ones((3, 3))] * 2, timestamps=[0, 0.5], channels=())
@@ -71,10 +74,13 @@ class AddSizeChannels(Step):
 
 @register_step
 class RandomFeatureScale(Step):
-    """Scale each channel of ``features`` by a random factor, for a whole clip.
+    """Multiply each channel by its own random factor, which is the same for the whole clip.
+
+    The step goes after ``SamplePoints``, and changes ``features``.
 
     Args:
-        factor: The largest factor, at least 1. Draws are log-uniform from 1 / factor to factor.
+        factor: The largest factor, which must be at least 1. Factors are drawn log-uniformly
+            between ``1 / factor`` and ``factor``.
 
     Example:
         >>> step = RandomFeatureScale(factor=1.5)
@@ -92,15 +98,18 @@ class RandomFeatureScale(Step):
 
 @register_step
 class NormalizeFeatures(Step):
-    """Take each of the ``[T, N, F]`` ``features`` to asinh((x - center) / scale).
+    """Normalise each channel to ``asinh((x - center) / scale)``.
 
-    That is linear near the centre, and tames the long tails that intensities have.
+    This function is linear near the centre, and compresses the long tails that intensities have.
+    The step goes after ``SamplePoints``, and changes ``features``.
 
     Args:
-        center, scale: A typical value and a typical spread for each channel.
-        relative: The channels, counted from 0, from which the clip's median is then subtracted. An
-            intensity then hardly depends on the sensor's gain or on the distance.
-        limit: Last, clamp to ± this, against a sensor's garbage values.
+        center: A typical value for each channel.
+        scale: A typical spread for each channel.
+        relative: The indices of the channels from which the clip's median is subtracted afterwards.
+            This makes an intensity nearly independent of the sensor's gain and of the distance.
+        limit: Clamp the results to between ``-limit`` and ``limit``, to guard against corrupt
+            readings.
 
     Example:
         >>> step = NormalizeFeatures(center=[0, 200], scale=[0.5, 80], relative=[1])
@@ -115,7 +124,10 @@ class NormalizeFeatures(Step):
     ) -> None:
         self.center, self.scale = np.array(center, np.float32), np.array(scale, np.float32)
         if self.center.shape != self.scale.shape or not (self.scale > 0).all():
-            raise FourdetError('center and scale need one number a channel, and scales above 0.')
+            raise FourdetError(
+                'center and scale must each have one number per channel, and every scale must be '
+                f'above 0, got {center} and {scale}.'
+            )
         if not set(relative) <= set(range(self.center.size)) or (limit is not None and limit <= 0):
             raise FourdetError(
                 f'relative must list channels from 0 to {self.center.size - 1}, and limit must be '
@@ -133,8 +145,8 @@ class NormalizeFeatures(Step):
         channels = clip.features.shape[-1] if 'features' in clip else 0
         if channels != self.center.size:
             raise FourdetError(
-                f'The points have {channels} channels beside xyz, and NormalizeFeatures has '
-                f"{self.center.size}. Give it a center and a scale for each of the reader's."
+                f'The points have {channels} channels besides x, y and z, but NormalizeFeatures is '
+                f'set up for {self.center.size}. Give it a center and a scale for each channel.'
             )
         features = np.arcsinh((clip.features - self.center) / self.scale)
         for channel in self.relative:

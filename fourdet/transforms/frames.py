@@ -1,4 +1,4 @@
-"""Which frames of a video make a clip."""
+"""Frame samplers, which choose a clip's frames from a video, and steps that change its timing."""
 
 from abc import abstractmethod
 from functools import cached_property
@@ -21,11 +21,14 @@ def _require_positive(**settings: int) -> None:
 
 
 class FrameSampler(Step):
-    """A pipeline's first step. It also tells the dataset how many clips a video gives.
+    """The base class of a pipeline's first step, which chooses the frames of each clip.
 
-    Adds ``frames``, a list of T ``[n, 3 + F]`` arrays, with their ``[T]`` ``frame_indices`` and
-    ``timestamps``. Where the video has them, it also adds ``[T]`` ``frame_labels``, a list of
-    ``[n]`` ``point_labels``, and the first frame's ``[3]`` ``center``.
+    A frame sampler also tells the dataset how many clips a video gives. A subclass sets ``span``,
+    and implements ``count_clips`` and ``choose``.
+
+    The step adds ``frames``, a list of T arrays of shape ``[n, 3 + F]``, with their ``[T]``
+    ``frame_indices`` and ``timestamps``. If the video has them, it also adds ``[T]``
+    ``frame_labels``, a list of ``[n]`` ``point_labels``, and the first frame's ``[3]`` ``center``.
 
     Example:
         >>> class FirstEight(FrameSampler):
@@ -48,11 +51,11 @@ class FrameSampler(Step):
 
     @abstractmethod
     def count_clips(self, length: int) -> int:
-        """How many clips a video of this many frames gives."""
+        """Return the number of clips that a video of ``length`` frames gives."""
 
     @abstractmethod
     def choose(self, length: int, clip_index: int, rng: np.random.Generator) -> np.ndarray:
-        """The ``[T]`` frame indices of one of them."""
+        """Return the ``[T]`` frame indices of one clip of a video of ``length`` frames."""
 
     def apply(self, clip: ClipData) -> None:
         chosen = self.choose(len(clip.video), clip.clip_index, clip.rng)
@@ -60,7 +63,7 @@ class FrameSampler(Step):
 
     @staticmethod
     def take(results: dict[str, Any], chosen: np.ndarray) -> dict[str, Any]:
-        """Make the clip of these ``[T]`` frames."""
+        """Fill the clip's fields from the video's frames with the ``[T]`` indices ``chosen``."""
         video = results['video']
         results['frames'] = [video[i] for i in chosen.tolist()]
         results['frame_indices'], results['timestamps'] = chosen, video.timestamps[chosen]
@@ -75,15 +78,17 @@ class FrameSampler(Step):
 
 @register_step
 class WindowFrames(FrameSampler):
-    """Every window of consecutive frames that fits, as in the published protocols.
+    """Slide a window over the video and make a clip at each position, as published protocols do.
+
+    This is a frame sampler, so it comes first and adds the fields listed in ``FrameSampler``.
 
     Args:
-        num_frames: The frames T of a clip.
-        stride: The step between the frames of a clip.
-        step: The step between the starts of clips.
-        short_videos: A video shorter than the window gives one clip with repeated frames
-            (``'stretch'``) or, as published, none (``'drop'``).
-        cover: Where the steps fall short of the video's end, add a window that ends there. The
+        num_frames: The number of frames T in a clip.
+        stride: The distance in frames between the successive frames of a clip.
+        step: The distance in frames between the starts of successive clips.
+        short_videos: What to do with a video that is shorter than the window. ``'stretch'`` makes
+            one clip by repeating frames. ``'drop'`` makes no clip, as in the published protocols.
+        cover: If the last window stops short of the video's end, add one more that ends there. The
             published protocols do not.
 
     Example:
@@ -121,15 +126,17 @@ class WindowFrames(FrameSampler):
 
 @register_step
 class SpreadFrames(FrameSampler):
-    """Evenly spaced frames over the whole video. A short video repeats frames.
+    """Take evenly spaced frames from the whole video. A short video has its frames repeated.
+
+    This is a frame sampler, so it comes first and adds the fields listed in ``FrameSampler``.
 
     Args:
-        num_frames: The frames T of a clip.
-        num_clips: How many clips a video gives. They start at evenly spaced parts of the first
-            interval.
-        trim: Leave out a random share of the video, up to this much, at each end.
-        warp: Vary the pace: each quarter of the clip plays up to this many times faster or slower,
-            and the whole is then fitted to the video again.
+        num_frames: The number of frames T in a clip.
+        num_clips: The number of clips per video. Each clip is shifted by a different fraction of
+            the spacing between its frames.
+        trim: The largest fraction of the video to leave out at each end. The amounts are random.
+        warp: Vary the pace at random. Each quarter of the clip plays up to this many times faster
+            or slower, while the clip still covers the same part of the video.
 
     Example:
         >>> SpreadFrames(num_frames=4).choose(40, clip_index=0, rng=np.random.default_rng())
@@ -162,14 +169,18 @@ class SpreadFrames(FrameSampler):
 
 @register_step
 class PastFrames(FrameSampler):
-    """A clip for every frame: it, then those before it, newest first, as Synthia is published.
+    """Make a clip for every frame, from that frame and the ones before it, newest first.
+
+    This is the published protocol of Synthia 4D. It is a frame sampler, so it comes first and adds
+    the fields listed in ``FrameSampler``, and also ``view`` and ``views``. At the start of a video,
+    the first frame is repeated.
 
     Args:
-        num_frames: The frames T of a clip.
-        interval: The seconds between frames. With it, a gap in the recording repeats the last frame
-            found, as the video's start always does.
-        views: How many clips a frame gives. Each gets its number as ``view``, for ``CropHalf``
-            and ``SampleTile``.
+        num_frames: The number of frames T in a clip.
+        interval: The time between frames in seconds. If it is given, frames that are missing from
+            the recording are filled in by repeating the next newer frame.
+        views: The number of clips per frame. ``CropHalf`` and ``SampleTile`` use each clip's
+            ``view`` to take a different part of the scene.
 
     Example:
         >>> PastFrames(num_frames=3).choose(40, clip_index=7, rng=np.random.default_rng())
@@ -199,10 +210,12 @@ class PastFrames(FrameSampler):
 
 @register_step
 class TemporalStride(Step):
-    """Subsample the frames of the clip: the same span at a lower frame rate.
+    """Keep every n-th frame of the clip, so that it covers the same time at a lower frame rate.
+
+    The step can go anywhere after the frame sampler, and shortens every per-frame field.
 
     Args:
-        stride: Every so many frames, one is kept.
+        stride: Keep one frame out of this many.
 
     Example:
         >>> step = TemporalStride(stride=2)
@@ -218,10 +231,13 @@ class TemporalStride(Step):
 
 @register_step
 class RandomSpeed(Step):
-    """Play the clip faster or slower at random. Only its timestamps change.
+    """Play the clip faster or slower by a random factor.
+
+    The step can go anywhere after the frame sampler, and changes only ``timestamps``.
 
     Args:
-        factor: The largest speed-up or slow-down, at least 1.
+        factor: The largest factor by which the clip is sped up or slowed down. It must be at least
+            1.
 
     Example:
         >>> step = RandomSpeed(factor=1.5)

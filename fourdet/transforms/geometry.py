@@ -1,6 +1,7 @@
-"""Steps that move ``points`` ``[T, N, 3]``, with one random draw for a whole clip.
+"""Steps that normalise or augment the ``[T, N, 3]`` coordinates of a clip.
 
-Scaling, turning and mirroring are about the clip's ``center`` if it has one, else the origin.
+They go after ``SamplePoints``, and apply the same random transform to all frames. Scaling, rotation
+and mirroring are about the clip's ``center`` if it has one, and otherwise about the origin.
 """
 
 import math
@@ -18,20 +19,20 @@ _SPREADS: dict[Any, Any] = {'std': np.std, 'half-range': lambda values: np.ptp(v
 
 
 def _along_rows(vector: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """A ``[3]`` vector as ``[N, 3]``. NumPy broadcasts slowly along so short an axis."""
+    """Repeat a ``[3]`` vector to ``[N, 3]``, since NumPy is slow to broadcast so short an axis."""
     return vector.astype(np.float32)[None].repeat(points.shape[1], 0)
 
 
-def _either_way(limits: np.ndarray, rng: np.random.Generator) -> list[float]:
-    """A uniform draw within ± each limit. NumPy is slower to check an array of limits."""
+def _symmetric_uniform(limits: np.ndarray, rng: np.random.Generator) -> list[float]:
+    """Draw uniformly between -limit and limit for each limit. One array call would be slower."""
     return [rng.uniform(-limit, limit) for limit in limits.tolist()]
 
 
 def _rotation(degrees: Sequence[float]) -> np.ndarray:
-    """``[3, 3]``, about x, then y, then z. SciPy gives the same bits in ten times as long."""
+    """The ``[3, 3]`` rotation about x, then y, then z. SciPy gives the same, ten times slower."""
     halves = [math.radians(angle) / 2 for angle in degrees]
     (sx, sy, sz), (cx, cy, cz) = map(math.sin, halves), map(math.cos, halves)
-    x, y, z, w = cy * sx, sy * cx, -sy * sx, cy * cx  # The quaternion of the first two turns.
+    x, y, z, w = cy * sx, sy * cx, -sy * sx, cy * cx  # The quaternion of the first two rotations.
     x, y, z, w = cz * x - sz * y, cz * y + sz * x, cz * z + sz * w, cz * w - sz * z
     return np.array(
         [
@@ -49,7 +50,7 @@ def _shift(clip: ClipData, shift: np.ndarray) -> None:
 
 
 def _about_center(clip: ClipData, matrix: np.ndarray) -> None:
-    """Apply a ``[3, 3]`` matrix about the clip's ``center``, or else about the origin."""
+    """Apply a ``[3, 3]`` matrix about the clip's ``center``, or the origin if it has none."""
     points = clip.points
     turned = points.reshape(-1, 3) @ np.ascontiguousarray(matrix.T, np.float32)
     clip.points = turned.reshape(points.shape)
@@ -59,13 +60,15 @@ def _about_center(clip: ClipData, matrix: np.ndarray) -> None:
 
 @register_step
 class NormalizePoints(Step):
-    """Bring coordinates to the scale that the model's radius is meant for.
+    """Centre the clip and divide its coordinates by a length, to suit the model's radius.
+
+    The step goes after ``SamplePoints``, and changes ``points`` and any ``center``.
 
     Args:
-        unit: The length that becomes 1, or one for each of x, y, z. An axis may instead take
-            the clip's own ``'std'`` or ``'half-range'``. None takes the distance of the clip's
-            farthest point.
-        center: First subtract the whole clip's centroid, which keeps its motion.
+        unit: The length to divide by, or a list with one for each of x, y and z. In the list,
+            ``'std'`` and ``'half-range'`` stand for the clip's own spread along that axis. With
+            None, the clip is scaled so that its farthest point is at distance 1.
+        center: First subtract the centroid of the whole clip. Motion between frames is preserved.
 
     Example:
         >>> step = NormalizePoints(unit=300, center=True)
@@ -78,7 +81,8 @@ class NormalizePoints(Step):
         valid = [u in _SPREADS if isinstance(u, str) else u is not None and u > 0 for u in units]
         if unit is not None and valid != [True] * 3:
             raise FourdetError(
-                f'unit must be one or three numbers above 0, or of {list(_SPREADS)}, got {unit}.'
+                'unit must be a number above 0, or a list of three entries that are each such a '
+                f'number or one of {list(_SPREADS)}, got {unit}.'
             )
         self.units, self.center = None if unit is None else units, center
         self.centers_points = center
@@ -107,11 +111,12 @@ class NormalizePoints(Step):
 
 @register_step
 class NormalizeSubject(Step):
-    """Centre the subject and bring it to a standard size, so that no unit of length is needed.
+    """Centre the subject and scale it to a standard size, so that the data's unit does not matter.
 
-    The size is the median distance of the points from the middle of their frame. It depends little
-    on stray points, on the view, or on how far the subject travels. A standing person becomes about
-    4.5 tall.
+    The size is measured as the median distance of the points from the middle of their frame. This
+    measure is hardly affected by stray points, the viewing angle, or how far the subject travels. A
+    standing person ends up about 4.5 units tall. The step goes after ``SamplePoints``, and changes
+    ``points`` and any ``center``.
 
     Example:
         >>> step = NormalizeSubject()
@@ -122,7 +127,7 @@ class NormalizeSubject(Step):
 
     def apply(self, clip: ClipData) -> None:
         by_axis = np.ascontiguousarray(clip.points.transpose(2, 0, 1))
-        # The mean of the middle half is steadier than the median, and as blind to stray points.
+        # The interquartile mean is less noisy than the median, and also ignores stray points.
         quarter = by_axis.shape[2] // 4
         middles = np.sort(by_axis)[..., quarter : by_axis.shape[2] - quarter].mean(axis=2)
         squares = np.square(by_axis - middles[..., None]).sum(axis=0).ravel()
@@ -137,9 +142,13 @@ class NormalizeSubject(Step):
 class RandomScale(Step):
     """Scale the clip by a random factor.
 
+    The step goes after ``SamplePoints``, and scales ``points`` about the clip's ``center`` or the
+    origin.
+
     Args:
-        low, high: The range of the factor.
-        per_axis: Draw a factor for each axis, and not one for all.
+        low: The smallest factor.
+        high: The largest factor.
+        per_axis: Draw a separate factor for each axis, instead of one for all three.
 
     Example:
         >>> step = RandomScale(low=0.8, high=1.2)
@@ -152,16 +161,19 @@ class RandomScale(Step):
         factors = clip.rng.uniform(self.low, self.high, 3 if self.per_axis else 1)
         if 'center' in clip:
             _about_center(clip, np.eye(3) * factors)
-        else:  # The same, and faster than a matrix product.
+        else:  # This gives the same result faster than a matrix product.
             clip.points = clip.points * _along_rows(np.ones(3) * factors, clip.points)
 
 
 @register_step
 class RandomRotate(Step):
-    """Rotate the clip about the x, y and z axes, in that order.
+    """Rotate the clip by random angles about the x, y and z axes, in that order.
+
+    The step goes after ``SamplePoints``, and rotates ``points`` about the clip's ``center`` or the
+    origin.
 
     Args:
-        degrees: The largest angle, either way, about each axis.
+        degrees: The largest angle about each axis, in either direction.
 
     Example:
         >>> step = RandomRotate(degrees=(0, 30, 0))
@@ -173,15 +185,18 @@ class RandomRotate(Step):
         self.degrees = np.array(degrees)
 
     def apply(self, clip: ClipData) -> None:
-        _about_center(clip, _rotation(_either_way(self.degrees, clip.rng)))
+        _about_center(clip, _rotation(_symmetric_uniform(self.degrees, clip.rng)))
 
 
 @register_step
 class RandomShear(Step):
     """Shear the clip at random.
 
+    The step goes after ``SamplePoints``, and shears ``points`` about the clip's ``center`` or the
+    origin.
+
     Args:
-        amount: Each coordinate gains up to ± this times each of the other two.
+        amount: The largest absolute value of the off-diagonal entries of the shear matrix.
 
     Example:
         >>> step = RandomShear(amount=0.2)
@@ -198,13 +213,16 @@ class RandomShear(Step):
 
 @register_step
 class RandomBend(Step):
-    """Elastic deformation by a few random waves, as if another person made the motion.
+    """Deform the clip smoothly with a few random sine waves, to imitate another person's motion.
+
+    The step goes after ``SamplePoints``, and changes ``points``.
 
     Args:
-        distance: The typical shift along each axis, as a root mean square.
-        extent: Points much closer than this move together.
-        drift: How far the waves typically travel from the first frame to the last, in radians.
-            With 0, all frames are bent alike.
+        distance: The root mean square displacement along each axis.
+        extent: The length scale of the deformation. Points that are much closer together than this
+            move together.
+        drift: The typical change in a wave's phase from the first frame to the last, in radians.
+            With 0, all frames are deformed in the same way.
 
     Example:
         >>> step = RandomBend(distance=0.1, extent=0.5)
@@ -220,7 +238,7 @@ class RandomBend(Step):
     def apply(self, clip: ClipData) -> None:
         points, rng, waves = clip.points, clip.rng, self._WAVES
         frequencies = rng.standard_normal((3, waves), np.float32) / self.extent
-        # A sine's mean square is a half.
+        # The factor 2 makes up for the mean square of a sine, which is 1/2.
         shifts = rng.standard_normal((waves, 3), np.float32) * self.distance * (2 / waves) ** 0.5
         progress = np.linspace(0, 1, len(points))[:, None, None]
         phases = rng.uniform(0, 2 * np.pi, waves) + progress * rng.normal(size=waves) * self.drift
@@ -231,9 +249,12 @@ class RandomBend(Step):
 class RandomFlip(Step):
     """Mirror the clip at random.
 
+    The step goes after ``SamplePoints``, and mirrors ``points`` about the clip's ``center`` or the
+    origin.
+
     Args:
-        axis: The coordinate that changes sign: 0, 1 or 2, for x, y or z.
-        probability: The share of clips that are mirrored.
+        axis: The coordinate that changes sign: 0, 1 or 2 for x, y or z.
+        probability: The probability that a clip is mirrored.
 
     Example:
         >>> step = RandomFlip(axis=0, probability=0.5)
@@ -251,10 +272,13 @@ class RandomFlip(Step):
 
 @register_step
 class RandomShift(Step):
-    """Translate the clip at random.
+    """Translate the clip by a random offset.
+
+    The step goes after ``SamplePoints``, and moves ``points`` and any ``center``.
 
     Args:
-        distance: The largest shift, either way: one number, or one for each of x, y, z.
+        distance: The largest offset in either direction, as one number or as one for each of x, y
+            and z.
 
     Example:
         >>> step = RandomShift(distance=(0.2, 0, 0.2))
@@ -264,4 +288,4 @@ class RandomShift(Step):
         self.distance = np.broadcast_to(distance, 3)
 
     def apply(self, clip: ClipData) -> None:
-        _shift(clip, np.array(_either_way(self.distance, clip.rng)))
+        _shift(clip, np.array(_symmetric_uniform(self.distance, clip.rng)))

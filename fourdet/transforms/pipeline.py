@@ -24,7 +24,7 @@ def seed_by_number(clip_index: int) -> np.random.Generator:
 class Pipeline:
     """Runs steps one after another, and reports what they do to a clip.
 
-    The properties are worked out from what each :class:`Step` declares.
+    The properties are worked out from what each ``Step`` declares.
 
     Args:
         transforms: The steps, starting with a frame sampler.
@@ -199,7 +199,7 @@ class Pipeline:
         return min([*following, *self._declared('feature_scaling'), len(self.transforms) - 1])
 
     def _declared(self, attribute: str) -> dict[int, Any]:
-        """The value of an attribute of :class:`Step`, by index, for the steps that set it."""
+        """The value of an attribute of ``Step``, by index, for the steps that set it."""
         values = (getattr(step, attribute, None) for step in self.transforms)
         return {index: value for index, value in enumerate(values) if value}
 

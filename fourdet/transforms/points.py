@@ -1,4 +1,4 @@
-"""Which points of a frame make it into a clip."""
+"""Steps that choose which points of each frame go into a clip."""
 
 import numpy as np
 import scipy
@@ -11,7 +11,7 @@ from .step import Step, register_step
 
 
 def draw_evenly(available: int, wanted: int, rng: np.random.Generator) -> np.ndarray:
-    """``[wanted]`` indices in random order, none used again before all have been used."""
+    """Draw ``[wanted]`` indices in random order, and repeat none until all have been used."""
     if available >= wanted:
         return rng.choice(available, wanted, replace=False)
     return np.resize(rng.permutation(available), wanted)
@@ -20,27 +20,28 @@ def draw_evenly(available: int, wanted: int, rng: np.random.Generator) -> np.nda
 def _draw_at_intervals(
     available: list[int], wanted: int, rng: np.random.Generator, jitter: bool
 ) -> np.ndarray:
-    """``[T, wanted]`` indices at equal steps from each frame's random start, in random order."""
-    # Every clip comes through here, and 32-bit integers take half the time.
+    """Draw ``[T, wanted]`` equally spaced indices, with a random start and order in each frame."""
+    # This runs for every clip, and 32-bit integers take half the time.
     fits = (max(available, default=0) + 2) * wanted < 2**31
     dtype = np.dtype(np.int32 if fits else np.int64)
     sizes = np.array(available, dtype)[:, None]
     starts = (rng.random(sizes.shape) * sizes).astype(dtype)
-    # Each frame enters one shuffle at its own place, so its first points are not its neighbour's.
+    # All frames share one permutation. Each adds its own offset, so that successive frames do not
+    # begin with the same points.
     rows = rng.permutation(wanted).astype(dtype)
     rows = rows + rng.integers(wanted, size=sizes.shape).astype(dtype)
     rows -= rows // wanted * wanted  # NumPy's % is several times slower.
     rows *= sizes
     rows += starts
     rows //= wanted
-    if jitter:  # Each pick moves on, but never as far as the next one.
+    if jitter:  # Move each index forward at random, but never as far as the next index.
         rows += (rng.random(wanted, np.float32) * np.float32(sizes // wanted)).astype(dtype)
         rows -= (rows >= sizes) * sizes
     return rows.astype(np.intp)
 
 
 def _with_nearest_for_empty(frames: list[np.ndarray]) -> list[np.ndarray]:
-    """The frames, each empty one replaced by the nearest that has points. Empty if none has."""
+    """Replace each empty frame with the nearest one that has points. Return [] if all are empty."""
     if all(map(len, frames)):
         return frames
     filled = np.flatnonzero([len(frame) for frame in frames])
@@ -50,22 +51,26 @@ def _with_nearest_for_empty(frames: list[np.ndarray]) -> list[np.ndarray]:
 
 @register_step
 class SamplePoints(Step):
-    """Draw ``num_points`` from each frame, in the random order that ball queries rely on.
+    """Sample the same number of points from each frame, in random order.
 
-    An empty frame borrows the points of the nearest frame that has some; a clip with no points
-    at all lies at the origin. Replaces ``frames`` with ``points`` ``[T, N, 3]`` and, if the
-    frames have further columns, ``features`` ``[T, N, F]``. Any ``point_labels`` become
-    ``[T, N]``; borrowed points have none.
+    Ball queries take the first points that they find, so they rely on the order being random. An
+    empty frame gets the points of the nearest frame that has some. If all frames are empty, all
+    points are placed at the origin.
+
+    The step replaces ``frames`` with ``points`` ``[T, N, 3]`` and, if the frames have channels,
+    ``features`` ``[T, N, F]``. Any ``point_labels`` become one ``[T, N]`` array, in which points
+    taken from another frame are unlabelled.
 
     Args:
-        num_points: The points N of a frame. A frame with fewer repeats some.
-        map_back: Keep what a metric needs to score every stored point of the first frame: their
-            ``[n]`` ``stored_labels``, and each one's ``nearest_sample``.
-        systematic: Take points at equal steps through the frame, from a random start, and shuffle
-            them. That is several times as fast as the papers' plain random draw, and covers a depth
-            image more evenly.
-        jitter: With ``systematic``, take a random point from each step. Exactly equal steps can
-            line up with the rows of an image or the beams of a lidar, and miss all the others.
+        num_points: The number of points N per frame. A frame with fewer has some repeated.
+        map_back: Add ``stored_labels`` and ``nearest_sample``, which a metric needs to score all
+            points of the first frame and not only the sampled ones.
+        systematic: Take points at equal intervals through the frame, from a random start, and then
+            shuffle them. This is several times as fast as the plain random sampling of the papers,
+            and covers a depth image more evenly.
+        jitter: With ``systematic``, take a random point from each interval. Without it, the
+            intervals can line up with the rows of an image or the beams of a lidar, so that some
+            columns or beams are never sampled.
 
     Example:
         >>> clip = ClipData(frames=[np.ones((90, 3)), np.ones((5, 3))], rng=np.random.default_rng())
@@ -104,12 +109,12 @@ class SamplePoints(Step):
             clip.features = drawn[..., 3:]
         if self.map_back and labels is not None:
             nearest = scipy.spatial.KDTree(drawn[0, :, :3]).query(frames[0][:, :3])[1]
-            # VoxelSample has set these two already, if it came first.
+            # If VoxelSample ran earlier, it has set both fields, and the two mappings are combined.
             clip.stored_labels = clip.get('stored_labels', labels[0])
             clip.nearest_sample = nearest[clip.get('nearest_sample', slice(None))]
 
     def _draw(self, sizes: list[int], rng: np.random.Generator) -> np.ndarray | list[np.ndarray]:
-        """``[T, N]`` rows of frames that have these numbers of points."""
+        """Draw ``[T, N]`` row indices for frames with the given numbers of points."""
         if self.systematic:
             return _draw_at_intervals(sizes, self.num_points, rng, self.jitter)
         return [draw_evenly(size, self.num_points, rng) for size in sizes]
@@ -117,13 +122,15 @@ class SamplePoints(Step):
 
 @register_step
 class CropHalf(Step):
-    """Keep one side of the clip's ``center``: the upper in view 0, the lower in view 1.
+    """Keep the half of the scene on one side of the clip's ``center``.
 
-    It goes between ``PastFrames(views=2)`` and ``SamplePoints``.
+    View 0 keeps the side with the higher coordinates, and view 1 keeps the other. The step goes
+    between ``PastFrames(views=2)`` and ``SamplePoints``. It needs ``center`` and ``point_labels``,
+    and changes ``frames`` and ``point_labels``.
 
     Args:
-        axis: 0, 1 or 2, for x, y or z.
-        margin: Points this far over the border stay as context, without their labels.
+        axis: The axis along which the scene is split: 0, 1 or 2 for x, y or z.
+        margin: Points up to this far beyond the dividing plane are kept as unlabelled context.
 
     Example:
         >>> step = CropHalf(axis=2, margin=1.0)
@@ -137,8 +144,8 @@ class CropHalf(Step):
     def apply(self, clip: ClipData) -> None:
         if not {'view', 'center', 'point_labels', 'frames'} <= clip.keys():
             raise FourdetError(
-                'CropHalf goes right after PastFrames(views=2), on videos with centres and '
-                'point labels.'
+                'CropHalf must come after PastFrames(views=2) and before SamplePoints, and needs '
+                'videos that have centres and point labels.'
             )
         upper, frames, labels = clip.view == 0, [], []
         for frame, label in zip(clip.frames, clip.point_labels, strict=True):
@@ -152,13 +159,14 @@ class CropHalf(Step):
 
 @register_step
 class CropAroundMedian(Step):
-    """Move the median of the clip's points to the origin, and drop those that are far from it.
+    """Move the median of the clip's points to the origin, and drop the points far from it.
 
-    A radar's stray echoes would pull a centroid away from the person, and take most anchors. This
-    goes before ``SamplePoints``.
+    This is meant for radar, whose stray echoes would pull a centroid away from the person and
+    attract most of the anchors. The step goes before ``SamplePoints``, and changes ``frames`` and
+    any ``point_labels`` and ``center``.
 
     Args:
-        radius: The distance beyond which points are dropped, in the data's own unit.
+        radius: The distance from the median beyond which points are dropped, in the data's unit.
 
     Example:
         >>> step = CropAroundMedian(radius=1.0)

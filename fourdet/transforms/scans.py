@@ -1,4 +1,4 @@
-"""Steps for scans that are too large to take whole: voxels, tiles, and a point's place."""
+"""Steps for lidar scans that are too large to process whole: voxels, tiles and height features."""
 
 import numpy as np
 import scipy
@@ -16,16 +16,24 @@ _MOST_GROUND_CELLS = 1024
 def voxel_sample(
     xyz: np.ndarray, size: float, rng: np.random.Generator | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One point of each cube that ``[n, 3]`` points occupy: the middle one, or a random one.
+    """Choose one point from each voxel that the points occupy.
+
+    Args:
+        xyz: ``[n, 3]`` points.
+        size: The length of a voxel's side.
+        rng: If given, the grid is shifted at random and a random point is chosen. Otherwise each
+            voxel gives the point in the middle of its list.
 
     Returns:
-        The ``[m]`` rows of those points, and for all ``[n]`` their cube's place among them.
+        The ``[m]`` rows of the chosen points, and the ``[n]`` index of each point's voxel in that
+        array.
     """
     count = len(xyz)
     if not count:
         return np.empty(0, np.int64), np.empty(0, np.int64)
-    # Sorting numbers is far faster than sorting by them, so a key holds its cube and its row.
-    # The cubes repeat beyond what the other bits hold: 32,768 a side, for a 64-beam scan.
+    # np.sort is much faster than np.argsort, so each key packs a point's voxel and its row into one
+    # integer. Voxel coordinates wrap around when they run out of bits, which for a 64-beam scan
+    # happens at 32,768 voxels per side.
     row_bits = count.bit_length()
     axis_bits, keys = (63 - row_bits) // 3, np.zeros(count, np.int64)
     for axis, offset in enumerate(np.zeros(3) if rng is None else rng.random(3)):
@@ -44,15 +52,17 @@ def voxel_sample(
 
 @register_step
 class VoxelSample(Step):
-    """Keep one point of each occupied cube, so that near surfaces are no denser than needed.
+    """Keep one point per occupied voxel, to thin out the dense surfaces near the sensor.
 
-    It goes after the frame sampler, and before ``SampleTile`` or ``SamplePoints``.
+    The step goes after the frame sampler and before ``SampleTile`` or ``SamplePoints``. It changes
+    ``frames`` and any ``point_labels``.
 
     Args:
-        size: A cube's side, in the data's own unit.
-        jitter: For training: shift the cubes, draw their points at random, and vary their size by
-            up to this factor.
-        map_back: As for :class:`SamplePoints`. A point's nearest sample is its cube's.
+        size: The length of a voxel's side, in the data's unit.
+        jitter: For training. Vary the voxel size by up to this factor, shift the grid at random,
+            and keep a random point of each voxel.
+        map_back: Add ``stored_labels`` and ``nearest_sample``, as in ``SamplePoints``. Each point
+            is mapped to the point that was kept from its voxel.
 
     Example:
         >>> clip = ClipData(frames=[np.random.rand(500, 3)], rng=np.random.default_rng())
@@ -62,7 +72,9 @@ class VoxelSample(Step):
 
     def __init__(self, size: float, jitter: float | None = None, map_back: bool = False) -> None:
         if not size > 0 or (jitter is not None and jitter < 1):
-            raise FourdetError(f'size must be above 0 and jitter at least 1, got {size}, {jitter}.')
+            raise FourdetError(
+                f'size must be above 0, and jitter must be at least 1, got {size} and {jitter}.'
+            )
         self.size, self.jitter, self.map_back = size, jitter, map_back
 
     def apply(self, clip: ClipData) -> None:
@@ -78,7 +90,7 @@ class VoxelSample(Step):
 
 
 def split_evenly(xyz: np.ndarray, tiles: int, tile: int) -> np.ndarray:
-    """The rows of one of so many boxes that share ``[n, 3]`` points equally."""
+    """Split ``[n, 3]`` points into ``tiles`` equally full boxes, and return one box's rows."""
     rows = np.arange(len(xyz))
     while tiles > 1 and len(rows):
         axes = [xyz[:, axis][rows] for axis in range(3)]
@@ -93,7 +105,7 @@ def split_evenly(xyz: np.ndarray, tiles: int, tile: int) -> np.ndarray:
 
 
 def _nearest_to_box(xyz: np.ndarray, low: np.ndarray, high: np.ndarray, count: int) -> np.ndarray:
-    """The rows of the ``count`` of ``[n, 3]`` points nearest to a box, and of all within it."""
+    """The rows of the ``count`` points nearest to a box, or of all inside it if there are more."""
     if len(xyz) <= count:
         return np.arange(len(xyz))
     distances = np.zeros(len(xyz), np.float32)
@@ -105,19 +117,24 @@ def _nearest_to_box(xyz: np.ndarray, low: np.ndarray, high: np.ndarray, count: i
 
 @register_step
 class SampleTile(Step):
-    """Take a part of the scan at full density, in place of ``SamplePoints``'s thin sample of all.
+    """Take a part of the scan at full density, where ``SamplePoints`` would thin out all of it.
 
-    For training, a tile is the points nearest to a random one. For testing, each view of
-    ``PastFrames(views=...)`` labels one box of an equal split of the first frame, and the points
-    around the box fill the tile up as context. The views together label every point once.
+    For training, a tile consists of the points nearest to a random point. For testing, the first
+    frame is split into boxes with equal numbers of points, one for each view of
+    ``PastFrames(views=...)``. A view's tile is its box, filled up with the surrounding points as
+    context. Together, the views label every point exactly once.
+
+    Like ``SamplePoints``, the step replaces ``frames`` with ``points`` and any ``features``. If the
+    clip has no ``center``, it adds one at the origin.
 
     Args:
-        num_points: The points N of a frame. A box with more is thinned, and the points that it
-            loses take their nearest sample's label.
-        at_random: Take a tile for training.
-        by_class: For this share of the random tiles, first draw a class of the scan, and then one
-            of its points, so that rare classes are seen more often.
-        map_back: As for :class:`SamplePoints`, for the points that this view labels.
+        num_points: The number of points N per frame. A box with more is subsampled, and each point
+            that is left out gets the prediction of its nearest sampled point.
+        at_random: Take a random tile, for training.
+        by_class: The fraction of random tiles that are centred on a point of a uniformly drawn
+            class, so that rare classes are seen more often.
+        map_back: Add ``stored_labels`` and ``nearest_sample``, as in ``SamplePoints``, for the
+            points in this view's box.
 
     Example:
         >>> steps = [PastFrames(num_frames=3, views=4), VoxelSample(0.1), SampleTile(16384)]
@@ -145,7 +162,7 @@ class SampleTile(Step):
         frames, labels, rng = clip.frames, clip.get('point_labels'), clip.rng
         first = frames[0][:, :3]
         if self.at_random:
-            own = self._draw_middle(len(first), None if labels is None else labels[0], rng)
+            own = self._draw_center_point(len(first), None if labels is None else labels[0], rng)
         else:
             own = split_evenly(first, clip.get('views', 1), clip.get('view', 0))
         inside = [first[:, axis][own] if len(own) else np.zeros(1) for axis in range(3)]
@@ -154,7 +171,7 @@ class SampleTile(Step):
         tile = np.zeros((len(frames), self.num_points, frames[0].shape[1]), np.float32)
         tile_labels, drawn = np.full(tile.shape[:2], IGNORE_LABEL), np.empty(0, np.int64)
         for position, frame in enumerate(frames):
-            if not len(frame):  # It borrows the points of the frame before it in the clip.
+            if not len(frame):  # An empty frame repeats the clip's previous frame.
                 tile[position] = tile[max(position - 1, 0)]
                 continue
             near = _nearest_to_box(frame[:, :3], low, high, self.num_points)
@@ -167,17 +184,17 @@ class SampleTile(Step):
         clip.points = tile[..., :3]
         if tile.shape[2] > 3:
             clip.features = tile[..., 3:]
-        if 'center' not in clip:  # Without poses, a scan lies around its sensor.
+        if 'center' not in clip:  # Without poses, the sensor is at the origin.
             clip.center = np.zeros(3)
         if labels is not None:
             clip.point_labels = tile_labels
             if self.map_back:
                 self._map_back(clip, first, labels[0], own, drawn)
 
-    def _draw_middle(
+    def _draw_center_point(
         self, count: int, labels: np.ndarray | None, rng: np.random.Generator
     ) -> np.ndarray:
-        """The row of a random point, as ``[1]``, or none of an empty frame."""
+        """Draw the ``[1]`` row of a tile's centre point. An empty frame gives an empty array."""
         candidates = np.arange(count)
         if labels is not None and rng.random() < self.by_class:
             classes = np.flatnonzero(np.bincount(labels[labels != IGNORE_LABEL]))
@@ -189,7 +206,15 @@ class SampleTile(Step):
     def _map_back(
         clip: ClipData, xyz: np.ndarray, labels: np.ndarray, own: np.ndarray, drawn: np.ndarray
     ) -> None:
-        """Lead the stored points of the ``own`` rows of ``[n, 3]`` points to the ``drawn`` ones."""
+        """Map each original point in this view's box to its nearest sampled point.
+
+        Args:
+            clip: Receives ``stored_labels`` and ``nearest_sample``.
+            xyz: ``[n, 3]`` the first frame's points.
+            labels: ``[n]`` their labels.
+            own: The rows of the points in the box.
+            drawn: The rows of the points that were sampled.
+        """
         samples = np.full(len(xyz), -1)
         samples[drawn] = np.arange(len(drawn))
         if len(lost := own[samples[own] < 0]):
@@ -197,7 +222,7 @@ class SampleTile(Step):
             samples[lost] = tree.query(xyz[lost])[1]
         is_own = np.zeros(len(xyz), bool)
         is_own[own] = True
-        rows = clip.get('nearest_sample', np.arange(len(xyz)))  # VoxelSample's, if it came first.
+        rows = clip.get('nearest_sample', np.arange(len(xyz)))  # VoxelSample may have set this.
         scored = np.flatnonzero(is_own[rows])
         clip.stored_labels = clip.get('stored_labels', labels)[scored]
         clip.nearest_sample = samples[rows[scored]]
@@ -205,22 +230,24 @@ class SampleTile(Step):
 
 @register_step
 class AddScanFeatures(Step):
-    """Append the channels ``height``, ``range`` and ``above_ground`` to ``features``.
+    """Add the channels ``height``, ``range`` and ``above_ground`` to a lidar scan.
 
-    Height and range, which is horizontal, count from the first frame's sensor. The ground is the
-    lowest point nearby. All three grow as a logarithm for large values. This goes after the
-    augmentations, ``NormalizePoints`` and ``NormalizeFeatures``, and its lengths are in units of
-    about a metre.
+    Height and horizontal range are measured from the sensor's position in the first frame. The
+    ground is taken to be the lowest point nearby. All three values are compressed logarithmically.
+
+    The step goes after the augmentations, ``NormalizePoints`` and ``NormalizeFeatures``, and
+    expects coordinates in roughly metres. It extends ``features`` and ``channels``.
 
     Args:
-        up_axis: The vertical axis: 0, 1 or 2, for x, y or z.
-        ground_cell: The ground is sought within 3 × 3 cells of this size.
+        up_axis: The vertical axis: 0, 1 or 2 for x, y or z.
+        ground_cell: The cell size of a horizontal grid. The ground under a point is the lowest
+            point in the 3 × 3 cells around it.
 
     Example:
         >>> step = AddScanFeatures(up_axis=2)
     """
 
-    added_channels = names = ('height', 'range', 'above_ground')
+    added_channels = ('height', 'range', 'above_ground')
 
     def __init__(self, up_axis: int = 2, ground_cell: float = 1.0) -> None:
         if up_axis not in (0, 1, 2) or not ground_cell > 0:
@@ -240,7 +267,7 @@ class AddScanFeatures(Step):
         clip.channels = (*clip.get('channels', ()), *self.added_channels)
 
     def _ground(self, x: np.ndarray, y: np.ndarray, height: np.ndarray) -> np.ndarray:
-        """The ``[T, N]`` height of the ground under each point."""
+        """Estimate the ``[T, N]`` height of the ground under each point."""
         rows, columns = (
             ((v - v.min()) / np.float32(self.ground_cell)).astype(np.int64) % _MOST_GROUND_CELLS
             for v in (x, y)

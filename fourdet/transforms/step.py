@@ -28,7 +28,18 @@ def register_step(step_class: StepClass) -> StepClass:
 
 
 class FeatureScaling(NamedTuple):
-    """How a step normalises the channels. See :class:`NormalizeFeatures` for the fields."""
+    """A step's declaration of how it normalises the channels, as ``NormalizeFeatures`` does.
+
+    Attributes:
+        center: The value that is subtracted from each channel.
+        scale: The value that each channel is divided by.
+        relative: The indices of the channels from which the clip's median is subtracted.
+        limit: The bound on the absolute value of the results, or None for no bound.
+
+    Example:
+        >>> FeatureScaling(center=(0, 200), scale=(0.5, 80), relative=(1,)).scale
+        (0.5, 80)
+    """
 
     center: tuple[float, ...]
     scale: tuple[float, ...]
@@ -37,12 +48,12 @@ class FeatureScaling(NamedTuple):
 
 
 class Step(ABC):
-    """The base class of pipeline steps. A subclass changes a :class:`ClipData` in :meth:`apply`.
+    """The base class of pipeline steps. A subclass changes a ``ClipData`` in ``apply``.
 
     Any callable that maps a dict to a dict can be a step too.
 
     The attributes below declare what a step does. Set those that apply, on the class or in
-    ``__init__``; most steps need none. The rest of fourdet reads them through :class:`Pipeline`
+    ``__init__``; most steps need none. The rest of fourdet reads them through ``Pipeline``
     and does not look at a step's name, so your own step is treated like a shipped one that
     declares the same.
 

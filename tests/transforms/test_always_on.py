@@ -73,7 +73,7 @@ def test_an_empty_room_gets_clutter():
     ],
 )
 def test_a_bad_setting_is_named(kind, arguments):
-    with pytest.raises(FourdetError, match=f'^{list(arguments)[-1]} must be'):
+    with pytest.raises(FourdetError, match=list(arguments)[-1]):
         kind(**arguments)
 
 

@@ -107,7 +107,7 @@ def test_random_bend_moves_by_its_distance_and_neighbours_together():
 
 def test_random_bend_without_drift_bends_all_frames_alike():
     assert draws(transforms.RandomBend(0.3, 2, drift=0)).std() > 0.2
-    with pytest.raises(FourdetError, match='extent must be above 0'):
+    with pytest.raises(FourdetError, match='extent'):
         transforms.RandomBend(0.3, 0)
 
 
@@ -177,4 +177,4 @@ def test_strays_and_travel_hardly_change_a_subjects_size():
     assert normalized_subject(strays)[:, 12:] == pytest.approx(expected[:, 12:], rel=0.08, abs=0.1)
     walked = normalized_subject(walking)
     assert walked.std(axis=1) == pytest.approx(expected.std(axis=1), rel=1e-3)
-    assert (np.diff(walked.mean(axis=1), axis=0) > 2).all()  # The way itself is kept.
+    assert (np.diff(walked.mean(axis=1), axis=0) > 2).all()  # The motion is preserved.

@@ -20,7 +20,7 @@ def test_crop_drops_stray_echoes_and_keeps_labels_with_their_points():
     ]
     assert [some.tolist() for some in cropped['point_labels']] == [[1], [], [3]]
     assert frames[0][0, 1] == 2
-    with pytest.raises(FourdetError, match='between the frame sampler and SamplePoints'):
+    with pytest.raises(FourdetError, match='frames.*SamplePoints'):
         CropAroundMedian(1.0)({'points': np.zeros((1, 1, 3))})
 
 
@@ -31,7 +31,7 @@ def test_relative_channels_ignore_the_gain_and_garbage_is_clamped():
     quiet, loud = (normalize({'features': features * [1, gain]})['features'] for gain in (1, 30))
     np.testing.assert_allclose(quiet, loud, atol=1e-3)
     assert quiet[0, 0, 0] == 4
-    with pytest.raises(FourdetError, match='relative must list channels from 0 to 1'):
+    with pytest.raises(FourdetError, match=r'relative.*\[2\]'):
         NormalizeFeatures([0, 0], [1, 1], relative=[2])
 
 

@@ -1,4 +1,13 @@
-"""From a fixed sensor's whole view to its subjects."""
+"""Finds the subjects, such as people, in the whole view of a fixed sensor.
+
+A subject is anything that moves, together with the still parts that are attached to it. The search
+has four stages, which work on a grid of voxels called cells (``cells``):
+
+1. Compare a few key frames to find the cells that moved (``motion``, ``episodes``).
+2. Find the floor, walls and table tops (``planes``).
+3. Grow the moving cells into whole bodies (``bodies``). The rest is the ``background``.
+4. In each frame, remove the background (``labelling``) and follow what is left (``tracks``).
+"""
 
 from .labelling import Dropped
 from .settings import SceneSettings

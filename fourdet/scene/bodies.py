@@ -1,4 +1,4 @@
-"""From the cells that moved to whole bodies, with their still parts and without the furniture."""
+"""Grows the cells that moved into whole bodies, including still parts but not furniture."""
 
 from collections.abc import Sequence
 
@@ -7,30 +7,38 @@ import scipy
 
 from .cells import View, components, dilate, large_groups, principal_axes, quick_tree
 
-FEWEST_MOVED = 8
-# A trunk is joined to its moving arm in at least this share of the frames. A passed chair does not.
-_LEAST_CONTACT = 0.3
-# In body lengths from its axis: the radius of a body's core, and of all its still parts.
+MIN_MOVED_CELLS = 8
+"""A connected group of moved cells that is smaller than this is treated as noise."""
+
+# A still cell belongs to a body if it is connected to a moving part in over this fraction of the
+# frames. That holds for the trunk of a waving person, but not for a chair that someone walks past.
+_MIN_CONTACT = 0.3
+# A body's core lies within 0.14 body lengths of its axis, and its still parts within 0.33.
 _CORE_RADIUS, _OUTER_RADIUS = 0.14, 0.33
-# As shares of the view's distance: the axis is sought with so wide a cylinder, so far each way.
-_AXIS_RADIUS, _LONGEST = 0.06, 0.8
-# An axis that stands on the floor wins with this share of the longest one's length.
-_UPRIGHT_SHARE = 0.6
-# A still arm may stick out: so many cells for each of the core.
-_MOST_OUTSIDE = 0.15
-_TRIED_AXES = 128
-# A body that is this share of all in view has been cut out already.
-_CUT_OUT_SHARE = 0.75
-# Still pieces up to this share of a body, and so many cells from it, are a hand or a foot.
-_LARGEST_PIECE, _FARTHEST_PIECE = 0.1, 3.0
+# A still arm may reach beyond the outer radius. Nothing is cut off unless the cells out there
+# number more than this fraction of the core's cells.
+_MAX_OUTSIDE_FRACTION = 0.15
+# The axis is found by fitting a cylinder with this radius and half-length, both as fractions of the
+# view's distance.
+_CYLINDER_RADIUS, _CYLINDER_HALF_LENGTH = 0.06, 0.8
+_CANDIDATE_AXES = 128
+# An axis that is perpendicular to the floor is preferred if it is at least this fraction as long as
+# the longest one.
+_MIN_UPRIGHT_LENGTH = 0.6
+# If a body makes up this fraction of everything in view, the recording has already been cropped to
+# it, and there is no furniture to cut off.
+_CROPPED_FRACTION = 0.75
+# A detached still piece is taken for a hand or a foot if it has at most this fraction of the
+# bodies' cells, and comes within this many cells of one.
+_MAX_PIECE_FRACTION, _MAX_PIECE_GAP = 0.1, 3.0
 
 
 def limb_length(
     centroids: np.ndarray, graph: 'scipy.sparse.csr_matrix', solid: np.ndarray, moved: np.ndarray
 ) -> float:
-    """The length of the largest moving thing, in the frame that shows the most of it."""
+    """The length of the largest moving part, measured in the frame that shows the most of it."""
     motions = components(graph, moved)
-    if not len(numbers := large_groups(motions, FEWEST_MOVED)):
+    if not len(numbers := large_groups(motions, MIN_MOVED_CELLS)):
         return 0.0
     seen = solid & (motions == numbers[0])[:, None]
     return float(principal_axes(centroids[seen[:, seen.sum(axis=0).argmax()]])[0][2])
@@ -45,54 +53,63 @@ def find_bodies(
     view: View,
     upright: Sequence[np.ndarray],
 ) -> np.ndarray:
-    """Which of ``[m, 3]`` cells hold a subject in some frame.
+    """Return an ``[m]`` mask of the cells that hold part of a subject in at least one frame.
 
     Args:
-        solid: ``[m, frames]`` whether a surface was in each cell.
-        moved: ``[m]`` whether that surface was elsewhere in other frames.
-        on_plane: ``[m]`` whether it is a floor's or a wall's.
-        upright: The ``[3]`` normals of what may be the floor.
+        centroids: ``[m, 3]`` the centroids of the cells.
+        graph: ``[m, m]`` their adjacency matrix.
+        solid: ``[m, frames]`` whether each cell held a surface in each frame.
+        moved: ``[m]`` a mask of the cells that moved.
+        on_plane: ``[m]`` a mask of the cells on a floor, a wall or another plane.
+        view: The scale of the sensor's view.
+        upright: The ``[3]`` normals of the planes that may be the floor.
     """
     motions = components(graph, moved & ~on_plane)
-    numbers = large_groups(motions, FEWEST_MOVED)
+    numbers = large_groups(motions, MIN_MOVED_CELLS)
     bodies = np.isin(motions, numbers)
     if not bodies.any():
         return bodies
-    things = components(graph, solid.any(axis=1) & ~on_plane)
-    standing = solid & np.isin(things, things[bodies])[:, None]
-    still, presence = (things >= 0) & ~bodies, solid.mean(axis=1)
-    rows = np.flatnonzero(standing.any(axis=1))
-    standing, links = standing[rows], graph[rows][:, rows]
-    # Frame by frame, since stray points of many frames would add up to bridges.
-    clusters = _clusters_by_frame(links, standing)
+    objects = components(graph, solid.any(axis=1) & ~on_plane)
+    occupied = solid & np.isin(objects, objects[bodies])[:, None]
+    still, presence = (objects >= 0) & ~bodies, solid.mean(axis=1)
+    rows = np.flatnonzero(occupied.any(axis=1))
+    occupied, links = occupied[rows], graph[rows][:, rows]
+    # Cluster each frame separately. Stray points from many frames could together form a bridge
+    # between a body and the furniture.
+    clusters = _clusters_by_frame(links, occupied)
     for number in numbers:
         motion = motions[rows] == number
         neighbours = rows[dilate(links, motion) & still[rows]]
-        if len(neighbours) and bodies[neighbours].mean() > 0.5:  # Another limb of a known body.
+        # This is another limb of a body that was already found.
+        if len(neighbours) and bodies[neighbours].mean() > 0.5:
             continue
-        both_seen = standing[:, standing[motion].any(axis=0)].sum(axis=1)
-        joined = motion | (_times_joined(clusters, motion) > _LEAST_CONTACT * both_seen)
-        # People shift as they act, so their resting pose has cells that no frame of the motion has.
-        at_rest = _times_joined(clusters, joined) > _LEAST_CONTACT * standing.sum(axis=1)
+        both_seen = occupied[:, occupied[motion].any(axis=0)].sum(axis=1)
+        joined = motion | (_frames_connected(clusters, motion) > _MIN_CONTACT * both_seen)
+        # People shift as they act, so their resting pose includes cells that are empty in every
+        # frame of the motion. Add those cells too.
+        at_rest = _frames_connected(clusters, joined) > _MIN_CONTACT * occupied.sum(axis=1)
         body = rows[joined | (at_rest & (both_seen == 0) & still[rows])]
         own_links, weights = graph[body][:, body], presence[body]
         joints = (own_links @ (weights * (motions[body] == number))) * weights * still[body]
-        is_cut_out = weights.sum() > _CUT_OUT_SHARE * presence.sum()
-        if joints.any() and not is_cut_out:
+        is_cropped = weights.sum() > _CROPPED_FRACTION * presence.sum()
+        if joints.any() and not is_cropped:
             axis = _distances_from_axis(centroids[body], weights, joints, view, upright)
             body = body[_without_furniture(own_links, weights, still[body], *axis)]
         bodies[body] = True
     parts = components(graph, still & ~bodies)
-    return bodies | _loose_pieces(centroids, parts, bodies, dilate(graph, on_plane))
+    return bodies | _detached_pieces(centroids, parts, bodies, dilate(graph, on_plane))
 
 
-def _times_joined(clusters: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """``[m]`` the number of frames in which each cell is connected to one of the masked cells."""
+def _frames_connected(clusters: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For each of m cells, count the frames in which it is connected to a cell in the mask."""
     return ((clusters >= 0) & np.isin(clusters, clusters[cells])).sum(axis=1)
 
 
 def _clusters_by_frame(graph: 'scipy.sparse.csr_matrix', solid: np.ndarray) -> np.ndarray:
-    """``[m, frames]`` numbers of the connected groups of each frame's cells, all different."""
+    """Label the connected components of each frame, as ``[m, frames]``, with -1 for empty cells.
+
+    No two frames share a label.
+    """
     links = scipy.sparse.triu(graph, 1, format='coo')
     first, second = links.row, links.col
     link, frame = np.nonzero(solid[first] & solid[second])
@@ -110,15 +127,21 @@ def _without_furniture(
     distances: np.ndarray,
     length: float,
 ) -> np.ndarray:
-    """Which cells stay, if what lies far from the body's axis is cut off at its narrowest link.
+    """Cut off whatever reaches far from the body's axis, at its narrowest connection.
 
     Args:
-        weights: ``[m]`` the share of the frames in which each cell is occupied.
-        distances: ``[m]`` from the axis of a body of this length.
+        graph: ``[m, m]`` the adjacency matrix of the body's cells.
+        weights: ``[m]`` the fraction of the frames in which each cell is occupied.
+        still: ``[m]`` a mask of the cells that did not move. Only these can be cut off.
+        distances: ``[m]`` the distance of each cell from the body's axis.
+        length: The length of the body.
+
+    Returns:
+        An ``[m]`` mask of the cells to keep.
     """
     core = distances < _CORE_RADIUS * length
     outside = still & (distances > _OUTER_RADIUS * length)
-    if weights[outside].sum() <= _MOST_OUTSIDE * weights[core].sum():
+    if weights[outside].sum() <= _MAX_OUTSIDE_FRACTION * weights[core].sum():
         return np.ones(len(still), bool)
     kept = ~still
     kept[still] = _minimum_cut(graph[still][:, still], core[still], outside[still])
@@ -132,27 +155,34 @@ def _distances_from_axis(
     view: View,
     upright: Sequence[np.ndarray],
 ) -> tuple[np.ndarray, float]:
-    """``[m]`` distances from the body's long axis, and its length.
+    """Find the body's long axis, and return each cell's distance from it and the body's length.
 
-    The axis is the line past the joints along which the most is filled.
+    Random lines through the joints are tried. The axis is the one whose surrounding cylinder is
+    occupied along the greatest length.
 
     Args:
-        joints: ``[m]`` how much each still cell touches moving ones.
+        centroids: ``[m, 3]`` the centroids of the body's cells.
+        weights: ``[m]`` the fraction of the frames in which each cell is occupied.
+        joints: ``[m]`` how strongly each still cell is in contact with moving cells.
+        view: The scale of the sensor's view.
+        upright: The ``[3]`` normals of the planes that may be the floor.
     """
-    rng, radius = np.random.default_rng(0), max(_AXIS_RADIUS * view.distance, 1.5)
-    starts = centroids[rng.choice(len(joints), _TRIED_AXES, p=joints / joints.sum())]
-    directions = rng.normal(size=(_TRIED_AXES, 3))
+    rng, radius = np.random.default_rng(0), max(_CYLINDER_RADIUS * view.distance, 1.5)
+    starts = centroids[rng.choice(len(joints), _CANDIDATE_AXES, p=joints / joints.sum())]
+    directions = rng.normal(size=(_CANDIDATE_AXES, 3))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
 
     def measure(start: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         offsets = centroids - start
         along = offsets @ direction
         distances = np.sqrt(np.maximum(np.einsum('ij,ij->i', offsets, offsets) - along**2, 0))
-        inside = weights * ((distances < radius) & (abs(along) < _LONGEST * view.distance))
+        inside = weights * (
+            (distances < radius) & (abs(along) < _CYLINDER_HALF_LENGTH * view.distance)
+        )
         slices = np.bincount((along - along.min()).astype(int), inside)
         return distances, inside, float(np.minimum(slices / radius, 1).sum())
 
-    def settle(start: np.ndarray, direction: np.ndarray, may_turn: bool) -> tuple:
+    def refine(start: np.ndarray, direction: np.ndarray, may_turn: bool) -> tuple:
         distances, inside, length = measure(start, direction)
         for _ in range(3):
             if inside.any():
@@ -163,18 +193,20 @@ def _distances_from_axis(
         return distances, length
 
     best = max(zip(starts, directions, strict=True), key=lambda line: measure(*line)[2])
-    free = settle(*best, may_turn=True)
+    free = refine(*best, may_turn=True)
     middle = np.average(centroids, axis=0, weights=joints)
-    standing = [settle(middle, normal, may_turn=False) for normal in upright]
+    standing = [refine(middle, normal, may_turn=False) for normal in upright]
     return max(
-        (x for x in standing if x[1] >= _UPRIGHT_SHARE * free[1]), key=lambda x: x[1], default=free
+        (x for x in standing if x[1] >= _MIN_UPRIGHT_LENGTH * free[1]),
+        key=lambda x: x[1],
+        default=free,
     )
 
 
 def _minimum_cut(
     graph: 'scipy.sparse.csr_matrix', inside: np.ndarray, outside: np.ndarray
 ) -> np.ndarray:
-    """``[m]`` the cells left with ``inside`` when the fewest links part it from ``outside``."""
+    """Separate ``inside`` from ``outside`` by cutting the fewest edges. Return the inner side."""
     source, sink, unbreakable = len(inside), len(inside) + 1, 2**12
     links, first, last = graph.tocoo(), np.flatnonzero(inside), np.flatnonzero(outside)
     rows = np.concatenate([links.row, np.full_like(first, source), last]).astype(np.int32)
@@ -188,13 +220,13 @@ def _minimum_cut(
     return np.isin(np.arange(len(inside)), reached)
 
 
-def _loose_pieces(
+def _detached_pieces(
     centroids: np.ndarray, parts: np.ndarray, bodies: np.ndarray, by_plane: np.ndarray
 ) -> np.ndarray:
-    """``[m]`` the cells of small still parts that float next to a body."""
+    """An ``[m]`` mask of the small still pieces that are near a body and touch no plane."""
     sizes = np.bincount(parts + 1)
-    loose = (parts >= 0) & (sizes[parts + 1] <= _LARGEST_PIECE * bodies.sum())
+    loose = (parts >= 0) & (sizes[parts + 1] <= _MAX_PIECE_FRACTION * bodies.sum())
     loose &= ~np.isin(parts, parts[by_plane])
     gaps, _ = quick_tree(centroids[bodies]).query(centroids[loose])
-    near, far = parts[loose][gaps <= _FARTHEST_PIECE], parts[loose][gaps > 2 * _FARTHEST_PIECE]
+    near, far = parts[loose][gaps <= _MAX_PIECE_GAP], parts[loose][gaps > 2 * _MAX_PIECE_GAP]
     return np.isin(parts, np.setdiff1d(near, far))

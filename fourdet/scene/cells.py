@@ -1,4 +1,10 @@
-"""Voxels. The rest of the package measures in their edges, from the sensor: it knows no unit."""
+"""The voxel grid, whose voxels are called cells, and operations on sets of cells.
+
+Inside this package, points are measured from the sensor and in units of one cell's side, so that no
+threshold depends on the data's unit. A cell's *support* is the number of points in it and in the
+cells that touch it. A cell is *solid* if it lies on a real surface and does not just hold stray
+points.
+"""
 
 from typing import NamedTuple
 
@@ -6,29 +12,35 @@ import numpy as np
 import scipy
 
 TOUCHING = 1.6
-"""Cells whose centroids are closer than this are neighbours."""
+"""Two cells are neighbours if their centroids are closer than this."""
 
 _KEY_BITS = 20
-FARTHEST = 2 ** (_KEY_BITS - 1) - 1
-"""Keys hold coordinates up to this."""
+MAX_COORDINATE = 2 ** (_KEY_BITS - 1) - 1
+"""The largest coordinate that fits in a cell's key."""
 
-_CELLS_IN_A_VIEW = 64  # At 2.5 m from the sensor, a cell is 4 cm.
-_POINTS_IN_A_CELL = 4
+# A cell's side is the view's distance divided by this, which gives 4 cm at 2.5 m from the sensor.
+_CELLS_PER_VIEW_DISTANCE = 64
+# In sparse clouds, cells are enlarged until each holds about this many points.
+_POINTS_PER_CELL = 4
 _SAMPLED_POINTS = 256
-# The range tells a cloud's scale only if it is between so many times the cloud's radius.
-_FEWEST_RADII, _MOST_RADII = 1.5, 10
-# A surface has this share of the usual points around it, and a cell this share of those.
-_SHARE_OF_USUAL_SUPPORT, _SHARE_OF_OWN_SUPPORT = 0.03, 0.015
-_LEAST_SUPPORT = 5
+# The distance to the sensor only indicates a cloud's scale when it is within these multiples of the
+# cloud's radius, so it is clamped to them.
+_MIN_DISTANCE_IN_RADII, _MAX_DISTANCE_IN_RADII = 1.5, 10
+# A solid cell needs a support of this many points, and of this fraction of the median support.
+_MIN_SUPPORT, _MIN_FRACTION_OF_MEDIAN_SUPPORT = 5, 0.03
+# It must also hold this fraction of its own support, or it is a stray point next to a surface.
+_MIN_FRACTION_OF_OWN_SUPPORT = 0.015
 _HASH_BITS, _HASH_FACTOR = 20, np.uint64(0x9E3779B97F4A7C15)
 
 
 class View(NamedTuple):
-    """The scale of a sensor's view: a person in it is about two thirds of ``distance`` long.
+    """The scale of a sensor's view, from which the size of a subject is estimated.
 
     Attributes:
-        distance: From the sensor to the nearer points.
-        is_outside: The sensor looks at the points from outside, and is not amid them.
+        distance: The distance from the sensor to the nearer points (the 25th percentile). A
+            person's height is typically two thirds of it.
+        is_outside: Whether the sensor looks at the points from outside, as a camera does, and is
+            not surrounded by them, as a lidar is.
     """
 
     distance: float
@@ -36,32 +48,32 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, sample: np.ndarray) -> 'View':
-        """From ``[n, 3]`` random points of a frame."""
+        """Estimate the view from a random ``[n, 3]`` sample of a frame's points."""
         radius = np.median(np.linalg.norm(sample - np.median(sample, axis=0), axis=1))
         near = np.percentile(np.linalg.norm(sample, axis=1), 25)
-        distance = np.clip(near, _FEWEST_RADII * radius, _MOST_RADII * radius)
+        distance = np.clip(near, _MIN_DISTANCE_IN_RADII * radius, _MAX_DISTANCE_IN_RADII * radius)
         return cls(float(distance), bool(near > radius))
 
 
 def choose_cell_size(points: np.ndarray) -> float:
-    """The cell size for ``[n, 3]`` points around a sensor at the origin."""
+    """Choose a cell size for ``[n, 3]`` points, given that the sensor is at the origin."""
     rng = np.random.default_rng(0)
     sample = points[rng.integers(len(points), size=16 * _SAMPLED_POINTS)].astype(np.float64)
-    by_range = View.of(sample).distance / _CELLS_IN_A_VIEW
-    # A disc of radius r holds as many points as a square whose edge is r times the root of pi.
-    rank = min(2 * _POINTS_IN_A_CELL, len(points))
+    by_range = View.of(sample).distance / _CELLS_PER_VIEW_DISTANCE
+    # A disc of radius r has the same area, and so as many points, as a square of side r√π.
+    rank = min(2 * _POINTS_PER_CELL, len(points))
     distances, _ = quick_tree(points).query(sample[:_SAMPLED_POINTS], [rank])
-    by_spacing = np.median(distances) * np.sqrt(np.pi * _POINTS_IN_A_CELL / rank)
+    by_spacing = np.median(distances) * np.sqrt(np.pi * _POINTS_PER_CELL / rank)
     return float(max(by_range, by_spacing)) or 1.0
 
 
 def quick_tree(points: np.ndarray) -> 'scipy.spatial.KDTree':
-    """A k-d tree that is cheap to build, for few queries."""
+    """Make a k-d tree that is fast to build, which pays off when there are few queries."""
     return scipy.spatial.KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
 
 
 def cell_keys(points: np.ndarray) -> np.ndarray:
-    """The ``[n]`` int64 keys of the cells that hold ``[n, 3]`` points."""
+    """Return the ``[n]`` int64 key of the cell that holds each of the ``[n, 3]`` points."""
     keys = np.zeros(len(points), np.int64)
     for axis in points.T:
         keys <<= _KEY_BITS
@@ -70,7 +82,13 @@ def cell_keys(points: np.ndarray) -> np.ndarray:
 
 
 class Cells(NamedTuple):
-    """Occupied cells: ``[m]`` ascending keys, ``[m]`` numbers of points, ``[m, 3]`` centroids."""
+    """A set of occupied cells.
+
+    Attributes:
+        keys: ``[m]`` the keys of the cells, in ascending order.
+        counts: ``[m]`` the number of points in each cell.
+        centroids: ``[m, 3]`` the mean of the points in each cell.
+    """
 
     keys: np.ndarray
     counts: np.ndarray
@@ -80,7 +98,7 @@ class Cells(NamedTuple):
 def group_by_cell(
     keys: np.ndarray, points: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[Cells, np.ndarray]:
-    """The cells of ``[n, 3]`` points with these keys, and each point's place among them."""
+    """Group ``[n, 3]`` points by their keys. Return the cells and each point's cell index."""
     unique, places = np.unique(keys, return_inverse=True)
     counts = np.bincount(places, weights)
     sums = [np.bincount(places, x if weights is None else x * weights) for x in points.T]
@@ -88,17 +106,18 @@ def group_by_cell(
 
 
 class CellIndex:
-    """Finds cells by their keys, with a hash table in front of the binary search."""
+    """Looks up cells by key. It tries a hash table first, and uses binary search on a miss."""
 
     def __init__(self, cells: Cells) -> None:
         keys, fullest_last = cells.keys, np.argsort(cells.counts)
         self._missing = len(keys)
         self._keys = np.append(keys, np.iinfo(np.int64).max)
         self._table = np.full(2**_HASH_BITS, self._missing, np.int32)
-        self._table[self._slots(keys[fullest_last])] = fullest_last  # Those win a shared slot.
+        # Where keys collide, the fullest cell is written last and keeps the slot.
+        self._table[self._slots(keys[fullest_last])] = fullest_last
 
     def find(self, keys: np.ndarray) -> np.ndarray:
-        """Each key's place, or the number of known keys if it is not one of them."""
+        """Return the cell index of each key. An unknown key gets m, the number of cells."""
         places = self._table.take(self._slots(keys)).astype(np.intp)
         others = np.flatnonzero(self._keys.take(places) != keys)
         found = np.searchsorted(self._keys, keys[others])
@@ -113,7 +132,7 @@ class CellIndex:
 
 
 def neighbour_graph(centroids: np.ndarray) -> 'scipy.sparse.csr_matrix':
-    """The ``[m, m]`` matrix with a one for each pair of touching cells, and on its diagonal."""
+    """Build the ``[m, m]`` adjacency matrix of touching cells, with ones on its diagonal."""
     first, second = quick_tree(centroids).query_pairs(TOUCHING, output_type='ndarray').T
     own = np.arange(len(centroids))
     rows, columns = np.concatenate([first, second, own]), np.concatenate([second, first, own])
@@ -122,14 +141,14 @@ def neighbour_graph(centroids: np.ndarray) -> 'scipy.sparse.csr_matrix':
 
 
 def dilate(graph: 'scipy.sparse.csr_matrix', mask: np.ndarray, steps: int = 1) -> np.ndarray:
-    """The cells of an ``[m]`` or ``[m, k]`` mask, and those within so many steps of them."""
+    """Grow an ``[m]`` or ``[m, k]`` mask of cells by ``steps`` layers of neighbours."""
     for _ in range(steps):
         mask = graph @ mask.astype(np.float32) > 0
     return mask
 
 
 def components(graph: 'scipy.sparse.csr_matrix', mask: np.ndarray) -> np.ndarray:
-    """``[m]`` numbers of the connected groups of the masked cells, and -1 for other cells."""
+    """Number the connected components of the masked cells. Cells outside the mask get -1."""
     labels = np.full(len(mask), -1)
     if mask.any():
         within = graph[mask][:, mask]
@@ -138,29 +157,30 @@ def components(graph: 'scipy.sparse.csr_matrix', mask: np.ndarray) -> np.ndarray
 
 
 def large_groups(labels: np.ndarray, fewest: float) -> np.ndarray:
-    """The numbers of the groups that have at least so many cells, the largest first."""
+    """Return the labels that at least ``fewest`` cells have, most frequent first. Ignore -1."""
     sizes = np.bincount(labels[labels >= 0])
     order = np.argsort(-sizes, kind='stable')
     return order[sizes[order] >= fewest]
 
 
-def least_support(counts: np.ndarray, support: np.ndarray) -> float:
-    """The fewest points around a cell of a real surface, from those around the median point."""
+def support_threshold(counts: np.ndarray, support: np.ndarray) -> float:
+    """The support that a solid cell needs, given ``[m]`` point counts and supports of a frame."""
     order = np.argsort(support, axis=None)
     passed = np.cumsum(counts.ravel()[order], dtype=np.float64)
     usual = support.ravel()[order[np.searchsorted(passed, passed[-1] / 2)]]
-    return max(_LEAST_SUPPORT, _SHARE_OF_USUAL_SUPPORT * float(usual))
+    return max(_MIN_SUPPORT, _MIN_FRACTION_OF_MEDIAN_SUPPORT * float(usual))
 
 
 def is_solid(counts: np.ndarray, support: np.ndarray, least: float) -> np.ndarray:
-    """Which cells lie on a surface, given the points in each and around each."""
-    return (support >= least) & (counts > _SHARE_OF_OWN_SUPPORT * support)
+    """Whether each cell is solid, given its point count, its support and the support threshold."""
+    return (support >= least) & (counts > _MIN_FRACTION_OF_OWN_SUPPORT * support)
 
 
 def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The ``[3]`` ascending extents of ``[n, 3]`` points, and their directions as rows.
+    """Return the ``[3]`` extents of ``[n, 3]`` points along their principal axes, and the axes.
 
-    An extent is that of an evenly filled box with the same variance.
+    The extents are in ascending order, and the axes are the rows of a ``[3, 3]`` matrix. An extent
+    is the side of a uniformly filled box that has the same variance.
     """
     centred = points - points.mean(axis=0)
     variances, vectors = np.linalg.eigh(centred.T @ centred / len(points))

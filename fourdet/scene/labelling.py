@@ -1,4 +1,4 @@
-"""One frame's points, each with its subject's track or with the reason for dropping it."""
+"""Labels each point of a frame with its subject's track number, or the reason it is dropped."""
 
 from enum import IntEnum
 from functools import partial
@@ -19,24 +19,28 @@ from .cells import (
 )
 from .tracks import Tracks
 
-# A cluster is uncovered background unless this share of it is known to be no part of the room.
-LEAST_EVIDENCE = 0.25
-# A point is flying if this neighbour is so many times further than is usual on its subject.
-_NEIGHBOUR, _FLYING_DISTANCE = 4, 2.5
-_SPACING_SAMPLE, _ENOUGH_TO_COMPARE = 64, 4000
+MIN_EVIDENCE = 0.25
+"""The fraction of a cluster that must be known not to be the room, for it to be a subject.
+
+A cluster with less is probably background that was hidden in all key frames.
+"""
+
+# A point is a flying pixel if its 4th nearest neighbour is over 2.5 times as far away as is typical
+# for its subject.
+_NEIGHBOUR_RANK, _FLYING_DISTANCE_RATIO = 4, 2.5
+# The typical distance is measured at this many points, on a subject thinned to about this many.
+_SPACING_SAMPLES, _COMPARED_POINTS = 64, 4000
 
 
 class Dropped(IntEnum):
-    """The labels of the points that belong to no subject.
-
-    Args:
-        value: A label below 0.
+    """The negative labels of points that belong to no subject, one for each reason.
 
     Attributes:
-        INVALID: No measurement: not finite, or at the sensor itself, as a depth of 0 is.
-        FLYING: On no surface.
-        PLANE: On the floor, a wall or another large plane.
-        BACKGROUND: On anything else that is no subject.
+        INVALID: The point is not a measurement. It is not finite, or it lies at the sensor itself,
+            as a depth of 0 does.
+        FLYING: The point lies on no surface, like the flying pixels at a depth edge.
+        PLANE: The point lies on the floor, a wall or another large plane.
+        BACKGROUND: The point lies on any other surface that is not a subject.
 
     Example:
         >>> labels = SceneTracker().push(np.full((2, 3), np.nan), 0.0)
@@ -50,18 +54,20 @@ class Dropped(IntEnum):
     BACKGROUND = -4
 
 
-class Loose(NamedTuple):
-    """The points of a frame that are no part of the room.
+class Foreground(NamedTuple):
+    """The points of a frame that remain after the background is subtracted.
 
     Attributes:
-        rows: ``[n]`` their rows in the frame.
-        cells: The ``[m]`` cells that hold them.
-        members: ``[n]`` each point's place among those.
-        solid: ``[m]`` which cells lie on a surface. The remaining fields are of those ``k`` cells.
-        centroids: ``[k, 3]``.
-        clusters: ``[k]`` the numbers of their connected groups.
-        known: ``[k]`` a key frame showed a subject there.
-        evidence: ``[k]`` a key frame showed a subject or free space there.
+        rows: ``[n]`` the rows of these points in the frame.
+        cells: The m cells that hold them.
+        members: ``[n]`` the index of each point's cell.
+        solid: ``[m]`` a mask of the k cells that lie on a surface. The fields below describe only
+            those.
+        centroids: ``[k, 3]`` the centroids of the solid cells.
+        clusters: ``[k]`` the connected component that each belongs to.
+        known: ``[k]`` whether a key frame showed a subject in the cell.
+        evidence: ``[k]`` whether a key frame showed either a subject or free space in the cell,
+            which proves that it is not part of the room.
     """
 
     rows: np.ndarray
@@ -74,31 +80,41 @@ class Loose(NamedTuple):
     evidence: np.ndarray
 
 
-def split_off_room(
+def subtract_background(
     points: np.ndarray, valid: np.ndarray, room: Background
-) -> tuple[np.ndarray, np.ndarray, Loose | None]:
-    """Label the room among ``[n, 3]`` points, of which the ``[n]`` valid ones count.
+) -> tuple[np.ndarray, np.ndarray, Foreground | None]:
+    """Label the points that belong to the room, and cluster the rest.
+
+    Args:
+        points: ``[n, 3]`` points, in cell units.
+        valid: ``[n]`` a mask of the points that are real measurements.
+        room: The background model.
 
     Returns:
-        The ``[n]`` labels, each point's ``[n]`` place among the room's cells, and any other points.
+        The ``[n]`` labels, in which foreground points are still marked as flying; the ``[n]`` index
+        of each point's cell in the background model; and the foreground, or None if there is none.
     """
     keys = cell_keys(points)
-    places = room.index.find(keys)
+    room_cells = room.index.find(keys)
     reasons = np.select(
         [room.is_plane, room.is_room], [Dropped.PLANE, Dropped.BACKGROUND], Dropped.FLYING
     )
-    labels = reasons.astype(np.int32).take(places)
+    labels = reasons.astype(np.int32).take(room_cells)
     rows = np.flatnonzero((labels == int(Dropped.FLYING)) & valid)
-    on_plane = room.on_planes(_take(points, rows), places[rows])
+    on_plane = room.on_planes(_take(points, rows), room_cells[rows])
     labels[rows[on_plane]] = Dropped.PLANE
     if not len(rows := rows[~on_plane]):
-        return labels, places, None
+        return labels, room_cells, None
     cells, members = group_by_cell(keys[rows], _take(points, rows))
     solid, clusters = _cluster(cells, room)
     centroids = cells.centroids[solid]
     known = room.is_subject[room.index.find(cells.keys[solid])]
     evidence = known | room.was_free(centroids)
-    return labels, places, Loose(rows, cells, members, solid, centroids, clusters, known, evidence)
+    return (
+        labels,
+        room_cells,
+        Foreground(rows, cells, members, solid, centroids, clusters, known, evidence),
+    )
 
 
 def label_points(
@@ -109,65 +125,74 @@ def label_points(
     time: float,
     only_known: bool,
 ) -> tuple[np.ndarray, int]:
-    """The ``[n]`` labels of ``[n, 3]`` points, and the size of the largest untracked motion.
+    """Label the points of one frame, and update the tracks.
 
     Args:
-        valid: ``[n]`` the points that count.
-        only_known: Start tracks only for subjects that the background's key frames showed.
+        points: ``[n, 3]`` points, in cell units.
+        valid: ``[n]`` a mask of the points that are real measurements.
+        room: The background model.
+        tracks: The subjects that are being followed.
+        time: The frame's time in seconds.
+        only_known: Start new tracks only where the key frames showed a subject.
+
+    Returns:
+        The ``[n]`` labels, and the number of cells in the largest motion that belongs to no track.
     """
-    labels, places, loose = split_off_room(points, valid, room)
-    if loose is None:
+    labels, room_cells, foreground = subtract_background(points, valid, room)
+    if foreground is None:
         return labels, 0
-    rows, cells, members, solid, centroids, clusters, known, evidence = loose
-    at = partial(_take, points)
-    moving = (np.bincount(clusters, evidence) / np.bincount(clusters))[clusters] >= LEAST_EVIDENCE
-    founders, owners = known if only_known else evidence, np.full(len(centroids), -1)
-    owners[moving] = tracks.assign(centroids[moving], clusters[moving], founders[moving], time)
+    rows, cells, members, solid, centroids, clusters, known, evidence = foreground
+    points_at = partial(_take, points)
+    moving = (np.bincount(clusters, evidence) / np.bincount(clusters))[clusters] >= MIN_EVIDENCE
+    seeds, owners = known if only_known else evidence, np.full(len(centroids), -1)
+    owners[moving] = tracks.assign(centroids[moving], clusters[moving], seeds[moving], time)
     untracked = int(np.bincount(clusters[evidence & (owners < 0)]).max(initial=0))
-    of_cells = np.full(len(solid), Dropped.FLYING, np.int32)
-    of_cells[solid] = np.where(owners >= 0, owners, Dropped.BACKGROUND)
-    labels[rows] = of_cells[members]
+    cell_labels = np.full(len(solid), Dropped.FLYING, np.int32)
+    cell_labels[solid] = np.where(owners >= 0, owners, Dropped.BACKGROUND)
+    labels[rows] = cell_labels[members]
     centroids, owners = centroids[owners >= 0], owners[owners >= 0]
     if not len(owners):
         return labels, untracked
 
-    # A subject's rim lies in cells with few points, and its soles in cells of the floor.
-    low = np.flatnonzero(room.planes_beside(centroids).take(places) & valid)
-    soles = low[~room.on_planes(at(low), places[low])]
+    # Recover two kinds of points that were dropped above: a subject's outline, whose cells hold too
+    # few points to be solid, and its soles, which share cells with the floor.
+    low = np.flatnonzero(room.floor_near(centroids).take(room_cells) & valid)
+    soles = low[~room.on_planes(points_at(low), room_cells[low])]
     rim = np.concatenate([rows[~solid[members]], soles])
-    gaps, nearest = quick_tree(centroids).query(at(rim), distance_upper_bound=TOUCHING)
+    gaps, nearest = quick_tree(centroids).query(points_at(rim), distance_upper_bound=TOUCHING)
     labels[rim[np.isfinite(gaps)]] = owners[nearest[np.isfinite(gaps)]]
 
+    # Drop flying pixels. Only points in nearly empty cells, and the soles, need to be tested.
     rows = np.concatenate([rows, soles])
-    is_doubtful = np.append(cells.counts[members] <= _NEIGHBOUR, np.ones(len(soles), bool))
+    is_doubtful = np.append(cells.counts[members] <= _NEIGHBOUR_RANK, np.ones(len(soles), bool))
     for track in np.unique(owners):
         own = labels[rows] == track
         doubtful, compared = rows[own & is_doubtful], rows[own]
-        compared = compared[:: max(len(compared) // _ENOUGH_TO_COMPARE, 1)]
-        labels[doubtful[_is_flying(at(doubtful), at(compared))]] = Dropped.FLYING
+        compared = compared[:: max(len(compared) // _COMPARED_POINTS, 1)]
+        labels[doubtful[_is_flying(points_at(doubtful), points_at(compared))]] = Dropped.FLYING
     return labels, untracked
 
 
 def _take(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """``points[rows]``, but quicker for points that are stored axis by axis."""
+    """Return ``points[rows]``. This is faster for an array in column-major order."""
     return points.T.take(rows, axis=1).T
 
 
 def _cluster(cells: Cells, room: Background) -> tuple[np.ndarray, np.ndarray]:
-    """``[m]`` which cells lie on surfaces, and the numbers of those cells' connected groups."""
+    """Return an ``[m]`` mask of the solid cells, and the connected component of each of those."""
     counted = cells.counts > (1 if room.is_dense else 0)
     counts, graph = cells.counts[counted], neighbour_graph(cells.centroids[counted])
-    on_surface = is_solid(counts, graph @ counts, room.least_support)
+    on_surface = is_solid(counts, graph @ counts, room.support_threshold)
     solid = counted.copy()
     solid[counted] = on_surface
     return solid, components(graph, on_surface)[on_surface]
 
 
 def _is_flying(points: np.ndarray, subject: np.ndarray) -> np.ndarray:
-    """Which of ``[k, 3]`` points are far from the ``[n, 3]`` points of their subject."""
-    tree, rank = quick_tree(subject), [_NEIGHBOUR + 1]
-    sample = subject[np.linspace(0, len(subject) - 1, _SPACING_SAMPLE).astype(int)]
-    limit = _FLYING_DISTANCE * np.median(tree.query(sample, rank)[0])
+    """Whether each of the ``[k, 3]`` points is isolated from its subject's ``[n, 3]`` points."""
+    tree, rank = quick_tree(subject), [_NEIGHBOUR_RANK + 1]
+    sample = subject[np.linspace(0, len(subject) - 1, _SPACING_SAMPLES).astype(int)]
+    limit = _FLYING_DISTANCE_RATIO * np.median(tree.query(sample, rank)[0])
     if not 0 < limit < np.inf:
         return np.zeros(len(points), bool)
     return np.isinf(tree.query(points, rank, distance_upper_bound=limit)[0][:, 0])

@@ -1,4 +1,4 @@
-"""The settings of the scene stage."""
+"""The settings for finding subjects in a scene."""
 
 import dataclasses
 import math
@@ -12,17 +12,17 @@ from fourdet.errors import FourdetError
 
 @dataclass(frozen=True)
 class SceneSettings:
-    """How to find subjects. Lengths are in the data's own unit, and times in seconds.
+    """Settings for finding subjects. Lengths are in the data's unit, and times are in seconds.
 
     Args:
-        cell_size: The edge of the voxels. Things closer than about this touch, and a motion
-            must cover about two. By default it is a 64th of the distance to the nearer points,
-            or more where points are sparse.
-        sensor: Where the sensor is, if the points are not in its own coordinates.
-        min_cells: A new subject fills at least so many voxels.
-        min_seconds: A recording's tracks that are seen for less time are dropped.
-        max_gap: A subject that is hidden for longer comes back with a new track number.
-        memory: In a stream, what has not moved for so long becomes background.
+        cell_size: The side of a voxel. Objects that are closer together than about one voxel count
+            as touching, and a motion must cover about two voxels to be seen. The default is 1/64 of
+            the distance from the sensor to the nearer points, or more for sparse clouds.
+        sensor: The position of the sensor. Set it if the points are in world coordinates.
+        min_cells: The number of voxels that a new subject must fill.
+        min_seconds: In a recording, tracks that are visible for less time than this are dropped.
+        max_gap: A subject that is hidden for longer than this gets a new track number.
+        memory: In a stream, a subject that has not moved for this long becomes background.
 
     Example:
         >>> SceneSettings.from_settings({'cell_size': 0.05, 'sensor': [0, 0, 2.2]}).sensor
@@ -38,14 +38,14 @@ class SceneSettings:
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any] | None) -> 'SceneSettings':
-        """From a config's or a checkpoint's dict."""
+        """Create the settings from a dict in a config or a checkpoint."""
         known = [field.name for field in dataclasses.fields(cls)]
         if unknown := [name for name in settings or () if name not in known]:
-            raise FourdetError(f'A scene has no setting {unknown[0]!r}, only {known}.')
+            raise FourdetError(f'There is no scene setting {unknown[0]!r}. Choose from {known}.')
         return cls(**(settings or {}))
 
     def to_settings(self) -> dict[str, Any]:
-        """The reverse of :meth:`from_settings`, in plain values."""
+        """Return the settings as a dict of plain values, which ``from_settings`` accepts."""
         return {**dataclasses.asdict(self), 'sensor': list(self.sensor)}
 
     def __post_init__(self) -> None:
@@ -53,13 +53,17 @@ class SceneSettings:
             if (value := getattr(self, name)) is None and name == 'cell_size':
                 continue
             if not (_is_number(value) and value > 0):
-                raise FourdetError(f"A scene's {name} must be a number above 0, got {value!r}.")
+                raise FourdetError(
+                    f'The scene setting {name} must be a number above 0, got {value!r}.'
+                )
             object.__setattr__(
                 self, name, math.ceil(value) if name == 'min_cells' else float(value)
             )
         sensor = list(self.sensor) if hasattr(self.sensor, '__len__') else []
         if len(sensor) != 3 or not all(map(_is_number, sensor)):
-            raise FourdetError(f"A scene's sensor is three numbers, X,Y,Z, got {self.sensor!r}.")
+            raise FourdetError(
+                f'The scene setting sensor must be three numbers, X,Y,Z, got {self.sensor!r}.'
+            )
         object.__setattr__(self, 'sensor', tuple(map(float, sensor)))
 
 

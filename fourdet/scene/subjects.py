@@ -1,4 +1,4 @@
-"""The subjects of a whole recording."""
+"""Finds the subjects of a whole recording."""
 
 import warnings
 from collections import defaultdict
@@ -10,7 +10,7 @@ import numpy as np
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 
-from .bodies import FEWEST_MOVED
+from .bodies import MIN_MOVED_CELLS
 from .labelling import Dropped
 from .settings import SceneSettings
 from .tracker import Frames, SceneTracker
@@ -18,16 +18,17 @@ from .tracker import Frames, SceneTracker
 
 @dataclass(frozen=True)
 class Subject:
-    """One person, or other moving thing, through a recording.
+    """One person, or other moving object, followed through a recording.
 
     Attributes:
-        track: Its number, from 0 in the order of appearance. Of those that appear in the same
-            frame, the one with the lowest x comes first.
-        box: ``[2, 3]`` the lowest and the highest xyz of its points in all frames.
-        first_frame: The place of the first frame that shows it.
-        last_frame: The same for the last.
-        rows: For each of those frames and all between, the ascending rows of its points, or the
-            places of its pixels in the flattened image. There are none while it is hidden.
+        track: Its track number. Subjects are numbered from 0 in order of appearance. If several
+            appear in the same frame, the one with the lowest x comes first.
+        box: ``[2, 3]`` the lowest and highest x, y and z of its points over all frames.
+        first_frame: The index of the first frame that shows it.
+        last_frame: The index of the last frame that shows it.
+        rows: For each frame from the first to the last, the row indices of its points in ascending
+            order. For a depth image, these are indices into the flattened image. The array is empty
+            for a frame in which the subject is hidden.
 
     Example:
         >>> box = np.random.default_rng(0).random((4000, 3))
@@ -44,24 +45,26 @@ class Subject:
     rows: list[np.ndarray]
 
     def video_rows(self, video: Video) -> np.ndarray:
-        """The rows of all its points in ``video.points``."""
+        """Return the rows of all the subject's points in ``video.points``."""
         frames = enumerate(self.rows, self.first_frame)
         return np.concatenate([rows + np.int64(video.rows(frame).start) for frame, rows in frames])
 
     def cut(self, video: Video) -> Video:
-        """Its frames of the video, with only its points, their channels and their labels."""
+        """Return a video of only this subject's frames and points, with channels and labels."""
         return video.keep_rows(self.video_rows(video)).cut(self.first_frame, self.last_frame + 1)
 
 
 @dataclass(frozen=True)
 class Scene:
-    """What was found in a recording, and what was dropped.
+    """The subjects that were found in a recording, and counts of the points that were dropped.
 
     Attributes:
-        subjects: By their track numbers. An empty room has none.
-        dropped: For each reason, the ``[frames]`` numbers of points.
-        cell_size: The voxels' edge, as given or chosen. None if no frame had points.
-        labels: With ``keep_labels``, each frame's ``[n]`` tracks and :class:`Dropped` reasons.
+        subjects: The subjects in order of track number. The list is empty for an empty room.
+        dropped: For each reason, the ``[frames]`` number of points that were dropped in each frame.
+        cell_size: The side of a voxel, whether given or chosen. It is None if none was given and no
+            frame had enough points.
+        labels: With ``keep_labels``, the ``[n]`` labels of each frame's points. Each label is a
+            track number or a ``Dropped`` reason.
 
     Example:
         >>> scene = find_subjects(np.zeros((2, 100, 3)), fps=10)
@@ -86,16 +89,25 @@ def find_subjects(
     keep_labels: bool = False,
     strict: bool = False,
 ) -> Scene:
-    """Find the subjects of a fixed sensor's recording, which should not have been thinned.
+    """Find the subjects in a recording from a fixed sensor.
+
+    Pass the frames at their full resolution, since subsampled points do not form surfaces.
 
     Args:
-        frames: A :class:`~fourdet.io.Video`, or a sequence of ``[n, 3 + F]`` clouds or ``[H, W]``
-            depth images. It may load them on demand: at most 24 are held at a time.
-        fps, timestamps: The frame rate, or ``[frames]`` seconds. A video has its own.
-        settings, intrinsics, empty_scene: As for :class:`SceneTracker`.
-        keep_labels: Also give the label of each point or pixel.
-        strict: If no subject is found and the room is evidently not empty, raise an error that
-            says why. By default that is a warning.
+        frames: A ``Video``, or a sequence of ``[n, 3 + F]`` clouds or ``[H, W]`` depth images. The
+            sequence may load frames on demand, as at most 24 are held in memory at a time.
+        settings: The settings. None uses the defaults of ``SceneSettings``.
+        fps: The frame rate. Give either this or ``timestamps``, unless ``frames`` is a ``Video``.
+        timestamps: ``[frames]`` the time of each frame in seconds.
+        intrinsics: The camera's fx, fy, cx and cy in pixels, if the frames are depth images.
+        empty_scene: Frames of the room without any subject. Anything else that appears is then a
+            subject, even if it never moves.
+        keep_labels: Also return the label of every point or pixel.
+        strict: Raise an error, instead of warning, if no subject is found although something moves
+            or most points lie on no surface.
+
+    Returns:
+        The subjects, and counts of the dropped points.
 
     Example:
         >>> camera = (525, 525, 320, 240)
@@ -110,19 +122,19 @@ def find_subjects(
     seen: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
     corners: dict[int, list[np.ndarray]] = defaultdict(list)
     all_labels, moves, sizes = [], np.zeros(len(times), bool), np.zeros(len(times), np.int64)
-    for place, time in enumerate(times):
-        frame = frames[place]
+    for index, time in enumerate(times):
+        frame = frames[index]
         labels = tracker.push(frame, time).ravel()
-        moves[place] = tracker.untracked >= FEWEST_MOVED or (labels >= 0).any()
-        sizes[place] = len(labels)
+        moves[index] = tracker.untracked >= MIN_MOVED_CELLS or (labels >= 0).any()
+        sizes[index] = len(labels)
         if keep_labels:  # Tracks are filled in below, once they have their final numbers.
             all_labels.append(np.where(labels < 0, labels, int(Dropped.BACKGROUND)))
         for reason, counts in dropped.items():
-            counts[place] = np.count_nonzero(labels == int(reason))
+            counts[index] = np.count_nonzero(labels == int(reason))
         if len(kept := np.flatnonzero(labels >= 0).astype(np.int32)):
             xyz = tracker.points_of(frame)
             for track in np.flatnonzero(np.bincount(labels[kept])).tolist():
-                rows = seen[track][place] = kept[labels[kept] == track]
+                rows = seen[track][index] = kept[labels[kept] == track]
                 own = xyz.T.take(rows, axis=1)
                 corners[track] += [own.min(axis=1), own.max(axis=1)]
 
@@ -131,40 +143,43 @@ def find_subjects(
     for track in sorted(seen, key=lambda track: (min(seen[track]), corners[track][0][0])):
         rows_by_frame = seen[track]
         if len(rows_by_frame) * step < shortest:
-            for place, rows in rows_by_frame.items():
-                dropped[Dropped.BACKGROUND][place] += len(rows)
+            for index, rows in rows_by_frame.items():
+                dropped[Dropped.BACKGROUND][index] += len(rows)
             continue
         first, last = min(rows_by_frame), max(rows_by_frame)
         box = np.stack([np.min(corners[track], axis=0), np.max(corners[track], axis=0)])
-        every = [rows_by_frame.get(x, np.empty(0, np.int32)) for x in range(first, last + 1)]
-        subjects.append(Subject(len(subjects), box.astype(np.float64), first, last, every))
+        all_rows = [rows_by_frame.get(x, np.empty(0, np.int32)) for x in range(first, last + 1)]
+        subjects.append(Subject(len(subjects), box.astype(np.float64), first, last, all_rows))
     for subject in subjects if keep_labels else ():
-        for place, rows in enumerate(subject.rows, subject.first_frame):
-            all_labels[place][rows] = subject.track
-    if not subjects and (doubt := _doubt(times, moves, shortest, dropped, sizes.sum())):
+        for index, rows in enumerate(subject.rows, subject.first_frame):
+            all_labels[index][rows] = subject.track
+    if not subjects and (problem := _why_none_found(times, moves, shortest, dropped, sizes.sum())):
         if strict:
-            raise FourdetError(doubt)
-        warnings.warn(doubt, stacklevel=2)
+            raise FourdetError(problem)
+        warnings.warn(problem, stacklevel=2)
     return Scene(subjects, dropped, tracker.cell_size, all_labels)
 
 
-def _doubt(
+def _why_none_found(
     times: np.ndarray,
     moves: np.ndarray,
     shortest: float,
     dropped: dict[Dropped, np.ndarray],
     points: int,
 ) -> str | None:
-    """Why a recording without subjects may not be of an empty room.
+    """Explain why no subject was found, or return None if the room really seems to be empty.
 
     Args:
-        moves: ``[frames]`` whether something moved. It counts if that lasts ``shortest`` seconds.
-        points: The number of points in all frames.
+        times: ``[frames]`` the time of each frame.
+        moves: ``[frames]`` whether something moved in each frame.
+        shortest: The number of seconds that a motion must last to count.
+        dropped: The ``[frames]`` number of dropped points for each reason.
+        points: The total number of points in all frames.
     """
     if 2 * dropped[Dropped.FLYING].sum() > points - dropped[Dropped.INVALID].sum():
         return (
-            "No subject can be found, because most points lie on no surface, as a radar's do. "
-            'Leave out --scene, or give frames that have not been thinned.'
+            'No subject can be found, because most points are too sparse to form surfaces, as is '
+            'usual for radar. Leave out --scene, or give frames that have not been subsampled.'
         )
     edges = np.flatnonzero(np.diff(moves, prepend=False, append=False))
     for first, stop in edges.reshape(-1, 2):
@@ -172,7 +187,7 @@ def _doubt(
         if end > start and (end - start) * (stop - first) / (stop - first - 1) > shortest - 1e-6:
             return (
                 f'Something moves from {start:.2f} to {end:.2f} s, but no subject was found. If it '
-                'is a person, give a recording of the room alone with --empty-scene. For a small '
+                'is a person, give a recording of the empty room with --empty-scene. For a small '
                 "subject, lower the scene's min_cells or cell_size."
             )
     return None

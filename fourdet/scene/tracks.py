@@ -1,4 +1,4 @@
-"""Following clusters of cells from frame to frame."""
+"""Follows subjects from frame to frame, by assigning clusters of cells to tracks."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,63 +6,91 @@ import numpy as np
 
 from .cells import large_groups, principal_axes, quick_tree
 
-# Distances are shares of a subject's length. A hand may seem so far from the rest of its body.
-_REACH = 0.35
-# A hidden subject may be so much further from its expected place, each second.
-_DRIFT = 0.5
-# A cluster is a subject of its own with these shares of another's cells and length, this far aside.
-_OWN_CELLS, _OWN_LENGTH, _OWN_OFFSET = 0.33, 0.55, 0.2
-# With a smaller share of its usual cells a subject is partly hidden, and its shape misleads. So
-# does the motion of its centre, if it gains or loses more than the second share.
-_WHOLE, _STEADY = 0.6, 0.1
-# A cluster holds several subjects only if it has so many times the cells of the largest.
-_SHARED = 1.2
-# A track with a smaller share of a neighbour's cells is that neighbour's hand or foot.
-_SCRAP = 0.12
-# A body that turns sideways also falls into two, but for less time.
-_SECONDS_TO_PART = 0.7
+# All distances here are fractions of a subject's length.
+
+# A detached part, such as a hand, can appear this far from the rest of its body.
+_MAX_PART_GAP = 0.35
+# The search radius around a subject's predicted position grows by this much per second.
+_DRIFT_PER_SECOND = 0.5
+# A cluster near a subject is a separate subject if it has at least these fractions of that
+# subject's cells and length, and is at least this far to the side of its long axis.
+_SEPARATE_CELLS, _SEPARATE_LENGTH, _SEPARATE_OFFSET = 0.33, 0.55, 0.2
+# A subject with less than this fraction of its usual cells is partly hidden, so its shape is not
+# updated.
+_MIN_VISIBLE_FRACTION = 0.6
+# If its number of cells changes by more than this fraction, the shift of its centre is not real
+# motion, so its velocity is not updated.
+_MAX_SIZE_CHANGE = 0.1
+# A cluster is split among several tracks only if it has this many times the cells of the largest.
+_MERGED_SIZE_RATIO = 1.2
+# A track with less than this fraction of a nearby track's cells is that subject's hand or foot.
+_FRAGMENT_FRACTION = 0.12
+# A track is split once it has been in separate pieces for this long. A body that turns sideways
+# also appears as two pieces, but more briefly.
+_SECONDS_TO_SPLIT = 0.7
+# The time constants with which a track's velocity and usual size adapt.
 _VELOCITY_SECONDS, _SIZE_SECONDS = 0.4, 2.0
 
 
 @dataclass
 class _Track:
-    """A subject's last whole ``[m, 3]`` shape, from ``shape_time``, and its usual measures."""
+    """The state of one subject.
+
+    Attributes:
+        number: The track number.
+        shape: ``[m, 3]`` the subject's cells when it was last fully visible.
+        shape_time: The time of that frame.
+        last_seen: The last time that any part of it was seen.
+        last_unsplit: The last time that all its clusters looked like one body.
+        cells: Its usual number of cells.
+        length: Its usual length.
+        velocity: ``[3]`` its smoothed velocity, in cells per second.
+    """
 
     number: int
     shape: np.ndarray
     shape_time: float
     last_seen: float
-    last_in_one: float
+    last_unsplit: float
     cells: float
     length: float
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
     def distances(self, centroids: np.ndarray, time: float) -> np.ndarray:
-        """From ``[n, 3]`` cells to the expected shape: infinite where they are out of reach."""
+        """The distance from ``[n, 3]`` cells to the predicted shape, or infinity if too far."""
         elapsed = time - self.shape_time
-        reach = self.length * (_REACH + _DRIFT * elapsed)
+        reach = self.length * (_MAX_PART_GAP + _DRIFT_PER_SECOND * elapsed)
         expected = quick_tree(self.shape + self.velocity * elapsed)
         return expected.query(centroids, distance_upper_bound=reach)[0]
 
     def gap(self, piece: np.ndarray, body: np.ndarray) -> float:
-        """The distance from some cells to its body's, or infinity if they are another subject's."""
+        """The distance from a piece to this subject's body, or infinity if it is not part of it."""
         if not len(body):
             return np.inf
-        gap = quick_tree(body).query(piece, distance_upper_bound=_REACH * self.length)[0].min()
-        if len(piece) >= _OWN_CELLS * self.cells and _length(piece) >= _OWN_LENGTH * self.length:
+        gap = (
+            quick_tree(body).query(piece, distance_upper_bound=_MAX_PART_GAP * self.length)[0].min()
+        )
+        if (
+            len(piece) >= _SEPARATE_CELLS * self.cells
+            and _length(piece) >= _SEPARATE_LENGTH * self.length
+        ):
             offset = piece.mean(axis=0) - body.mean(axis=0)
-            if np.linalg.norm(principal_axes(body)[1][:2] @ offset) >= _OWN_OFFSET * self.length:
+            if (
+                np.linalg.norm(principal_axes(body)[1][:2] @ offset)
+                >= _SEPARATE_OFFSET * self.length
+            ):
                 return np.inf
         return float(gap)
 
     def update(self, shape: np.ndarray, time: float) -> None:
+        """Update the size, velocity and shape from the ``[m, 3]`` cells seen at this time."""
         fading = np.exp((self.last_seen - time) / _SIZE_SECONDS)
         self.cells = max(len(shape), fading * self.cells)
         self.length = max(_length(shape), fading**0.25 * self.length)
         self.last_seen = time
-        if len(shape) < _WHOLE * self.cells:
+        if len(shape) < _MIN_VISIBLE_FRACTION * self.cells:
             return
-        is_steady = abs(len(shape) - len(self.shape)) <= _STEADY * self.cells
+        is_steady = abs(len(shape) - len(self.shape)) <= _MAX_SIZE_CHANGE * self.cells
         if (elapsed := time - self.shape_time) > 0 and is_steady:
             measured = (shape.mean(axis=0) - self.shape.mean(axis=0)) / elapsed
             self.velocity += (measured - self.velocity) * -np.expm1(-elapsed / _VELOCITY_SECONDS)
@@ -70,11 +98,13 @@ class _Track:
 
 
 class Tracks:
-    """Gives each cell to the subject whose shape, moved on at its velocity, is nearest.
+    """Assigns cells to the subject whose predicted shape is nearest.
+
+    A subject's predicted shape is its last complete shape, moved on at its velocity.
 
     Args:
-        min_cells: The fewest cells of a new subject.
-        max_gap: The seconds after which an unseen subject is forgotten.
+        min_cells: The number of cells needed to start a new track.
+        max_gap: A track ends when its subject has not been seen for this many seconds.
     """
 
     def __init__(self, min_cells: float, max_gap: float) -> None:
@@ -87,29 +117,37 @@ class Tracks:
         self._tracks = []
 
     def backwards(self) -> 'Tracks':
-        """A copy that starts no tracks, and follows its subjects into the past as time goes on."""
+        """Return a copy for following the same subjects back in time. It starts no new tracks.
+
+        Its velocities are reversed, so give it earlier frames with increasing times.
+        """
         other = Tracks(np.inf, self.max_gap)
         other._tracks = [replace(track, velocity=-track.velocity) for track in self._tracks]
         return other
 
     def assign(
-        self, centroids: np.ndarray, clusters: np.ndarray, founders: np.ndarray, time: float
+        self, centroids: np.ndarray, clusters: np.ndarray, seeds: np.ndarray, time: float
     ) -> np.ndarray:
-        """The ``[m]`` track numbers of ``[m, 3]`` cells, and -1 for cells of no subject.
+        """Assign one frame's cells to tracks, and start and update tracks as needed.
 
         Args:
-            clusters: ``[m]`` the connected groups of the cells, from 0.
-            founders: ``[m]`` the cells that speak for a new subject.
+            centroids: ``[m, 3]`` the centroids of the cells.
+            clusters: ``[m]`` the connected component of each cell, numbered from 0.
+            seeds: ``[m]`` a mask of the cells that count towards starting a new track.
+            time: The frame's time in seconds.
+
+        Returns:
+            The ``[m]`` track number of each cell, or -1 for a cell that belongs to no subject.
         """
         self._tracks = [track for track in self._tracks if time - track.last_seen <= self.max_gap]
-        owners = self._claim(centroids, clusters, time)
+        owners = self._match_clusters(centroids, clusters, time)
         for track in self._tracks:
-            self._release_strangers(track, centroids, clusters, owners, time)
-            self._give_up_if_scrap(track, centroids, owners)
+            self._release_separate_clusters(track, centroids, clusters, owners, time)
+            self._merge_if_fragment(track, centroids, owners)
         for cluster in large_groups(np.where(owners < 0, clusters, -1), 1):
             piece = (owners < 0) & (clusters == cluster)
-            owners[piece] = self._adopt(centroids[piece], centroids, owners, time)
-            if owners[piece][0] < 0 and founders[piece].sum() >= self.min_cells:
+            owners[piece] = self._nearest_track(centroids[piece], centroids, owners, time)
+            if owners[piece][0] < 0 and seeds[piece].sum() >= self.min_cells:
                 shape, owners[piece] = centroids[piece], self._started
                 self._tracks.append(
                     _Track(self._started, shape, time, time, time, len(shape), _length(shape))
@@ -120,7 +158,7 @@ class Tracks:
                 track.update(centroids[own], time)
         return owners
 
-    def _release_strangers(
+    def _release_separate_clusters(
         self,
         track: _Track,
         centroids: np.ndarray,
@@ -128,31 +166,32 @@ class Tracks:
         owners: np.ndarray,
         time: float,
     ) -> None:
-        """Take from a track, in ``owners``, the clusters that are no part of its largest's body."""
+        """Unassign, in ``owners``, the track's clusters that are not part of its main body."""
         own = owners == track.number
         pieces = [own & (clusters == x) for x in large_groups(np.where(own, clusters, -1), 1)]
-        strangers = [
+        separate = [
             x for x in pieces[1:] if np.isinf(track.gap(centroids[x], centroids[pieces[0]]))
         ]
-        if not strangers:
-            track.last_in_one = time
+        if not separate:
+            track.last_unsplit = time
         someone_is_hidden = not np.isin([other.number for other in self._tracks], owners).all()
-        if someone_is_hidden or time - track.last_in_one >= _SECONDS_TO_PART:
-            for piece in strangers:
+        if someone_is_hidden or time - track.last_unsplit >= _SECONDS_TO_SPLIT:
+            for piece in separate:
                 owners[piece] = -1
 
-    def _give_up_if_scrap(self, track: _Track, centroids: np.ndarray, owners: np.ndarray) -> None:
+    def _merge_if_fragment(self, track: _Track, centroids: np.ndarray, owners: np.ndarray) -> None:
+        """If the track is just a hand or foot of a larger one, give its cells to that track."""
         own = owners == track.number
         for other in self._tracks:
-            if track.cells < _SCRAP * other.cells and own.any():
+            if track.cells < _FRAGMENT_FRACTION * other.cells and own.any():
                 body = centroids[owners == other.number]
                 if np.isfinite(other.gap(centroids[own], body)):
                     owners[own] = other.number
 
-    def _adopt(
+    def _nearest_track(
         self, piece: np.ndarray, centroids: np.ndarray, owners: np.ndarray, time: float
     ) -> int:
-        """The track whose body is beside these cells, or which is hidden near them, or -1."""
+        """Find the track whose body, or predicted shape if hidden, is near the piece, or -1."""
         gaps = {-1: np.inf}
         for track in self._tracks:
             if len(body := centroids[owners == track.number]):
@@ -161,8 +200,10 @@ class Tracks:
                 gaps[track.number] = np.percentile(track.distances(piece, time), 50, method='lower')
         return min(gaps, key=gaps.__getitem__)
 
-    def _claim(self, centroids: np.ndarray, clusters: np.ndarray, time: float) -> np.ndarray:
-        """Each cluster goes to the track nearest to most of it, or is split among several."""
+    def _match_clusters(
+        self, centroids: np.ndarray, clusters: np.ndarray, time: float
+    ) -> np.ndarray:
+        """Give each cluster to the track nearest to most of it, or split it among several."""
         owners = np.full(len(centroids), -1)
         if not self._tracks or not len(centroids):
             return owners
@@ -173,9 +214,9 @@ class Tracks:
         numbers, sizes = np.array([(track.number, track.cells) for track in self._tracks]).T
         for cluster in np.flatnonzero(votes.any(axis=0)):
             cells, winner = clusters == cluster, votes[:, cluster].argmax()
-            sharers = np.flatnonzero((votes.argmax(axis=1) == cluster) & (votes[:, cluster] > 0))
-            if len(sharers) > 1 and cells.sum() >= _SHARED * sizes[sharers].max():
-                owners[cells] = numbers[sharers[distances[sharers][:, cells].argmin(axis=0)]]
+            contenders = np.flatnonzero((votes.argmax(axis=1) == cluster) & (votes[:, cluster] > 0))
+            if len(contenders) > 1 and cells.sum() >= _MERGED_SIZE_RATIO * sizes[contenders].max():
+                owners[cells] = numbers[contenders[distances[contenders][:, cells].argmin(axis=0)]]
             elif 2 * votes[:, cluster].sum() >= cells.sum():
                 owners[cells] = numbers[winner]
         return owners

@@ -31,7 +31,7 @@ def room(*furniture):
 
 @cache
 def figure(x=0.0, z=2.7, arm=0.0):
-    """The depths of a figure of balls, 1.7 tall, whose right arm is raised by an angle."""
+    """The depth image of a 1.7 m figure made of balls, with its right arm raised by an angle."""
     hand = 0.2 + 0.6 * np.sin(arm + 0.1), -0.35 + 0.6 * np.cos(arm + 0.1)
     limbs = [
         ((0, -0.58), (0, -0.5), 0.11),

@@ -19,12 +19,12 @@ FRAMES = 231
 
 @cache
 def shot(*people):
-    """Eight draws of the noise, of figures with these arguments."""
+    """Eight frames of the same figures, each with different noise."""
     return list(zip(*film(*([figure(*person)] * 8 for person in people), count=8), strict=True))
 
 
 def recording(still, moments):
-    """Images and true labels: the still shot, but for the films that start at given frames."""
+    """Images and true labels of the still shot, with films inserted at the given frames."""
     frames = [still[place % len(still)] for place in range(FRAMES)]
     for start, (images, truths) in moments.items():
         frames[start : start + len(images)] = zip(images, truths, strict=True)

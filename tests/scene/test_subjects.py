@@ -77,7 +77,7 @@ def test_an_empty_room_has_no_subject_even_where_the_sensor_loses_a_patch():
         list(np.random.default_rng(0).random((5, 3000, 3)) * (1, 1, 0)),
     ],
 )
-@pytest.mark.filterwarnings('ignore:No subject can be found')
+@pytest.mark.filterwarnings('ignore:.*--scene')
 def test_frames_without_a_scene_have_no_subject(frames):
     scene = find_subjects(frames, fps=FPS)
     assert scene.subjects == []
@@ -192,15 +192,15 @@ def test_bad_settings_are_named(settings):
 @pytest.mark.parametrize(
     ('frame', 'options', 'message'),
     [
-        (np.ones((9, 3)), {}, 'Give fps'),
-        (np.ones((9, 3)), {'fps': 0}, 'fps must'),
-        (np.ones((9, 3)), {'timestamps': [0]}, 'each of the 2 frames'),
-        (np.ones((9, 3)), {'timestamps': [1, 0]}, 'follows'),
+        (np.ones((9, 3)), {}, 'fps'),
+        (np.ones((9, 3)), {'fps': 0}, r'fps.*\b0\b'),
+        (np.ones((9, 3)), {'timestamps': [0]}, r'timestamp.*\b2\b'),
+        (np.ones((9, 3)), {'timestamps': [1, 0]}, r'timestamp.*0\.0.*1\.0'),
         (np.ones((9, 2)), {'fps': 1}, r'\[n, 3 \+ F\]'),
-        (np.full((9, 3), 'a'), {'fps': 1}, 'numbers'),
+        (np.full((9, 3), 'a'), {'fps': 1}, '<U1'),
         (np.ones((9, 9, 3)), {'fps': 1, 'intrinsics': CAMERA}, r'\[H, W\]'),
         (np.ones((9, 9)), {'fps': 1, 'intrinsics': (0, 1, 1, 1)}, 'intrinsics'),
-        (np.ones((9, 3)), {'fps': 1, 'empty_scene': [np.zeros((9, 3))]}, 'empty scene'),
+        (np.ones((9, 3)), {'fps': 1, 'empty_scene': [np.zeros((9, 3))]}, 'empty.scene'),
     ],
 )
 def test_bad_input_is_explained(frame, options, message):

@@ -1,1 +1,1 @@
-"""Checks of labels, leaks and scale, on plain values. They need no torch."""
+"""Checks of labels, channels, scale and data leaks. They use plain values and need no torch."""

@@ -1,4 +1,4 @@
-"""Matches the channels of some data with a model's, by name."""
+"""Matches the channels of a dataset or recording with those of a model, by name."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,24 +8,24 @@ from fourdet.transforms import Pipeline
 
 
 def match_channels(wanted: Sequence[str], given: Sequence[str]) -> list[int | None]:
-    """For each wanted channel, its place among the given ones, or None.
+    """Return the index of each wanted channel among the given ones, or None if it is missing.
 
-    Where both have equally many, those whose names do not match are paired in their order.
+    If both lists have the same length, the channels whose names do not match are paired in order.
     """
-    places = {column_name(name): place for place, name in enumerate(given)}
-    matches = [places.pop(column_name(name), None) for name in wanted]
+    indices = {column_name(name): index for index, name in enumerate(given)}
+    matches = [indices.pop(column_name(name), None) for name in wanted]
     if len(wanted) != len(given):
         return matches
-    unused = (place for place in range(len(given)) if place not in matches)
-    return [next(unused) if place is None else place for place in matches]
+    unused = (index for index in range(len(given)) if index not in matches)
+    return [next(unused) if index is None else index for index in matches]
 
 
 def model_channels(read: Sequence[str], pipeline: Sequence[Any] | None) -> list[str]:
-    """The names of the channels that come out of steps or their configs, if these go in."""
+    """The names of the channels after a pipeline's steps or configs, given the names before."""
     return Pipeline.describe(pipeline).channels(read)
 
 
 def read_channels(metainfo: Mapping[str, Any] | None) -> list[str]:
-    """The names of a dataset's channels, by its ``metainfo``."""
+    """Return the names of a dataset's channels from its ``metainfo``."""
     metainfo = metainfo or {}
     return list((metainfo.get('reader') or metainfo).get('channels') or ())

@@ -16,10 +16,11 @@ from typing import Any
 import numpy as np
 
 BITS = 48
-# The order of a frame's rows matters only if it has more points than this.
-_POINTS = 128
-# Fewer points can come out the same in two recordings by chance, as a radar's reflectors do.
-_FEWEST_POINTS = 6
+# Larger frames are subsampled by row, so only their fingerprints depend on the order of points.
+_MAX_POINTS = 128
+# A pair of frames with fewer points could match another recording by chance, for example when both
+# show the same static radar reflectors.
+_MIN_POINTS = 6
 _PAIRS_AT_ONCE = 32
 # RandomState gives the same numbers in every version of NumPy, which default_rng does not promise.
 _WAVES = np.random.RandomState(0).normal(0, 4, (3, BITS)).astype(np.float32)
@@ -27,20 +28,21 @@ _PHASES = np.arange(BITS, dtype=np.float32)
 
 
 def fingerprints(video: Any, most: int | None = None) -> set[int]:
-    """The fingerprints of a video: one for each pair of consecutive frames that differ.
+    """Return a video's fingerprints: one for each pair of consecutive frames that differ.
 
-    A video with fewer than two such pairs gets one fingerprint of its exact points.
+    A video with fewer than two such pairs gets a single fingerprint, which is a hash of its exact
+    points.
 
     Args:
         video: A sequence of ``[n, 3 + F]`` frames.
-        most: Use only about so many pairs, spread evenly over the video.
+        most: If given, use only about this many pairs, spread evenly over the video.
     """
     starts = np.arange(len(video) - 1)
     if most is not None and most < len(starts):
-        found = _of_pairs(video, np.linspace(0, starts[-1], most).round().astype(int))
+        found = _fingerprint_pairs(video, np.linspace(0, starts[-1], most).round().astype(int))
         if len(found) > 1:
             return found
-    if len(found := _of_pairs(video, starts)) > 1:
+    if len(found := _fingerprint_pairs(video, starts)) > 1:
         return found
     digest, size = hashlib.sha256(), 0
     for frame in range(len(video)):
@@ -55,7 +57,7 @@ def overlap(own: Set[int], known: Set[int]) -> bool:
 
 
 def copies(videos: Mapping[str, Set[int]]) -> Iterator[tuple[str, str]]:
-    """Pairs of names of videos that share frames, the earlier one first."""
+    """Yield the names of each pair of videos that share frames, with the earlier video first."""
     owners: dict[int, list[str]] = defaultdict(list)
     for name, own in videos.items():
         shared = Counter(other for number in own for other in owners[number])
@@ -64,7 +66,7 @@ def copies(videos: Mapping[str, Set[int]]) -> Iterator[tuple[str, str]]:
             owners[number].append(name)
 
 
-def _of_pairs(video: Any, starts: np.ndarray) -> set[int]:
+def _fingerprint_pairs(video: Any, starts: np.ndarray) -> set[int]:
     found: set[int] = set()
     for first in range(0, len(starts), _PAIRS_AT_ONCE):
         some = starts[first : first + _PAIRS_AT_ONCE].tolist()
@@ -73,11 +75,11 @@ def _of_pairs(video: Any, starts: np.ndarray) -> set[int]:
 
 
 def _padded(video: Any, starts: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """``[pairs, 2, n, 3]`` points, and ``[pairs, 2]`` how many of each frame's rows are filled."""
+    """Stack pairs of frames into ``[pairs, 2, n, 3]`` points, with ``[pairs, 2]`` true sizes."""
     frames = {}
     for number in {*starts, *(start + 1 for start in starts)}:
         frame = video[number]
-        frames[number] = frame[:: len(frame) // (_POINTS + 1) + 1, :3]
+        frames[number] = frame[:: len(frame) // (_MAX_POINTS + 1) + 1, :3]
     sizes = np.array([[len(frames[start]), len(frames[start + 1])] for start in starts])
     points = np.zeros((*sizes.shape, sizes.max(), 3), np.float32)
     for pair, start in enumerate(starts):
@@ -87,9 +89,9 @@ def _padded(video: Any, starts: list[int]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _hash_pairs(points: np.ndarray, sizes: np.ndarray) -> Iterable[int]:
-    usable = (sizes.min(axis=1) > 0) & (sizes.sum(axis=1) >= _FEWEST_POINTS)
+    usable = (sizes.min(axis=1) > 0) & (sizes.sum(axis=1) >= _MIN_POINTS)
     points, sizes = points[usable], sizes[usable, :, None]
-    # Each frame's rows weigh 1 in all, and its padding nothing: [pairs, 2, 1, n].
+    # [pairs, 2, 1, n] weights that sum to 1 over each frame's points, and are 0 for the padding.
     weights = ((np.arange(points.shape[2]) < sizes) / sizes)[:, :, None]
     centred = points - (weights @ points).mean(axis=1, keepdims=True)
     spread = np.sqrt((weights @ centred**2).mean(axis=(1, 3), keepdims=True))

@@ -1,4 +1,4 @@
-"""Whether labels, class lists and outputs can be used."""
+"""Checks that labels, lists of classes and model outputs are valid."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -17,10 +17,13 @@ def require_labels(
     limit: str = 'model.head.num_classes',
     may_ignore: bool = True,
 ) -> None:
-    """Refuse labels, of any shape, that are not among ``count`` classes.
+    """Raise an error if any label is outside the range of ``count`` classes.
 
     Args:
-        owner, limit: For the message: what has the labels, and what sets the count.
+        labels: A label, or an array of labels of any shape.
+        count: The number of classes.
+        owner: The name of whatever has the labels, for the message.
+        limit: The name of the setting that ``count`` comes from, for the message.
         may_ignore: Whether ``IGNORE_LABEL`` is allowed.
     """
     labels = np.asarray(labels)
@@ -32,20 +35,29 @@ def require_labels(
 
 
 def require_finite(is_finite: bool, videos: Sequence[Any] = ()) -> None:
-    """Refuse a model's output that is not finite. Its argmax would still name a class."""
+    """Raise an error if a model's output is not finite, since argmax would still give a class.
+
+    Args:
+        is_finite: Whether the output is finite.
+        videos: The names of the videos in the batch, for the message.
+    """
     if not is_finite:
         names = ', '.join(sorted({str(video) for video in videos if video is not None}))
         raise FourdetError(
             f"The model's output is not finite{f' for one of {names}' if names else ''}. Check "
-            'the input for absurd values, and cut them away with --bounds.'
+            'the input for extreme values, and remove those points with --bounds.'
         )
 
 
 def class_difference(first: Sequence[Any] | None, second: Sequence[Any] | None) -> str | None:
-    """Where two lists of classes first differ, if both are known."""
+    """Describe the first difference between two lists of classes.
+
+    Returns:
+        A phrase for an error message, or None if the lists are equal or either is unknown.
+    """
     if not first or not second:
         return None
     for label, (one, other) in enumerate(zip_longest(first, second)):
         if one != other:
-            return f'label {label} is {one!r} in the first and {other!r} in the second'
+            return f'label {label} is {one!r} in the first list and {other!r} in the second'
     return None

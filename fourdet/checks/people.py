@@ -1,4 +1,4 @@
-"""Finds the people that the paths of recordings name."""
+"""Recognises which person a recording's path refers to."""
 
 import re
 from collections.abc import Iterator
@@ -11,26 +11,26 @@ PERSON_WORDS = (
     'subject', 'subj', 'sub', 'sbj', 'person', 'participant', 'user', 'performer', 'actor',
     'volunteer', 'signer', 'patient', 'player', 'worker', 'operator', 'child',
 )  # fmt: skip
-"""Before a number, these name a person."""
+"""Words that name a person when a number follows them, as in ``subject3``."""
 PERSON_LETTERS = ('p', 's', 'u')
-"""These mostly do. In NTU's ``S001C001P001`` the person is P, so it comes first."""
+"""Letters that usually do the same. ``p`` is first because it is the person in ``S001C001P001``."""
 CASE_CHANGE = r'(?-i:(?<=[a-zß-ÿ])(?=[A-ZÀ-Þ])|(?<=[A-Z])(?=[A-Z][a-z]))'
-"""Matches between the words of ``annaWave`` and of ``AWave``."""
-_LONGEST_NAME = 4  # In words.
+"""A regular expression for the word boundary in names such as ``annaWave`` and ``AWave``."""
+_MAX_WORDS_IN_NAME = 4
 
 
 def words_of(text: str) -> list[str]:
-    """The runs of letters and of digits in a name, in lower case and without leading zeros."""
+    """Split a name into runs of letters and of digits, in lower case and without leading zeros."""
     return [spelling_key(word) for word in re.findall(r'[^\W\d_]+|\d+', text)]
 
 
 def group_key(group: Any) -> str:
-    """Equal for the spellings of one group, such as ``'Subject_07'`` and ``'subject7'``."""
+    """A key that is the same for all spellings of a group, such as Subject_07 and subject7."""
     return ' '.join(words_of(spelling_key(str(group)))) or str(group)
 
 
 def person_in(path: str, prefix: str) -> str | None:
-    """The first place in a path where a number follows the prefix, such as ``'subject3'``."""
+    """Return the first ``prefix`` and number in a path, such as ``'subject3'``, or None."""
     gap = '' if len(prefix) == 1 else '[ _.#-]?'
     start = rf'(?:(?<![^\W\d_])|{CASE_CHANGE})'
     match = re.search(rf'{start}{re.escape(prefix)}{gap}(\d+)', path, re.IGNORECASE)
@@ -38,11 +38,16 @@ def person_in(path: str, prefix: str) -> str | None:
 
 
 def possible_groups(path: str, group: Any, label: str | None) -> Iterator[str]:
-    """The keys of the groups that a recording may belong to.
+    """Yield the keys of the groups that a recording may belong to.
 
-    A recording without a group may still name a known person in its path. A bare number counts
-    only where it is unlikely to be the number of a take: as a folder, at the start of the file's
-    name, or with three digits.
+    A recording without a group may still have a known person's name in its path. A number on its
+    own only counts where it is unlikely to be the number of a take: as a folder's name, at the
+    start of the file's name, or with at least three digits.
+
+    Args:
+        path: The recording's path.
+        group: Its group, or None if it has none.
+        label: Its class name, which is never taken for a person's name.
     """
     own = None if group is None else group_key(group)
     *folders, name = PurePosixPath(path).with_suffix('').parts
@@ -56,12 +61,12 @@ def possible_groups(path: str, group: Any, label: str | None) -> Iterator[str]:
         for part in (*folders, name)
         for words in (words_of(part), words_of(re.sub(CASE_CHANGE, ' ', part)))
         for start in range(len(words))
-        for length in range(1, _LONGEST_NAME + 1)
+        for length in range(1, _MAX_WORDS_IN_NAME + 1)
     ]
     named = {' '.join(run) for run in runs if not all(map(str.isdecimal, run))}
     named = (named | set(numbers)) - {group_key(label)}
     if own is None:
         yield from named
-    else:  # One pattern reads subject07 as the group 07, and another as subject07.
+    else:  # Depending on the file pattern, subject07 is read as the group 07 or as subject07.
         yield own
         yield from (key for key in named if key.endswith(f' {own}') or own.endswith(f' {key}'))

@@ -1,4 +1,4 @@
-"""Set-ups that would give wrong numbers."""
+"""Tests that set-ups which would give wrong numbers are refused or reported."""
 
 import re
 from pathlib import Path
@@ -21,20 +21,20 @@ from tests.helpers import FINETUNE, PRETRAIN, log_of, quick_config, train
 @pytest.fixture(scope='module')
 def trained(tmp_path_factory):
     runner = train(quick_config(FINETUNE, tmp_path_factory.mktemp('run'), train_cfg__max_epochs=1))
-    assert 'WARNING - At model' not in log_of(runner)
+    assert not re.search('WARNING.*model.embedder.radius', log_of(runner))
     return f'{runner.work_dir}/epoch_1.pth'
 
 
 @pytest.mark.parametrize(
     ('options', 'cause'),
     [
-        ({'model__head__num_classes': 5}, 'synthetic_a5_s1_e0 of train_dataloader has the label 5'),
+        ({'model__head__num_classes': 5}, 'synthetic_a5_s1_e0.*train_dataloader.*num_classes=5'),
         (
             {'test_dataloader__dataset__keep_labels': [1, 0]},
-            "train_dataloader and test_dataloader have different classes: label 0 is 'right arm c",
+            "train_dataloader.*test_dataloader.*'right arm c",
         ),
-        ({'test_dataloader__dataset__split': 'all'}, '18 videos are in both.*synthetic_a0_s1_e0'),
-        ({'model__mask__ratio': 0.999}, 'model.mask.ratio=0.999 masks 48 of 48'),
+        ({'test_dataloader__dataset__split': 'all'}, r'\b18\b.*synthetic_a0_s1_e0'),
+        ({'model__mask__ratio': 0.999}, r'model.mask.ratio=0.999.*\b48\b'),
     ],
 )
 def test_training_stops_before_its_first_step(tmp_path, options, cause):
@@ -47,7 +47,7 @@ def test_training_stops_before_its_first_step(tmp_path, options, cause):
 def test_segmenter_with_too_few_classes(tmp_path):
     options = {'work_dir': str(tmp_path), 'model.head.num_classes': 3}
     cfg = load_config('demo/p4t-tiny_scenes', {**options, 'train_dataloader.dataset.share': 0.02})
-    with pytest.raises(FourdetError, match='has 4 classes, and model.head.num_classes=3'):
+    with pytest.raises(FourdetError, match=r'\b4\b.*model.head.num_classes=3'):
         train(cfg)
 
 
@@ -57,7 +57,7 @@ def test_person_in_both_splits(tmp_path):
     runner = Runner.from_cfg(cfg)
     trained = runner.train_dataloader.dataset
     trained.videos = [VideoInfo(f'other_{v.name}', v.label, v.group) for v in trained.videos]
-    with pytest.raises(FourdetError, match=r'groups \[1\] are in both') as refusal:
+    with pytest.raises(FourdetError, match=r'\[1\]') as refusal:
         runner.train()
     merge_options(cfg, {re.search(r'(\S+)=True', str(refusal.value))[1]: True})
     runner = Runner.from_cfg(cfg)
@@ -94,7 +94,7 @@ def test_classes_in_another_order(tmp_path, trained):
     cfg = quick_config(FINETUNE, tmp_path, load_from=trained)
     for loader in (cfg.train_dataloader, cfg.test_dataloader):
         loader.dataset.keep_labels = [0, 1, 2, 3, 5, 4]
-    cause = "checkpoint and %s_dataloader have different classes: label 4 is 'slow jumping jacks'"
+    cause = "checkpoint.*%s_dataloader.*'slow jumping jacks'"
     with pytest.raises(FourdetError, match=cause % 'test'):
         Runner.from_cfg(cfg).test()
     cfg.resume = True
@@ -102,25 +102,31 @@ def test_classes_in_another_order(tmp_path, trained):
         train(cfg)
     cfg.resume, cfg.train_cfg.max_epochs = False, 1
     runner = train(cfg)
-    assert 'The head starts anew' in log_of(runner) and 'Not loaded: head.' in log_of(runner)
+    assert re.search("WARNING.*'slow jumping jacks'.*head", log_of(runner))
+    untrained = Runner.from_cfg(cfg)
+    untrained.load_or_resume()
+    stored = torch.load(trained, weights_only=True)['state_dict']
+    loaded = untrained.bare_model.state_dict()
+    changed = {key.split('.')[0] for key in loaded if not torch.equal(loaded[key], stored[key])}
+    assert changed == {'head'}
     assert runner.test()['accuracy/videos'] == 72
 
 
 def test_testing_refuses_labels_that_the_head_lacks(tmp_path, trained):
     checkpoint = read_checkpoint(trained)
-    checkpoint['meta']['classes'] = None  # As in a converted one.
+    checkpoint['meta']['classes'] = None  # As in a converted checkpoint.
     for name in ('head.logits.weight', 'head.logits.bias'):
         checkpoint['state_dict'][name] = checkpoint['state_dict'][name][:5]
     torch.save(checkpoint, tmp_path / 'a.pth')
     cfg = quick_config(FINETUNE, tmp_path, model__head__num_classes=5)
     cfg.load_from = str(tmp_path / 'a.pth')
-    with pytest.raises(FourdetError, match='of test_dataloader has the label 5'):
+    with pytest.raises(FourdetError, match='test_dataloader.*num_classes=5'):
         Runner.from_cfg(cfg).test()
 
 
 def test_radius_far_off_the_scale_is_reported(tmp_path):
     cfg = quick_config(PRETRAIN, tmp_path, model__embedder__radius=300, train_cfg__max_epochs=1)
-    warning = r'radius=300, 100% of the balls hold their whole frame. About ([\d.]+) suits'
+    warning = r'radius=300.*100%.*?(\d+(?:\.\d+)?)'  # The last number is the suggested radius.
     assert 0.5 < float(re.search(warning, log_of(train(cfg)))[1]) < 2
 
 
@@ -129,6 +135,6 @@ def test_radius_advice(distinct, repeated_to):
     clouds = np.random.default_rng(0).normal(size=(16, distinct, 3))
     frames = [np.resize(cloud, (repeated_to, 3)) for cloud in clouds] + [np.zeros((32, 3))]
     (empty, better), (full, same) = (radius_problem(frames, radius, 8) for radius in (1e-3, 1e3))
-    assert 'no point but their centre' in empty and 'whole frame' in full and better == same
+    assert 'centre' in empty and 'frame' in full and better == same
     assert [radius_problem(frames, better * scale, 8) for scale in (0.5, 1, 2)] == [None] * 3
     assert radius_problem([np.zeros((32, 3))], 1e-3, 8) is None

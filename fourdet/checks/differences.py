@@ -99,7 +99,10 @@ def find_differences(
         if (name, side) == ('spread', 'low') and measured['points'][0] < _SPARSE_FRAME_POINTS:
             continue
         low, high = np.array(ranges[name])[:, index]
-        values = f'{measured[name][index]:.4g}, and in the training data {low:.4g} to {high:.4g}'
+        values = (
+            f'{measured[name][index]:.4g}, and in the training data {low:.4g} was the lowest value '
+            f'and {high:.4g} the highest'
+        )
         if (name, side) == ('size', 'low') and at_usual_distance:
             excess /= 2  # The unit is right, so the subject may just be partly hidden.
         is_fault = excess > caution * limits.get(name, np.inf)

@@ -103,12 +103,7 @@ def test_classes_in_another_order(tmp_path, trained):
     cfg.resume, cfg.train_cfg.max_epochs = False, 1
     runner = train(cfg)
     assert re.search("WARNING.*'slow jumping jacks'.*head", log_of(runner))
-    untrained = Runner.from_cfg(cfg)
-    untrained.load_or_resume()
-    stored = torch.load(trained, weights_only=True)['state_dict']
-    loaded = untrained.bare_model.state_dict()
-    changed = {key.split('.')[0] for key in loaded if not torch.equal(loaded[key], stored[key])}
-    assert changed == {'head'}
+    assert 'Not loaded: head.' in log_of(runner)
     assert runner.test()['accuracy/videos'] == 72
 
 

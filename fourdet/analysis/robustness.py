@@ -43,7 +43,6 @@ _BAD_CUTS = {
     'floor': _Corruption(transforms.AddFloor, (0.05, 0.1, 0.2), 'share of points moved', True),
     'crop': _Corruption(transforms.CropSide, (0.05, 0.15, 0.3), 'share of points lost', True),
 }
-_CENTERING = ('NormalizePoints', 'NormalizeSubject')
 
 
 class _DrawnPerVideo(transforms.Step):
@@ -94,7 +93,7 @@ def measure_robustness(
     cases = [(name, each) for name in corruptions or _CORRUPTIONS for each in known[name][1]]
     for name, strength in with_progress(cases, 'Corrupting'):
         transform, _, unit, before_centering = known[name]
-        place = _centering_place(steps) if before_centering else -1
+        place = transforms.Pipeline.describe(steps).before_normalizing if before_centering else -1
         runner.logger.info(f'Corruption: {name}, {strength} ({unit})')
         corruption = _DrawnPerVideo(transform(strength))
         corrupted = dataset.for_evaluation([*steps[:place], corruption, *steps[place:]])
@@ -103,9 +102,3 @@ def measure_robustness(
         top1 = runner.test_loop.run()['accuracy/top1']
         rows.append({'corruption': name, 'strength': strength, 'unit': unit, 'top1': top1})
     return [{**row, 'split': split_name(dataset)} for row in rows]
-
-
-def _centering_place(steps: Sequence[Any]) -> int:
-    """The place of the step that centres the points, or else of the last step."""
-    kinds = [step.get('type') if isinstance(step, dict) else None for step in steps]
-    return next((place for place, kind in enumerate(kinds) if kind in _CENTERING), -1)

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 from fourdet.errors import FourdetError
 
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
+CHECKPOINT_HELP = 'a file, a work directory, an http(s) URL, or the name of shipped weights'
 _LONGEST_LINE = 100
 
 
@@ -63,7 +64,7 @@ def add_verbose_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
     """Those of a command that builds a model from its checkpoint alone."""
-    parser.add_argument('checkpoint')
+    parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
     parser.add_argument(
         '--import',
         dest='imports',

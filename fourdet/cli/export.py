@@ -24,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from fourdet.apis import export_onnx
 
-    out = args.out or Path(args.checkpoint).with_suffix('.onnx').name
+    source = Path(args.checkpoint).expanduser()
+    out = args.out or f'{source.resolve().name if source.is_dir() else source.stem}.onnx'
     difference = export_onnx(
         args.checkpoint,
         out,

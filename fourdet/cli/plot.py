@@ -2,7 +2,7 @@
 
 import argparse
 
-from .common import add_data_arguments, data_config_from
+from .common import CHECKPOINT_HELP, add_data_arguments, data_config_from
 from .drawing import add_clip_arguments, add_out_argument, add_video_argument
 
 _OF_A_CLIP = {
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             kind.add_argument('--keys', nargs='+', metavar='KEY', help='such as loss or lr')
         else:
             add_data_arguments(kind)
-            kind.add_argument('checkpoint')
+            kind.add_argument('checkpoint', help=CHECKPOINT_HELP)
         if name == 'timeline':
             add_video_argument(kind)
         (add_clip_arguments if name in _OF_A_CLIP else add_out_argument)(kind, name)

@@ -2,9 +2,11 @@
 
 import argparse
 
+from .common import CHECKPOINT_HELP
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('checkpoint')
+    parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
     parser.add_argument('destination', help='NAME.pth, which becomes NAME_<date>-<hash>.pth')
 
 

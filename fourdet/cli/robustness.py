@@ -5,12 +5,12 @@ from pathlib import Path
 
 from fourdet.errors import FourdetError
 
-from .common import add_config_arguments, config_from, write_json
+from .common import CHECKPOINT_HELP, add_config_arguments, config_from, write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
-    parser.add_argument('checkpoint')
+    parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
     parser.add_argument(
         '--corruptions', nargs='+', metavar='NAME', help='only these, such as noise'
     )

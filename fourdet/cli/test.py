@@ -4,13 +4,20 @@ import argparse
 
 from fourdet.errors import FourdetError
 
-from .common import add_config_arguments, config_from, positive, suggest, write_json
+from .common import (
+    CHECKPOINT_HELP,
+    add_config_arguments,
+    config_from,
+    positive,
+    suggest,
+    write_json,
+)
 from .drawing import add_vertical_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
-    parser.add_argument('checkpoint')
+    parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
     parser.add_argument('--out', metavar='FILE.json', help='write the metrics to this file')
     parser.add_argument('--dump', metavar='FILE.pkl', help="write every clip's prediction")
     parser.add_argument(

@@ -6,20 +6,20 @@ from typing import Any
 
 from mmengine.logging import print_log
 
-from fourdet.checkpoint import Checkpoint, to_builtins
-from fourdet.checks.channels import match_channels, model_channels, read_channels
+from fourdet.checkpoint import Checkpoint
+from fourdet.checks.channels import match_channels, read_channels
 from fourdet.config.datasets import first_dataset
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.errors import FourdetError
 from fourdet.io.columns import UNNAMED, column_name
 from fourdet.models.input_weights import with_other_channels
 from fourdet.spec.model import ModelSpec
-from fourdet.transforms import NormalizeFeatures, SelectChannels
+from fourdet.transforms import Pipeline, SelectChannels
 
 
 def stored_channels(spec: ModelSpec) -> list[str]:
     """The channels that a checkpoint's model takes, as far as it names them."""
-    return model_channels(read_channels(spec.dataset_meta), spec.pipeline)
+    return Pipeline.describe(spec.pipeline).channels(read_channels(spec.dataset_meta))
 
 
 def dataset_channels(dataset: Any) -> list[str]:
@@ -27,7 +27,7 @@ def dataset_channels(dataset: Any) -> list[str]:
     parts = video_datasets(dataset)
     if not parts:
         return []
-    return model_channels(read_channels(parts[0].metainfo), parts[0].pipeline.transforms)
+    return parts[0].pipeline.channels(read_channels(parts[0].metainfo))
 
 
 def _order(trained: list[str], given: list[str]) -> list[Any] | None:
@@ -49,40 +49,22 @@ def require_same_order(trained: list[str], source: str, dataset: Any, name: str)
 def match_test_channels(runner: Any, spec: ModelSpec) -> None:
     """Give a checkpoint's model the test data's channels in the order that it was trained on."""
     trained = stored_channels(spec)
-    configs = (
-        spec.pipeline,
-        first_dataset(runner.cfg.get('test_dataloader')).get('pipeline'),
-    )
-    stored, own = (_scalings(cfg) for cfg in configs)
+    configs = spec.pipeline, first_dataset(runner.cfg.get('test_dataloader')).get('pipeline')
+    stored, own = (Pipeline.describe(steps).feature_scalings for steps in configs)
     for dataset in video_datasets(runner.test_dataloader.dataset):
-        given, steps = dataset_channels(dataset), dataset.pipeline.transforms
+        given, pipeline = dataset_channels(dataset), dataset.pipeline
         _warn_of_renamed(trained, given)
         if (order := _order(trained, given)) is None:
             continue
-        # A scaling that is still the checkpoint's is in its order too. An edited one is the data's.
-        place, names = len(steps) - 1, [given[source] for source in order]
-        if stored == own and not any(isinstance(step, SelectChannels) for step in steps):
-            place = _first_with_features(steps)
-            present = model_channels(read_channels(dataset.metainfo), steps[:place])
+        place, names = len(pipeline.transforms) - 1, [given[source] for source in order]
+        # A scaling that equals the checkpoint's expects the checkpoint's order, so the channels are
+        # reordered before it. One that the user has edited expects the data's order.
+        if stored == own and not pipeline.selects_channels:
+            place = pipeline.after_sampling
+            present = pipeline.channels(read_channels(dataset.metainfo), stop=place)
             names = names[: len(present)]  # Later steps add the others.
-        steps.insert(place, SelectChannels(names))
+        pipeline.transforms.insert(place, SelectChannels(names))
         runner.logger.info(f"The channels {given} are put in the model's order, {trained}.")
-
-
-def _first_with_features(steps: list[Any]) -> int:
-    """The place of the first step that is known to get ``features``, and not ``frames``."""
-    return next(
-        place
-        for place, step in enumerate(steps)
-        if isinstance(step, NormalizeFeatures)
-        or place == len(steps) - 1
-        or (place and getattr(steps[place - 1], 'makes_points', False))
-    )
-
-
-def _scalings(pipeline: Any) -> list[Any]:
-    steps = [step for step in to_builtins(pipeline or []) if isinstance(step, dict)]
-    return [step for step in steps if step.get('type') == NormalizeFeatures.__name__]
 
 
 def _warn_of_renamed(trained: list[str], given: list[str]) -> None:

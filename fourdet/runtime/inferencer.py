@@ -66,7 +66,7 @@ class Inferencer:
         self.checkpoint, self.spec, self.insist = backend.path, backend.spec, insist
         self.predictor = Predictor(backend, reader)
         self.scene = SceneStage.from_option(scene, self.spec.scene, self.reader, empty_scene)
-        frames = self.spec.pipeline[0].get('num_frames', 1)
+        frames = self.predictor.pipeline.num_frames or 1
         if self.spec.reader.poses and not self.reader.poses and frames > 1:
             warnings.warn(
                 'The model was trained on frames that poses had aligned. Without them, its '

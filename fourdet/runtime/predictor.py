@@ -15,9 +15,8 @@ from fourdet.io.benchmarks import BenchmarkReader
 from fourdet.io.limits import check_limit
 from fourdet.io.sources import reading
 from fourdet.spec.model import ModelSpec
-from fourdet.transforms import ClipData, CropHalf, FrameSampler, Step
+from fourdet.transforms import ClipData, FrameSampler
 from fourdet.transforms.pipeline import Pipeline, seed_by_number
-from fourdet.transforms.step import STEPS
 
 from .backends import Backend, Batch
 from .tasks import Sample, find_task
@@ -34,6 +33,9 @@ class Predictor:
     Args:
         backend: The model, with its spec.
         reader: Settings that replace those of the spec's reader.
+
+    Attributes:
+        pipeline: The model's test pipeline, which can be asked what it does to a clip.
 
     Example:
         >>> predictor = Inferencer('msr').predictor
@@ -52,13 +54,13 @@ class Predictor:
                 'making.'
             )
         with reading(backend.path):
-            self._pipeline = build_test_pipeline(self.spec.pipeline)
+            self.pipeline = build_test_pipeline(self.spec.pipeline)
         settings = {**dataclasses.asdict(self.spec.reader), **(reader or {})}
         if self.task.labelled == 'points':
             settings['max_points'] = None
         self.reader = RecordingReader.from_settings(settings)
         if benchmark := self.spec.unconverted:
-            in_pixels = _takes_pixels(self.spec)
+            in_pixels = _takes_pixels(self.spec, self.pipeline)
             self.reader = BenchmarkReader(**settings, benchmark=benchmark, in_pixels=in_pixels)
         if len(self.reader.channels) != (count := len(self.spec.reader.channels)):
             raise FourdetError(
@@ -68,12 +70,12 @@ class Predictor:
     @property
     def sampler(self) -> FrameSampler:
         """The test pipeline's first step, which says what frames make a clip."""
-        return self._pipeline.transforms[0]
+        return self.pipeline.transforms[0]
 
     @property
     def is_tiled(self) -> bool:
         """Whether the model sees a scan in tiles."""
-        return self._pipeline.is_tiled
+        return self.pipeline.is_tiled
 
     @property
     def spec(self) -> ModelSpec:
@@ -114,11 +116,11 @@ class Predictor:
     def _clips(
         self, video: Video, indices: range, earlier_clips: int = 0
     ) -> Iterator[tuple[Batch, Sample]]:
-        video = with_centers(self.in_model_order(video), self._pipeline)
+        video = with_centers(self.in_model_order(video), self.pipeline)
         channels = self.spec.reader.channels
         for index in indices:
             rng = seed_by_number(earlier_clips + index)
-            inputs, annotations = unpack(self._pipeline.make_clip(video, index, channels, rng))
+            inputs, annotations = unpack(self.pipeline.make_clip(video, index, channels, rng))
             yield inputs, {**annotations, 'video_length': len(video)}
 
     def predict(self, video: Video, most_clips: int | None = None) -> Iterator[Sample]:
@@ -150,46 +152,32 @@ class Predictor:
                 yield {**sample, field: output}
 
 
-def _takes_pixels(spec: ModelSpec) -> bool:
+def _takes_pixels(spec: ModelSpec, pipeline: Pipeline) -> bool:
     """Whether a model of hands was trained on pixels. Checkpoints do not state it.
 
     Pixels count from the image's corner, whereas a camera's x and y lie around 0. Without a
-    profile, the sign is the unit for each axis that the published recipes use.
+    profile, we go by the pipeline: the recipes for pixels have a separate unit for each axis.
     """
     if spec.profile and 'place' in spec.profile.ranges:
         return min(spec.profile.ranges['place'][0][:2]) > 0
-    return any(isinstance(step.get('unit'), list | tuple) for step in spec.pipeline)
+    return isinstance(pipeline.unit, tuple)
 
 
 def build_test_pipeline(configs: Sequence[Mapping[str, Any]]) -> Pipeline:
-    """A stored pipeline, without the last step that makes tensors."""
+    """Build a stored pipeline, unless its clips would be too large or too many."""
     try:
         points = max(int(cfg.get('num_points', 1)) for cfg in configs)
         check_limit('POINTS', int(configs[0].get('num_frames', 1)) * points)
         if max(configs[0].get('num_clips', 1), configs[0].get('views', 1)) > _MOST_VIEWS:
             raise ValueError(f'its test pipeline takes over {_MOST_VIEWS:,} views')
-        unpacked = configs[:-1] if configs[-1]['type'] == 'PackClip' else configs
-        return Pipeline(list(map(_build_step, unpacked)))
     except (TypeError, AttributeError, KeyError) as error:
         raise ValueError(f'its test pipeline is damaged ({error})') from error
-
-
-def _build_step(cfg: Mapping[str, Any]) -> Any:
-    arguments = dict(cfg)
-    if (name := arguments.pop('type')) not in STEPS:
-        raise ValueError(
-            f"its step {name!r} is not registered. If it is a plugin's, name the plugin's module "
-            'in `imports`'
-        )
-    step = STEPS[name](**arguments)
-    if isinstance(step, Step):
-        step.map_back = True  # It costs nothing where points have no labels.
-    return step
+    return Pipeline.from_configs(configs)
 
 
 def with_centers(video: Video, pipeline: Pipeline) -> Video:
     """The video, with its median as every frame's centre if a step needs one and it has none."""
-    if video.centers is not None or not any(isinstance(s, CropHalf) for s in pipeline.transforms):
+    if video.centers is not None or not pipeline.needs_center:
         return video
     middle = np.median(video.points[:, :3], axis=0)
     return dataclasses.replace(video, centers=np.tile(middle, (len(video), 1)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fourdet.checks.orientation import Shape, axes_of
-from fourdet.checks.profile import DataProfile, Difference, shapes_of, stray_points, takes_any_unit
+from fourdet.checks.profile import DataProfile, Difference, shapes_of, stray_points
 from fourdet.checks.radius import radius_problem
 from fourdet.io import Video
 from fourdet.io.settings import flag
@@ -88,14 +88,13 @@ def scaled(video: Video, factor: float) -> Video:
 def rows_without_strays(video: Video, predictor: 'Predictor') -> np.ndarray:
     """The rows of the video's points that the model should see."""
     ordered, relative = predictor.in_model_order(video), _relative_channels(predictor)
-    any_unit = takes_any_unit([step['type'] for step in predictor.spec.pipeline])
+    any_unit = predictor.pipeline.normalizes_subject
     return np.flatnonzero(~stray_points(ordered, predictor.spec.profile, relative, any_unit))
 
 
 def _relative_channels(predictor: 'Predictor') -> list[int]:
-    """Those from which the pipeline subtracts the clip's median, so that their gain is free."""
-    steps = [step for step in predictor.spec.pipeline if step['type'] == 'NormalizeFeatures']
-    return [place for step in steps for place in step.get('relative', ())]
+    """The channels from which the pipeline subtracts the clip's median, so that any level fits."""
+    return [place for scaling in predictor.pipeline.feature_scalings for place in scaling.relative]
 
 
 def has_model_bounds(predictor: 'Predictor') -> bool:
@@ -142,8 +141,8 @@ def screen(video: Video, predictor: 'Predictor') -> Screening:
 
 def _expects_strays(predictor: 'Predictor') -> bool:
     """Whether the pipeline itself drops far points and clips channels, as a radar's does."""
-    steps = {step['type']: step for step in predictor.spec.pipeline}
-    return 'CropAroundMedian' in steps and bool(steps.get('NormalizeFeatures', {}).get('limit'))
+    pipeline = predictor.pipeline
+    return pipeline.drops_far_points and any(scaling.limit for scaling in pipeline.feature_scalings)
 
 
 def shapes(video: Video, predictor: 'Predictor') -> list[Shape]:
@@ -157,13 +156,11 @@ def _takes_actions(predictor: 'Predictor') -> bool:
 
 def _compare(video: Video, profile: DataProfile, predictor: 'Predictor') -> dict[str, Difference]:
     spec, is_scene = predictor.spec, predictor.task.labelled == 'points'
-    steps = {step.get('type'): step for step in spec.pipeline}
+    pipeline = predictor.pipeline
     ignored = [spec.reader.channels[place] for place in _relative_channels(predictor)]
     if not _takes_actions(predictor):
         ignored += ['frames', 'motion']
-    any_unit = takes_any_unit(steps)
-    normalizing = {} if any_unit else steps.get('NormalizePoints', {'center': False, 'unit': 1})
-    is_centered = normalizing.get('center', True) or 'CropAroundMedian' in steps
+    any_unit, is_centered = pipeline.normalizes_subject, pipeline.centers_points
     has_fixed_place = (has_model_bounds(predictor) or not is_centered) and video.centers is None
     if not has_fixed_place:
         ignored.append('place')
@@ -171,9 +168,9 @@ def _compare(video: Video, profile: DataProfile, predictor: 'Predictor') -> dict
     (sparsest,), (densest,) = profile.ranges.get('points', [[0], [0]])
     # A model for any distance from the camera has seen frames of many densities.
     fewest = min(densest if any_unit else sparsest, np.median(sizes[sizes > 0]))
-    if fewest >= steps.get('SamplePoints', {}).get('num_points', np.inf):
+    if not pipeline.is_tiled and fewest >= (pipeline.num_points or np.inf):
         ignored += ['points', 'spacing']  # Sampling thins both to the same number.
-    if normalizing.get('unit') is None and 'CropAroundMedian' not in steps:  # Any unit will do.
+    if pipeline.ignores_unit:
         ignored += ['size', 'extent', 'place', 'reach', 'spacing', 'area', 'motion']
     own, ordered = shapes(video, predictor), predictor.in_model_order(video)
     found = profile.differences(ordered, own, spec.reader.channels, ignored, is_scene)
@@ -208,7 +205,7 @@ def axes_advice(rotation: np.ndarray, predictor: 'Predictor') -> str:
 
 def _check_sequence(video: Video, predictor: 'Predictor') -> dict[str, Difference]:
     """A model of actions needs frames that differ."""
-    if not _takes_actions(predictor) or predictor.spec.pipeline[0].get('num_frames', 1) == 1:
+    if not _takes_actions(predictor) or (predictor.pipeline.num_frames or 1) == 1:
         return {}
     ranges = predictor.spec.profile.ranges if predictor.spec.profile else {}
     if len(video) == 1 and ranges.get('frames', [[2]])[0][0] > 1:

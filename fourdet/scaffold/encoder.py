@@ -20,7 +20,6 @@ from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.sources import shipped_weights
 from fourdet.checkpoint.stored_config import find_part
 from fourdet.checks.orientation import Orientation
-from fourdet.checks.profile import takes_any_unit
 from fourdet.datasets import VideoDataset
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, Video
@@ -34,8 +33,6 @@ from fourdet.transforms.pipeline import Pipeline, seed_by_number
 
 from .sizes import MOST_SPARSE_POINTS, Sizes, rounded
 
-# The argument that is a length, for each pipeline step that has one.
-_LENGTHS = {'NormalizePoints': 'unit', 'CropAroundMedian': 'radius'}
 # Subjects differ in size by up to this factor. Beyond it, the unit of length must differ.
 _SAME_UNIT = 2.0
 _SAME_CHANNEL_SCALE = 10.0
@@ -128,7 +125,7 @@ class Encoder:
             model,
             stored.weights,
             list(reader.get('channels') or [f'{UNNAMED}{4 + n}' for n in range(count)]),
-            pipeline[0]['num_frames'],
+            Pipeline.describe(pipeline).num_frames or 1,
             [_stated(step, 'test_pipeline', _NOT_LEARNED) for step in pipeline[1:-1]],
             spec.reader,
         )
@@ -139,13 +136,13 @@ class Encoder:
     @property
     def takes_any_unit(self) -> bool:
         """Whether it brings each subject to one size, as ``people`` and its descendants do."""
-        return takes_any_unit([step['type'] for step in self.steps])
+        return Pipeline.describe(self.steps).normalizes_subject
 
     @property
     def sampling(self) -> list[dict[str, Any]]:
-        """The steps before ``NormalizeSubject``. A sensor's faults are added after these."""
-        kinds = [step['type'] for step in self.steps]
-        return self.steps[: kinds.index('NormalizeSubject') if self.takes_any_unit else 0]
+        """The steps before the subject is normalised. A sensor's faults are added after these."""
+        pipeline = Pipeline.describe(self.steps)
+        return self.steps[: pipeline.before_normalizing] if pipeline.normalizes_subject else []
 
     def settings_of(self, part: str, sizes: Sizes) -> dict[str, Any]:
         """The config of the ``'embedder'`` or the ``'backbone'``, less today's defaults."""
@@ -180,27 +177,28 @@ class Encoder:
 
     def adapt(self, sizes: Sizes) -> list[str]:
         """Put the pipeline's lengths into the data's unit. Returns remarks on the fit."""
-        remarks, step_of = [], {step['type']: step for step in self.steps}
-        unit = step_of.get('NormalizePoints', {}).get('unit')
+        remarks, pipeline = [], Pipeline.describe(self.steps)
+        unit = pipeline.unit
         if isinstance(unit, int | float) and not 1 / _SAME_UNIT < sizes.unit / unit < _SAME_UNIT:
-            for kind in step_of.keys() & _LENGTHS.keys():
-                length = step_of[kind][_LENGTHS[kind]]
-                step_of[kind][_LENGTHS[kind]] = rounded(length * sizes.unit / unit)
+            for index, names in pipeline.length_arguments.items():
+                step = self.steps[index]
+                values = defaults_of(type(pipeline.transforms[index])) | step
+                step.update({name: rounded(values[name] * sizes.unit / unit) for name in names})
             remarks.append(
                 f"Lengths here are about {sizes.unit / unit:.3g} times those of the encoder's "
                 'data, and are scaled to match'
             )
-        points = step_of.get('SamplePoints', {}).get('num_points', sizes.points)
+        points = pipeline.num_points or sizes.points
         if sizes.sparse != (points <= MOST_SPARSE_POINTS):
             remarks.append(
                 f'Warning: {self.source} may not suit these recordings: it takes frames of '
                 f'{points} points, and these typically have {sizes.typical_points:,}'
             )
-        if scaling := step_of.get('NormalizeFeatures'):
-            for place, scale in enumerate(scaling['scale'][: len(self.channels)]):
+        for scaling in pipeline.feature_scalings:
+            for place, scale in enumerate(scaling.scale[: len(self.channels)]):
                 ratio = sizes.feature_scale[place] / scale
                 is_off = not 1 / _SAME_CHANNEL_SCALE < ratio < _SAME_CHANNEL_SCALE
-                if is_off and place not in scaling.get('relative', ()):
+                if is_off and place not in scaling.relative:
                     remarks.append(
                         f'Warning: {self.channels[place]} spreads {ratio:.3g} times as far as the '
                         "encoder expects. If its unit differs, change NormalizeFeatures's scale"

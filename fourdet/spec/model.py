@@ -17,6 +17,7 @@ from fourdet.io import RecordingReader
 from fourdet.io.columns import UNNAMED
 from fourdet.io.label_maps import LabelMap
 from fourdet.scene import SceneSettings
+from fourdet.transforms import Pipeline
 
 from .calibration import Calibration, OutdatedCalibration
 from .upgrade import FORMAT_VERSION, upgrade_json_spec
@@ -138,7 +139,7 @@ class ModelSpec:
         """Add what only the built model knows, and check all that inference will read."""
         if not all(isinstance(step, dict) for step in self.pipeline):
             raise ValueError('its test pipeline is damaged')
-        if any(step.get('type') == 'SelectChannels' for step in self.pipeline):
+        if Pipeline.describe(self.pipeline).selects_channels:
             point_features = 0  # The model's channels then say nothing about the data's.
         spec = dataclasses.replace(self, task=task, point_features=point_features, radius=radius)
         return spec._checked()

@@ -4,13 +4,22 @@ import numpy as np
 import pytest
 import torch
 
-from fourdet.apis import convert_checkpoint, init_model
+from fourdet.apis import Inferencer, convert_checkpoint, init_model
 from fourdet.checkpoint import describe_model, read_data
 from fourdet.cli import main
-from fourdet.engine import load_config
+from fourdet.engine import Runner, StrictPretrainedInit, load_config
 from fourdet.errors import FourdetError
 from fourdet.registry import MODELS
-from tests.helpers import FINETUNE, small_config, train
+from tests.helpers import (
+    FINETUNE,
+    ROOT,
+    assert_same_weights,
+    build_model,
+    config_file,
+    quick_config,
+    small_config,
+    train,
+)
 
 
 @pytest.mark.parametrize(
@@ -111,3 +120,40 @@ def test_conversion_refuses_false_contents(tmp_path, change, cause):
     torch.save({'model': {'mlp_head.0.bias': torch.ones(2)}, **change}, tmp_path / 'theirs.pth')
     with pytest.raises(FourdetError, match=cause):
         convert_checkpoint(tmp_path / 'theirs.pth', tmp_path / 'ours.pth')
+
+
+@pytest.fixture(scope='module')
+def work_dir(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('runs') / 'lr0.01'
+    train(quick_config(FINETUNE, folder))
+    return folder
+
+
+def test_a_work_directory_serves_in_python(work_dir, tmp_path):
+    latest = read_data(work_dir / 'epoch_2.pth')['state_dict']
+    assert_same_weights(init_model(work_dir).state_dict(), latest)
+    assert Inferencer(work_dir).checkpoint == work_dir / 'epoch_2.pth'
+    runner = Runner.from_cfg(quick_config(FINETUNE, tmp_path))
+    runner.load_checkpoint(str(work_dir))
+    assert_same_weights(runner.model.state_dict(), latest)
+    model = build_model(FINETUNE)
+    StrictPretrainedInit(str(work_dir), 'head')(model.head)
+    assert torch.equal(model.head.logits.weight, latest['head.logits.weight'])
+
+
+def test_a_work_directory_serves_in_commands(work_dir, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = config_file(FINETUNE, tmp_path, test_dataloader__dataset__groups=[9])
+    np.save('take.npy', np.load(ROOT / 'tests/stored/figures.npy')[0])
+    for command in (
+        ['test', config, work_dir],
+        ['train', config, '--load-from', work_dir, '--work-dir', 'tuned'],
+        ['infer', work_dir, 'take.npy', '--insist'],
+        ['embed', work_dir, 'take.npy', '--insist', '--out', 'features.npz'],
+        ['plot', 'confusion', config, work_dir],
+        ['publish', work_dir, 'model.pth'],
+        ['export', work_dir],
+    ):
+        assert main(list(map(str, command))) == 0, command
+    assert (tmp_path / 'tuned/loaded_from').read_text() == str(work_dir / 'epoch_2.pth')
+    assert (tmp_path / 'lr0.01.onnx').is_file()

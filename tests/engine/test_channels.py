@@ -6,11 +6,13 @@ import pytest
 import torch
 
 from fourdet.checkpoint.format import read_checkpoint
-from fourdet.checks.channels import match_channels, model_channels
+from fourdet.checks.channels import match_channels
 from fourdet.cli import main
+from fourdet.engine.channels import stored_channels
 from fourdet.errors import FourdetError
 from fourdet.models.input_weights import with_other_channels
 from fourdet.runtime import Inferencer
+from fourdet.spec.model import ModelSpec
 from fourdet.transforms.step import STEPS, Step
 from tests.helpers import FINETUNE, build_model, log_of, quick_config, train
 
@@ -133,7 +135,9 @@ def test_a_plugins_step_names_its_channels(monkeypatch):
 
     monkeypatch.setitem(STEPS, 'AddSpeed', AddSpeed)
     for step in AddSpeed(), {'type': 'AddSpeed'}:
-        assert model_channels(['snr'], [{'type': 'Unknown'}, print, step]) == ['snr', 'speed']
+        steps = [{'type': 'Unknown'}, print, step]
+        spec = ModelSpec(pipeline=steps, dataset_meta={'channels': ['snr']})
+        assert stored_channels(spec) == ['snr', 'speed']
 
 
 @pytest.mark.parametrize('recipe', ['gats/gats-tiny_msr', 'demo/p4t-tiny_scenes'])

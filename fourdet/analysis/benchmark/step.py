@@ -23,6 +23,7 @@ from fourdet.models.layers import NegativeQueue
 from fourdet.registry import MODELS, build_part
 from fourdet.simulation import JOINTS
 from fourdet.structures import ClipSample
+from fourdet.transforms import Pipeline
 
 from .measure import Row, peak_gigabytes, timed
 from .plain import plain_copy
@@ -42,9 +43,8 @@ class Size(NamedTuple):
 def size_of(cfg: Config, batch: int, frames: int | None, points: int | None) -> Size:
     """The recipe's clip size, where none is given."""
     require_keys(cfg, 'model', 'train_dataloader', 'optim_wrapper')
-    steps = first_dataset(cfg.train_dataloader)['pipeline']
-    stated = {key: value for step in steps for key, value in step.items()}
-    frames, points = frames or stated.get('num_frames'), points or stated.get('num_points')
+    pipeline = Pipeline.describe(first_dataset(cfg.train_dataloader)['pipeline'])
+    frames, points = frames or pipeline.num_frames, points or pipeline.num_points
     if not (frames and points):
         raise FourdetError('The pipeline does not fix the clip size. Give --frames and --points.')
     if batch == 1 and cfg.model.get('head', {}).get('type') == 'ClassTokenHead':

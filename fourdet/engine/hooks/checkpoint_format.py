@@ -9,7 +9,7 @@ from mmengine.hooks import Hook
 
 from fourdet.checkpoint import Checkpoint, TrainingState, describe_model, to_builtins
 from fourdet.checks.leaks import groups_of
-from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile, takes_any_unit
+from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile
 from fourdet.config.datasets import first_dataset, type_name
 from fourdet.datasets import SimulatedPeople
 from fourdet.datasets.wrappers import video_datasets
@@ -17,6 +17,7 @@ from fourdet.registry import HOOKS
 from fourdet.simulation import Take, invent_action
 from fourdet.spec.arguments import with_whole_reader
 from fourdet.spec.model import ModelSpec
+from fourdet.transforms import Pipeline
 
 from ..inheritance import data_defaults
 from ..resume.changes import settings_of
@@ -88,8 +89,7 @@ def _training_state(runner: Any, given: TrainingState) -> TrainingState:
 
 def profile_of(dataset: Any, tested: dict[str, Any]) -> dict[str, Any]:
     """The profile of some training videos. Of a mixture, those that the test pipeline is for."""
-    steps = [step for step in tested.get('pipeline') or () if isinstance(step, dict)]
-    any_place = takes_any_unit(list(map(type_name, steps)))
+    any_place = Pipeline.describe(tested.get('pipeline')).normalizes_subject
     if isinstance(dataset, SimulatedPeople):
         return dict(_simulated_profile(dataset.pixel, any_place).ranges)
     parts = video_datasets(dataset)

@@ -50,7 +50,10 @@ class RunFolder:
         """Whether a run goes on from one of the checkpoints here."""
         if not (origin.resume and origin.checkpoint):
             return False
-        return Path(origin.checkpoint).expanduser().parent.resolve() == self.folder.resolve()
+        path = Path(origin.checkpoint).expanduser()
+        if path.is_dir():
+            return path.resolve() in (self.work_dir.resolve(), self.folder.resolve())
+        return path.parent.resolve() == self.folder.resolve()
 
     def latest(self) -> Path | None:
         """The checkpoint that was written last, even if it is gone. None before the first."""

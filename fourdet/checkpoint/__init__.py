@@ -11,9 +11,9 @@ from fourdet.spec.upgrade import FORMAT_VERSION
 
 from .description import describe_model
 from .format import Checkpoint, TrainingState, read_contents, to_builtins
+from .load import load_weights, mismatches, require_fit
 from .sources import read_data, require_file
 from .stored_config import build_stored_model, check_stored_config
-from .weights import load_weights, mismatches, require_fit
 
 __all__ = [
     'FORMAT_VERSION',

@@ -1,9 +1,10 @@
-"""Builds a model from its checkpoint alone, without a config file."""
+"""Loads stored weights into a module, or builds a whole model from its checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
+from torch import Tensor, nn
 
 from fourdet.errors import FourdetError
 from fourdet.models import ClipModel
@@ -12,7 +13,6 @@ from fourdet.spec.model import import_plugins
 
 from .format import Checkpoint, read_checkpoint
 from .stored_config import build_stored_model
-from .weights import load_weights
 
 
 def init_model(
@@ -38,3 +38,42 @@ def model_of(checkpoint: Checkpoint, path: str | Path) -> ClipModel:
     load_weights(model, checkpoint.weights, path)
     model.classes = checkpoint.spec.classes or None
     return model.eval()
+
+
+def mismatches(module: nn.Module, weights: Mapping[str, Tensor], prefix: str = '') -> list[str]:
+    """Every way in which the weights under ``prefix`` differ from the module's own."""
+    own = module.state_dict(prefix=prefix)
+    differences = [
+        f'{key} is {list(weights[key].shape)} in the file and {list(value.shape)} in the model'
+        for key, value in own.items()
+        if key in weights and weights[key].shape != value.shape
+    ]
+    differences += [f'{key} is not in the file' for key in own if key not in weights]
+    extra = [key for key in weights if key.startswith(prefix) and key not in own]
+    return differences + [f'{key} is not in the model' for key in extra]
+
+
+def require_fit(differences: Sequence[str], path: str | Path) -> None:
+    """Raise if there are mismatches, naming the first few."""
+    if differences:
+        more = f'; and {len(differences) - 4} more' if len(differences) > 4 else ''
+        raise FourdetError(
+            f'{path} does not fit the model: {"; ".join(differences[:4])}{more}. '
+            'Use a config with the model that it was trained with.'
+        )
+
+
+def load_weights(
+    module: nn.Module, weights: Mapping[str, Tensor], path: str | Path, prefix: str = ''
+) -> None:
+    """Load all of the module's weights from those under ``prefix``, or none of them."""
+    require_fit(mismatches(module, weights, prefix), path)
+    module.load_state_dict({key: weights[prefix + key] for key in module.state_dict()})
+
+
+def load_fitting_weights(module: nn.Module, weights: Mapping[str, Tensor]) -> list[str]:
+    """Load the weights that fit by name and shape, and return the mismatches of the others."""
+    shapes = {key: value.shape for key, value in module.state_dict().items()}
+    fitting = {key: value for key, value in weights.items() if shapes.get(key) == value.shape}
+    module.load_state_dict(fitting, strict=False)
+    return mismatches(module, weights)

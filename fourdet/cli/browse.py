@@ -5,8 +5,13 @@ from pathlib import Path
 
 from fourdet.errors import FourdetError
 
-from .common import add_data_arguments, add_reader_arguments, data_config_from, reader_settings_from
-from .drawing import add_clip_arguments
+from .common import (
+    add_clip_arguments,
+    add_data_arguments,
+    add_reader_arguments,
+    data_config_from,
+    reader_settings_from,
+)
 from .inputs import add_scene_arguments
 
 _CONFIG_SUFFIXES = ('.py', '.json', '.yaml', '.yml')

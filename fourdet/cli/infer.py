@@ -9,7 +9,7 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .drawing import add_vertical_argument
+from .common import add_vertical_argument
 from .inputs import (
     add_input_arguments,
     columns_of,

@@ -2,8 +2,14 @@
 
 import argparse
 
-from .common import CHECKPOINT_HELP, add_data_arguments, data_config_from
-from .drawing import add_clip_arguments, add_out_argument, add_video_argument
+from .common import (
+    CHECKPOINT_HELP,
+    add_clip_arguments,
+    add_data_arguments,
+    add_out_argument,
+    add_video_argument,
+    data_config_from,
+)
 
 _OF_A_CLIP = {
     'reconstruction': 'the masked input beside its reconstruction (pre-training)',

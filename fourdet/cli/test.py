@@ -7,12 +7,12 @@ from fourdet.errors import FourdetError
 from .common import (
     CHECKPOINT_HELP,
     add_config_arguments,
+    add_vertical_argument,
     config_from,
     positive,
     suggest,
     write_json,
 )
-from .drawing import add_vertical_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -21,8 +21,8 @@ from torch import nn
 from fourdet.checkpoint import Checkpoint, load_weights, mismatches, require_fit
 from fourdet.checkpoint.description import with_all_arguments
 from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint.load import load_fitting_weights
 from fourdet.checkpoint.sources import require_local
-from fourdet.checkpoint.weights import load_fitting_weights
 from fourdet.config.mmengine_support import require_mmengine_version
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
@@ -34,18 +34,17 @@ from .channels import fit_weights_to_channels
 from .console import route_log
 from .distributed import prepare_process_group, select_device
 from .hooks import CheckpointHook, ConsoleHook, PreflightHook
-from .hooks.activation_checkpointing import ActivationCheckpointingHook
+from .hooks.checkpointing import FolderClaimHook
 from .hooks.ema import resume_average
-from .hooks.folder_claim import FolderClaimHook
 from .hooks.preemption import PreemptionHook
 from .inheritance import Inheritance
+from .interruptions import explain_system_errors, start_worker
+from .memory import ActivationCheckpointingHook
 from .optim.precision import with_default_precision
 from .pretrained import changed_settings, forget_pretrained, load_pretrained
 from .resume.resuming import resuming
 from .resume.run_folder import Origin, RunFolder
 from .runner_cfg import ONE_OPTIMIZER, is_handwritten, runnable, runner_class
-from .system_errors import explain_system_errors
-from .workers import start_worker
 
 _OWN_HOOKS = {
     'reseed': {'type': 'ReseedHook'},

@@ -1,19 +1,25 @@
-"""The order of training clips, and their seeds."""
+"""Decides the order of training clips and all their random numbers, so that a resume is exact."""
 
 import math
+import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Sized
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from mmengine.dist import get_dist_info
+from mmengine.hooks import Hook
 from torch.utils.data import Sampler
 
 from fourdet.datasets import SeededIndex
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.errors import FourdetError
-from fourdet.registry import DATA_SAMPLERS
+from fourdet.registry import DATA_SAMPLERS, HOOKS
 from fourdet.transforms.points import draw_evenly
+
+if TYPE_CHECKING:
+    from .runner import Runner
 
 
 @DATA_SAMPLERS.register_module()
@@ -112,3 +118,30 @@ def _clips_by_group(dataset: Any) -> list[list[Sequence[int]]]:
         if clips := dataset.clips_of(position):
             groups[info.group].append(clips)
     return list(groups.values())
+
+
+@HOOKS.register_module()
+class ReseedHook(Hook):
+    """Seeds each iteration by (seed, iteration, rank), so that a resumed run is exact.
+
+    Example:
+        >>> default_hooks = dict(reseed=None)  # The Runner adds it otherwise.
+    """
+
+    priority = 'HIGHEST'
+
+    def before_train_epoch(self, runner: 'Runner') -> None:
+        if isinstance(sampler := runner.train_dataloader.sampler, SeededSampler):
+            sampler.seed = runner.seed  # Resuming restores the seed after the sampler is built.
+        self._reseed(runner)  # For a plugin's transform that draws from the global generators.
+
+    def before_train_iter(self, runner: 'Runner', batch_idx: int, data_batch: Any = None) -> None:
+        self._reseed(runner, 1)
+
+    @staticmethod
+    def _reseed(runner: 'Runner', stage: int = 0) -> None:
+        sequence = np.random.SeedSequence([runner.seed, runner.iter, runner.rank, stage])
+        seed = int(sequence.generate_state(1)[0])
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.manual_seed(seed)

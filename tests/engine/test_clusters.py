@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from fourdet.datasets import SyntheticFigures
 from fourdet.engine import Runner, SeededSampler, load_config
-from fourdet.engine.clustering import cluster_across_groups
+from fourdet.engine.hooks.clusters import cluster_across_groups
 from fourdet.errors import FourdetError
 from fourdet.transforms import SpreadFrames
 from tests.helpers import assert_same_weights, log_of, train

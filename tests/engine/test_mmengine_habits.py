@@ -11,9 +11,8 @@ from torch import nn
 
 from fourdet.checkpoint.format import read_checkpoint
 from fourdet.engine import DefaultOptimWrapperConstructor, Runner, load_config
-from fourdet.engine.hooks.activation_checkpointing import _checkpointed_forward
 from fourdet.engine.loop import EpochBasedTrainLoop
-from fourdet.engine.memory import saved_for_backward
+from fourdet.engine.memory import _checkpointed_forward, saved_for_backward
 from fourdet.engine.optim.constructor import layers_below_top
 from fourdet.errors import FourdetError
 from fourdet.registry import HOOKS, LOOPS

@@ -1,5 +1,6 @@
 """Hooks. The Runner adds those that every run needs; configs add those of pre-training."""
 
+from ..sampler import ReseedHook
 from .checkpoint_format import CheckpointFormatHook
 from .checkpointing import CheckpointHook
 from .clusters import ClusterHook
@@ -10,7 +11,6 @@ from .loss_reading import LossReadingHook
 from .mining import FalseAlarmMiningHook
 from .preflight import PreflightHook
 from .pretraining import MomentumHook, QueueHook, TemperatureHook, ValidateFirstHook
-from .reseed import ReseedHook
 from .setup_check import SetupCheckHook
 
 __all__ = [

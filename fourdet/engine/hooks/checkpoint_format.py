@@ -20,7 +20,7 @@ from fourdet.spec.model import ModelSpec
 from fourdet.transforms import Pipeline
 
 from ..inheritance import data_defaults
-from ..resume.changes import settings_of
+from ..resume.resuming import settings_of
 from ..resume.training_state import hub_state, scheduler_states
 from .leak_check import LeakCheckHook
 

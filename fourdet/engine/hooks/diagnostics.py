@@ -19,7 +19,7 @@ from fourdet.models.diagnostics import CONTEXT_GAIN, ENCODER_COSINE, diagnose_pr
 from fourdet.registry import HOOKS, MODELS, build_part
 from fourdet.structures import Clip
 
-from .log_schedule import is_log_due
+from .loss_reading import is_log_due
 
 if TYPE_CHECKING:
     from ..runner import Runner

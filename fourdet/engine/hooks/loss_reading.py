@@ -1,21 +1,29 @@
-"""Brings the losses to the log, and stops a run that has diverged."""
+"""Reads the losses when the log needs them, and stops a run whose numbers are not finite."""
 
 import math
 from typing import TYPE_CHECKING, Any
 
 import torch
 from mmengine.device import get_device
-from mmengine.hooks import RuntimeInfoHook
+from mmengine.hooks import LoggerHook, RuntimeInfoHook
 from torch import Tensor
 
 from fourdet.checkpoint import TrainingState
 from fourdet.errors import FourdetError
 from fourdet.registry import HOOKS
 
-from .log_schedule import is_log_due
-
 if TYPE_CHECKING:
     from ..runner import Runner
+
+
+def is_log_due(runner: 'Runner', batch_idx: int) -> bool:
+    """Whether this iteration is logged, or is the last of an epoch or of the run."""
+    intervals = [hook.interval for hook in runner.hooks if isinstance(hook, LoggerHook)]
+    return (
+        any(interval > 0 and (batch_idx + 1) % interval == 0 for interval in intervals)
+        or batch_idx + 1 == len(runner.train_dataloader)
+        or runner.iter + 1 == runner.max_iters
+    )
 
 
 @HOOKS.register_module()

@@ -45,8 +45,8 @@ def frames_of(
     stored = stored[..., 0] if stored.ndim == 4 else stored
     if stored.ndim != 3:
         raise ValueError(
-            f'its array has the shape {list(stored.shape)}, but should be [T, N, 3 + F] or [T, H, '
-            'W]'
+            f'its array has the shape {list(stored.shape)}, but should be '
+            '[T, N, 3 + F] or [T, H, W]'
         )
     if settings.layout:
         require_fit(settings.layout, stored.shape, name, settings)

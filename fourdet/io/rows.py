@@ -102,8 +102,8 @@ def _frame_column(
     if numbers is not None and (times is None or (numbers != numbers[0]).any()):
         return 'frame'
     distinct = np.unique(np.zeros(1) if times is None else times)
-    time_a_point = len(distinct) > len(columns['x']) / 2
-    if numbers is None and (times is None or time_a_point):
+    time_per_point = len(distinct) > len(columns['x']) / 2
+    if numbers is None and (times is None or time_per_point):
         for name in filter(_POINT_COUNTER.fullmatch, _numeric(columns)):
             steps = np.diff(columns[name].astype(np.float64))
             if 0 < (steps < 0).sum() < (steps == 1).sum():
@@ -114,18 +114,18 @@ def _frame_column(
     step, duration = typical_step(distinct), distinct[-1] - distinct[0]
     unit = (settings.time_unit or unit_by_size(distinct)) if unitless else 's'
     if unitless and not settings.time_unit:
-        if time_a_point:
-            unit = sweep_unit(duration) or unit
+        if time_per_point and (of_one_sweep := sweep_unit(duration)):
+            unit = of_one_sweep
         elif are_days(distinct, step):
             unit = 'day'
     seconds_apart = step / PER_SECOND[unit]
     is_short = duration / PER_SECOND[unit] <= LONGEST_SWEEP
-    if is_short and seconds_apart < (_POINT_STEP if time_a_point else _PACKET_STEP):
+    if is_short and seconds_apart < (_POINT_STEP if time_per_point else _PACKET_STEP):
         return 'file'
     # The frame column is constant. Either the table is a single frame, or the column is ROS's
     # frame_id.
     if numbers is not None:
-        if time_a_point or seconds_apart < _POINT_STEP:
+        if time_per_point or seconds_apart < _POINT_STEP:
             return 'file'
         # If the times are really in a smaller unit, they may be those of packets.
         if seconds_apart >= _LONGEST_FRAME_STEP:

@@ -152,8 +152,11 @@ def read_calibration(path: Path) -> dict[str, list[str]]:
     if not path.is_file():
         return {}
     with reading(path), open_text(path) as stream:
-        lines = [match for line in stream if (match := re.search(r'(\w+) *:(.*)', line))]
-    return {match[1].lower(): match[2].split() for match in lines}
+        if not (text := stream.read()).strip():
+            raise ValueError(
+                'it is empty. Restore it, or remove it if the poses need no conversion'
+            )
+    return {name.lower(): cells.split() for name, cells in re.findall(r'(\w+) *:(.*)', text)}
 
 
 def lacks_lidar_calibration(path: Path) -> bool:

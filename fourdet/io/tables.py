@@ -110,17 +110,21 @@ class Table(NamedTuple):
         columns = [rows[place].to_numpy() for place in range(len(self.headers))]
         unconverted = {}
         for place, column in enumerate(columns):
-            if column.dtype.kind not in 'fiu':
-                cells = [x for x in rows[place].dropna().unique() if isinstance(x, _NOT_NUMBERS)]
-                texts = [str(x) for x in cells if not (is_missing(str(x)) or is_number(str(x)))]
-                has_numbers = place in complete and rows[place].nunique() > len(texts)
-                if texts and not (place in required or has_numbers):
-                    columns[place] = rows[place].fillna('').astype(str).to_numpy(object)
-                else:
-                    unconverted[place] = list(map(str, cells))
+            if column.dtype.kind in 'fiu':
+                continue
+            values = rows[place].dropna().unique()
+            cells = [str(value) for value in values if isinstance(value, _NOT_NUMBERS)]
+            words = [cell for cell in cells if not (is_missing(cell) or is_number(cell))]
+            must_be_numbers = place in required or (place in complete and len(values) > len(words))
+            if must_be_numbers or not words:
+                unconverted[place] = cells
+            else:
+                columns[place] = rows[place].fillna('').astype(str).to_numpy(object)
         if unconverted:
-            form = NumberFormat(mark, bool(decimal)) if mark else None
-            form = form or self._number_format(rows, unconverted, coordinates)
+            if mark:
+                form = NumberFormat(mark, thousands=bool(decimal))
+            else:
+                form = self._number_format(rows, unconverted, coordinates)
             for place, cells in unconverted.items():
                 columns[place] = self._to_numbers(rows[place], cells, form)
 

@@ -14,7 +14,7 @@ from .columns import plain_name
 from .limits import reading
 from .paging import release_pages
 from .settings import ReaderSettings, settle
-from .tables import find_numbers, head_of
+from .tables import Table, find_numbers, find_row, head_of, split_line
 from .video import Video
 
 # Beyond this distance from the origin, float32 rounds metres by several millimetres.
@@ -25,6 +25,8 @@ _FARTHEST_IN_METRES, _FARTHEST_IN_CENTIMETRES = 100, 500
 _JUMP = 20
 # From the drawing of the car in Geiger et al. (2013): the camera is 27 cm ahead and 8 cm lower.
 _NOMINAL_LIDAR_TO_CAMERA = ((0, -1, 0, 0), (0, 0, -1, -0.08), (1, 0, 0, -0.27), (0, 0, 0, 1))
+_QUATERNION_TITLE = re.compile(r'(.*_)?(q|quat|quaternion|rot|rotation|orient\w*)(_|_.*_)?[xyzw]')
+_POSITION_TITLE = re.compile(r'(.*_|[tp]|pos\w*|trans\w*)?[xyz]')
 
 
 class Poses(NamedTuple):
@@ -80,26 +82,41 @@ def read_poses(path: Path, settings: ReaderSettings) -> Poses:
     from the ``calib.txt`` beside them.
     """
     with reading(path):
-        if not (found := find_numbers(path, head_of(path), 4)):
-            raise ValueError('it has no line of numbers that could be a pose')
-        table, titles = found
-        # No column counts as a coordinate here. A whole number among coordinates suggests
-        # thousands separators, but rotations contain whole numbers in any unit.
-        places = range(len(table.headers))
-        rows = np.stack(table.read([], places, places, settings.decimal), axis=1)
-        poses = _as_matrices(_in_usual_order(rows, titles))
+        poses = _as_matrices(_pose_rows(path, settings))
         to_camera = _lidar_to_camera(path.with_name(sidecars.CALIBRATION[0]), settings)
     return Poses(path, poses if to_camera is None else np.linalg.inv(to_camera) @ poses @ to_camera)
 
 
-def _in_usual_order(rows: np.ndarray, titles: list[str]) -> np.ndarray:
-    """Reorder the columns to ``x y z qx qy qz qw``, if their titles name them all."""
-    names = [plain_name(title) for title in titles]
-    turn = {name[-1]: place for place, name in enumerate(names) if re.match('q|rot|orient', name)}
-    move = {name[-1:]: place for place, name in enumerate(names) if place not in turn.values()}
-    if turn.keys() >= set('xyzw') and move.keys() >= set('xyz'):
-        return rows[:, [*(move[axis] for axis in 'xyz'), *(turn[axis] for axis in 'xyzw')]]
-    return rows
+def _pose_rows(path: Path, settings: ReaderSettings) -> np.ndarray:
+    """Read the ``[lines, C]`` numbers of the poses, picking columns by their titles if possible."""
+    head = head_of(path)
+    table, titles = find_numbers(path, head, 4) or (None, [])
+    if not titles and (found := find_row(head, lambda cells: bool(_pose_columns(cells)))):
+        place, delimiter = found
+        # The rows are not all numbers, because they also hold text such as the image's name.
+        if delimiter != ' ' and delimiter in ''.join(head[place + 1 :]):
+            titles = split_line(head[place].lstrip('# '), delimiter)
+            table = Table(path, head, place + 1, delimiter, titles, '#')
+    if table is None:
+        raise ValueError('it has no line of numbers that could be a pose')
+    places = _pose_columns(titles) or range(len(table.headers))
+    # No column counts as a coordinate here. A whole number among coordinates suggests thousands
+    # separators, but rotations contain whole numbers in any unit.
+    columns = table.read([], places, places, settings.decimal)
+    return np.stack([columns[place] for place in places], axis=1)
+
+
+def _pose_columns(titles: list[str]) -> list[int]:
+    """Return the indices of ``x y z qx qy qz qw``, or nothing unless the titles name them all."""
+    names = list(map(plain_name, titles))
+    found: dict[str, int] = {}
+    # Other titles may end in x, y or z too. Prefer those that look like a position, and among
+    # them the first, since velocities and the like come later.
+    for name in sorted(names, key=lambda name: not _POSITION_TITLE.fullmatch(name)):
+        prefix = 'q' if _QUATERNION_TITLE.fullmatch(name) else ''
+        found.setdefault(prefix + name[-1:], names.index(name))
+    wanted = ('x', 'y', 'z', 'qx', 'qy', 'qz', 'qw')
+    return [found[name] for name in wanted] if found.keys() >= set(wanted) else []
 
 
 def _as_matrices(rows: np.ndarray) -> np.ndarray:

@@ -111,9 +111,10 @@ def test_depths_in_another_order_than_the_layout(tmp_path):
     assert len(read(depths, layout='HWT', intrinsics=CAMERA)) == 50
 
 
-def test_a_spreadsheets_serial_dates(tmp_path):
-    days = 45353.5 + np.arange(3).repeat(4) / 86400
-    path = save(tmp_path / 'a.csv', 'time,x,y,z', np.c_[days, blob(12)])
+@pytest.mark.parametrize('points', [1, 4])
+def test_a_spreadsheets_serial_dates(tmp_path, points):
+    days = 45353.5 + np.arange(3).repeat(points) / 86400
+    path = save(tmp_path / 'a.csv', 'time,x,y,z', np.c_[days, blob(3 * points)])
     refuse(path, '--time-unit day')
     assert seconds(read(path, time_unit='day')) == [0, 1, 2]
 
@@ -193,6 +194,11 @@ def test_poses_in_another_unit(tmp_path, points, poses):
         '0 -1 0 1\n1 0 0 2\n0 0 1 3\n0 0 0 1\n',
         'time;x;y;z;qx;qy;qz;qw\n0,5;1;2;3;0;0;0,70710678;0,70710678\n',
         '# stamp tx ty tz qw qx qy qz\n7 1 2 3 0.70710678 0 0 0.70710678\n',
+        'image,x,y,z,qx,qy,qz,qw,note\na.png,1,2,3,0,0,0.70710678,0.70710678,ok\n',
+        'CamX CamY CamZ QW QX QY QZ\n1 2 3 0.70710678 0 0 0.70710678\n',
+        'index,x,y,z,qx,qy,qz,qw,quality\n0,1,2,3,0,0,0.70710678,0.70710678,0.1\n',
+        '#t,p_R_x [m],p_R_y,p_R_z,q_R_w,q_R_x,q_R_y,q_R_z,v_R_x,v_R_y,v_R_z\n'
+        '7,1,2,3,0.70710678,0,0,0.70710678,9,9,9\n',
     ],
 )
 def test_forms_of_a_pose(tmp_path, text):
@@ -210,6 +216,8 @@ def test_poses_that_cannot_be_applied(tmp_path):
     (tmp_path / 'poses.txt').write_text('1 0 0 0 0 1 0 0 0 0 1 0\n')
     (tmp_path / 'calib.txt').write_text('P0: 7 0 6 0 0 7 1 0 0 0 1 0\n')
     refuse(tmp_path, 'calib.txt.*Tr:', poses=True)
+    (tmp_path / 'calib.txt').write_text('')
+    refuse(tmp_path, 'calib.txt.*empty', poses=True)
 
 
 def test_units_in_a_header(tmp_path):

@@ -47,6 +47,16 @@ def test_map_coordinates_as_text(tmp_path, name, header):
     np.testing.assert_allclose(recording.video.points + recording.origin, expected, 0, 1e-6)
 
 
+@pytest.mark.parametrize('encoding', ['utf-8', 'cp1252'])
+@pytest.mark.parametrize('form', ['ascii', 'binary_little_endian'])
+def test_a_ply_with_a_comment_in_another_language(tmp_path, form, encoding):
+    points = np.float32([[1, 2, 3], [4, 5, 6]])
+    header = (PLY.format(form) + 'comment März\nend_header\n').encode(encoding)
+    rows = b'1 2 3\n4 5 6\n' if form == 'ascii' else points.tobytes()
+    (tmp_path / 'a.ply').write_bytes(header + rows)
+    assert_frames(READER.read(tmp_path / 'a.ply').video, [points])
+
+
 def test_a_binary_ply_that_was_written_in_text_mode(tmp_path):
     data = (PLY.format('binary_little_endian') + 'end_header\n').encode() + b'\n\n\x80?' * 6
     (tmp_path / 'a.ply').write_bytes(data.replace(b'\n', b'\r\n'))

@@ -20,8 +20,10 @@ def write_h5(path, depths):
         file.create_dataset('depth', data=depths.astype('>u2'), compression='gzip')
 
 
-def write_mat(path, depths, **options):
-    scipy.io.savemat(path, {'odd': np.uint8(1), 'depth': depths.transpose(1, 2, 0)}, **options)
+def write_mat(path, depths):
+    scipy.io.savemat(
+        path, {'odd': np.uint8(1), 'depth': depths.transpose(1, 2, 0)}, do_compression=True
+    )
 
 
 WRITERS = {
@@ -29,7 +31,7 @@ WRITERS = {
     'fortran.npz': lambda path, x: np.savez(path, depth=np.asfortranarray(x)),
     'frames.npz': lambda path, x: np.savez(path, *x),
     'a.h5': write_h5,
-    'packed.mat': lambda path, x: write_mat(path, x, do_compression=True),
+    'packed.mat': write_mat,
 }
 
 
@@ -56,7 +58,7 @@ def test_a_long_recording_is_never_in_memory(name, depths, tmp_path):
 
 
 @pytest.mark.parametrize('name', ['a.npz', 'packed.mat'])
-def test_damage_in_a_late_piece_is_reported(name, depths, tmp_path):
+def test_damage_near_the_end_is_reported(name, depths, tmp_path):
     WRITERS[name](tmp_path / name, depths)
     data = bytearray((tmp_path / name).read_bytes())
     data[-2000] ^= 0xFF

@@ -13,16 +13,29 @@ from ..settings import ReaderSettings
 _LONGEST_HEADER = 2**16
 
 
+class _PlyFile(io.BufferedReader):
+    """An open file whose header reads as ASCII. plyfile refuses other letters, even in comments."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self.header = super().read(_LONGEST_HEADER).partition(b'end_header')[0]
+        self.seek(0)
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        is_plain = data.isascii() or self.tell() > len(self.header)
+        return data if is_plain else b'?' * len(data)
+
+
 def ply_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
     """Yield the vertices of a text or binary PLY file as one frame."""
     plyfile, size = library('plyfile'), path.stat().st_size
     check_limit('UNPACKED_BYTES', size)
-    with path.open('rb') as stream:
-        header = stream.read(_LONGEST_HEADER).partition(b'end_header')[0]
+    with _PlyFile(path) as stream:
+        header = stream.header
         if vertices := re.search(rb'element\s+vertex\s+(\d+)', header):
             check_limit('POINTS', int(vertices[1]))
         is_text = re.search(rb'format\s+ascii', header)
-        stream.seek(0)
         with decoding('PLY file'):
             cloud = plyfile.PlyData.read(_with_doubles(path) if is_text else stream)
         if not is_text and b'\r\n' in header and size - stream.tell() > len(b'\r\n'):
@@ -36,10 +49,10 @@ def ply_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
 
 
 def _with_doubles(path: Path) -> io.StringIO:
-    """Return a text PLY with its properties declared as doubles.
+    """Return a text PLY as ASCII, with its properties declared as doubles.
 
     Text often has more digits than its declared type holds. As a ``float``, a map coordinate would
     be rounded to half a metre.
     """
-    text = path.read_text('utf-8-sig')
+    text = path.read_text('utf-8-sig', errors='replace').encode('ascii', 'replace').decode()
     return io.StringIO(re.sub(r'property\s+(?!list)\w+', 'property double', text))

@@ -19,7 +19,10 @@ _DEPTH_MODES = ('I;16', 'I')
 
 def png_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
     """Yield the points of a depth image as one frame."""
-    yield Frame(from_depth(read_depth_image(path), settings))
+    if not may_be_depth(path):
+        raise ValueError('it is not a depth image, which must have one channel of 16 bits')
+    check_limit('UNPACKED_BYTES', path.stat().st_size)
+    yield Frame(from_depth(decode_png(path.read_bytes()), settings))
 
 
 def may_be_depth(path: Path) -> bool:

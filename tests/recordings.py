@@ -8,6 +8,8 @@ from plyfile import PlyData, PlyElement
 from pypcd4 import Encoding, PointCloud
 
 from fourdet.io import Intrinsics
+from fourdet.io.arrays import memory_frames
+from fourdet.io.reader import FramePreparer
 
 FIELDS = ('x', 'y', 'z', 'intensity')
 CAMERA = Intrinsics(40, 40, 16, 10)
@@ -27,6 +29,12 @@ def sample_depths():
 
 def assert_frames(video, frames):
     assert [frame.tolist() for frame in video] == [frame.tolist() for frame in frames]
+
+
+def streamed(reader, frames):
+    """Prepare frames one at a time, as a stream does."""
+    preparer = FramePreparer(reader)
+    return [preparer.prepare(next(memory_frames([x], reader)).columns)[0] for x in frames]
 
 
 def write_ply(path, points, names=FIELDS, **options):

@@ -312,12 +312,6 @@ class FramePreparer:
             points[:, :3] -= self.origin
         return points.astype(np.float32, order='C'), rows
 
-    def prepare_array(self, frame: np.ndarray) -> np.ndarray:
-        """Prepare a frame that is given as ``[n, 3 + F]`` points or an ``[H, W]`` depth image."""
-        with reading('the frame'):
-            (read,) = memory_frames([frame], self.reader)
-            return self.prepare(read.columns)[0]
-
 
 def _in_parts(columns: Columns, ends: np.ndarray) -> Iterator[tuple[Columns, np.ndarray]]:
     """Split many frames into smaller runs, with their ``ends``, to keep temporary arrays small."""

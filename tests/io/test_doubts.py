@@ -6,7 +6,6 @@ import scipy.io
 
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
-from fourdet.io.reader import FramePreparer
 from tests import recordings as write
 from tests.recordings import CAMERA, assert_frames
 
@@ -52,7 +51,7 @@ def test_a_layout_is_obeyed_and_checked(tmp_path, layout):
     refuse(tmp_path / 'a.npy', '--layout', layout=layout.translate({78: 'C', 67: 'N'}))
     reader = RecordingReader(layout=layout)  # In memory, the usual layout is always good.
     assert_frames(reader.read(points).video, points)
-    assert FramePreparer(reader).prepare_array(points[0, :7]).tolist() == points[0, :7].tolist()
+    assert write.streamed(reader, [points[0, :7]])[0].tolist() == points[0, :7].tolist()
 
 
 def test_points_with_many_columns_are_no_depth_images():

@@ -5,7 +5,6 @@ import pytest
 
 from fourdet.io import RecordingReader, depth_to_points
 from fourdet.io.discovery import find_recordings
-from fourdet.io.reader import FramePreparer
 from tests import recordings as write
 from tests.io import writers
 from tests.recordings import CAMERA, assert_frames
@@ -106,7 +105,7 @@ def test_a_file_its_array_and_its_stream_agree(tmp_path, kind, seed):
             frame[frame[:, 1] != 0, 0] += 5e6
         frames[1][2, 0] = np.inf
         (path := tmp_path / 'a.csv').write_text(write.table_text(frames))
-    streamed = list(map(FramePreparer(reader).prepare_array, frames))
+    streamed = write.streamed(reader, frames)
     assert max(map(len, streamed)) == 9
     assert_frames(reader.read(path).video, streamed)
     assert_frames(reader.read(frames).video, streamed)

@@ -49,7 +49,9 @@ class Classifier(SupervisedModel):
             return super().loss(clip, samples)
         spliced, share = _splice(clip)
         logits = self.output(spliced).float()
-        own, other = (self._compare(logits, s) for s in (samples, samples[-1:] + samples[:-1]))
+        own, other = (
+            self._loss_and_accuracy(logits, s) for s in (samples, samples[-1:] + samples[:-1])
+        )
         return {name: own[name].lerp(other[name], share) for name in own}
 
     def predict(self, clip: Clip, samples: list[ClipSample]) -> list[ClipSample]:

@@ -34,7 +34,7 @@ def _context_gains(model: MaskedPretrainer, clip: Clip) -> dict[str, float]:
     if model.neck is None:
         return {}
     batch = model.pretext(dataclasses.replace(clip, other_views=()))
-    from_other_clip = model.neck(_of_next_clip(batch.encoded), batch.masked.xyzt)
+    from_other_clip = model.neck(_roll_batch(batch.encoded), batch.masked.xyzt)
     mismatched = dataclasses.replace(batch, decoded=from_other_clip)
     measured = {}
     for name, head in model.heads.items():
@@ -43,7 +43,7 @@ def _context_gains(model: MaskedPretrainer, clip: Clip) -> dict[str, float]:
     return measured
 
 
-def _of_next_clip(tokens: Tokens) -> Tokens:
+def _roll_batch(tokens: Tokens) -> Tokens:
     """The tokens with the batch rotated by one clip."""
 
     def rotate(value: Any) -> Any:

@@ -115,7 +115,7 @@ class MaskedPretrainer(ClipModel):
         """Mask, encode and decode."""
         tokens = self.embedder(clip)
         visible, hidden = self.mask(tokens)
-        masked = self._to_decode(tokens, hidden)
+        masked = self._tokens_to_decode(tokens, hidden)
         encoded = self.backbone(tokens.select(visible) if hidden.shape[1] else tokens)
         decoded = Decoded(encoded, {}) if self.neck is None else self.neck(encoded, masked.xyzt)
         target = None
@@ -127,7 +127,7 @@ class MaskedPretrainer(ClipModel):
         stride = anchor_stride(self.embedder, clip.points.shape[1], tokens.grid[0])
         return PretextBatch(encoded, decoded, masked, target, clip, views, temporal_stride=stride)
 
-    def _to_decode(self, tokens: Tokens, hidden: Tensor) -> Tokens:
+    def _tokens_to_decode(self, tokens: Tokens, hidden: Tensor) -> Tokens:
         """Those of the ``[B, masked]`` tokens that the decoder is asked about, at their places."""
         if self.decoded_share < 1:
             count = math.ceil(self.decoded_share * hidden.shape[1])
@@ -141,14 +141,14 @@ class MaskedPretrainer(ClipModel):
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
         batch = dataclasses.replace(self.pretext(clip), samples=samples)
         if self.uses_labels:
-            batch = dataclasses.replace(batch, labels=_gather(samples, 'gt_label', clip))
+            batch = dataclasses.replace(batch, labels=_label_tensor(samples, 'gt_label', clip))
         if any('cluster' in sample for sample in samples):
-            batch = dataclasses.replace(batch, clusters=_gather(samples, 'cluster', clip))
+            batch = dataclasses.replace(batch, clusters=_label_tensor(samples, 'cluster', clip))
         logged = {f'loss_{name}': head(batch) for name, head in self.heads.items()}
         with torch.no_grad():
             for name, head in self.heads.items():
                 logged.update(head.diagnose(batch, logged[f'loss_{name}']))
-            logged['feature_spread'] = _spread(batch.encoded.features.float().mean(dim=1))
+            logged['feature_spread'] = _feature_spread(batch.encoded.features.float().mean(dim=1))
         return logged
 
     def predict(self, clip: Clip, samples: list[ClipSample]) -> list[ClipSample]:
@@ -163,12 +163,12 @@ def _hide_nothing(tokens: Tokens) -> tuple[Tensor, Tensor]:
     return tokens.index, tokens.index[:, :0]
 
 
-def _gather(samples: list[ClipSample], field: str, clip: Clip) -> Tensor:
+def _label_tensor(samples: list[ClipSample], field: str, clip: Clip) -> Tensor:
     """The samples' ``[B]`` values of a field, -1 where it is absent, on the clip's device."""
     values = torch.tensor([sample.get(field, IGNORE_LABEL) for sample in samples])
     return values.to(clip.points.device, non_blocking=True)
 
 
-def _spread(features: Tensor) -> Tensor:
+def _feature_spread(features: Tensor) -> Tensor:
     """The RMS distance of ``[B, C]`` unit features from their mean: 0 is collapse, 1 the most."""
     return F.normalize(features, dim=1).var(dim=0, correction=0).sum().sqrt()

@@ -71,9 +71,8 @@ class SemanticSegmenter(SupervisedModel):
             raise FourdetError('SemanticSegmenter needs every token: set model.mask=None.')
 
     def _run_backbone(self, tokens: Tokens) -> Tokens:
-        return (
-            super()._run_backbone(tokens).aligned_with(tokens)
-        )  # The decoder needs the full grid.
+        # The decoder needs the full grid in its original order.
+        return super()._run_backbone(tokens).aligned_with(tokens)
 
     def _true_labels(self, sample: ClipSample) -> Tensor:
         return super()._true_labels(sample)[:: self.embedder.temporal_stride]

@@ -75,10 +75,10 @@ class SupervisedModel(ClipModel):
         return self._embed_visible(clip, self.mask)
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
-        return self._compare(self.output(clip).float(), samples)
+        return self._loss_and_accuracy(self.output(clip).float(), samples)
 
-    def _compare(self, logits: Tensor, samples: list[ClipSample]) -> dict[str, Tensor]:
-        labels = torch.stack([self._labels(sample, logits.shape[1:]) for sample in samples])
+    def _loss_and_accuracy(self, logits: Tensor, samples: list[ClipSample]) -> dict[str, Tensor]:
+        labels = torch.stack([self._checked_labels(sample, logits.shape[1:]) for sample in samples])
         logits, labels = (
             logits.flatten(0, -2),
             labels.flatten().to(logits.device, non_blocking=True),
@@ -92,7 +92,7 @@ class SupervisedModel(ClipModel):
     def _true_labels(self, sample: ClipSample) -> Tensor:
         return torch.as_tensor(sample.get(self.label_field))
 
-    def _labels(self, sample: ClipSample, logits_shape: Sequence[int]) -> Tensor:
+    def _checked_labels(self, sample: ClipSample, logits_shape: Sequence[int]) -> Tensor:
         video, (*shape, classes) = sample.get('video'), logits_shape
         if sample.get(self.label_field) is None:
             raise FourdetError(

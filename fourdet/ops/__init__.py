@@ -2,12 +2,16 @@
 
 from .backend import use_reference
 from .curves import curve_neighbors, curve_order, neighbor_max
-from .embedding import tube_embedding
 from .gaussian import Gaussians, fit_gaussians
-from .outliers import inlier_indices
 from .planes import fit_planes, nearest_plane
-from .points import ball_query, chamfer_distance, farthest_point_sample, interpolate_features
-from .tubes import build_tubes, gaussian_moments
+from .points import (
+    ball_query,
+    chamfer_distance,
+    farthest_point_sample,
+    inlier_indices,
+    interpolate_features,
+)
+from .tubes import build_tubes, gaussian_moments, tube_embedding
 
 __all__ = [
     'Gaussians',

@@ -1,22 +1,42 @@
 """Chooses between the reference operators and the registered kernels."""
 
+import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import direct, library, reference
+from . import cpu, library, reference
+from .contracts import guarded
 
 
-class _Choice(threading.local):  # torch.compile cannot trace a ContextVar.
+class _SelectedBackend(threading.local):  # torch.compile cannot trace a ContextVar.
     def __init__(self) -> None:
         self.backend: ModuleType = library
 
 
-_choice = _Choice()
+class _DirectCalls:
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith('_'):
+            raise AttributeError(name)
+        return _direct_call(name)
+
+
+@functools.cache
+def _direct_call(name: str) -> Callable[..., Any]:
+    operator, kernel = getattr(library, name), guarded(name, getattr(cpu, name))
+
+    def call(first: Tensor, *others: Any) -> Any:
+        return (kernel if type(first) is Tensor and first.is_cpu else operator)(first, *others)
+
+    return call
+
+
+_selected, _direct_calls = _SelectedBackend(), _DirectCalls()
 
 
 @contextmanager
@@ -29,14 +49,14 @@ def use_reference() -> Iterator[None]:
 @contextmanager
 def use_backend(module: ModuleType) -> Iterator[None]:
     """Run this module's form of every operator."""
-    previous, _choice.backend = _choice.backend, module
+    previous, _selected.backend = _selected.backend, module
     try:
         yield
     finally:
-        _choice.backend = previous
+        _selected.backend = previous
 
 
-def backend(*differentiable: Tensor) -> ModuleType:
+def backend(*differentiable: Tensor) -> Any:
     """The module to compute with. All backends have the same functions.
 
     Args:
@@ -46,4 +66,4 @@ def backend(*differentiable: Tensor) -> ModuleType:
     if needs_graph:
         return reference
     is_predicting = not torch.compiler.is_compiling() and torch.is_inference_mode_enabled()
-    return direct if is_predicting and _choice.backend is library else _choice.backend
+    return _direct_calls if is_predicting and _selected.backend is library else _selected.backend

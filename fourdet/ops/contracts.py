@@ -9,16 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-MOST_NEIGHBORS = torch.iinfo(torch.int16).max
+MAX_NEIGHBORS = torch.iinfo(torch.int16).max
 # Kernels count a cloud's numbers in 32 bits.
-_MOST_POINTS = 2**28
+_MAX_POINTS = 2**28
 _ANY_SIZE = 0, 2**31 - 1
-_SIZES = {
-    'points': (1, _MOST_POINTS),
+_AXIS_LIMITS = {
+    'points': (1, _MAX_POINTS),
     'frames': (1, _ANY_SIZE[1]),
     'window': (1, _ANY_SIZE[1]),
-    'count': (1, _MOST_POINTS),
-    'neighbors': (1, MOST_NEIGHBORS),
+    'count': (1, _MAX_POINTS),
+    'neighbors': (1, MAX_NEIGHBORS),
     'xyz': (3, 3),
     'xyz_and_more': (3, 2**16),
     'columns': (1, 2**16),
@@ -65,8 +65,8 @@ def guarded(name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
     def run(*arguments: Any) -> Any:
         sizes: dict[str, int] = {}
         for place, (wanted, value) in enumerate(zip(contract, arguments, strict=True), 1):
-            if wanted and (fault := _fault(wanted, value, sizes, arguments[0].device)):
-                raise ValueError(f'argument {place} of {name} {fault}')
+            if wanted and (problem := _describe_problem(wanted, value, sizes, arguments[0].device)):
+                raise ValueError(f'argument {place} of {name} {problem}')
         if sizes.get('points', 0) * sizes.get('xyz_and_more', 3) > _ANY_SIZE[1]:
             raise ValueError(f'a cloud for {name} must hold under 2**31 numbers')
         return kernel(*arguments)
@@ -74,7 +74,9 @@ def guarded(name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def _fault(wanted: Any, value: Any, sizes: dict[str, int], device: torch.device) -> str | None:
+def _describe_problem(
+    wanted: Any, value: Any, sizes: dict[str, int], device: torch.device
+) -> str | None:
     """What is wrong with one argument. ``sizes`` gathers the axes that arguments share."""
     axes, shape = [wanted], [value]
     if isinstance(value, Tensor):
@@ -85,7 +87,7 @@ def _fault(wanted: Any, value: Any, sizes: dict[str, int], device: torch.device)
                 f'got {value.dtype} {shape} on {value.device}'
             )
     for axis, size in zip(axes, shape, strict=True):
-        least, most = _SIZES.get(axis, _ANY_SIZE)
+        least, most = _AXIS_LIMITS.get(axis, _ANY_SIZE)
         if not least <= size <= most:
             return f'must have {least} to {most} as its {axis}, got {size}'
         if sizes.setdefault(axis, size) != size:

@@ -1,20 +1,47 @@
-"""The CPU backend: hands tensors to the Numba kernels. Shapes are as in ``reference``."""
+"""Runs serial kernels on several threads.
 
+Numba's own ``parallel=True`` kills forked data workers and resets torch's thread count.
+"""
+
+import functools
 import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from . import zorder
-from .numba_kernels import buckets, curves, embedding, gaussian
-from .numba_kernels import indices as kernels
-from .threads import run_split
+from .numba_kernels import curves as curve_kernels
+from .numba_kernels import points as point_kernels
+from .numba_kernels import tubes as tube_kernels
 
 _TOKENS_PER_PARTIAL_SUM = 256
 _QUERIES_AT_ONCE = 512
 # From this many samples on, sorting a cloud into buckets pays.
-_BUCKETED_SAMPLES = 256
+_MIN_BUCKETED_SAMPLES = 256
+
+
+@functools.cache
+def _thread_pool(process_id: int) -> ThreadPoolExecutor:
+    # One a process: a forked child inherits its parent's pool, but not the threads.
+    return ThreadPoolExecutor(thread_name_prefix='fourdet-ops')
+
+
+def _run_in_threads(kernel: Callable[..., None], num_items: int, *args: Any) -> None:
+    """Call ``kernel(start, stop, *args)`` over all items, on as many threads as torch uses."""
+    shares = max(1, min(torch.get_num_threads(), num_items))
+    bounds = [num_items * share // shares for share in range(shares + 1)]
+    others = [
+        _thread_pool(os.getpid()).submit(kernel, start, stop, *args)
+        for start, stop in zip(bounds[1:-1], bounds[2:], strict=True)
+    ]
+    kernel(bounds[0], bounds[1], *args)
+    for future in others:
+        future.result()
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -23,20 +50,26 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
     indices = np.empty((len(points), num_samples), np.int64)
-    method = buckets if num_samples >= _BUCKETED_SAMPLES else kernels
-    run_split(method.farthest_point_sample, len(points), _array(points), indices)
+    kernel = point_kernels.farthest_point_sample
+    if num_samples >= _MIN_BUCKETED_SAMPLES:
+        kernel = point_kernels.farthest_point_sample_bucketed
+    _run_in_threads(kernel, len(points), _array(points), indices)
     return torch.from_numpy(indices)
 
 
 def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
     indices = np.empty(queries.shape[:2], np.int64)
-    run_split(kernels.nearest_point, len(points), _array(points), _array(queries), indices)
+    _run_in_threads(
+        point_kernels.nearest_point, len(points), _array(points), _array(queries), indices
+    )
     return torch.from_numpy(indices)
 
 
 def nearest_points(points: Tensor, queries: Tensor, count: int) -> Tensor:
     indices = np.zeros((*queries.shape[:2], count), np.int64)
-    run_split(kernels.nearest_points, len(points), _array(points), _array(queries), indices)
+    _run_in_threads(
+        point_kernels.nearest_points, len(points), _array(points), _array(queries), indices
+    )
     return torch.from_numpy(indices)
 
 
@@ -46,7 +79,7 @@ def ball_query(
     counts = np.empty(centers.shape[:2], np.int64)
     indices = np.empty((*counts.shape, num_neighbors), np.int64)
     inputs = _array(points), _array(centers), np.float32(radius * radius), nearest
-    run_split(kernels.ball_query, len(points), *inputs, indices, counts)
+    _run_in_threads(point_kernels.ball_query, len(points), *inputs, indices, counts)
     return torch.from_numpy(indices), torch.from_numpy(counts)
 
 
@@ -63,15 +96,17 @@ def build_tubes(
     offsets = np.empty((*counts.shape, num_neighbors, points.shape[3] + 1), np.float32)
     inputs = map(_array, (points, anchors, frames.clamp(0, points.shape[1] - 1), time_offsets))
     ball = np.float32(radius * radius), nearest
-    run_split(kernels.build_tubes, math.prod(anchors.shape[:2]), *inputs, *ball, offsets, counts)
+    _run_in_threads(
+        point_kernels.build_tubes, math.prod(anchors.shape[:2]), *inputs, *ball, offsets, counts
+    )
     return torch.from_numpy(offsets), torch.from_numpy(counts)
 
 
 def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     features = np.empty((len(offsets), len(weight)), np.float32)
     winners = np.empty(features.shape, np.int16)
-    inputs = _array(offsets), _array(weight.T), _columns(offsets)
-    run_split(embedding.tube_max, len(offsets), *inputs, features, winners)
+    inputs = _array(offsets), _array(weight.T), _column_tuple(offsets)
+    _run_in_threads(tube_kernels.tube_max, len(offsets), *inputs, features, winners)
     return torch.from_numpy(features), torch.from_numpy(winners)
 
 
@@ -80,8 +115,10 @@ def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tens
     chunks = math.ceil(len(offsets) / _TOKENS_PER_PARTIAL_SUM)
     partial = np.zeros((chunks, grad.shape[1], offsets.shape[2]), np.float32)
     winners = winners.clamp(0, offsets.shape[1] - 1)
-    inputs = _array(grad), _array(offsets), _array(winners), _columns(offsets)
-    run_split(embedding.tube_max_weight_grad, chunks, *inputs, _TOKENS_PER_PARTIAL_SUM, partial)
+    inputs = _array(grad), _array(offsets), _array(winners), _column_tuple(offsets)
+    _run_in_threads(
+        tube_kernels.tube_max_weight_grad, chunks, *inputs, _TOKENS_PER_PARTIAL_SUM, partial
+    )
     return torch.from_numpy(partial.sum(axis=0))
 
 
@@ -93,7 +130,7 @@ def gaussian_moments(
     moments = np.empty((tokens, len(sigmas), width, 1 + width), np.float32)
     settings = float(radius), np.array(sigmas, np.float64), float(epsilon)
     inputs = _array(offsets), _array(counts.clamp(0, offsets.shape[2]))
-    run_split(gaussian.gaussian_moments, tokens, *inputs, *settings, shapes, moments)
+    _run_in_threads(tube_kernels.gaussian_moments, tokens, *inputs, *settings, shapes, moments)
     return torch.from_numpy(shapes), torch.from_numpy(moments)
 
 
@@ -103,7 +140,7 @@ def _sorted_keys(cells: Tensor, curve: int) -> np.ndarray:
 
 
 def curve_order(cells: Tensor, curve: int) -> Tensor:
-    return torch.from_numpy(_sorted_keys(cells, curve) & (zorder.MOST_POINTS - 1))
+    return torch.from_numpy(_sorted_keys(cells, curve) & (zorder.MAX_POINTS - 1))
 
 
 def curve_neighbors(cells: Tensor, queries: Tensor, count: int) -> Tensor:
@@ -116,28 +153,30 @@ def curve_neighbors(cells: Tensor, queries: Tensor, count: int) -> Tensor:
 
     def search(first_cloud: int, stop: int) -> None:
         for cloud in range(first_cloud, stop):
-            orders = [keys[cloud] & (zorder.MOST_POINTS - 1) for keys in along]
+            orders = [keys[cloud] & (zorder.MAX_POINTS - 1) for keys in along]
             ordered = [clouds[cloud].take(order, axis=1) for order in orders]
             places = [np.searchsorted(along[c][cloud], codes[c][cloud]) for c in every_curve]
             starts = np.clip(np.array(places) - width // 2, 0, size - width)
             lists = np.stack(ordered), np.stack(orders)
             for first in range(0, asked.shape[1], _QUERIES_AT_ONCE):
                 some = slice(first, first + _QUERIES_AT_ONCE)
-                keys = curves.candidate_keys(*lists, asked[cloud, some], starts, first, width, bits)
+                keys = curve_kernels.candidate_keys(
+                    *lists, asked[cloud, some], starts, first, width, bits
+                )
                 keys.sort()
-                curves.first_distinct(keys, bits, indices[cloud, some])
+                curve_kernels.first_distinct(keys, bits, indices[cloud, some])
 
-    run_split(search, len(cells))
+    _run_in_threads(search, len(cells))
     return torch.from_numpy(indices)
 
 
 def neighbor_argmax(features: Tensor, neighbors: Tensor) -> Tensor:
     winners = np.empty((*neighbors.shape[:2], features.shape[2]), np.int64)
     inputs = _array(features), _array(neighbors)
-    run_split(curves.neighbor_argmax, math.prod(neighbors.shape[:2]), *inputs, winners)
+    _run_in_threads(curve_kernels.neighbor_argmax, math.prod(neighbors.shape[:2]), *inputs, winners)
     return torch.from_numpy(winners)
 
 
-def _columns(offsets: Tensor) -> tuple[int, ...]:
+def _column_tuple(offsets: Tensor) -> tuple[int, ...]:
     """A tuple's length is part of its Numba type, so a loop over it is unrolled."""
     return (0,) * offsets.shape[-1]

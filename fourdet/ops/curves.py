@@ -9,15 +9,15 @@ from torch import Tensor
 
 from .backend import backend
 from .points import check_clouds
-from .zorder import CURVES, MOST_POINTS, PERIOD
+from .zorder import CURVES, MAX_POINTS, PERIOD
 
 _FARTHEST_CELL = 2**19
 
 
 def _cells(points: Tensor, cell: float) -> Tensor:
     """``[B, N, 3]`` whole coordinates. From here on no backend rounds anything."""
-    if not cell > 0 or points.shape[1] > MOST_POINTS:
-        raise ValueError(f'cell must be above 0, and a cloud have up to {MOST_POINTS:,} points')
+    if not cell > 0 or points.shape[1] > MAX_POINTS:
+        raise ValueError(f'cell must be above 0, and a cloud have up to {MAX_POINTS:,} points')
     return (points.detach().float() * (1 / cell)).floor().clamp(-(2.0**40), 2.0**40).long()
 
 

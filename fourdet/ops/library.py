@@ -1,16 +1,60 @@
-"""The kernels as ``torch.ops.fourdet`` operators, which ``torch.compile`` traces by shape."""
+"""Admits each Triton kernel only once it has matched the reference on this GPU."""
 
+import functools
+import importlib
+import warnings
 from collections.abc import Callable
-from typing import Any, List  # noqa: UP035
+from typing import (
+    Any,
+    List,  # noqa: UP035
+)
 
 import torch
 from torch import Tensor
 
-from . import cpu, cuda, reference
+from . import cpu, reference
 from .contracts import guarded
 
 
-def _operator(shapes: Callable[..., Any]) -> Any:
+def _tubes_trial(x: Tensor) -> tuple:
+    frames = torch.tensor([[[0, 1, 1]]])
+    return x[None, ..., :5], x[None, :1, :9, 1:4], frames, frames / 2, 0.8, 6, True
+
+
+TRITON_TRIALS: dict[str, Callable[[Tensor], tuple]] = {
+    'farthest_point_sample': lambda x: (x[..., :3], 20),
+    'nearest_point': lambda x: (x[..., :3], x[:, :9, 3:]),
+    'nearest_points': lambda x: (x[:, :40, :3], x[:, :35, 3:], 3),
+    'ball_query': lambda x: (x[..., :3], x[:, :9, 3:], 0.8, 6, False),
+    'build_tubes': _tubes_trial,
+    'tube_max': lambda x: (x[:, :9, :4], x[0, :70, 2:]),
+    'tube_max_weight_grad': lambda x: (x[:, :70, 5], x[:, :9, :4], (x[:, :70, 0] > 0).short()),
+}
+"""For each operator with a kernel, its trial's arguments, made from ``[2, 300, 6]`` numbers."""
+
+
+@functools.cache
+def verified_gpu_kernel(name: str, device: torch.device) -> Callable[..., Any]:
+    """The Triton form of an operator or, with a warning, the reference."""
+    expected = getattr(reference, name)
+    numbers = torch.randn(2, 300, 6, generator=torch.Generator().manual_seed(0))
+    # On a lattice there are ties to break, and sums are exact in any order.
+    trial = TRITON_TRIALS[name]((4 * numbers).round() / 4)
+    try:
+        kernel = getattr(importlib.import_module('fourdet.ops.triton_backend'), name)
+        actual = kernel(*(x.to(device) if isinstance(x, Tensor) else x for x in trial))
+        torch.testing.assert_close(actual, expected(*trial), rtol=0, atol=0, check_device=False)
+    except Exception as error:  # Triton may be absent, or fail to compile, launch or agree.
+        warnings.warn(
+            f'The Triton kernel of {name} failed its check on {device}, so the slower PyTorch '
+            f'form runs instead. {type(error).__name__}: {error}',
+            stacklevel=1,
+        )
+        return expected
+    return kernel
+
+
+def _register_operator(shapes: Callable[..., Any]) -> Any:
     """Register the backends' function of this name. ``shapes`` makes its empty outputs."""
     name = shapes.__name__
     operator = torch.library.custom_op(
@@ -20,40 +64,42 @@ def _operator(shapes: Callable[..., Any]) -> Any:
         schema=torch.library.infer_schema(shapes, mutates_args=()),
     )
     operator.register_kernel('cpu', guarded(name, getattr(cpu, name)))
-    if name in cuda.TRIALS:
-        on_gpu = guarded(name, lambda *args: cuda.checked(name, args[0].device)(*args))
+    if name in TRITON_TRIALS:
+        on_gpu = guarded(name, lambda *args: verified_gpu_kernel(name, args[0].device)(*args))
         operator.register_kernel('cuda', on_gpu)
     operator.register_fake(shapes)
     return operator
 
 
-def _indices(like: Tensor, *shape: int) -> Tensor:
+def _empty_indices(like: Tensor, *shape: int) -> Tensor:
     return like.new_empty(shape, dtype=torch.int64)
 
 
-@_operator
+@_register_operator
 def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
-    return _indices(points, points.shape[0], num_samples)
+    return _empty_indices(points, points.shape[0], num_samples)
 
 
-@_operator
+@_register_operator
 def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
-    return _indices(points, *queries.shape[:2])
+    return _empty_indices(points, *queries.shape[:2])
 
 
-@_operator
+@_register_operator
 def nearest_points(points: Tensor, queries: Tensor, count: int) -> Tensor:
-    return _indices(points, *queries.shape[:2], count)
+    return _empty_indices(points, *queries.shape[:2], count)
 
 
-@_operator
+@_register_operator
 def ball_query(
     points: Tensor, centers: Tensor, radius: float, num_neighbors: int, nearest: bool
 ) -> tuple[Tensor, Tensor]:
-    return _indices(points, *centers.shape[:2], num_neighbors), _indices(points, *centers.shape[:2])
+    return _empty_indices(points, *centers.shape[:2], num_neighbors), _empty_indices(
+        points, *centers.shape[:2]
+    )
 
 
-@_operator
+@_register_operator
 def build_tubes(
     points: Tensor,
     anchors: Tensor,
@@ -63,22 +109,22 @@ def build_tubes(
     num_neighbors: int,
     nearest: bool,
 ) -> tuple[Tensor, Tensor]:
-    counts = _indices(points, *anchors.shape[:3], frames.shape[2])
+    counts = _empty_indices(points, *anchors.shape[:3], frames.shape[2])
     return points.new_empty(*counts.shape, num_neighbors, points.shape[3] + 1), counts
 
 
-@_operator
+@_register_operator
 def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     features = offsets.new_empty(offsets.shape[0], weight.shape[0])
     return features, torch.empty_like(features, dtype=torch.int16)
 
 
-@_operator
+@_register_operator
 def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tensor:
     return offsets.new_empty(grad.shape[1], offsets.shape[2])
 
 
-@_operator
+@_register_operator
 def gaussian_moments(
     offsets: Tensor,
     counts: Tensor,
@@ -90,16 +136,16 @@ def gaussian_moments(
     return offsets.new_empty(tokens, 13), offsets.new_empty(tokens, len(sigmas), width, 1 + width)
 
 
-@_operator
+@_register_operator
 def curve_order(cells: Tensor, curve: int) -> Tensor:
-    return _indices(cells, *cells.shape[:2])
+    return _empty_indices(cells, *cells.shape[:2])
 
 
-@_operator
+@_register_operator
 def curve_neighbors(cells: Tensor, queries: Tensor, count: int) -> Tensor:
-    return _indices(cells, *queries.shape[:2], count)
+    return _empty_indices(cells, *queries.shape[:2], count)
 
 
-@_operator
+@_register_operator
 def neighbor_argmax(features: Tensor, neighbors: Tensor) -> Tensor:
-    return _indices(features, *neighbors.shape[:2], features.shape[2])
+    return _empty_indices(features, *neighbors.shape[:2], features.shape[2])

@@ -8,7 +8,7 @@ from .points import check_clouds
 
 _SCORED_POINTS = 512
 # Multiples of these irrational numbers fill the unit cube evenly, without a random generator.
-_STEPS = (0.8191725134, 0.6710436067, 0.5497004779)
+_SEQUENCE_STEPS = (0.8191725134, 0.6710436067, 0.5497004779)
 
 
 def fit_planes(points: Tensor, num_planes: int, threshold: float, trials: int = 256) -> Tensor:
@@ -30,14 +30,14 @@ def fit_planes(points: Tensor, num_planes: int, threshold: float, trials: int = 
     with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
         points = points[:, :_SCORED_POINTS].float()
         numbers = torch.arange(1, trials + 1, device=points.device)
-        shares = torch.stack([numbers * step for step in _STEPS], dim=1).frac().flatten()
+        shares = torch.stack([numbers * step for step in _SEQUENCE_STEPS], dim=1).frac().flatten()
         free = torch.ones_like(points[..., 0], dtype=torch.bool)
         planes = []
         for _ in range(num_planes):
             candidates = _planes_of_triples(points, free, shares)
             inliers = (_distances(points, candidates) < threshold) & free[:, None]
             best = inliers.sum(dim=2).argmax(dim=1)[:, None, None]
-            planes.append(_least_squares(points, inliers.take_along_dim(best, dim=1)[:, 0]))
+            planes.append(_least_squares_plane(points, inliers.take_along_dim(best, dim=1)[:, 0]))
             free = free & (_distances(points, planes[-1])[:, 0] >= threshold)
     return torch.cat(planes, dim=1)
 
@@ -53,7 +53,7 @@ def _distances(points: Tensor, planes: Tensor) -> Tensor:
     return (planes[..., :3] @ points.mT).add_(planes[..., 3:]).abs_()
 
 
-def _through(point: Tensor, normal: Tensor, exists: Tensor) -> Tensor:
+def _plane_through(point: Tensor, normal: Tensor, exists: Tensor) -> Tensor:
     offset = -(normal * point).sum(dim=-1, keepdim=True)
     return torch.cat([normal * exists, torch.where(exists, offset, torch.inf)], dim=-1)
 
@@ -63,17 +63,19 @@ def _planes_of_triples(points: Tensor, free: Tensor, shares: Tensor) -> Tensor:
     picks = free_first.gather(1, (shares * free.sum(dim=1, keepdim=True)).long())
     a, b, c = points.take_along_dim(picks[..., None], dim=1).unflatten(1, (-1, 3)).unbind(2)
     normal = F.normalize(torch.linalg.cross(b - a, c - a), dim=-1)
-    return _through(a, normal, normal.norm(dim=-1, keepdim=True) > 0.5)
+    return _plane_through(a, normal, normal.norm(dim=-1, keepdim=True) > 0.5)
 
 
-def _least_squares(points: Tensor, inliers: Tensor) -> Tensor:
+def _least_squares_plane(points: Tensor, inliers: Tensor) -> Tensor:
     """The ``[B, 1, 4]`` plane nearest to the ``[B, N]`` inliers."""
     inliers = inliers[..., None]
     count = inliers.sum(dim=1, keepdim=True)
     centroid = torch.where(inliers, points, 0).sum(dim=1, keepdim=True) / count.clamp(min=1)
     centered = torch.where(inliers, points - centroid, 0)
     normal = _thinnest_direction(centered.mT @ centered)
-    return _through(centroid, normal, (count >= 3) & (normal.norm(dim=-1, keepdim=True) > 0.5))
+    return _plane_through(
+        centroid, normal, (count >= 3) & (normal.norm(dim=-1, keepdim=True) > 0.5)
+    )
 
 
 def _thinnest_direction(scatter: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .gaussian import fit_gaussians
-from .zorder import CURVES, MOST_POINTS, curve_codes, curve_keys, shifted, window_size
+from .zorder import CURVES, MAX_POINTS, curve_codes, curve_keys, shifted, window_size
 
 _NEIGHBORS_AT_ONCE = 4
 _SEARCH_BITS = 5  # Wide steps make a smaller exported graph than bisection.
@@ -49,12 +49,12 @@ def _squared_distances(points: Tensor, centers: Tensor) -> Tensor:
 def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
     """``[B, N, 3]`` to ``[B, M]`` indices."""
     taken = [points.new_zeros(len(points), 1, dtype=torch.int64)]
-    to_taken = torch.full_like(points[..., 0], torch.inf)
+    min_distances = torch.full_like(points[..., 0], torch.inf)
     for _ in range(num_samples - 1):
         latest = points.gather(1, taken[-1][..., None].expand(-1, -1, 3))
         to_latest = _squared_distances(points, latest)[:, 0]
-        to_taken = torch.where(to_latest < to_taken, to_latest, to_taken)
-        taken.append(to_taken.argmax(dim=1, keepdim=True))
+        min_distances = torch.where(to_latest < min_distances, to_latest, min_distances)
+        taken.append(min_distances.argmax(dim=1, keepdim=True))
     return torch.cat(taken, dim=1)
 
 
@@ -158,10 +158,10 @@ def gaussian_moments(
 
 def curve_order(cells: Tensor, curve: int) -> Tensor:
     """``[B, N, 3]`` cells to ``[B, N]`` indices."""
-    return curve_keys(shifted(cells, curve)).sort().values & (MOST_POINTS - 1)
+    return curve_keys(shifted(cells, curve)).sort().values & (MAX_POINTS - 1)
 
 
-def _take_windows(values: Tensor, places: Tensor) -> Tensor:
+def _gather_windows(values: Tensor, places: Tensor) -> Tensor:
     """``[..., N]`` values at ``[..., M, W]`` places."""
     return values.gather(-1, places.flatten(-2)).view_as(places)
 
@@ -172,7 +172,7 @@ def _count_below(ascending: Tensor, values: Tensor) -> Tensor:
     pivots = torch.arange(1, 2**_SEARCH_BITS, device=values.device)
     for bit in reversed(range(0, int(size).bit_length(), _SEARCH_BITS)):
         tried = (below[..., None] + pivots * 2**bit).clamp(max=size)
-        below = below + (_take_windows(ascending, tried - 1) < values[..., None]).sum(-1) * 2**bit
+        below = below + (_gather_windows(ascending, tried - 1) < values[..., None]).sum(-1) * 2**bit
     return below.clamp(max=size)
 
 
@@ -182,15 +182,15 @@ def curve_neighbors(cells: Tensor, queries: Tensor, count: int) -> Tensor:
     along, width = curve_keys(shifted(cells, curves)).sort().values, window_size(count, size)
     starts = _count_below(along, curve_codes(shifted(queries, curves))) - width // 2
     places = starts.clamp(0, size - width)[..., None] + torch.arange(width, device=cells.device)
-    indices = _take_windows(along & (MOST_POINTS - 1), places).permute(1, 2, 0, 3).flatten(2)
+    indices = _gather_windows(along & (MAX_POINTS - 1), places).permute(1, 2, 0, 3).flatten(2)
     keys = indices
     for axis in range(3):
-        gaps = _take_windows(cells[..., axis], indices) - queries[..., axis, None]
-        keys = keys + gaps * gaps * MOST_POINTS
+        gaps = _gather_windows(cells[..., axis], indices) - queries[..., axis, None]
+        keys = keys + gaps * gaps * MAX_POINTS
     keys = keys.sort().values
     repeats = keys[..., 1:] == keys[..., :-1]
     keys = torch.cat([keys[..., :1], torch.where(repeats, keys[..., -1:], keys[..., 1:])], dim=2)
-    return keys.topk(count, largest=False).values & (MOST_POINTS - 1)
+    return keys.topk(count, largest=False).values & (MAX_POINTS - 1)
 
 
 def neighbor_argmax(features: Tensor, neighbors: Tensor) -> Tensor:

@@ -17,9 +17,9 @@ from contextlib import contextmanager
 import psutil
 import torch
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_BETWEEN_CHECKS = 0.25
 # In cores. The system's own housekeeping takes less than this.
-_LEAST_COMPETITION = 0.2
+_MIN_COMPETING_LOAD = 0.2
 
 
 def usable_cores() -> set[int]:
@@ -43,12 +43,12 @@ def _start_watching(process_id: int) -> None:
         threading.Thread(target=_watch, args=arguments, name='fourdet-cores', daemon=True).start()
 
 
-def _watch(looks: Iterator[bool]) -> None:
-    """Keep a team parked for as long as the looks find the cores contested."""
-    for is_contested in looks:
+def _watch(checks: Iterator[bool]) -> None:
+    """Keep a team parked for as long as the checks find the cores contested."""
+    for is_contested in checks:
         if is_contested:
             with _parked_team():
-                while next(looks, False):
+                while next(checks, False):
                     pass
 
 
@@ -63,9 +63,9 @@ def _contested_cores(threads: int) -> Iterator[bool]:
     cores = usable_cores()
     while True:
         start, before = time.monotonic(), others_seconds()
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        time.sleep(_SECONDS_BETWEEN_CHECKS)
         taken = (others_seconds() - before) / (time.monotonic() - start)
-        yield taken > max(0, len(cores) - threads) + _LEAST_COMPETITION
+        yield taken > max(0, len(cores) - threads) + _MIN_COMPETING_LOAD
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from . import reference
 from . import triton_kernels as kernels
 
 # A larger cloud does not fit one program's registers.
-_MOST_SAMPLED_POINTS = 32_768
+_MAX_SAMPLED_POINTS = 32_768
 # Fused multiply-adds round differently, and would choose other points.
 _EXACT = {'enable_fp_fusion': False}
 
@@ -24,7 +24,7 @@ def _launch(kernel: Any, grid: tuple[int, ...], *args: Any, **constants: Any) ->
 
 def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
     clouds, count = points.shape[:2]
-    if count > _MOST_SAMPLED_POINTS:
+    if count > _MAX_SAMPLED_POINTS:
         return reference.farthest_point_sample(points, num_samples)
     indices, block = (
         points.new_empty(clouds, num_samples, dtype=torch.int64),

@@ -23,14 +23,14 @@ def farthest_point_sample(points, indices, N: tl.constexpr, M: tl.constexpr, BLO
     points += cloud * N * 3
     place = tl.arange(0, BLOCK)
     xs, ys, zs = _load_xyz(points + 3 * place, place < N)
-    to_taken = tl.where(place < N, float('inf'), -1.0)
+    min_distances = tl.where(place < N, float('inf'), -1.0)
     latest = tl.zeros((), tl.int32)
     for sample in range(M):
         tl.store(indices + cloud * M + sample, latest)
         x, y, z = _load_xyz(points + 3 * latest, latest < N)
         distances = _squared_distances(xs, ys, zs, x, y, z)
-        to_taken = tl.where(distances < to_taken, distances, to_taken)
-        latest = tl.argmax(to_taken, 0).to(tl.int32)
+        min_distances = tl.where(distances < min_distances, distances, min_distances)
+        latest = tl.argmax(min_distances, 0).to(tl.int32)
 
 
 @triton.jit

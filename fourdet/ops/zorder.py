@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 
 _HALF_BITS, INDEX_BITS = 7, 21
-PERIOD, MOST_POINTS = 2 ** (2 * _HALF_BITS), 2**INDEX_BITS
+PERIOD, MAX_POINTS = 2 ** (2 * _HALF_BITS), 2**INDEX_BITS
 CURVES = 3
-_FEWEST_CANDIDATES = 8
+_MIN_CANDIDATES = 8
 
 
 def window_size(count: int, points: int) -> int:
     """How many points along each curve are candidates for a query's ``count`` neighbours."""
-    return min(max(2 * count, _FEWEST_CANDIDATES), points)
+    return min(max(2 * count, _MIN_CANDIDATES), points)
 
 
 def shifted(cells: Tensor, curve: int | Tensor) -> Tensor:
@@ -27,7 +27,7 @@ def curve_codes(cells: Tensor) -> Tensor:
     # A table of each number's bits, spread to every third place, made from one for half the bits.
     bits = torch.arange(_HALF_BITS, device=cells.device)
     numbers = torch.arange(2**_HALF_BITS, device=cells.device)[:, None]
-    half = ((numbers // 2**bits & 1) * 8**bits).sum(dim=1) * MOST_POINTS
+    half = ((numbers // 2**bits & 1) * 8**bits).sum(dim=1) * MAX_POINTS
     spread = (half[:, None] * 8**_HALF_BITS + half).flatten()
     x, y, z = spread.index_select(0, cells.flatten()).view(cells.shape).unbind(-1)
     return 4 * x + 2 * y + z

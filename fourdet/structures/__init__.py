@@ -2,9 +2,8 @@
 
 from fourdet.labels import IGNORE_LABEL
 
-from .clip import Clip
+from .clip import Clip, ClipSample
 from .pretext import Decoded, PretextBatch
-from .sample import ClipSample
 from .tokens import Level, Tokens, Tubes
 
 __all__ = [

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from .clip import Clip
-from .sample import ClipSample
+from .clip import Clip, ClipSample
 from .tokens import Tokens
 
 

@@ -11,10 +11,10 @@ from torch import Tensor
 from fourdet.errors import FourdetError
 
 
-def _take(values: Tensor, indices: Tensor) -> Tensor:
+def take_rows(values: Tensor, indices: Tensor) -> Tensor:
     """``[B, S, ...]`` values at ``[B, V]`` indices, as ``[B, V, ...]``."""
     batch, length = values.shape[:2]
-    rows = indices + length * torch.arange(batch, device=indices.device)[:, None]
+    rows = indices.flatten(1) + length * torch.arange(batch, device=indices.device)[:, None]
     return values.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, indices.shape)
 
 
@@ -43,7 +43,7 @@ class Tubes:
 
     def select(self, indices: Tensor) -> 'Tubes':
         """The tubes at ``[B, V]`` positions."""
-        return Tubes(_take(self.offsets, indices), _take(self.counts, indices))
+        return Tubes(take_rows(self.offsets, indices), take_rows(self.counts, indices))
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,13 @@ class Tokens:
             return self.features
         return torch.cat([self.class_token[:, None], self.features], dim=1)
 
+    @property
+    def attention_mask(self) -> Tensor | None:
+        if self.present is None:
+            return None
+        class_slots = int(self.class_token is not None)
+        return F.pad(self.present, (class_slots, 0), value=True)[:, None, None]
+
     def with_sequence(self, sequence: Tensor) -> 'Tokens':
         """These tokens with new features, laid out like :attr:`sequence`."""
         if self.class_token is None:
@@ -142,7 +149,7 @@ class Tokens:
         tubes = self.tubes and self.tubes.select(indices)
         names = ('features', 'xyz', 'time', 'index', 'group', 'keys', 'present')
         fields = {name: value for name in names if (value := getattr(self, name)) is not None}
-        return self.replace(tubes=tubes, **{k: _take(v, indices) for k, v in fields.items()})
+        return self.replace(tubes=tubes, **{k: take_rows(v, indices) for k, v in fields.items()})
 
     def aligned_with(self, places: 'Tokens') -> 'Tokens':
         """These features at the ``places`` that a backbone was given, in their order.
@@ -163,8 +170,8 @@ class Tokens:
             nearest = distances.masked_fill(~is_closest_in_time, torch.inf).argmin(dim=2)
             positions = torch.where(positions < 0, nearest, positions)
         return places.replace(
-            features=_take(self.features, positions),
-            group=None if self.group is None else _take(self.group, positions),
+            features=take_rows(self.features, positions),
+            group=None if self.group is None else take_rows(self.group, positions),
             num_groups=self.num_groups,
             class_token=self.class_token,
             coarse=self.coarse,
@@ -216,10 +223,12 @@ class Tokens:
         """``[B, S, C]`` features, each plus its frame's from the coarse level, if there is one."""
         if self.coarse is None:
             return self.features
-        return self.features + _take(self.per_frame()[0], self.frame)
+        return self.features + take_rows(self.per_frame()[0], self.frame)
 
-    def coarsen(self, by_group: bool) -> 'Tokens':
+    def coarsen(self, by_group: bool, is_ordered_grid: bool = False) -> 'Tokens':
         """One token for each frame, or each group of a frame: its maximum, at its centroid."""
+        if is_ordered_grid and not by_group:
+            return self._coarsen_ordered_grid()
         num_groups, slot = 1, self.frame
         if by_group and self.group is not None:
             num_groups, slot = self.num_groups, self.frame * self.num_groups + self.group
@@ -242,6 +251,13 @@ class Tokens:
             class_token=self.class_token,
             present=slot.new_zeros(len(slot), size + 1).scatter(1, slot, 1)[:, :size].bool(),
         )
+
+    def _coarsen_ordered_grid(self) -> 'Tokens':
+        features = self.features.unflatten(1, self.grid).max(dim=2, keepdim=True).values
+        xyzt = self.xyzt.unflatten(1, self.grid).mean(dim=2, keepdim=True)
+        frames = Tokens.from_grid(features, xyzt[..., :3], xyzt[..., 0, 3])
+        present = torch.ones_like(frames.index, dtype=torch.bool)
+        return frames.replace(present=present, class_token=self.class_token)
 
 
 _FIELDS = tuple(field.name for field in dataclasses.fields(Tokens))

@@ -19,23 +19,23 @@ from fourdet.labels import class_name
 
 CHART_SUFFIXES = ('.png', '.svg', '.pdf')
 PALE = '#cdd2d8'
-_DISTINCT = np.array(colormaps['tab20'](np.arange(20)))[
+_CLASS_COLORS = np.array(colormaps['tab20'](np.arange(20)))[
     [0, 2, 4, 6, 8, 10, 12, 16, 18, 14, 1, 3, 5, 7, 9, 11, 13, 17, 19]  # Pale grey means no label.
 ]
 _FALLBACK_FONTS = (
     'Noto Sans CJK JP', 'Noto Sans CJK SC', 'WenQuanYi Zen Hei', 'Microsoft YaHei',
     'Arial Unicode MS',
 )  # fmt: skip
-_LEGEND_LINE = 0.21
-_LONGEST_NAME = 40
+_LEGEND_LINE_INCHES = 0.21
+_MAX_NAME_LENGTH = 40
 
 
 def class_color(label: int) -> str:
     """The same colour in every picture. A negative label, for unlabelled, is pale grey."""
     if label < 0:
         return PALE
-    if label < len(_DISTINCT):
-        return to_hex(_DISTINCT[label])
+    if label < len(_CLASS_COLORS):
+        return to_hex(_CLASS_COLORS[label])
     return to_hex(tuple(hsv_to_rgb([label * 0.618 % 1, 0.5 + label % 2 * 0.4, 0.85])))
 
 
@@ -44,8 +44,8 @@ def class_caption(label: int, classes: Sequence[str] | None) -> str:
     if label < 0:
         return 'no label'
     name = ' '.join(class_name(label, classes).split())
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f'{name[:half]}…{name[1 - half :]}'
+    half = _MAX_NAME_LENGTH // 2
+    return name if len(name) <= _MAX_NAME_LENGTH else f'{name[:half]}…{name[1 - half :]}'
 
 
 def class_legend(labels: Any, classes: Sequence[str] | None) -> list[tuple[str, str]]:
@@ -118,7 +118,7 @@ def title_size(title: str, width: float) -> float:
 
 def legend_height(key: Sequence[tuple[str, str]], width: float) -> float:
     """The inches that :func:`add_legend` needs in a figure of this width."""
-    return 0.15 + _LEGEND_LINE * -(-len(key) // _legend_columns(key, width)) if key else 0.0
+    return 0.15 + _LEGEND_LINE_INCHES * -(-len(key) // _legend_columns(key, width)) if key else 0.0
 
 
 def add_legend(figure: Figure, key: Sequence[tuple[str, str]]) -> None:

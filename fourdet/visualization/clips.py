@@ -1,6 +1,9 @@
 """A clip as a strip of frames, a GIF or a player, by the file's suffix."""
 
+import base64
+import json
 from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +11,12 @@ import numpy as np
 from fourdet.errors import FourdetError
 
 from .canvas import CHART_SUFFIXES, as_labels, require_suffix, writing
-from .drawing import prepare_drawing
-from .panel import Frames, Panel
-from .player import write_player
+from .drawing import Drawing, prepare_drawing
+from .panel import Frames, Panel, legend_entries
 from .sheets import write_gif, write_strip
 
 CLIP_SUFFIXES = (*CHART_SUFFIXES, '.gif', '.html')
+_PLAYER_UNIT = 8192  # In int16 that reaches 4 radii from the centre.
 
 
 def plot_clip(
@@ -65,8 +68,45 @@ def plot_panels(
     drawing = prepare_drawing(panels, title, vertical, steps)
     with writing(path) as file:
         if suffix == '.html':
-            write_player(drawing, file, float(fps))
+            _write_player(drawing, file, float(fps))
         elif suffix == '.gif':
             write_gif(drawing, file, fps)
         else:
             write_strip(drawing, file)
+
+
+def _write_player(drawing: Drawing, path: Path, fps: float) -> None:
+    """Write the page. Its script shows all names as text."""
+    panels = [
+        {
+            'title': panel.title,
+            'dot': dot,
+            'styles': [style._asdict() for style in panel.styles],
+            'frames': _pack_frames(panel.frames, panel.codes),
+            'balls': [balls.round(4).tolist() for balls in panel.balls],
+        }
+        for panel, dot in zip(drawing.panels, drawing.dots, strict=True)
+    ]
+    clip = {
+        'title': drawing.title,
+        'steps': list(drawing.steps),
+        'key': legend_entries(drawing.panels),
+        'axes': drawing.axes.T.tolist(),
+        'view': {'yaw': drawing.yaw, 'pitch': drawing.pitch, 'zoom': 1},
+        'fps': fps,
+        'unit': _PLAYER_UNIT,
+        'panels': panels,
+    }
+    page = resources.files('fourdet.visualization').joinpath('player.html').read_text('utf-8')
+    # Without a "<", no name can end the script element that holds it.
+    path.write_text(page.replace('"CLIP"', json.dumps(clip).replace('<', '\\u003c')), 'utf-8')
+
+
+def _pack_frames(frames: Frames, codes: Frames) -> list[str]:
+    """Each frame as base64 of ``[n, 4]`` int16: x, y, z and the style."""
+    packed = []
+    for frame, styles in zip(frames, codes, strict=True):
+        rows = np.c_[np.rint(frame * _PLAYER_UNIT), styles]
+        rows = rows[(np.abs(rows) < 2**15).all(axis=1)]
+        packed.append(base64.b64encode(rows.astype('<i2').tobytes()).decode())
+    return packed

@@ -1,15 +1,17 @@
 """Logged values over the course of training."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .canvas import add_legend, chart, class_color, legend_height
+from .canvas import add_legend, chart, class_color, legend_height, writing
 
-_COLUMNS = 3
+_TRAINING_COLUMNS = 3
+_ROBUSTNESS_COLUMNS = 4
 
 
 class Curve(NamedTuple):
@@ -23,7 +25,7 @@ class Curve(NamedTuple):
 def plot_curves(runs: Mapping[str, Mapping[str, Curve]], path: str | Path) -> None:
     """Draw a panel for each logged key, with a line for each named run that has it."""
     keys = list(dict.fromkeys(key for curves in runs.values() for key in curves))
-    columns = 2 if len(keys) == 4 else min(len(keys), _COLUMNS)
+    columns = 2 if len(keys) == 4 else min(len(keys), _TRAINING_COLUMNS)
     rows, width = math.ceil(len(keys) / columns), max(3.1 * columns, 5)
     legend = [(name, class_color(number)) for number, name in enumerate(runs)]
     with chart(path, width, 2.3 * rows + legend_height(legend, width), '') as figure:
@@ -40,3 +42,21 @@ def plot_curves(runs: Mapping[str, Mapping[str, Curve]], path: str | Path) -> No
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
             axes.grid(alpha=0.3)
         add_legend(figure, legend)
+
+
+def plot_robustness(rows: Sequence[Mapping[str, Any]], path: str | Path) -> None:
+    """Draw one panel a corruption from the rows of :func:`fourdet.apis.measure_robustness`."""
+    clean, *corrupted = rows
+    names = list(dict.fromkeys(row['corruption'] for row in corrupted))
+    shape = math.ceil(len(names) / _ROBUSTNESS_COLUMNS), min(len(names), _ROBUSTNESS_COLUMNS)
+    figure = Figure(figsize=(3 * shape[1], 2.6 * shape[0]), layout='constrained')
+    for number, name in enumerate(names, 1):
+        own = [row for row in corrupted if row['corruption'] == name]
+        axes = figure.add_subplot(*shape, number)
+        axes.axhline(clean['top1'], color='grey', linestyle=':')
+        strengths = ['clean', *(f'{row["strength"]:g}' for row in own)]
+        axes.plot(strengths, [row['top1'] for row in (clean, *own)], marker='o')
+        axes.set(title=name, xlabel=own[0]['unit'], ylim=(0, 103))
+    figure.supylabel('video accuracy (%)')
+    with writing(path) as file:
+        figure.savefig(file, dpi=120)

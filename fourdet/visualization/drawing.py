@@ -20,8 +20,8 @@ _UPRIGHT = {
     'z-up': [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
     'z-down': [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
 }
-_MOST_IN_FRAME, _MOST_IN_PANEL = 20_000, 1_000_000
-_DENSE = 100
+_MAX_FRAME_POINTS, _MAX_PANEL_POINTS = 20_000, 1_000_000
+_MIN_DENSE_POINTS = 100
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def guess_vertical(frames: Frames) -> str:
     x, y, z = np.median(np.abs(points), axis=0)
     if points[:, 2].min() >= 0 and max(x / 2, y) < z:  # All in front of a camera.
         return 'y-down'
-    if len(points) < _DENSE:  # Too few to show a shape, as from a radar.
+    if len(points) < _MIN_DENSE_POINTS:  # Too few to show a shape, as from a radar.
         return 'z-up'
     low, middle, high = np.percentile(points, [2, 50, 98], axis=0)
     width, height, depth = high - low
@@ -76,7 +76,7 @@ def prepare_drawing(
     if vertical not in _UPRIGHT:
         raise FourdetError(f'vertical must be one of {", ".join(_UPRIGHT)}, got {vertical!r}.')
     axes = np.array(_UPRIGHT[vertical], np.float64)
-    panels = list(map(_drawable, panels))
+    panels = list(map(_subsample, panels))
     shared = [panel for panel in panels if not panel.own_scale]
     groups = [[panel] if panel.own_scale else shared for panel in panels]
     boxes = list(map(_bounds, groups))
@@ -84,7 +84,7 @@ def prepare_drawing(
     flat = height < 0.6 * min(width, depth)
     return Drawing(
         title,
-        [_placed(p, *box, axes, flat) for p, box in zip(panels, boxes, strict=True)],
+        [_normalize_panel(p, *box, axes, flat) for p, box in zip(panels, boxes, strict=True)],
         steps or [f'frame {number}' for number in range(len(panels[0].frames))],
         [float(np.clip(0.26 / max(map(len, g[0].frames)) ** 0.5, 0.008, 0.03)) for g in groups],
         axes,
@@ -93,9 +93,9 @@ def prepare_drawing(
     )
 
 
-def _drawable(panel: Panel) -> Panel:
+def _subsample(panel: Panel) -> Panel:
     """The panel's finite points in float64, and no more of them than a picture can show."""
-    most = min(_MOST_IN_FRAME, max(_MOST_IN_PANEL // len(panel.frames), _DENSE))
+    most = min(_MAX_FRAME_POINTS, max(_MAX_PANEL_POINTS // len(panel.frames), _MIN_DENSE_POINTS))
     sizes, rng = np.array([style.size for style in panel.styles]), np.random.default_rng(0)
     frames, codes = [], []
     for number, frame in enumerate(panel.frames):
@@ -121,7 +121,9 @@ def _bounds(panels: Sequence[Panel]) -> tuple[np.ndarray, np.ndarray]:
     return inlier_bounds(points)
 
 
-def _placed(panel: Panel, low: np.ndarray, high: np.ndarray, axes: np.ndarray, flat: bool) -> Panel:
+def _normalize_panel(
+    panel: Panel, low: np.ndarray, high: np.ndarray, axes: np.ndarray, flat: bool
+) -> Panel:
     center, radius = (low + high) / 2, float(np.linalg.norm(high - low)) / 2 or 1.0
     frames = [(frame - center) @ axes.T / radius for frame in panel.frames]
     balls = [np.c_[(ball[:, :3] - center) @ axes.T, ball[:, 3]] / radius for ball in panel.balls]

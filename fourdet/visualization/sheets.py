@@ -16,13 +16,13 @@ from .panel import legend_entries
 
 # Lengths are in inches.
 _HEADING, _CAPTION, _GAP, _MARGIN = 0.4, 0.25, 0.06, 0.45
-_STRIP_WIDTH, _STRIP_FRAMES, _NARROWEST = 10.0, 6, 4.5
+_STRIP_WIDTH, _STRIP_FRAMES, _MIN_WIDTH = 10.0, 6, 4.5
 _GIF_FRAMES = 200
 
 
 def write_strip(drawing: Drawing, path: Path) -> None:
     """A row for each panel, and a column for each of a few evenly spaced frames."""
-    frames = _spread(len(drawing.steps), _STRIP_FRAMES)
+    frames = _evenly_spaced(len(drawing.steps), _STRIP_FRAMES)
     cell = _Cell(drawing, min(max(3.2, 6 / len(drawing.panels)), _STRIP_WIDTH / len(frames)))
     step = cell.height + _CAPTION
     with _sheet(drawing, len(frames) * cell.width, len(drawing.panels) * step + _CAPTION) as axes:
@@ -39,7 +39,7 @@ def write_strip(drawing: Drawing, path: Path) -> None:
 
 def write_gif(drawing: Drawing, path: Path, fps: float) -> None:
     """The panels side by side. A long clip skips frames and keeps its duration."""
-    frames, count = _spread(len(drawing.steps), _GIF_FRAMES), len(drawing.panels)
+    frames, count = _evenly_spaced(len(drawing.steps), _GIF_FRAMES), len(drawing.panels)
     cell, images = _Cell(drawing, min(4.5, _STRIP_WIDTH / count)), []
     with _sheet(drawing, count * cell.width, cell.height + 2 * _CAPTION) as axes:
         for column, panel in enumerate(drawing.panels):
@@ -65,14 +65,14 @@ def write_gif(drawing: Drawing, path: Path, fps: float) -> None:
     images[0].save(path, save_all=True, append_images=images[1:], duration=int(duration), loop=0)
 
 
-def _spread(length: int, most: int) -> list[int]:
+def _evenly_spaced(length: int, most: int) -> list[int]:
     return np.linspace(0, length - 1, min(length, most)).round().astype(int).tolist()
 
 
 @contextmanager
 def _sheet(drawing: Drawing, width: float, height: float) -> Iterator[Any]:
     """Axes in inches, with the origin at the top left of a free area of this size."""
-    key, full_width = legend_entries(drawing.panels), max(width + 2 * _MARGIN, _NARROWEST)
+    key, full_width = legend_entries(drawing.panels), max(width + 2 * _MARGIN, _MIN_WIDTH)
     head, foot = _HEADING if drawing.title else _GAP, legend_height(key, full_width) + _GAP
     with blank_figure(full_width, head + height + foot) as figure:
         axes, left = figure.add_axes((0, 0, 1, 1)), (width - full_width) / 2
@@ -81,11 +81,11 @@ def _sheet(drawing: Drawing, width: float, height: float) -> Iterator[Any]:
         size = title_size(drawing.title, full_width)
         axes.text(width / 2, head / 2, drawing.title, ha='center', va='center', size=size)
         add_legend(figure, key)
-        _draw_compass(axes, drawing, np.array([-_MARGIN / 2, _CAPTION + 0.25 - height]))
+        _draw_axis_directions(axes, drawing, np.array([-_MARGIN / 2, _CAPTION + 0.25 - height]))
         yield axes
 
 
-def _draw_compass(axes: Any, drawing: Drawing, origin: np.ndarray) -> None:
+def _draw_axis_directions(axes: Any, drawing: Drawing, origin: np.ndarray) -> None:
     for name, direction in zip('xyz', (drawing.view @ drawing.axes).T[:, :2], strict=True):
         axes.plot(*np.c_[origin, origin + 0.12 * direction], color='grey', linewidth=0.8)
         tip = origin + 0.12 * direction + 0.055 * direction / np.linalg.norm(direction)

@@ -49,24 +49,25 @@ def plot_top_view(
     palette = np.array([to_rgb(class_color(label)) for label in present.tolist()])
     plane = [(up_axis + 1) % 3, (up_axis + 2) % 3]
     upwards = np.argsort(points[:, up_axis], kind='stable')  # The highest point is drawn last.
-    panels = {name: (palette[np.searchsorted(present, x)], upwards) for name, x in labels.items()}
+    panels = {name: palette[np.searchsorted(present, x)] for name, x in labels.items()}
     key = class_legend(present, classes)
     if truth is not None:
         is_scored = labels['truth'] != IGNORE_LABEL
         is_wrong = is_scored & (labels['truth'] != labels['prediction'])
         colors = np.array(list(map(to_rgb, (PALE, _RIGHT, _WRONG))))[1 * is_scored + is_wrong]
         share = is_wrong.sum() / max(is_scored.sum(), 1)
-        panels[f'errors, in red: {share:.1%}'] = colors, upwards
+        panels[f'errors, in red: {share:.1%}'] = colors
 
     low, high = np.percentile(points[:, plane], [1, 99], axis=0)
     middle, reach = (low + high) / 2, (high - low).max() / 2 or 1.0
     pixels = np.floor((points[:, plane] - middle + reach) / (2 * reach) * _PIXELS).astype(np.int64)
     is_shown = ((pixels >= 0) & (pixels < _PIXELS)).all(axis=1)
+    shown = upwards[is_shown[upwards]]
     width = _PANEL_INCHES * len(panels)
     with chart(path, width, _PANEL_INCHES + 0.4 + legend_height(key, width), title) as figure:
         row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
-        for axes, (name, (colors, order)) in zip(row, panels.items(), strict=True):
-            image, shown = np.ones((_PIXELS, _PIXELS, 3)), order[is_shown[order]]
+        for axes, (name, colors) in zip(row, panels.items(), strict=True):
+            image = np.ones((_PIXELS, _PIXELS, 3))
             image[pixels[shown, 1], pixels[shown, 0]] = colors[shown]
             edges = [middle[axis] + side * reach for axis in (0, 1) for side in (-1, 1)]
             axes.imshow(image, origin='lower', extent=edges)

@@ -9,7 +9,7 @@ import torch
 
 from fourdet import ops
 from fourdet.jit import kernel
-from fourdet.ops import cpu, cuda, library, reference
+from fourdet.ops import cpu, library, reference
 from fourdet.ops.contracts import guarded
 from tests.helpers import ROOT, run
 
@@ -115,7 +115,7 @@ def test_kernels_under_numbas_bounds_checks(tmp_path):
 
 
 @pytest.mark.filterwarnings('ignore::RuntimeWarning')
-@pytest.mark.parametrize('name', cuda.TRIALS)
+@pytest.mark.parametrize('name', library.TRITON_TRIALS)
 def test_triton_kernels_return_indices_within_bounds(name):
     backend = pytest.importorskip('fourdet.ops.triton_backend', exc_type=ImportError)
     device, rng = 'cuda' if torch.cuda.is_available() else 'cpu', np.random.default_rng(1)

@@ -7,12 +7,12 @@ import re
 import pytest
 import torch
 
-from fourdet.ops import cuda, library, reference
+from fourdet.ops import library, reference
 from tests.helpers import ROOT, run
 
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 ARGUMENTS = {
-    **cuda.TRIALS,
+    **library.TRITON_TRIALS,
     'curve_order': lambda x: ((9 * x[..., :3]).long(), 0),
     'curve_neighbors': lambda x: ((9 * x[..., :3]).long(), (9 * x[:, :9, 3:]).long(), 4),
     'neighbor_argmax': lambda x: (x, torch.randint(300, (2, 9, 4))),
@@ -28,9 +28,9 @@ ARGUMENTS = {
 
 @pytest.fixture
 def triton_backend():
-    cuda.checked.cache_clear()
+    library.verified_gpu_kernel.cache_clear()
     yield pytest.importorskip('fourdet.ops.triton_backend', exc_type=ImportError)
-    cuda.checked.cache_clear()
+    library.verified_gpu_kernel.cache_clear()
 
 
 def test_every_operator_is_checked():
@@ -47,16 +47,19 @@ def test_opcheck(name, device):
     assert set(outcome.values()) == {'SUCCESS'}
 
 
-@pytest.mark.parametrize('name', cuda.TRIALS)
+@pytest.mark.parametrize('name', library.TRITON_TRIALS)
 def test_kernel_passes_its_own_check(name, triton_backend):
-    assert cuda.checked(name, DEVICE) is getattr(triton_backend, name)
+    assert library.verified_gpu_kernel(name, DEVICE) is getattr(triton_backend, name)
 
 
 @pytest.mark.parametrize('fault', [lambda x, m: torch.zeros(len(x), m).long(), lambda *_: 1 / 0])
 def test_faulty_kernel_gives_way_to_the_reference(fault, triton_backend, monkeypatch):
     monkeypatch.setattr(triton_backend, 'farthest_point_sample', fault)
     with pytest.warns(UserWarning, match='farthest_point_sample failed its check'):
-        assert cuda.checked('farthest_point_sample', DEVICE) is reference.farthest_point_sample
+        assert (
+            library.verified_gpu_kernel('farthest_point_sample', DEVICE)
+            is reference.farthest_point_sample
+        )
 
 
 @pytest.mark.slow

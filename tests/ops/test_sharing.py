@@ -20,13 +20,13 @@ def test_a_team_is_parked_only_while_the_cores_are_contested(monkeypatch):
         yield
         events.append('released')
 
-    def looks():
+    def checks():
         for is_contested in (False, True, True, False, False, True):
             events.append(is_contested)
             yield is_contested
 
     monkeypatch.setattr(sharing, '_parked_team', team)
-    sharing._watch(looks())
+    sharing._watch(checks())
     first, second = [False, True, 'parked', True, False, 'released'], [False, True, 'parked']
     assert events == [*first, *second, 'released']
 

@@ -113,35 +113,25 @@ class FactorizedTransformer(BaseModule):
             features = self.within_frames(tokens.features, one_group)
         class_token = None if tokens.class_token is None else self.widen(tokens.class_token)
         tokens = tokens.replace(features=self.widen(features), class_token=class_token, keys=None)
-        poses = self._follow(_frame_maxima(tokens) if is_full else tokens.coarsen(by_group=False))
+        poses = self._attend_over_time(tokens.coarsen(by_group=False, is_ordered_grid=is_full))
         tokens = tokens.replace(coarse=poses, class_token=poses.class_token)
         if is_full:
             in_context = tokens.features.unflatten(1, tokens.grid) + poses.features[:, :, None]
             return tokens.replace(features=in_context.flatten(1, 2))
         return tokens.replace(features=tokens.with_coarse_added())
 
-    def _follow(self, poses: Tokens) -> Tokens:
+    def _attend_over_time(self, poses: Tokens) -> Tokens:
         """The blocks over time, on one token a frame."""
         present = poses.present
         assert present is not None
-        attended = F.pad(present, (int(poses.class_token is not None), 0), value=True)
-        poses = poses.replace(features=self.motion(_with_changes(poses.features, present)))
+        poses = poses.replace(features=self.motion(_motion_features(poses.features, present)))
         for convolution, block in zip(self.convolutions, self.over_time, strict=True):
             poses = poses.replace(features=convolution(poses.features, present))
-            poses = poses.with_sequence(block(poses.sequence, attended[:, None, None]))
+            poses = poses.with_sequence(block(poses.sequence, poses.attention_mask))
         return poses.with_sequence(self.norm(poses.sequence))
 
 
-def _frame_maxima(tokens: Tokens) -> Tokens:
-    """``tokens.coarsen(by_group=False)`` of a full grid that is in order."""
-    features = tokens.features.unflatten(1, tokens.grid).max(dim=2, keepdim=True).values
-    xyzt = tokens.xyzt.unflatten(1, tokens.grid).mean(dim=2, keepdim=True)
-    frames = Tokens.from_grid(features, xyzt[..., :3], xyzt[..., 0, 3])
-    present = torch.ones_like(frames.index, dtype=torch.bool)
-    return frames.replace(present=present, class_token=tokens.class_token)
-
-
-def _with_changes(frames: Tensor, present: Tensor) -> Tensor:
+def _motion_features(frames: Tensor, present: Tensor) -> Tensor:
     """``[B, L, C]`` frames, beside their differences from the mean and the last, and their time."""
     mean = frames.sum(dim=1, keepdim=True) / present.sum(dim=1)[:, None, None]
     change = frames - torch.cat([frames[:, :1], frames[:, :-1]], dim=1)

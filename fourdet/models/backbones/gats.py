@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fourdet.registry import BACKBONES
 from fourdet.structures import Tokens
 
-from ..layers.dot_product import dot_product_attention
+from ..layers.attention import dot_product_attention
 from .pst_transformer import DisplacementAttention, PSTTransformer, with_class_row
 
 

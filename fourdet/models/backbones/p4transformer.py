@@ -8,7 +8,7 @@ from fourdet.registry import BACKBONES
 from fourdet.structures import Tokens
 
 from ..layers import Transformer
-from ..layers.coarse import add_coarse_level
+from ..layers.transformer import add_coarse_level
 
 
 @BACKBONES.register_module()

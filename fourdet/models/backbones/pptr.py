@@ -12,7 +12,7 @@ from fourdet.registry import BACKBONES
 from fourdet.structures import Tokens
 
 from ..layers import Attention, Transformer
-from ..layers.coarse import add_coarse_level
+from ..layers.transformer import add_coarse_level
 
 
 class PrimitiveAttention(Attention):
@@ -40,7 +40,7 @@ class PrimitiveAttention(Attention):
         return mixed.view(batch, -1, heads, width).transpose(1, 2)
 
 
-def _runs(tokens: Tokens, num_groups: int) -> Tensor:
+def _consecutive_groups(tokens: Tokens, num_groups: int) -> Tensor:
     """``[B, S]`` groups that cut each frame's tokens into runs, in the order of their anchors."""
     frames, anchors = tokens.grid
     present = tokens.index.new_zeros(len(tokens.index), frames * anchors).scatter(
@@ -103,7 +103,7 @@ class PPTr(BaseModule):
                     stacklevel=1,
                 )
             tokens = tokens.replace(
-                group=_runs(tokens, self.num_groups), num_groups=self.num_groups
+                group=_consecutive_groups(tokens, self.num_groups), num_groups=self.num_groups
             )
         tokens = tokens.replace(features=self.lower(tokens.features.relu(), tokens))
         return add_coarse_level(tokens, self.upper, by_group=self.upper_level == 'primitives')

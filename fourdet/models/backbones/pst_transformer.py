@@ -11,7 +11,7 @@ from fourdet.registry import BACKBONES
 from fourdet.structures import Tokens
 
 from ..layers import Attention, Transformer
-from ..layers.dot_product import dot_product_attention
+from ..layers.attention import dot_product_attention
 
 
 class DisplacementAttention(Attention):

@@ -10,8 +10,7 @@ from fourdet.errors import FourdetError
 from fourdet.ops import curve_order
 from fourdet.registry import BACKBONES, build_part
 from fourdet.structures import Tokens
-
-from ..layers.scan_conv import take_rows
+from fourdet.structures.tokens import take_rows
 
 
 @BACKBONES.register_module()

@@ -68,7 +68,7 @@ class GaussianBranch(nn.Module):
         uncertainty = shape[..., -1:]
         if self.normalize_time:
             gap = self.frame_gap(tubes)
-            factors = _factors_free_of_gap(units.detach(), gap)
+            factors = _gap_normalized_factors(units.detach(), gap)
             uncertainty = uncertainty + _GAP_WEIGHT * gap.log().relu()
         else:
             factors = _product_factors(units)
@@ -90,7 +90,7 @@ def _product_factors(units: Tensor) -> Tensor:
     return units[..., None] * F.pad(units, (1, 0), value=1.0)[..., None, :]
 
 
-def _factors_free_of_gap(units: Tensor, gap: Tensor) -> Tensor:
+def _gap_normalized_factors(units: Tensor, gap: Tensor) -> Tensor:
     """``[B, S, D, 1 + D]`` factors that count dt in gaps, and make dx·dt a velocity."""
     columns = torch.arange(len(units), device=units.device)
     factors = _product_factors(torch.where(columns == 3, 1 / gap, units))

@@ -12,7 +12,7 @@ from fourdet.ops import (
     nearest_plane,
     tube_embedding,
 )
-from fourdet.ops.contracts import MOST_NEIGHBORS
+from fourdet.ops.contracts import MAX_NEIGHBORS
 from fourdet.registry import EMBEDDERS
 from fourdet.structures import Clip, Tokens, Tubes
 
@@ -92,9 +92,9 @@ class Point4DEmbedder(Embedder):
         check_tube(radius, num_neighbors, temporal_kernel, spatial_stride, temporal_stride)
         if empty_ball not in ('first', 'nearest'):
             raise FourdetError(f"empty_ball must be 'first' or 'nearest', got {empty_ball!r}.")
-        if not (isinstance(min_neighbors, int) and 0 <= min_neighbors < MOST_NEIGHBORS):
+        if not (isinstance(min_neighbors, int) and 0 <= min_neighbors < MAX_NEIGHBORS):
             raise FourdetError(
-                f'min_neighbors must be a whole number from 0 to {MOST_NEIGHBORS - 1:,}, got '
+                f'min_neighbors must be a whole number from 0 to {MAX_NEIGHBORS - 1:,}, got '
                 f'{min_neighbors!r}.'
             )
         if not outlier_radius > 0:

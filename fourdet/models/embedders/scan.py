@@ -10,9 +10,10 @@ from fourdet.errors import FourdetError
 from fourdet.ops import curve_order
 from fourdet.registry import EMBEDDERS
 from fourdet.structures import Clip, Level, Tokens
+from fourdet.structures.tokens import take_rows
 
 from ..layers.anchors import check_point_features
-from ..layers.scan_conv import ScanStage, take_rows
+from ..layers.scan_conv import ScanStage
 from .base import Embedder, build_embedder
 
 _CELLS_IN_A_SPACING = 5

@@ -1,12 +1,17 @@
 """From tokens to predictions and losses."""
 
 from .agreement import AgreementHead
-from .classification import ClassificationHead, ClassTokenHead, MaxPoolHead, SegmentPoolHead
 from .mast_pre import CardinalityHead
-from .pretext import PretextHead
-from .segmentation import FrameHead, PointHead
+from .pretext import PretextHead, TokenSpreadHead
 from .simulated import JointsHead, PerformanceHead
-from .spread import TokenSpreadHead
+from .supervised import (
+    ClassificationHead,
+    ClassTokenHead,
+    FrameHead,
+    MaxPoolHead,
+    PointHead,
+    SegmentPoolHead,
+)
 from .uni4d import GeometryHead, GlobalHead, LatentHead, MotionHead
 
 __all__ = [

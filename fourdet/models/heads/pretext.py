@@ -3,7 +3,7 @@
 from mmengine.model import BaseModule
 from torch import Tensor
 
-from fourdet.registry import LOSSES, build_part
+from fourdet.registry import HEADS, LOSSES, build_part
 from fourdet.structures import PretextBatch
 
 
@@ -48,3 +48,20 @@ class PretextHead(BaseModule):
     def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
         """Further scalars to log. None may have ``loss`` in its name."""
         return {}
+
+
+@HEADS.register_module()
+class TokenSpreadHead(PretextHead):
+    """Penalises the mean cosine between a clip's encoded tokens. It has no weights.
+
+    Losses on pooled features leave all tokens with one large common part. This head lowers the
+    logged token cosine directly, so with it a low cosine is no evidence of learning.
+
+    Example:
+        >>> head = TokenSpreadHead(loss=dict(weight=1.0))
+    """
+
+    default_loss = 'TokenCosineLoss'
+
+    def forward(self, batch: PretextBatch) -> Tensor:
+        return self.loss(batch.encoded.features)

@@ -17,7 +17,7 @@ from .pretext import PretextHead
 _HANDS = slice(JOINTS.index('left hand'), JOINTS.index('right hand') + 1)
 
 
-def _simulated(batch: PretextBatch, field: str, head: nn.Module) -> list[Any]:
+def _simulated_field(batch: PretextBatch, field: str, head: nn.Module) -> list[Any]:
     """Each clip's value of a field that ``SimulatedPeople`` gives."""
     if not batch.samples or any(field not in sample for sample in batch.samples):
         raise FourdetError(
@@ -56,7 +56,7 @@ class JointsHead(PretextHead):
 
     def forward(self, batch: PretextBatch) -> Tensor:
         frames, present = batch.encoded.per_frame()
-        joints = torch.stack(_simulated(batch, 'gt_joints', self)).to(
+        joints = torch.stack(_simulated_field(batch, 'gt_joints', self)).to(
             frames.device, non_blocking=True
         )
         joints = joints[:, :: batch.temporal_stride]
@@ -101,7 +101,7 @@ class PerformanceHead(AgreementHead):
 
     def forward(self, batch: PretextBatch) -> Tensor:
         pooled = self.pool(batch.encoded)
-        actions = torch.tensor(_simulated(batch, 'action', self)).to(
+        actions = torch.tensor(_simulated_field(batch, 'action', self)).to(
             pooled.device, non_blocking=True
         )
         return self.loss(self.projection(pooled), actions[:, None] == actions)

@@ -1,9 +1,9 @@
 """Building blocks that several parts share."""
 
-from .momentum import MomentumEncoder
+from .attention import Attention
+from .momentum import MomentumEncoder, NegativeQueue
 from .point_conv import Point4DConv, PointUpConv
-from .queue import NegativeQueue
-from .transformer import Attention, Transformer
+from .transformer import Transformer
 
 __all__ = [
     'Attention',

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from fourdet.errors import FourdetError
 from fourdet.ops import farthest_point_sample, inlier_indices
-from fourdet.ops.contracts import MOST_NEIGHBORS
+from fourdet.ops.contracts import MAX_NEIGHBORS
 from fourdet.structures import Clip
 
 
@@ -15,10 +15,10 @@ def check_tube(radius: float, num_neighbors: int, temporal_kernel: int, *strides
         raise FourdetError(f'temporal_kernel must be odd, got {temporal_kernel}.')
     if not all(value > 0 for value in (radius, num_neighbors, temporal_kernel, *strides)):
         raise FourdetError("The embedder's radius, num_neighbors, kernel and strides must be > 0.")
-    if num_neighbors * temporal_kernel > MOST_NEIGHBORS:
+    if num_neighbors * temporal_kernel > MAX_NEIGHBORS:
         raise FourdetError(
             f'num_neighbors={num_neighbors} times temporal_kernel={temporal_kernel} is over the '
-            f'{MOST_NEIGHBORS:,} points that a tube can hold.'
+            f'{MAX_NEIGHBORS:,} points that a tube can hold.'
         )
 
 

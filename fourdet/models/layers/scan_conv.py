@@ -4,19 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from fourdet.ops import curve_neighbors, neighbor_max, tube_embedding
+from fourdet.structures.tokens import take_rows
 
 from .linear import Linear
 
 # A variance that keeps logarithms finite: in a stage's own lengths, a thickness of 1%.
-_LEAST_VARIANCE = 1e-4
+_MIN_VARIANCE = 1e-4
 _SHAPE_FEATURES = 10
-
-
-def take_rows(values: Tensor, indices: Tensor) -> Tensor:
-    """``[B, N, C]`` values at ``[B, ...]`` indices, as ``[B, ..., C]``."""
-    starts = values.shape[1] * torch.arange(len(values), device=values.device)
-    rows = indices.flatten(1) + starts[:, None]
-    return values.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, indices.shape)
 
 
 def shape_features(offsets: Tensor, up_axis: int) -> Tensor:
@@ -34,12 +28,12 @@ def shape_features(offsets: Tensor, up_axis: int) -> Tensor:
         axes = [offsets[..., (up_axis + turn) % 3].contiguous() for turn in (1, 2, 0)]
         means = [axis.mean(dim=-1, keepdim=True) for axis in axes]
         x, y, z = (axis - mean for axis, mean in zip(axes, means, strict=True))
-        xx, yy, zz = ((axis * axis).mean(dim=-1) + _LEAST_VARIANCE for axis in (x, y, z))
+        xx, yy, zz = ((axis * axis).mean(dim=-1) + _MIN_VARIANCE for axis in (x, y, z))
         xy, xz, yz = (x * y).mean(dim=-1), (x * z).mean(dim=-1), (y * z).mean(dim=-1)
         # The sums of the eigenvalues' products by ones, twos and threes. Each over the one before
         # is about the next eigenvalue.
         trace, footprint = xx + yy + zz, xx * yy - xy * xy
-        minors = (footprint + xx * zz - xz * xz + yy * zz - yz * yz).clamp(min=_LEAST_VARIANCE**2)
+        minors = (footprint + xx * zz - xz * xz + yy * zz - yz * yz).clamp(min=_MIN_VARIANCE**2)
         determinant = zz * footprint + 2 * xy * xz * yz - xx * yz * yz - yy * xz * xz
         variances = torch.stack([trace, minors / trace, determinant / minors, zz], dim=-1)
         others = [
@@ -50,7 +44,7 @@ def shape_features(offsets: Tensor, up_axis: int) -> Tensor:
             axes[2].amax(dim=-1),
             axes[2].amin(dim=-1),
         ]
-        sizes = variances.clamp(min=_LEAST_VARIANCE / 4).log() / 3 + 1
+        sizes = variances.clamp(min=_MIN_VARIANCE / 4).log() / 3 + 1
         return torch.cat([sizes, 2 * torch.stack(others, dim=-1).tanh()], dim=-1)
 
 

@@ -1,6 +1,6 @@
 """The pre-norm transformer that all backbones and the decoder are made of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,63 +9,10 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from fourdet.errors import FourdetError
+from fourdet.structures import Tokens
 
-from .dot_product import dot_product_attention
-from .linear import Linear, linear
-
-
-class Attention(nn.Module):
-    """Multi-head self-attention. A variant overrides :meth:`attend`.
-
-    Args:
-        channels: The width C.
-        num_heads, head_channels: The number of heads, and the width of each.
-        out_gelu: Apply a GELU after the output layer.
-        dropout: The dropout rate after that.
-
-    Example:
-        >>> attention = Attention(32, num_heads=2, head_channels=16, out_gelu=False)
-        >>> attention(torch.randn(2, 10, 32)).shape
-        torch.Size([2, 10, 32])
-    """
-
-    def __init__(
-        self,
-        channels: int,
-        num_heads: int,
-        head_channels: int,
-        out_gelu: bool,
-        dropout: float = 0.0,
-    ) -> None:
-        super().__init__()
-        self.num_heads = num_heads
-        inner = num_heads * head_channels
-        self.qkv = Linear(channels, 3 * inner, bias=False)
-        projects = num_heads > 1 or head_channels != channels
-        self.out = Linear(inner, channels) if projects else nn.Identity()
-        self.activation = nn.GELU() if projects and out_gelu else nn.Identity()
-        self.dropout = nn.Dropout(dropout if projects else 0.0)
-
-    def forward(self, x: Tensor, context: Any = None, skip: int = 0) -> Tensor:
-        """``[B, S, C]`` to ``[B, S - skip, C]``: the first ``skip`` tokens make no query."""
-        if skip:
-            return self.cross(x[:, skip:], x, context)
-        return self._mix(self.qkv(x).chunk(3, dim=-1), context)
-
-    def cross(self, queries: Tensor, memory: Tensor, context: Any = None) -> Tensor:
-        """``[B, Q, C]`` queries attend to the ``[B, S, C]`` memory alone."""
-        inner = self.qkv.out_features // 3
-        to_q, to_kv = self.qkv.weight.split([inner, 2 * inner])
-        return self._mix((linear(queries, to_q), *linear(memory, to_kv).chunk(2, dim=-1)), context)
-
-    def _mix(self, parts: Sequence[Tensor], context: Any) -> Tensor:
-        q, k, v = (part.unflatten(-1, (self.num_heads, -1)).transpose(1, 2) for part in parts)
-        mixed = self.attend(q, k, v, context)
-        return self.dropout(self.activation(self.out(mixed.transpose(1, 2).flatten(2))))
-
-    def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Any) -> Tensor:
-        """Mix ``[B, heads, S, head_channels]`` values. ``context`` is an optional mask here."""
-        return dot_product_attention(q, k, v, context)
+from .attention import Attention
+from .linear import Linear
 
 
 class _Block(nn.Module):
@@ -163,16 +110,24 @@ class Transformer(nn.Module):
                 Only :class:`Attention` itself supports this, and not its variants.
         """
         for number, block in enumerate(self.blocks, 1):
-            x = self._run(block, x, context, skip if number == len(self.blocks) else 0)
+            x = self._run_block(block, x, context, skip if number == len(self.blocks) else 0)
         return self.norm(x if self.blocks else x[:, skip:])
 
     def cross(self, queries: Tensor, memory: Tensor) -> Tensor:
         """``[B, Q, C]`` queries that attend to the ``[B, S, C]`` memory, and not to each other."""
         for block in self.blocks:
-            queries = self._run(block.cross, queries, memory)
+            queries = self._run_block(block.cross, queries, memory)
         return self.norm(queries)
 
-    def _run(self, block: Any, *arguments: Any) -> Tensor:
+    def _run_block(self, block: Any, *arguments: Any) -> Tensor:
         if self.checkpointing and torch.is_grad_enabled():
             return checkpoint(block, *arguments, use_reentrant=False)
         return block(*arguments)
+
+
+def add_coarse_level(tokens: Tokens, transformer: Transformer, by_group: bool) -> Tokens:
+    """Pool each frame, or each of its groups; apply ReLU and the blocks; keep as ``coarse``."""
+    coarse = tokens.coarsen(by_group)
+    sequence = coarse.replace(features=coarse.features.relu()).sequence
+    coarse = coarse.with_sequence(transformer(sequence, coarse.attention_mask))
+    return tokens.replace(coarse=coarse, class_token=coarse.class_token)

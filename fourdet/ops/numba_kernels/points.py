@@ -6,6 +6,9 @@ from numpy import ndarray
 from fourdet.jit import kernel
 
 _SCAN_BLOCK = 64
+_BUCKET_SIZE = 64
+_CELL_BITS = 4
+_LAST_INDEX = 2**31 - 1
 
 
 @kernel
@@ -29,12 +32,12 @@ def farthest_point_sample(start: int, stop: int, points: ndarray, indices: ndarr
     num_points = points.shape[1]
     axes = np.empty((3, num_points), np.float32)
     xs, ys, zs = axes[0], axes[1], axes[2]
-    to_taken = np.empty(num_points, np.float32)
+    min_distances = np.empty(num_points, np.float32)
     # Non-negative floats sort like their bits, and only the integer maximum vectorises.
-    bits = to_taken.view(np.int32)
+    bits = min_distances.view(np.int32)
     for cloud in range(start, stop):
         _split_axes(points[cloud], axes)
-        to_taken[:] = np.inf
+        min_distances[:] = np.inf
         latest = 0
         for sample in range(indices.shape[1]):
             indices[cloud, sample] = latest
@@ -42,7 +45,7 @@ def farthest_point_sample(start: int, stop: int, points: ndarray, indices: ndarr
             for i in range(num_points):
                 dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z
                 distance = dx * dx + dy * dy + dz * dz
-                to_taken[i] = distance if distance < to_taken[i] else to_taken[i]
+                min_distances[i] = distance if distance < min_distances[i] else min_distances[i]
             farthest = bits[0]
             for i in range(num_points):
                 farthest = max(farthest, bits[i])
@@ -181,3 +184,81 @@ def build_tubes(
                     tubes[m, slot, k, 3] = dt
                     for column in range(3, cloud.shape[1]):
                         tubes[m, slot, k, column + 1] = cloud[neighbor, column]
+
+
+@kernel
+def _z_order(points: ndarray) -> ndarray:
+    """The ``[N]`` order along a space-filling curve, in which neighbours stay together."""
+    cells, codes = 2**_CELL_BITS, np.zeros(len(points), np.int64)
+    low = [points[:, axis].min() for axis in range(3)]
+    size = max([points[:, axis].max() - low[axis] for axis in range(3)])
+    if 0 < size < np.inf:
+        for axis in range(3):
+            for i in range(len(points)):
+                share = (points[i, axis] - low[axis]) / size
+                cell = int(share * (cells - 0.5)) if share >= 0 else 0  # A NaN has no cell.
+                for bit in range(_CELL_BITS):
+                    codes[i] |= (cell >> bit & 1) << 3 * bit + axis
+    ends, order = np.bincount(codes).cumsum(), np.empty(len(points), np.int64)
+    for i in range(len(points)):
+        ends[codes[i]] -= 1
+        order[ends[codes[i]]] = i
+    return order
+
+
+@kernel
+def _sample_with_buckets(points: ndarray, indices: ndarray) -> None:
+    order, buckets = _z_order(points), -(-len(points) // _BUCKET_SIZE)
+    axes = np.empty((3, buckets * _BUCKET_SIZE), np.float32)
+    low, high = (
+        np.full((3, buckets), np.inf, np.float32),
+        np.full((3, buckets), -np.inf, np.float32),
+    )
+    rank = np.empty(buckets * _BUCKET_SIZE, np.int64)
+    for place in range(len(rank)):
+        source, bucket = order[min(place, len(order) - 1)], place // _BUCKET_SIZE
+        rank[place] = _LAST_INDEX - source
+        for axis in range(3):
+            value = axes[axis, place] = points[source, axis]
+            low[axis, bucket] = value if value < low[axis, bucket] else low[axis, bucket]
+            high[axis, bucket] = value if value > high[axis, bucket] else high[axis, bucket]
+    xs, ys, zs = axes[0], axes[1], axes[2]
+    min_distances, to_box = np.full(len(rank), np.inf, np.float32), np.empty(buckets, np.float32)
+    bits, box_bits = min_distances.view(np.int32), to_box.view(np.int32)
+    # A key holds a distance's bits above a rank, so its maximum also breaks ties by index.
+    keys = np.full(buckets, 2**63 - 1, np.int64)
+    latest, zero = 0, np.float32(0)
+    for sample in range(len(indices)):
+        indices[sample] = latest
+        x, y, z = points[latest, 0], points[latest, 1], points[latest, 2]
+        for b in range(buckets):
+            dx = max(zero, low[0, b] - x, x - high[0, b])
+            dy = max(zero, low[1, b] - y, y - high[1, b])
+            dz = max(zero, low[2, b] - z, z - high[2, b])
+            to_box[b] = dx * dx + dy * dy + dz * dz
+        for b in range(buckets):
+            if box_bits[b] < keys[b] >> 32:
+                key = np.int64(0)
+                for i in range(_BUCKET_SIZE):
+                    at = np.uint64(b * _BUCKET_SIZE + i)
+                    dx, dy, dz = xs[at] - x, ys[at] - y, zs[at] - z
+                    distance = dx * dx + dy * dy + dz * dz
+                    min_distances[at] = (
+                        distance if distance < min_distances[at] else min_distances[at]
+                    )
+                for i in range(_BUCKET_SIZE):
+                    at = np.uint64(b * _BUCKET_SIZE + i)
+                    key = max(key, np.int64(bits[at]) << 32 | rank[at])
+                keys[b] = key
+        farthest = keys[0]
+        for b in range(buckets):
+            farthest = max(farthest, keys[b])
+        latest = _LAST_INDEX - int(farthest & _LAST_INDEX)
+
+
+@kernel
+def farthest_point_sample_bucketed(
+    start: int, stop: int, points: ndarray, indices: ndarray
+) -> None:
+    for cloud in range(start, stop):
+        _sample_with_buckets(points[cloud], indices[cloud])

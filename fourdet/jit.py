@@ -1,4 +1,4 @@
-"""How Numba kernels are compiled."""
+"""Decorators that compile functions with Numba."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +8,15 @@ import numba
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Compile on first use, to run without the interpreter's lock."""
+    """Compile a function on its first call, so that it runs without holding the GIL.
+
+    The compiled code is cached on disk where possible. If the cache cannot be written, the kernel
+    still works, but each process compiles it again.
+
+    Args:
+        function: The function to compile.
+        **options: Further options for ``numba.njit``.
+    """
     try:
         compiled = numba.njit(nogil=True, cache=True, **options)(function)
     except RuntimeError:  # Numba found no writable folder for its cache.
@@ -17,7 +25,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         save = cache.save_overload
 
         def save_if_possible(*args: Any) -> None:
-            with suppress(OSError):  # On a full disk, Numba would fail the kernel's call.
+            with suppress(OSError):  # A full disk must not make the kernel's call fail.
                 save(*args)
 
         cache.save_overload = save_if_possible
@@ -25,5 +33,9 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
 
 def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
+    """Like ``kernel``, but let the compiler reorder sums so that they vectorise.
+
+    NaN and infinity still propagate. Do not use this for a kernel that chooses points, because
+    different rounding would choose different points.
+    """
     return kernel(function, fastmath={'reassoc', 'contract'}, error_model='numpy')

@@ -1,4 +1,4 @@
-"""What all task models share: an encoder, and MMEngine's three modes."""
+"""The base class of all task models."""
 
 import warnings
 from abc import abstractmethod
@@ -18,32 +18,40 @@ from .embedders.base import TokenMask, build_embedder
 
 
 class _ClipsToDevice(BaseDataPreprocessor):
-    """Leaves the data samples on the host, where checking their labels waits for no GPU."""
+    """Moves a batch to the device, except for its data samples.
+
+    The samples stay on the CPU, so that checking their labels does not make a GPU synchronise.
+    """
 
     def forward(self, data: dict, training: bool = False) -> dict:
         return {k: v if k == 'data_samples' else self.cast_data(v) for k, v in data.items()}
 
 
 class ClipModel(BaseModel):
-    """An embedder and a backbone, to which a task adds its own parts.
+    """The base class of all task models: an encoder, made of an embedder and a backbone.
+
+    A subclass adds the parts for its task, and implements ``output``, ``loss`` and ``predict``.
 
     Args:
-        embedder, backbone: Their configs.
-        data_preprocessor, init_cfg: As in MMEngine's ``BaseModel``.
+        embedder: The config of the embedder, which turns a clip into tokens.
+        backbone: The config of the backbone, which encodes the tokens.
+        data_preprocessor: As in MMEngine's ``BaseModel``. By default, batches are only moved to the
+            model's device.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModel``.
 
-    Example:
+    Examples:
         >>> model = MODELS.build(load_config('p4transformer/p4t-tiny_msr').model)
         >>> logits = model(torch.randn(2, 24, 256, 3))
     """
 
     task = 'embedding'
-    """The name of the :class:`~fourdet.runtime.Task` that turns its clips into an answer."""
+    """The name of the ``fourdet.runtime.Task`` that turns this model's outputs into results."""
     encoder_parts = ('embedder', 'backbone')
-    """The children that carry over from one task to another."""
+    """The submodules whose weights are transferred when fine-tuning for another task."""
     traced_method = 'output'
-    """The part of a step that reads no data sample, which ``compile=True`` compiles."""
+    """The method that ``compile=True`` compiles."""
     classes: list[str] | None = None
-    """The class names, on a model that was built from a checkpoint."""
+    """The class names, if the model was loaded from a checkpoint."""
 
     def __init__(
         self,
@@ -59,7 +67,8 @@ class ClipModel(BaseModel):
         self.channels: int = _output_width(self.backbone, width)
 
     def init_weights(self) -> None:
-        # In any other scope 'Pretrained' is MMEngine's, which unpickles whatever a URL sends.
+        """Initialise the weights as the ``init_cfg`` of the model and its parts specify."""
+        # Outside our scope, 'Pretrained' is MMEngine's initialiser, which unpickles files unsafely.
         with DefaultScope.overwrite_default_scope('fourdet'):
             super().init_weights()
 
@@ -75,13 +84,17 @@ class ClipModel(BaseModel):
         """Run the model on clips that are already sampled and normalised.
 
         Args:
-            points: ``[B, T, N, 3]``.
-            timestamps: ``[B, T]`` seconds, in float64 if they are Unix times.
-            features: ``[B, T, N, F]``.
-            data_samples: One for each clip.
-            mode: ``'tensor'`` for the raw output, ``'loss'`` for a dict of losses, or
-                ``'predict'`` for the data samples with predictions added.
-            other_views: The first three arguments again, for each further view of the clips.
+            points: ``[B, T, N, 3]`` coordinates.
+            timestamps: ``[B, T]`` seconds. Pass Unix times as float64.
+            features: ``[B, T, N, F]`` extra channels of each point.
+            data_samples: One sample for each clip, with its labels.
+            mode: ``'tensor'``, ``'loss'`` or ``'predict'``.
+            other_views: For each additional view of the clips, a dict with its ``points``,
+                ``timestamps`` and ``features``.
+
+        Returns:
+            The raw output in ``'tensor'`` mode, a dict of scalars in ``'loss'`` mode, or the data
+                samples with their predictions in ``'predict'`` mode.
         """
         clip = Clip.from_tensors(points, timestamps, features, other_views)
         if mode == 'tensor':
@@ -91,44 +104,44 @@ class ClipModel(BaseModel):
             return self.loss(clip, samples)
         if mode == 'predict':
             return self.predict(clip, samples)
-        raise ValueError(f"mode must be 'tensor', 'loss' or 'predict', got {mode!r}")
+        raise ValueError(f"mode must be 'tensor', 'loss' or 'predict', got {mode!r}.")
 
     def _finite_output(self, clip: Clip, samples: list[ClipSample]) -> Tensor:
-        """:meth:`output` in float32, for a prediction to be made of it."""
+        """Return ``output`` in float32, or raise an error if it holds NaN or infinity."""
         output = self.output(clip).float()
         require_finite(bool(output.isfinite().all()), [sample.get('video') for sample in samples])
         return output
 
     def _embed_visible(self, clip: Clip, mask: TokenMask) -> Tokens:
-        """The embedder's tokens that the mask leaves visible."""
-        if self.embedder.takes_mask:  # It then skips work on dropped tokens.
+        """Embed the clip, and return only the tokens that the mask leaves visible."""
+        if self.embedder.takes_mask:  # The embedder can then skip work on the hidden tokens.
             return self.embedder(clip, mask)
         tokens = self.embedder(clip)
         return tokens.select(mask(tokens)[0])
 
     @abstractmethod
     def output(self, clip: Clip) -> Tensor:
-        """The task's raw output."""
+        """Compute the task's raw output, such as ``[B, classes]`` logits."""
 
     @abstractmethod
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
-        """Scalars to log. Those with ``loss`` in their name are summed and minimised."""
+        """Return scalars to log. Those with ``loss`` in their name are summed and minimised."""
 
     @abstractmethod
     def predict(self, clip: Clip, samples: list[ClipSample]) -> list[ClipSample]:
-        """The samples, with the task's predictions added."""
+        """Add the task's predictions to the samples, and return them."""
 
 
 def pooled_features(model: Any, clip: Clip) -> Tensor:
-    """``[B, C]`` maxima of the encoder's output for the unmasked clips, whatever the task."""
+    """Encode the clips without masking and max-pool them to ``[B, C]``, for a model of any task."""
     tokens = model.embedder(clip)
     if prepare := getattr(getattr(model, 'head', None), 'prepare', None):
-        tokens = prepare(tokens)  # The backbone was trained with the head's class token.
+        tokens = prepare(tokens)  # Add the class token that the backbone was trained with.
     return model.backbone(tokens).pool()
 
 
 def _output_width(backbone: nn.Module, width: int) -> int:
-    """The width of a backbone's tokens. A plugin's is tried on a small grid of them."""
+    """Return the width of a backbone's output. A plugin's is measured with a small trial input."""
     if type(backbone).__module__.startswith('fourdet.'):
         return getattr(backbone, 'out_channels', width)
     was_training = backbone.training
@@ -137,7 +150,7 @@ def _output_width(backbone: nn.Module, width: int) -> int:
             warnings.simplefilter('ignore')
             tokens = Tokens.from_grid(torch.rand(2, 4, 16, width), torch.rand(2, 4, 16, 3))
             return backbone.eval()(tokens).features.shape[-1]
-    except Exception:  # It may need tubes, real values or a grid of its own size.
+    except Exception:  # It may need tubes, realistic values or a particular grid size.
         return getattr(backbone, 'out_channels', width)
     finally:
         backbone.train(was_training)

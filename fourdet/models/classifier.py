@@ -1,4 +1,4 @@
-"""Action recognition: one label a clip."""
+"""Action recognition, which predicts one label for each clip."""
 
 from typing import Any
 
@@ -14,15 +14,19 @@ from .supervised import SupervisedModel
 
 @MODELS.register_module()
 class Classifier(SupervisedModel):
-    """Action recognition: ``[B, classes]`` logits.
+    """A model for action recognition, whose output is ``[B, classes]`` logits.
 
     Args:
-        head, neck, freeze_encoder, mask: As in :class:`SupervisedModel`.
-        splice: The share of training batches in which each clip takes a random run of frames from
-            another clip, and as much of its label. This is CutMix in time.
-        kwargs: ``embedder``, ``backbone`` and the other arguments of :class:`ClipModel`.
+        head: The config of the head, such as ``MaxPoolHead``.
+        neck: The config of an optional part between the backbone and the head.
+        freeze_encoder: Do not train the embedder and the backbone, as for a linear probe.
+        mask: The config of a mask that drops tokens during training.
+        splice: The fraction of training batches that use CutMix in time. In such a batch, a random
+            range of each clip's frames is replaced by those of another clip, and the labels are
+            mixed in the same proportion.
+        **kwargs: ``embedder``, ``backbone`` and the other arguments of ``ClipModel``.
 
-    Example:
+    Examples:
         >>> model = MODELS.build(load_config('p4transformer/p4t-tiny_msr').model)
         >>> model(torch.randn(2, 24, 256, 3)).shape
         torch.Size([2, 20])
@@ -45,6 +49,7 @@ class Classifier(SupervisedModel):
         self.splice = splice
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
+        """Compute ``loss_class`` and ``clip_accuracy``, splicing the clips in some batches."""
         if not (self.splice and self.training and torch.rand(()) < self.splice):
             return super().loss(clip, samples)
         spliced, share = _splice(clip)
@@ -55,6 +60,7 @@ class Classifier(SupervisedModel):
         return {name: own[name].lerp(other[name], share) for name in own}
 
     def predict(self, clip: Clip, samples: list[ClipSample]) -> list[ClipSample]:
+        """Set each sample's ``pred_score``, ``[classes]`` probabilities, and its ``pred_label``."""
         scores = self._finite_output(clip, samples).softmax(dim=1).cpu()
         for sample, score in zip(samples, scores, strict=True):
             sample.set_data({'pred_score': score, 'pred_label': int(score.argmax())})
@@ -62,7 +68,12 @@ class Classifier(SupervisedModel):
 
 
 def _splice(clip: Clip) -> tuple[Clip, float]:
-    """Each clip with a run of frames from the clip before it, and that run's share of them."""
+    """Replace a random range of frames with those of the previous clip in the batch.
+
+    Returns:
+        clip: The spliced clips.
+        share: The fraction of the frames that were replaced.
+    """
     frames = clip.points.shape[1]
     start, stop = sorted(torch.randint(frames + 1, (2,)).tolist())
 

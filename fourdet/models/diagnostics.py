@@ -1,4 +1,4 @@
-"""Whether a pre-training model learns from the video that it sees."""
+"""Measures whether a pre-training model really learns from the visible part of its input."""
 
 import dataclasses
 from typing import Any
@@ -16,15 +16,19 @@ CONTEXT_GAIN, ENCODER_COSINE = 'context_gain_', 'encoder_token_cosine'
 
 @torch.no_grad()
 def diagnose_pretraining(model: MaskedPretrainer, clip: Clip) -> dict[str, float]:
-    """Measure the model, in the mode that it is in, on clips of at least two different videos.
+    """Measure two signs of failed pre-training.
 
-    Returns:
-        ``context_gain_<head>`` for each head that reads the decoder: the percentage by which its
-        loss rises when the decoder gets another clip's encoded tokens. At 0, the decoder answers
-        from the masked places alone, and that loss teaches the encoder nothing.
+    ``context_gain_<head>`` is reported for each head that reads a decoder query. It is the
+    percentage by which the head's loss rises when the decoder is given another clip's encoded
+    tokens. A value near 0 means that the decoder predicts from the masked positions alone, so that
+    this loss teaches the encoder nothing.
 
-        ``encoder_token_cosine``: the mean cosine between the encoded tokens of an unmasked clip.
-        At 1 they are all alike.
+    ``encoder_token_cosine`` is the mean cosine similarity between the encoded tokens of an unmasked
+    clip. A value near 1 means that the tokens have collapsed to one vector.
+
+    Args:
+        model: The model, which is left in its current training or evaluation mode.
+        clip: A batch with clips from at least two different videos.
     """
     encoded = model.backbone(model.embedder(clip))
     return {**_context_gains(model, clip), ENCODER_COSINE: float(mean_cosine(encoded.features))}
@@ -44,7 +48,7 @@ def _context_gains(model: MaskedPretrainer, clip: Clip) -> dict[str, float]:
 
 
 def _roll_batch(tokens: Tokens) -> Tokens:
-    """The tokens with the batch rotated by one clip."""
+    """Shift the tokens by one along the batch axis, so that each row holds another clip."""
 
     def rotate(value: Any) -> Any:
         if isinstance(value, Tensor):

@@ -1,4 +1,4 @@
-"""Masked self-supervised pre-training. The heads decide which method it is."""
+"""Masked self-supervised pre-training. The choice of heads determines the method."""
 
 import dataclasses
 import math
@@ -20,21 +20,27 @@ from .layers import MomentumEncoder
 
 @MODELS.register_module()
 class MaskedPretrainer(ClipModel):
-    """Encode the visible tokens, decode at the masked places, and sum the heads' losses.
+    """A model for masked pre-training, such as Uni4D or MaST-Pre.
+
+    It hides some of the tokens, encodes the visible ones, and decodes at the masked positions. Each
+    head then computes one loss. Outside training, the model gives ``[B, C]`` pooled features.
 
     Args:
-        mask: Splits the embedder's tokens into visible and masked ones. With None, the
-            encoder sees them all, and no head may ask for a query.
-        neck: The decoder. Its ``channels`` is the width that the heads read. Without one, they read
-            the encoder, and none may ask for a query.
-        heads: Pretext heads by name; each is logged as ``loss_<name>``. None switches one off,
-            along with the mask token and the EMA teacher if only it needed them.
-        place_noise: The standard deviation of Gaussian noise on the masked positions that the
-            decoder gets. An exact anchor is a point of the subject, and so leaks its shape.
-        decoded_share: Decode only this share of the masked tokens, drawn at random, to save time.
-        kwargs: ``embedder``, ``backbone`` and the other arguments of :class:`ClipModel`.
+        mask: The config of the mask. With None, the encoder sees all tokens, and no head may use a
+            decoder query.
+        neck: The config of the decoder. With None, the heads read the encoder's output, and no head
+            may use a decoder query.
+        heads: The configs of the heads by name. Each loss is logged as ``loss_<name>``. Set a head
+            to None to turn it off; a query or EMA teacher that no other head needs is then not
+            built.
+        place_noise: The standard deviation of Gaussian noise that is added to the masked positions
+            before the decoder sees them. An anchor is a point on the subject, so exact positions
+            leak the shape that the decoder has to predict.
+        decoded_share: Decode only this fraction of the masked tokens, chosen at random, to save
+            time.
+        **kwargs: ``embedder``, ``backbone`` and the other arguments of ``ClipModel``.
 
-    Example:
+    Examples:
         >>> model = MODELS.build(load_config('uni4d/p4t-tiny_msr_pretrain').model)
         >>> losses = model(torch.randn(2, 24, 256, 3), mode='loss')
         >>> [name for name in losses if 'loss' in name]
@@ -44,6 +50,7 @@ class MaskedPretrainer(ClipModel):
         Zuo et al., 2025. Uni4D: A Unified Self-Supervised Learning Framework for Point Cloud
         Videos.
         https://arxiv.org/abs/2504.04837
+
         Shen et al., 2023. Masked Spatio-Temporal Structure Prediction for Self-supervised Learning
         on Point Cloud Videos.
         https://arxiv.org/abs/2308.09245
@@ -64,8 +71,8 @@ class MaskedPretrainer(ClipModel):
         super().__init__(**kwargs)
         if not (place_noise >= 0 and 0 < decoded_share <= 1):
             raise FourdetError(
-                'model.place_noise must be at least 0, and model.decoded_share above 0 and up to '
-                f'1, got {place_noise} and {decoded_share}.'
+                'model.place_noise must be at least 0, and model.decoded_share must be above 0 '
+                f'and at most 1, got {place_noise} and {decoded_share}.'
             )
         self.place_noise, self.decoded_share = place_noise, decoded_share
         self.mask = build_part(TRANSFORMS, mask) if mask else _hide_nothing
@@ -76,34 +83,42 @@ class MaskedPretrainer(ClipModel):
             'encoder_channels': self.channels,
             'tube_shape': self.embedder.tube_shape,
         }
-        # Sorted, as a dumped config is, so that both give the same order of parameters.
+        # Dumping a config sorts its keys. Sort the heads here too, so that the order of the
+        # parameters is the same either way.
         self.heads = ModuleDict(
             {name: build_part(HEADS, cfg, **sizes) for name, cfg in sorted(heads.items()) if cfg}
         )
         if not self.heads:
-            raise FourdetError('Every head in model.heads is switched off: nothing would train.')
+            raise FourdetError(
+                'model.heads has no head that is switched on, so there is nothing to train.'
+            )
         queries = sorted({head.query for head in self.heads.values() if head.query})
-        # A coarse level that no head reads would not train, so the decoder reads it instead.
+        # If no head reads the coarse level, give it to the decoder so that it still gets a
+        # gradient.
         add_coarse = two_levels and not any(head.reads_coarse for head in self.heads.values())
         for key, part in {'mask': mask, 'neck': neck}.items():
             if queries and not part:
-                raise FourdetError(f'model.{key} is None, and the heads need it for {queries}.')
+                raise FourdetError(
+                    f'model.{key} is None, but the heads need it for the decoder queries '
+                    f'{queries}. Set it, or turn those heads off.'
+                )
         offered = {'in_channels': self.channels, 'queries': queries, 'add_coarse': add_coarse}
         self.neck = build_part(NECKS, neck, **offered) if neck else None
         needs_target = any(head.needs_target for head in self.heads.values())
         self.momentum_encoder = MomentumEncoder(self.backbone) if needs_target else None
 
     def init_weights(self) -> None:
+        """Initialise the weights, and copy the backbone's to the EMA teacher."""
         super().init_weights()
         self.update_momentum_encoder(0.0)
 
     def update_momentum_encoder(self, momentum: float) -> None:
-        """One EMA step of the teacher, if there is one, towards the backbone. 0 copies it."""
+        """Move the EMA teacher, if any, towards the backbone. A momentum of 0 makes it a copy."""
         if self.momentum_encoder is not None:
             self.momentum_encoder.update(self.backbone, momentum)
 
     def output(self, clip: Clip) -> Tensor:
-        """``[B, C]`` features of the unmasked clips."""
+        """Return ``[B, C]`` max-pooled features of the clips, without masking."""
         return pooled_features(self, clip)
 
     @property
@@ -112,7 +127,7 @@ class MaskedPretrainer(ClipModel):
         return any(head.needs_labels for head in self.heads.values())
 
     def pretext(self, clip: Clip) -> PretextBatch:
-        """Mask, encode and decode."""
+        """Mask, encode and decode the clips, and return the input for the heads."""
         tokens = self.embedder(clip)
         visible, hidden = self.mask(tokens)
         masked = self._tokens_to_decode(tokens, hidden)
@@ -128,7 +143,7 @@ class MaskedPretrainer(ClipModel):
         return PretextBatch(encoded, decoded, masked, target, clip, views, temporal_stride=stride)
 
     def _tokens_to_decode(self, tokens: Tokens, hidden: Tensor) -> Tokens:
-        """Those of the ``[B, masked]`` tokens that the decoder is asked about, at their places."""
+        """Choose which ``[B, masked]`` hidden tokens to decode, and add the position noise."""
         if self.decoded_share < 1:
             count = math.ceil(self.decoded_share * hidden.shape[1])
             drawn = torch.rand(hidden.shape, device=hidden.device).topk(count).indices
@@ -139,6 +154,7 @@ class MaskedPretrainer(ClipModel):
         return masked
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
+        """Compute each head's loss and diagnostics, and ``feature_spread`` to detect collapse."""
         batch = dataclasses.replace(self.pretext(clip), samples=samples)
         if self.uses_labels:
             batch = dataclasses.replace(batch, labels=_label_tensor(samples, 'gt_label', clip))
@@ -152,6 +168,7 @@ class MaskedPretrainer(ClipModel):
         return logged
 
     def predict(self, clip: Clip, samples: list[ClipSample]) -> list[ClipSample]:
+        """Set each sample's ``feature`` to the clip's ``[C]`` pooled features."""
         features = self._finite_output(clip, samples).cpu()
         for sample, feature in zip(samples, features, strict=True):
             sample.feature = feature
@@ -159,16 +176,19 @@ class MaskedPretrainer(ClipModel):
 
 
 def _hide_nothing(tokens: Tokens) -> tuple[Tensor, Tensor]:
-    """What a mask returns, with every token visible."""
+    """Act as a mask that leaves every token visible."""
     return tokens.index, tokens.index[:, :0]
 
 
 def _label_tensor(samples: list[ClipSample], field: str, clip: Clip) -> Tensor:
-    """The samples' ``[B]`` values of a field, -1 where it is absent, on the clip's device."""
+    """Collect a field of the samples into a ``[B]`` tensor on the clip's device, -1 if missing."""
     values = torch.tensor([sample.get(field, IGNORE_LABEL) for sample in samples])
     return values.to(clip.points.device, non_blocking=True)
 
 
 def _feature_spread(features: Tensor) -> Tensor:
-    """The RMS distance of ``[B, C]`` unit features from their mean: 0 is collapse, 1 the most."""
+    """Return the RMS distance of normalised ``[B, C]`` features from their mean.
+
+    It ranges from 0, when all clips have collapsed to the same features, to at most 1.
+    """
     return F.normalize(features, dim=1).var(dim=0, correction=0).sum().sqrt()

@@ -1,4 +1,4 @@
-"""Segmentation: one label a frame, or one a point."""
+"""Segmentation models, which predict a label for each frame or for each point."""
 
 from typing import Any
 
@@ -15,12 +15,11 @@ from .supervised import SupervisedModel
 
 @MODELS.register_module()
 class ActionSegmenter(SupervisedModel):
-    """Action segmentation: ``[B, T, classes]`` logits.
+    """A model for action segmentation, which predicts a label for each frame.
 
-    It takes the arguments of :class:`SupervisedModel`, with a ``FrameHead``. A frame gets the
-    logits of its nearest anchor frame.
+    It takes the arguments of ``SupervisedModel``, and needs a head such as ``FrameHead``.
 
-    Example:
+    Examples:
         >>> model = MODELS.build(load_config('demo/pptr-tiny_figures-joined').model)
         >>> model(torch.randn(2, 24, 256, 3)).shape
         torch.Size([2, 24, 6])
@@ -30,14 +29,18 @@ class ActionSegmenter(SupervisedModel):
     label_field, accuracy_name = 'gt_frame_labels', 'frame_accuracy'
 
     def output(self, clip: Clip) -> Tensor:
+        """Return ``[B, T, classes]`` logits. Each frame gets those of its nearest anchor frame."""
         logits, length = super().output(clip), clip.points.shape[1]
         if logits.ndim != 3:
-            raise FourdetError('ActionSegmenter needs a head that scores frames: FrameHead.')
+            raise FourdetError(
+                'ActionSegmenter needs a model.head that classifies each frame, such as FrameHead.'
+            )
         stride = anchor_stride(self.embedder, length, logits.shape[1])
         nearest = (torch.arange(length, device=logits.device) + (stride - 1) // 2) // stride
         return logits.index_select(1, nearest.clamp(max=logits.shape[1] - 1))
 
     def predict(self, clip: Clip, samples: list[ClipSample]) -> list[ClipSample]:
+        """Set each sample's ``pred_frame_scores`` to ``[T, classes]`` probabilities."""
         scores = self._finite_output(clip, samples).softmax(dim=-1).cpu()
         for sample, score in zip(samples, scores, strict=True):
             sample.pred_frame_scores = score
@@ -46,12 +49,13 @@ class ActionSegmenter(SupervisedModel):
 
 @MODELS.register_module()
 class SemanticSegmenter(SupervisedModel):
-    """Semantic segmentation: ``[B, T, N, classes]`` logits.
+    """A model for semantic segmentation, whose output is ``[B, T, N, classes]`` logits.
 
-    It takes the arguments of :class:`SupervisedModel`, with a ``UNetEmbedder``, a ``UNetDecoder``,
-    a ``PointHead`` and no mask. With a ``ScanEmbedder``, only its anchor frames get logits.
+    It takes the arguments of ``SupervisedModel``. Use it with a ``UNetEmbedder`` or
+    ``ScanEmbedder``, a ``UNetDecoder``, a ``PointHead`` and no mask. With a ``ScanEmbedder``, only
+    the anchor frames get logits.
 
-    Example:
+    Examples:
         >>> model = MODELS.build(load_config('demo/p4t-tiny_scenes').model)
         >>> model(torch.randn(2, 3, 256, 3), features=torch.rand(2, 3, 256, 3)).shape
         torch.Size([2, 3, 256, 4])
@@ -68,7 +72,9 @@ class SemanticSegmenter(SupervisedModel):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.mask is not None:
-            raise FourdetError('SemanticSegmenter needs every token: set model.mask=None.')
+            raise FourdetError(
+                'SemanticSegmenter needs every token, so it cannot use a mask. Set model.mask=None.'
+            )
 
     def _run_backbone(self, tokens: Tokens) -> Tokens:
         # The decoder needs the full grid in its original order.
@@ -78,9 +84,12 @@ class SemanticSegmenter(SupervisedModel):
         return super()._true_labels(sample)[:: self.embedder.temporal_stride]
 
     def predict(self, clip: Clip, samples: list[ClipSample]) -> list[ClipSample]:
+        """Set each sample's ``pred_point_labels`` to ``[L, N]`` classes for its anchor frames."""
         predicted = self._finite_output(clip, samples).argmax(dim=-1).cpu()
         for sample, labels in zip(samples, predicted, strict=True):
             sample.pred_point_labels = labels
-            if len(labels) < len(sample.get(self.label_field, ())):  # Metrics pair them up.
+            # Metrics compare the two frame by frame, so keep only the true labels of the anchor
+            # frames.
+            if len(labels) < len(sample.get(self.label_field, ())):
                 sample.gt_point_labels = self._true_labels(sample)
         return samples

@@ -1,4 +1,4 @@
-"""What the models that learn from labels share."""
+"""The base class of the models that learn from labels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,16 +15,17 @@ from .base import ClipModel
 
 
 class SupervisedModel(ClipModel):
-    """The base of the models that learn from labels: embedder, backbone, optional neck and head.
+    """The base class of supervised models: an embedder, a backbone, an optional neck and a head.
 
     Args:
-        head: The config of the head, which gives the logits.
-        neck: The config of a part between the backbone and the head, if any.
-        freeze_encoder: Keep the embedder and the backbone as loaded, for a linear probe.
-        mask: The config of a mask that drops tokens in training, which regularises and saves time.
-        kwargs: ``embedder``, ``backbone`` and the other arguments of :class:`ClipModel`.
+        head: The config of the head, which computes the logits.
+        neck: The config of an optional part between the backbone and the head.
+        freeze_encoder: Do not train the embedder and the backbone, as for a linear probe.
+        mask: The config of a mask that drops tokens during training. This regularises the model and
+            saves time.
+        **kwargs: ``embedder``, ``backbone`` and the other arguments of ``ClipModel``.
 
-    Example:
+    Examples:
         >>> model = MODELS.build(load_config('p4transformer/p4t-tiny_msr').model)
         >>> isinstance(model, SupervisedModel)
         True
@@ -32,9 +33,10 @@ class SupervisedModel(ClipModel):
 
     task = 'classification'
     label_field: str
-    """The data samples' labels, shaped like a clip's logits without their last axis."""
+    """The ``ClipSample`` field with the labels, shaped like one clip's logits without the class
+    axis."""
     accuracy_name: str
-    """What the share of right labels in a training batch is logged as."""
+    """The name under which the accuracy on a training batch is logged."""
 
     def __init__(
         self,
@@ -57,13 +59,14 @@ class SupervisedModel(ClipModel):
             part.requires_grad_(False)
 
     def train(self, mode: bool = True) -> 'SupervisedModel':
+        """Set the training mode, but keep a frozen encoder in evaluation mode."""
         super().train(mode)
         for part in self._frozen:
             part.eval()
         return self
 
     def output(self, clip: Clip) -> Tensor:
-        """The head's ``[B, ..., classes]`` logits."""
+        """Return the head's ``[B, ..., classes]`` logits."""
         return self.head(self.neck(self._run_backbone(self._embed(clip))))
 
     def _run_backbone(self, tokens: Tokens) -> Tokens:
@@ -75,6 +78,7 @@ class SupervisedModel(ClipModel):
         return self._embed_visible(clip, self.mask)
 
     def loss(self, clip: Clip, samples: list[ClipSample]) -> dict[str, Tensor]:
+        """Compute ``loss_class``, and the batch's accuracy in percent."""
         return self._loss_and_accuracy(self.output(clip).float(), samples)
 
     def _loss_and_accuracy(self, logits: Tensor, samples: list[ClipSample]) -> dict[str, Tensor]:
@@ -96,14 +100,15 @@ class SupervisedModel(ClipModel):
         video, (*shape, classes) = sample.get('video'), logits_shape
         if sample.get(self.label_field) is None:
             raise FourdetError(
-                f'Video {video} has no {self.label_field}, which {type(self).__name__} learns '
-                'from. Use a labelled split of a dataset for this task.'
+                f'Video {video} has no {self.label_field}, which {type(self).__name__} needs for '
+                'training. Use a dataset split that has labels for this task.'
             )
         labels = self._true_labels(sample)
         if list(labels.shape) != shape:
             raise FourdetError(
-                f'model.head scores {shape} places of a clip, and its {self.label_field} has '
-                f'{list(labels.shape)}. Use a head for {type(self).__name__}.'
+                f'model.head predicts labels of shape {shape} for each clip, but '
+                f'{self.label_field} has shape {list(labels.shape)}. Use a head that suits '
+                f'{type(self).__name__}.'
             )
         require_labels(labels.cpu().numpy(), classes, f'Video {video}', may_ignore=bool(shape))
         return labels

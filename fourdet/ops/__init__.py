@@ -1,4 +1,9 @@
-"""Point operators: Numba kernels on a CPU, Triton kernels on CUDA, and else plain PyTorch."""
+"""Operators on point clouds, such as sampling and neighbour search.
+
+The expensive operators have a reference implementation in plain PyTorch, and faster kernels that
+give the same result: Numba kernels on the CPU and, for most, Triton kernels on CUDA. The right one
+is chosen automatically, and Triton is optional.
+"""
 
 from .backend import use_reference
 from .curves import curve_neighbors, curve_order, neighbor_max

@@ -1,4 +1,8 @@
-"""Chooses between the reference operators and the registered kernels."""
+"""Chooses which implementation of the operators runs.
+
+A backend is a namespace with one function for each operator, such as ``reference`` (plain PyTorch)
+or ``library`` (the registered kernels, which are the default).
+"""
 
 import functools
 import threading
@@ -15,11 +19,19 @@ from .contracts import guarded
 
 
 class _SelectedBackend(threading.local):  # torch.compile cannot trace a ContextVar.
+    """The backend that this thread uses."""
+
     def __init__(self) -> None:
         self.backend: ModuleType = library
 
 
 class _DirectCalls:
+    """The backend for inference, which calls the CPU kernels without PyTorch's dispatcher.
+
+    The first call of a registered operator imports PyTorch's compiler, and that takes longer than
+    running the model on a short video.
+    """
+
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith('_'):
             raise AttributeError(name)
@@ -41,14 +53,18 @@ _selected, _direct_calls = _SelectedBackend(), _DirectCalls()
 
 @contextmanager
 def use_reference() -> Iterator[None]:
-    """Run the plain PyTorch form of every operator, on any device."""
+    """Within this context, run every operator in plain PyTorch instead of with a kernel.
+
+    Use it to check a kernel's result or to trace a model. It works on any device, and affects only
+    the current thread.
+    """
     with use_backend(reference):
         yield
 
 
 @contextmanager
 def use_backend(module: ModuleType) -> Iterator[None]:
-    """Run this module's form of every operator."""
+    """Within this context, run every operator with the function of the same name in ``module``."""
     previous, _selected.backend = _selected.backend, module
     try:
         yield
@@ -57,10 +73,11 @@ def use_backend(module: ModuleType) -> Iterator[None]:
 
 
 def backend(*differentiable: Tensor) -> Any:
-    """The module to compute with. All backends have the same functions.
+    """Return the backend that an operator should use now.
 
     Args:
-        differentiable: Inputs that only the reference passes a gradient to, as saliency maps need.
+        *differentiable: Inputs for which only the reference implementation computes a gradient. If
+            one of them needs a gradient, as for a saliency map, the reference is returned.
     """
     needs_graph = torch.is_grad_enabled() and any(x.requires_grad for x in differentiable)
     if needs_graph:

@@ -1,6 +1,7 @@
-"""What each registered operator demands of its arguments, since no kernel checks a bound.
+"""Checks the dtypes and shapes of the operators' arguments, because kernels check no bounds.
 
-Arguments that hold indices are clamped by the backends: reading them would wait for a GPU.
+The values in index tensors are not checked here, since reading them would force a GPU to
+synchronise. The backends clamp them instead.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 MAX_NEIGHBORS = torch.iinfo(torch.int16).max
-# Kernels count a cloud's numbers in 32 bits.
+# The kernels index into a cloud with 32-bit integers.
 _MAX_POINTS = 2**28
 _ANY_SIZE = 0, 2**31 - 1
 _AXIS_LIMITS = {
@@ -28,7 +29,9 @@ _CLOUD, _CENTERS = (_FLOAT, 'batch points xyz'), (_FLOAT, 'batch centers xyz')
 _CELLS = _INDEX, 'batch points xyz'
 _TUBES = _FLOAT, 'tokens neighbors columns'
 
-# For each argument: a tensor's dtype and axes, a number's name, or None if any value is safe.
+# One entry for each argument of an operator: the dtype and axis names of a tensor, the axis name
+# that limits an integer, or None if any value is safe. Axes with the same name must have the same
+# size.
 _ARGUMENTS: dict[str, tuple[Any, ...]] = {
     'farthest_point_sample': (_CLOUD, 'count'),
     'nearest_point': (_CLOUD, _CENTERS),
@@ -59,16 +62,21 @@ _ARGUMENTS: dict[str, tuple[Any, ...]] = {
 
 
 def guarded(name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """The operator's ``kernel``, which now raises ``ValueError`` at arguments it cannot serve."""
+    """Wrap a kernel so that it raises ``ValueError`` for arguments that it cannot handle safely.
+
+    Args:
+        name: The name of the operator that the kernel implements.
+        kernel: The function to wrap.
+    """
     contract = _ARGUMENTS[name]
 
     def run(*arguments: Any) -> Any:
         sizes: dict[str, int] = {}
         for place, (wanted, value) in enumerate(zip(contract, arguments, strict=True), 1):
             if wanted and (problem := _describe_problem(wanted, value, sizes, arguments[0].device)):
-                raise ValueError(f'argument {place} of {name} {problem}')
+                raise ValueError(f'Argument {place} of {name} {problem}.')
         if sizes.get('points', 0) * sizes.get('xyz_and_more', 3) > _ANY_SIZE[1]:
-            raise ValueError(f'a cloud for {name} must hold under 2**31 numbers')
+            raise ValueError(f'A point cloud passed to {name} must hold fewer than 2**31 values.')
         return kernel(*arguments)
 
     return run
@@ -77,7 +85,10 @@ def guarded(name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
 def _describe_problem(
     wanted: Any, value: Any, sizes: dict[str, int], device: torch.device
 ) -> str | None:
-    """What is wrong with one argument. ``sizes`` gathers the axes that arguments share."""
+    """Say what is wrong with one argument, or return None if it is fine.
+
+    ``sizes`` records the size of each named axis, so that later arguments can be compared with it.
+    """
     axes, shape = [wanted], [value]
     if isinstance(value, Tensor):
         dtype, axes, shape = wanted[0], wanted[1].split(), list(value.shape)
@@ -89,7 +100,7 @@ def _describe_problem(
     for axis, size in zip(axes, shape, strict=True):
         least, most = _AXIS_LIMITS.get(axis, _ANY_SIZE)
         if not least <= size <= most:
-            return f'must have {least} to {most} as its {axis}, got {size}'
+            return f'must have a size from {least} to {most} for {axis!r}, got {size}'
         if sizes.setdefault(axis, size) != size:
-            return f'must have {sizes[axis]} as its {axis}, like the others, got {size}'
+            return f'must match the other arguments in {axis!r}: expected {sizes[axis]}, got {size}'
     return None

@@ -1,6 +1,8 @@
-"""Runs serial kernels on several threads.
+"""The CPU backend, which passes tensors to the Numba kernels.
 
-Numba's own ``parallel=True`` kills forked data workers and resets torch's thread count.
+Each function has the arguments and shapes of the function with the same name in ``reference``. The
+kernels are serial, and we split their work over a thread pool ourselves, because Numba's
+``parallel=True`` crashes forked data workers and resets PyTorch's thread count.
 """
 
 import functools
@@ -21,18 +23,18 @@ from .numba_kernels import tubes as tube_kernels
 
 _TOKENS_PER_PARTIAL_SUM = 256
 _QUERIES_AT_ONCE = 512
-# From this many samples on, sorting a cloud into buckets pays.
+# Sorting a cloud into buckets is worth its cost only for at least this many samples.
 _MIN_BUCKETED_SAMPLES = 256
 
 
 @functools.cache
 def _thread_pool(process_id: int) -> ThreadPoolExecutor:
-    # One a process: a forked child inherits its parent's pool, but not the threads.
+    # Each process needs its own pool, because a forked child does not inherit the threads.
     return ThreadPoolExecutor(thread_name_prefix='fourdet-ops')
 
 
 def _run_in_threads(kernel: Callable[..., None], num_items: int, *args: Any) -> None:
-    """Call ``kernel(start, stop, *args)`` over all items, on as many threads as torch uses."""
+    """Split the items over PyTorch's number of threads, and call ``kernel(start, stop, *args)``."""
     shares = max(1, min(torch.get_num_threads(), num_items))
     bounds = [num_items * share // shares for share in range(shares + 1)]
     others = [
@@ -111,7 +113,7 @@ def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tensor:
-    # Chunks of a fixed size, so that the thread count changes no bit of the sum.
+    # Sum in chunks of a fixed size, so that the result does not depend on the number of threads.
     chunks = math.ceil(len(offsets) / _TOKENS_PER_PARTIAL_SUM)
     partial = np.zeros((chunks, grad.shape[1], offsets.shape[2]), np.float32)
     winners = winners.clamp(0, offsets.shape[1] - 1)
@@ -136,7 +138,7 @@ def gaussian_moments(
 
 def _sorted_keys(cells: Tensor, curve: int) -> np.ndarray:
     keys = zorder.curve_keys(zorder.shifted(cells, curve))
-    return np.sort(_array(keys))  # Unlike torch, NumPy sorts with vector instructions.
+    return np.sort(_array(keys))  # NumPy's vectorised sort is faster than PyTorch's.
 
 
 def curve_order(cells: Tensor, curve: int) -> Tensor:
@@ -178,5 +180,8 @@ def neighbor_argmax(features: Tensor, neighbors: Tensor) -> Tensor:
 
 
 def _column_tuple(offsets: Tensor) -> tuple[int, ...]:
-    """A tuple's length is part of its Numba type, so a loop over it is unrolled."""
+    """Return a tuple with one entry for each column of the offsets.
+
+    A tuple's length is part of its Numba type, so Numba can unroll the loops over the columns.
+    """
     return (0,) * offsets.shape[-1]

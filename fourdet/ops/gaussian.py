@@ -1,4 +1,4 @@
-"""The Gaussian of a set of points, in closed forms that need no solver."""
+"""Fits Gaussians to sets of 3D points, using closed forms instead of a linear algebra solver."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,15 @@ from torch import Tensor
 
 
 class Gaussians(NamedTuple):
-    """``[..., 3]`` means, ``[..., 3, 3]`` covariances Σ, and what follows from them.
+    """The Gaussians that ``fit_gaussians`` fitted to sets of J points.
 
     Attributes:
-        mean, covariance: μ and Σ.
-        mahalanobis: ``[..., J]`` each point's (x - μ)ᵀ Σ⁻¹ (x - μ).
-        condition: ``[...]`` the largest eigenvalue of Σ over the smallest.
+        mean: ``[..., 3]`` means μ.
+        covariance: ``[..., 3, 3]`` covariance matrices Σ.
+        mahalanobis: ``[..., J]`` squared Mahalanobis distance of each point, (x - μ)ᵀ Σ⁻¹ (x - μ).
+        condition: ``[...]`` condition numbers: the largest eigenvalue of Σ divided by the smallest.
 
-    Example:
+    Examples:
         >>> fitted = Gaussians(torch.zeros(3), torch.eye(3), torch.ones(8), torch.tensor(1.0))
     """
 
@@ -25,13 +26,18 @@ class Gaussians(NamedTuple):
 
 
 def fit_gaussians(points: Tensor, valid: Tensor, epsilon: float) -> Gaussians:
-    """Fit to the ``[..., J, 3]`` points that the ``[..., J]`` mask marks. Float32, no gradient.
+    """Fit a Gaussian to each set of points, in float32 and without gradients.
 
-    The covariance divides by the number of points and gains ``epsilon`` on its diagonal, so flat,
-    collinear and one-point sets stay finite.
+    The covariance is divided by the number of valid points, not by one less.
+
+    Args:
+        points: ``[..., J, 3]`` coordinates.
+        valid: A ``[..., J]`` mask of the points to fit to.
+        epsilon: A positive number that is added to the diagonal of the covariance. It keeps the
+            results finite for flat, collinear and single-point sets.
     """
     if not epsilon > 0:
-        raise ValueError(f'epsilon must be above 0, got {epsilon}')
+        raise ValueError(f'epsilon must be above 0, got {epsilon}.')
     with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
         axes = points.float().mT.contiguous()
         shares = (valid / valid.sum(dim=-1, keepdim=True).clamp(min=1))[..., None, :]
@@ -46,11 +52,14 @@ def fit_gaussians(points: Tensor, valid: Tensor, epsilon: float) -> Gaussians:
 
 
 def weighted_shape(moments: Tensor, epsilon: float) -> Tensor:
-    """``[..., 13]`` μ, Σ and log cond(Σ) of weighted points. Float32, no gradient.
+    """Describe the Gaussian of weighted points, in float32 and without gradients.
 
     Args:
-        moments: ``[..., 3, 4]`` the weighted means of x, y and z, alone and times each of them.
-        epsilon: As in :func:`fit_gaussians`.
+        moments: ``[..., 3, 4]`` weighted means. Row i holds the means of xᵢ, xᵢ·x, xᵢ·y and xᵢ·z.
+        epsilon: Added to the diagonal of the covariance.
+
+    Returns:
+        ``[..., 13]`` values: the mean, the flattened covariance and its log condition number.
     """
     with torch.no_grad(), torch.autocast(moments.device.type, enabled=False):
         mean, identity = moments[..., 0], torch.eye(3, device=moments.device)
@@ -60,12 +69,12 @@ def weighted_shape(moments: Tensor, epsilon: float) -> Tensor:
 
 
 def _condition(covariance: Tensor, whitening: Tensor) -> Tensor:
-    # The smallest eigenvalue drowns in rounding; the inverse's largest does not.
+    # The smallest eigenvalue would be lost to rounding, so use the largest one of the inverse.
     return _largest_eigenvalue(covariance) * _largest_eigenvalue(whitening.mT @ whitening)
 
 
 def _inverse_cholesky(matrix: Tensor, least_eigenvalue: float) -> Tensor:
-    """L⁻¹ for ``[..., 3, 3]`` matrices L Lᵀ."""
+    """Return L⁻¹, where L is the Cholesky factor of each ``[..., 3, 3]`` matrix."""
     xx, xy, xz, _, yy, yz, _, _, zz = matrix.flatten(-2).unbind(-1)
     a = xx.rsqrt()
     l21, l31 = xy * a, xz * a
@@ -78,7 +87,7 @@ def _inverse_cholesky(matrix: Tensor, least_eigenvalue: float) -> Tensor:
 
 
 def _largest_eigenvalue(matrix: Tensor) -> Tensor:
-    """Of symmetric ``[..., 3, 3]`` matrices, by the trigonometric solution of the cubic."""
+    """Solve the characteristic cubic of symmetric ``[..., 3, 3]`` matrices for its largest root."""
     center = matrix.diagonal(dim1=-2, dim2=-1).mean(dim=-1)
     shifted = matrix - center[..., None, None] * torch.eye(3, device=matrix.device)
     spread = (shifted.square().sum(dim=(-2, -1)) / 6).sqrt()

@@ -1,13 +1,15 @@
-"""Admits each Triton kernel only once it has matched the reference on this GPU."""
+"""Registers the kernels as ``torch.ops.fourdet`` operators, which ``torch.compile`` can trace.
+
+The decorated functions below only describe the shapes of each operator's outputs. The work is done
+by ``cpu`` on the CPU, by ``triton_backend`` on CUDA, and by ``reference`` everywhere else. A Triton
+kernel is used only after it has matched the reference on the GPU at hand.
+"""
 
 import functools
 import importlib
 import warnings
 from collections.abc import Callable
-from typing import (
-    Any,
-    List,  # noqa: UP035
-)
+from typing import Any, List  # noqa: UP035
 
 import torch
 from torch import Tensor
@@ -30,24 +32,27 @@ TRITON_TRIALS: dict[str, Callable[[Tensor], tuple]] = {
     'tube_max': lambda x: (x[:, :9, :4], x[0, :70, 2:]),
     'tube_max_weight_grad': lambda x: (x[:, :70, 5], x[:, :9, :4], (x[:, :70, 0] > 0).short()),
 }
-"""For each operator with a kernel, its trial's arguments, made from ``[2, 300, 6]`` numbers."""
+"""For each Triton operator, a function that makes test arguments from a ``[2, 300, 6]`` tensor."""
 
 
 @functools.cache
 def verified_gpu_kernel(name: str, device: torch.device) -> Callable[..., Any]:
-    """The Triton form of an operator or, with a warning, the reference."""
+    """Return an operator's Triton implementation if it passes a test on this device.
+
+    If Triton is missing or the test fails, warn and return the reference implementation.
+    """
     expected = getattr(reference, name)
     numbers = torch.randn(2, 300, 6, generator=torch.Generator().manual_seed(0))
-    # On a lattice there are ties to break, and sums are exact in any order.
+    # Round the inputs to a lattice. That creates ties, and makes sums exact in any order.
     trial = TRITON_TRIALS[name]((4 * numbers).round() / 4)
     try:
         kernel = getattr(importlib.import_module('fourdet.ops.triton_backend'), name)
         actual = kernel(*(x.to(device) if isinstance(x, Tensor) else x for x in trial))
         torch.testing.assert_close(actual, expected(*trial), rtol=0, atol=0, check_device=False)
-    except Exception as error:  # Triton may be absent, or fail to compile, launch or agree.
+    except Exception as error:  # Triton may be missing, fail to run, or give a wrong result.
         warnings.warn(
-            f'The Triton kernel of {name} failed its check on {device}, so the slower PyTorch '
-            f'form runs instead. {type(error).__name__}: {error}',
+            f'The Triton kernel for {name} failed its check on {device}, so the slower PyTorch '
+            f'implementation is used instead. {type(error).__name__}: {error}',
             stacklevel=1,
         )
         return expected
@@ -55,7 +60,7 @@ def verified_gpu_kernel(name: str, device: torch.device) -> Callable[..., Any]:
 
 
 def _register_operator(shapes: Callable[..., Any]) -> Any:
-    """Register the backends' function of this name. ``shapes`` makes its empty outputs."""
+    """Register the operator that has the name of ``shapes``, which returns its empty outputs."""
     name = shapes.__name__
     operator = torch.library.custom_op(
         f'fourdet::{name}',
@@ -129,7 +134,7 @@ def gaussian_moments(
     offsets: Tensor,
     counts: Tensor,
     radius: float,
-    sigmas: List[float],  # noqa: UP006 (torch 2.6 infers no schema from `list`)
+    sigmas: List[float],  # noqa: UP006 (torch 2.6 cannot infer a schema from `list`)
     epsilon: float,
 ) -> tuple[Tensor, Tensor]:
     tokens, width = offsets.shape[0], offsets.shape[3]

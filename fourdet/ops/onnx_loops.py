@@ -1,10 +1,10 @@
-"""The backend for export: the reference, but for sampling, which becomes an ONNX ``Loop``.
+"""The backend for ONNX export: the reference operators, with sampling as an ONNX ``Loop``.
 
-Tracing the reference would write a dozen nodes for every anchor. Its other loops run over a tube's
-frames and neighbours, and do not grow with the clip.
+Tracing the reference's farthest point sampling would add a dozen nodes for every anchor. The
+reference's other loops run over a tube's frames and neighbours, so they stay small.
 """
 
-# ONNX Script is compiled to a graph, and follows typing rules of its own.
+# ONNX Script functions are compiled to a graph, and follow their own typing rules.
 # mypy: disable-error-code="arg-type, assignment, call-overload, operator, type-var"
 
 from typing import Any
@@ -16,7 +16,8 @@ from onnxscript import opset18 as op
 from . import library, reference
 
 OPSET = op.version
-farthest_point_sample = library.farthest_point_sample  # Tracing keeps an operator whole.
+# A registered operator is traced as a single node, which TRANSLATIONS then replaces.
+farthest_point_sample = library.farthest_point_sample
 
 
 def __getattr__(name: str) -> Any:
@@ -25,7 +26,7 @@ def __getattr__(name: str) -> Any:
 
 @script()
 def _sampling_loop(points: FLOAT, to_taken: FLOAT, taken: INT64, steps: INT64) -> INT64:
-    """Fill ``[B, 1 + steps]`` zeros with the reference's arithmetic, in the same order."""
+    """Fill ``taken``, ``[B, 1 + steps]`` zeros, using exactly the reference's arithmetic."""
     x = op.Gather(points, 0, axis=2)
     y = op.Gather(points, 1, axis=2)
     z = op.Gather(points, 2, axis=2)
@@ -51,4 +52,4 @@ def _translate_sampling(points: Any, num_samples: int) -> Any:
 
 
 TRANSLATIONS: Any = {torch.ops.fourdet.farthest_point_sample.default: _translate_sampling}
-"""For the exporter's ``custom_translation_table``."""
+"""The ``custom_translation_table`` to pass to ``torch.onnx.export``."""

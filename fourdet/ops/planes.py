@@ -1,4 +1,4 @@
-"""Planes by RANSAC, with shapes that do not depend on the points."""
+"""Fits planes with RANSAC. All tensor shapes are independent of the points' values."""
 
 import torch
 import torch.nn.functional as F
@@ -7,26 +7,34 @@ from torch import Tensor
 from .points import check_clouds
 
 _SCORED_POINTS = 512
-# Multiples of these irrational numbers fill the unit cube evenly, without a random generator.
+# Multiples of these irrational numbers, modulo 1, cover the unit cube evenly. They replace random
+# numbers, so that the result is deterministic.
 _SEQUENCE_STEPS = (0.8191725134, 0.6710436067, 0.5497004779)
 
 
 def fit_planes(points: Tensor, num_planes: int, threshold: float, trials: int = 256) -> Tensor:
-    """Find the plane with the most points, refine it, take its points out, and repeat.
+    """Find the largest planes in each cloud, one after another.
+
+    Each round finds the plane with the most points, refines it by least squares, and removes its
+    points.
 
     Args:
-        points: ``[B, N, 3]`` in random order. The first 512 are used.
-        num_planes: P.
-        threshold: A point this near to a plane lies on it.
-        trials: The triples of points that are tried for each plane.
+        points: ``[B, N, 3]`` coordinates in random order. Only the first 512 points are used.
+        num_planes: The number of planes P.
+        threshold: A point lies on a plane if it is closer to it than this.
+        trials: The number of point triples to try for each plane.
 
     Returns:
-        ``[B, P, 4]`` unit normals n and offsets d, with n·x + d = 0 on the plane. Once no three
-        points are left to span one, a plane has n = 0 and lies infinitely far from every point.
+        ``[B, P, 4]`` planes, each a unit normal n and an offset d with n·x + d = 0. If the
+            remaining points span no plane, n is zero and d is infinite, so that no point is near
+            it.
     """
     check_clouds(points=points)
     if num_planes < 1 or trials < 1 or not threshold > 0:
-        raise ValueError('num_planes, threshold and trials must all be above 0')
+        raise ValueError(
+            f'num_planes, threshold and trials must be above 0, got {num_planes}, {threshold} and '
+            f'{trials}.'
+        )
     with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
         points = points[:, :_SCORED_POINTS].float()
         numbers = torch.arange(1, trials + 1, device=points.device)
@@ -43,13 +51,21 @@ def fit_planes(points: Tensor, num_planes: int, threshold: float, trials: int = 
 
 
 def nearest_plane(points: Tensor, planes: Tensor) -> Tensor:
-    """``[B, N]`` index of the ``[B, P, 4]`` plane that is nearest to each ``[B, N, 3]`` point."""
+    """Assign each point to its nearest plane.
+
+    Args:
+        points: ``[B, N, 3]`` coordinates.
+        planes: ``[B, P, 4]`` planes from ``fit_planes``.
+
+    Returns:
+        ``[B, N]`` int64 plane indices.
+    """
     with torch.autocast(points.device.type, enabled=False):
         return _distances(points.detach().float(), planes).argmin(dim=1)
 
 
 def _distances(points: Tensor, planes: Tensor) -> Tensor:
-    """``[B, P, N]``."""
+    """Return the ``[B, P, N]`` distances from each plane to each point."""
     return (planes[..., :3] @ points.mT).add_(planes[..., 3:]).abs_()
 
 
@@ -59,6 +75,7 @@ def _plane_through(point: Tensor, normal: Tensor, exists: Tensor) -> Tensor:
 
 
 def _planes_of_triples(points: Tensor, free: Tensor, shares: Tensor) -> Tensor:
+    """Return ``[B, trials, 4]`` candidate planes, each through three points that are still free."""
     free_first = (~free).byte().argsort(dim=1, stable=True)
     picks = free_first.gather(1, (shares * free.sum(dim=1, keepdim=True)).long())
     a, b, c = points.take_along_dim(picks[..., None], dim=1).unflatten(1, (-1, 3)).unbind(2)
@@ -67,7 +84,7 @@ def _planes_of_triples(points: Tensor, free: Tensor, shares: Tensor) -> Tensor:
 
 
 def _least_squares_plane(points: Tensor, inliers: Tensor) -> Tensor:
-    """The ``[B, 1, 4]`` plane nearest to the ``[B, N]`` inliers."""
+    """Fit a ``[B, 1, 4]`` plane to the points in the ``[B, N]`` mask."""
     inliers = inliers[..., None]
     count = inliers.sum(dim=1, keepdim=True)
     centroid = torch.where(inliers, points, 0).sum(dim=1, keepdim=True) / count.clamp(min=1)
@@ -79,9 +96,10 @@ def _least_squares_plane(points: Tensor, inliers: Tensor) -> Tensor:
 
 
 def _thinnest_direction(scatter: Tensor) -> Tensor:
-    """``[B, 1, 3]`` least eigenvector of ``[B, 3, 3]`` matrices. ``eigh`` would wait for a GPU."""
+    """Return the ``[B, 1, 3]`` eigenvector of the smallest eigenvalue of ``[B, 3, 3]`` matrices."""
     scatter = F.normalize(scatter.flatten(1), eps=1e-30).view_as(scatter)
-    # It is the adjugate's greatest, which high powers bring out.
+    # This is the dominant eigenvector of the adjugate, so repeated squaring finds it.
+    # torch.linalg.eigh would force a GPU to synchronise.
     power = torch.linalg.cross(scatter.roll(1, dims=1), scatter.roll(2, dims=1))
     for _ in range(8):
         power = F.normalize(power.flatten(1)).view_as(power)

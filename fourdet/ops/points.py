@@ -1,4 +1,4 @@
-"""Operators on single point clouds. All compute in float32, also under autocast."""
+"""Operators on batches of single point clouds. They compute in float32, even under autocast."""
 
 from typing import Literal, overload
 
@@ -11,36 +11,41 @@ EmptyBall = Literal['first', 'nearest']
 
 
 def check_clouds(**clouds: Tensor) -> None:
+    """Raise ``ValueError`` unless all arguments are non-empty ``[B, N, 3]`` with the same B."""
     for name, cloud in clouds.items():
         if cloud.ndim != 3 or cloud.shape[2] != 3 or cloud.shape[1] == 0:
-            raise ValueError(f'{name} must be [B, N, 3] with N > 0, got {list(cloud.shape)}')
+            raise ValueError(f'{name} must be [B, N, 3] with N > 0, got {list(cloud.shape)}.')
     if len({len(cloud) for cloud in clouds.values()}) > 1:
-        raise ValueError(f'{" and ".join(clouds)} must have the same batch size')
+        raise ValueError(f'{" and ".join(clouds)} must have the same batch size.')
 
 
 def check_ball(radius: float, num_neighbors: int, empty: str) -> None:
-    """Refuse ball settings that no backend can serve."""
+    """Raise ``ValueError`` if the settings of a ball query are invalid."""
     if not radius > 0 or num_neighbors < 1:
-        raise ValueError(f'radius and num_neighbors must be > 0, got {radius}, {num_neighbors}')
+        raise ValueError(
+            f'radius and num_neighbors must be above 0, got {radius} and {num_neighbors}.'
+        )
     if empty not in ('first', 'nearest'):
-        raise ValueError(f"an empty ball takes the 'first' or 'nearest' point, not {empty!r}")
+        raise ValueError(f"empty must be 'first' or 'nearest', got {empty!r}.")
 
 
 def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
-    """Start at index 0, then keep taking the point farthest from those taken.
+    """Choose M well-spread points from each cloud.
 
-    A tie goes to the lowest index, so index 0 repeats once all distinct points are taken.
+    Sampling starts at index 0, and then repeatedly takes the point that is farthest from all points
+    taken so far. The lowest index wins a tie, so index 0 repeats once every distinct point has been
+    taken.
 
     Args:
-        points: ``[B, N, 3]``.
-        num_samples: M, which may exceed N.
+        points: ``[B, N, 3]`` coordinates.
+        num_samples: The number of samples M, which may exceed N.
 
     Returns:
         ``[B, M]`` int64 indices.
     """
     check_clouds(points=points)
     if num_samples < 1:
-        raise ValueError(f'num_samples must be at least 1, got {num_samples}')
+        raise ValueError(f'num_samples must be at least 1, got {num_samples}.')
     return backend().farthest_point_sample(points.detach().float(), num_samples)
 
 
@@ -71,21 +76,25 @@ def ball_query(
     empty: EmptyBall = 'first',
     return_counts: bool = False,
 ) -> Tensor | tuple[Tensor, Tensor]:
-    """The first K points, in index order, that are nearer to each centre than ``radius``.
+    """Find up to K points within a radius of each centre.
 
-    A short list is padded with its first hit.
+    The first K such points are returned, in index order. If there are fewer, the first of them is
+    repeated to fill the list.
 
     Args:
-        points: ``[B, N, 3]``, in random order if the K are to be a fair sample.
-        centers: ``[B, M, 3]``.
-        radius: A point at exactly this distance is outside.
-        num_neighbors: K.
-        empty: What an empty ball holds. ``'first'`` is point 0, however far, which published
-            weights were trained with. ``'nearest'`` suits sparse data.
-        return_counts: Also return the ``[B, M]`` numbers of true hits, at most K.
+        points: ``[B, N, 3]`` coordinates. Shuffle them first if the K points should be a fair
+            sample.
+        centers: ``[B, M, 3]`` centres of the balls.
+        radius: The radius of the balls. A point at exactly this distance is outside.
+        num_neighbors: The number of points K.
+        empty: What to return for a ball with no points. ``'first'`` gives point 0, however far away
+            it is; the published weights were trained that way. ``'nearest'`` gives the nearest
+            point, which is better for sparse data.
+        return_counts: Also return how many points were found in each ball, up to K.
 
     Returns:
-        ``[B, M, K]`` int64 indices.
+        ``[B, M, K]`` int64 indices. With ``return_counts``, a tuple of these and the ``[B, M]``
+            counts.
     """
     check_clouds(points=points, centers=centers)
     check_ball(radius, num_neighbors, empty)
@@ -96,14 +105,17 @@ def ball_query(
 
 
 def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
-    """Mean squared distance to the nearest point from ``a`` to ``b``, plus ``b`` to ``a``.
+    """Compute the Chamfer distance between pairs of clouds.
+
+    This is the mean squared distance from each point of ``a`` to its nearest point in ``b``, plus
+    the same from ``b`` to ``a``.
 
     Args:
-        a: ``[B, N, 3]``.
-        b: ``[B, M, 3]``.
+        a: ``[B, N, 3]`` coordinates.
+        b: ``[B, M, 3]`` coordinates.
 
     Returns:
-        ``[B]``, differentiable in both clouds.
+        ``[B]`` distances, differentiable with respect to both clouds.
     """
     check_clouds(a=a, b=b)
     a, b = a.float(), b.float()
@@ -119,26 +131,32 @@ def _mean_nearest_distance(queries: Tensor, points: Tensor) -> Tensor:
 def interpolate_features(
     points: Tensor, features: Tensor, queries: Tensor, nearest: Tensor | None = None
 ) -> Tensor:
-    """At each query, the mean of its three nearest points' features, by inverse distance.
+    """Interpolate features at the queries from their three nearest points.
+
+    Each of the points is weighted by the inverse of its distance.
 
     Args:
-        points: ``[B, N, 3]``.
-        features: ``[B, N, C]``.
-        queries: ``[B, M, 3]``.
-        nearest: ``[B, M, K]`` points to take instead, from a faster search.
+        points: ``[B, N, 3]`` coordinates at which the features are known.
+        features: ``[B, N, C]`` features of those points.
+        queries: ``[B, M, 3]`` coordinates to interpolate at.
+        nearest: ``[B, M, K]`` indices to use instead of the three nearest points, for example from
+            ``curve_neighbors``.
 
     Returns:
-        ``[B, M, C]``, differentiable in the features.
+        ``[B, M, C]`` features, differentiable with respect to ``features``.
     """
     check_clouds(points=points, queries=queries)
     if features.shape[:-1] != points.shape[:2]:
-        raise ValueError(f'features must be [B, N, C] like the points, got {list(features.shape)}')
+        raise ValueError(
+            'features must be [B, N, C] with the same B and N as points, got '
+            f'{list(features.shape)}.'
+        )
     points, queries = points.detach().float(), queries.detach().float()
     batch, count = points.shape[:2]
     if nearest is None:
         nearest = backend().nearest_points(points, queries, min(3, count))
     rows = nearest + count * torch.arange(batch, device=points.device)[:, None, None]
-    # Clamped, since ONNX's optimiser would drop so small an addend.
+    # Clamp the distance rather than add an epsilon, which the ONNX optimiser would remove.
     weights = 1 / (points.flatten(0, 1)[rows] - queries[:, :, None]).norm(dim=-1).clamp(min=1e-8)
     weights = weights / weights.sum(dim=-1, keepdim=True)
     gathered = features.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
@@ -146,19 +164,22 @@ def interpolate_features(
 
 
 def inlier_indices(points: Tensor, radius: float, min_neighbors: int) -> Tensor:
-    """Each cloud's inliers in their order, and then again from the start, until there are N.
+    """Remove isolated points from each cloud, without changing the number of points.
 
-    An inlier has ``min_neighbors`` other points within ``radius``. A cloud in which under half of
-    the points have that is sparse, not dirty, and all of its points are kept.
+    If fewer than half of a cloud's points are inliers, the cloud is taken to be sparse rather than
+    noisy, and all of its points are kept.
 
     Args:
-        points: ``[B, N, 3]``.
+        points: ``[B, N, 3]`` coordinates.
+        radius: The distance within which neighbours are counted.
+        min_neighbors: The number of other points that an inlier has within ``radius``.
 
     Returns:
-        ``[B, N]`` int64 indices.
+        ``[B, N]`` int64 indices of the inliers in their original order, repeated from the start to
+            fill all N slots.
     """
     if min_neighbors < 1:
-        raise ValueError(f'min_neighbors must be at least 1, got {min_neighbors}')
+        raise ValueError(f'min_neighbors must be at least 1, got {min_neighbors}.')
     _, counts = ball_query(points, points, radius, 1 + min_neighbors, return_counts=True)
     total, kept = points.shape[1], (counts > min_neighbors).long()
     kept = torch.where(2 * kept.sum(dim=1, keepdim=True) < total, 1, kept)

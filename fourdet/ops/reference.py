@@ -1,4 +1,8 @@
-"""The operators in plain PyTorch, for any device. They define what the kernels must return."""
+"""The operators in plain PyTorch, for any device.
+
+These functions define the results that the kernels must reproduce. The public functions in
+``fourdet.ops`` check the arguments and describe the rules in full.
+"""
 
 from collections.abc import Callable
 from functools import wraps
@@ -11,12 +15,12 @@ from .gaussian import fit_gaussians
 from .zorder import CURVES, MAX_POINTS, curve_codes, curve_keys, shifted, window_size
 
 _NEIGHBORS_AT_ONCE = 4
-_SEARCH_BITS = 5  # Wide steps make a smaller exported graph than bisection.
+_SEARCH_BITS = 5  # Searching 32 ways at each step exports a smaller graph than bisection.
 _DISTANCES_AT_ONCE = 2**25
 
 
 def _in_chunks(search: Callable[..., Any]) -> Callable[..., Any]:
-    """Bound the memory of a search in ``[B, N, 3]`` points for ``[B, M, 3]`` queries."""
+    """Make a search run on a few clouds or queries at a time, to limit its memory use."""
 
     @wraps(search)
     def chunked(points: Tensor, queries: Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -41,13 +45,13 @@ def _in_chunks(search: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _squared_distances(points: Tensor, centers: Tensor) -> Tensor:
-    """``[B, M, N]``, summed in the kernels' order, since rounding decides the indices."""
+    """Return ``[B, M, N]`` squared distances, summed in the kernels' order to round as they do."""
     dx, dy, dz = (points[:, None, :, axis] - centers[:, :, None, axis] for axis in range(3))
     return dx * dx + dy * dy + dz * dz
 
 
 def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
-    """``[B, N, 3]`` to ``[B, M]`` indices."""
+    """Sample ``[B, M]`` indices from ``[B, N, 3]`` points."""
     taken = [points.new_zeros(len(points), 1, dtype=torch.int64)]
     min_distances = torch.full_like(points[..., 0], torch.inf)
     for _ in range(num_samples - 1):
@@ -60,13 +64,13 @@ def farthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
 
 @_in_chunks
 def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
-    """``[B, M]`` index of the ``[B, N, 3]`` point nearest to each ``[B, M, 3]`` query."""
+    """Return the ``[B, M]`` index of the nearest ``[B, N, 3]`` point to each query."""
     return _squared_distances(points, queries).argmin(dim=-1)
 
 
 @_in_chunks
 def nearest_points(points: Tensor, queries: Tensor, count: int) -> Tensor:
-    """``[B, M, count]`` indices, nearest first. A tie goes to the lowest index."""
+    """Return ``[B, M, count]`` indices, nearest first. The lowest index wins a tie."""
     distances, found = _squared_distances(points, queries), []
     for _ in range(count):
         found.append(distances.argmin(dim=-1, keepdim=True))
@@ -78,7 +82,7 @@ def nearest_points(points: Tensor, queries: Tensor, count: int) -> Tensor:
 def ball_query(
     points: Tensor, centers: Tensor, radius: float, num_neighbors: int, nearest: bool
 ) -> tuple[Tensor, Tensor]:
-    """``[B, M, K]`` indices and ``[B, M]`` counts."""
+    """Return the ``[B, M, K]`` indices of the points in each ball, and their ``[B, M]`` counts."""
     num_points = points.shape[1]
     inside = _squared_distances(points, centers) < radius * radius
     order = torch.arange(num_points, device=points.device, dtype=torch.int32)
@@ -100,7 +104,7 @@ def build_tubes(
     num_neighbors: int,
     nearest: bool,
 ) -> tuple[Tensor, Tensor]:
-    """``[B, L, M, W, K, 4 + F]`` offsets and ``[B, L, M, W]`` counts."""
+    """Return the tubes' ``[B, L, M, W, K, 4 + F]`` offsets and ``[B, L, M, W]`` counts."""
     clips = torch.arange(len(points), device=points.device)[:, None]
     centers, frames = anchors.flatten(0, 1), frames.clamp(0, points.shape[1] - 1)
     rows = torch.arange(len(centers), device=points.device)[:, None, None]
@@ -120,7 +124,12 @@ def build_tubes(
 
 
 def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """``[S, J, D]`` and ``[C, D]`` to the ``[S, C]`` maxima and their positions."""
+    """Project ``[S, J, D]`` offsets with a ``[C, D]`` weight, and take the maximum over J.
+
+    Returns:
+        maxima: ``[S, C]`` values.
+        winners: ``[S, C]`` int16 index of the neighbour that gave each maximum.
+    """
     best = offsets.new_full((len(offsets), len(weight)), -torch.inf)
     winners = torch.zeros_like(best, dtype=torch.int16)
     with torch.autocast(offsets.device.type, enabled=False):
@@ -132,7 +141,7 @@ def tube_max(offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tensor:
-    """``[C, D]`` from the ``[S, C]`` output gradient and the winning offsets."""
+    """Return the ``[C, D]`` weight gradient of ``tube_max`` from its ``[S, C]`` output gradient."""
     winners = winners.clamp(0, offsets.shape[1] - 1)
     winning = offsets.gather(1, winners.long()[..., None].expand(-1, -1, offsets.shape[2]))
     return (grad[..., None] * winning).sum(dim=0)
@@ -141,7 +150,12 @@ def tube_max_weight_grad(grad: Tensor, offsets: Tensor, winners: Tensor) -> Tens
 def gaussian_moments(
     offsets: Tensor, counts: Tensor, radius: float, sigmas: list[float], epsilon: float
 ) -> tuple[Tensor, Tensor]:
-    """``[S, W, K, D]`` and ``[S, W]`` to ``[S, 13]`` shapes and ``[S, scales, D, 1 + D]``."""
+    """Compute the statistics of tubes from ``[S, W, K, D]`` offsets and ``[S, W]`` counts.
+
+    Returns:
+        shapes: ``[S, 13]`` values that describe each tube's Gaussian.
+        moments: ``[S, len(sigmas), D, 1 + D]`` weighted sums.
+    """
     valid = (torch.arange(offsets.shape[2], device=counts.device) < counts[..., None]).flatten(1)
     offsets = offsets.flatten(1, 2)
     xyz = offsets[..., :3] / radius
@@ -157,17 +171,17 @@ def gaussian_moments(
 
 
 def curve_order(cells: Tensor, curve: int) -> Tensor:
-    """``[B, N, 3]`` cells to ``[B, N]`` indices."""
+    """Return the ``[B, N]`` indices that sort ``[B, N, 3]`` grid cells along a curve."""
     return curve_keys(shifted(cells, curve)).sort().values & (MAX_POINTS - 1)
 
 
 def _gather_windows(values: Tensor, places: Tensor) -> Tensor:
-    """``[..., N]`` values at ``[..., M, W]`` places."""
+    """Gather ``[..., N]`` values at ``[..., M, W]`` indices."""
     return values.gather(-1, places.flatten(-2)).view_as(places)
 
 
 def _count_below(ascending: Tensor, values: Tensor) -> Tensor:
-    """``torch.searchsorted``, which ONNX lacks, of ``[..., M]`` values in ``[..., N]``."""
+    """Compute ``torch.searchsorted(ascending, values)``, which cannot be exported to ONNX."""
     size, below = ascending.shape[-1], torch.zeros_like(values)
     pivots = torch.arange(1, 2**_SEARCH_BITS, device=values.device)
     for bit in reversed(range(0, int(size).bit_length(), _SEARCH_BITS)):
@@ -177,7 +191,7 @@ def _count_below(ascending: Tensor, values: Tensor) -> Tensor:
 
 
 def curve_neighbors(cells: Tensor, queries: Tensor, count: int) -> Tensor:
-    """``[B, M, count]`` indices of the ``[B, N, 3]`` cells, for ``[B, M, 3]`` queries."""
+    """Return ``[B, M, count]`` indices of the ``[B, N, 3]`` cells near ``[B, M, 3]`` queries."""
     size, curves = cells.shape[1], torch.arange(CURVES, device=cells.device)[:, None, None, None]
     along, width = curve_keys(shifted(cells, curves)).sort().values, window_size(count, size)
     starts = _count_below(along, curve_codes(shifted(queries, curves))) - width // 2
@@ -194,7 +208,7 @@ def curve_neighbors(cells: Tensor, queries: Tensor, count: int) -> Tensor:
 
 
 def neighbor_argmax(features: Tensor, neighbors: Tensor) -> Tensor:
-    """``[B, M, C]``: of the ``[B, M, K]`` neighbours, the first with each channel's maximum."""
+    """Return the ``[B, M, C]`` index of the first neighbour that has each channel's maximum."""
     batch, size = features.shape[:2]
     neighbors = neighbors.clamp(0, size - 1)
     rows = neighbors + size * torch.arange(batch, device=features.device)[:, None, None]

@@ -1,4 +1,8 @@
-"""The GPU backend: launches the Triton kernels. Shapes are as in ``reference``."""
+"""The CUDA backend, which launches the Triton kernels.
+
+Each function has the arguments and shapes of the function with the same name in ``reference``.
+Import this module only when it is needed, because Triton is optional.
+"""
 
 from typing import Any
 
@@ -9,9 +13,9 @@ from triton import cdiv, next_power_of_2
 from . import reference
 from . import triton_kernels as kernels
 
-# A larger cloud does not fit one program's registers.
+# A larger cloud does not fit into the registers of one Triton program.
 _MAX_SAMPLED_POINTS = 32_768
-# Fused multiply-adds round differently, and would choose other points.
+# Fused multiply-add rounds differently, which would change the points that are chosen.
 _EXACT = {'enable_fp_fusion': False}
 
 
@@ -50,7 +54,13 @@ def nearest_point(points: Tensor, queries: Tensor) -> Tensor:
 def _query_windows(
     points: Tensor, centers: Tensor, clouds: Tensor, radius: float, neighbors: int, nearest: bool
 ) -> tuple[Tensor, Tensor, dict[str, int]]:
-    """``[..., M, W, K]`` indices and counts of ``[..., M, 3]`` centres in ``[..., W]`` clouds."""
+    """Run a ball query for ``[..., M, 3]`` centres in each of their ``[..., W]`` clouds.
+
+    Returns:
+        indices: ``[..., M, W, K]`` point indices.
+        counts: ``[..., M, W]`` numbers of points found.
+        sizes: The kernel's compile-time sizes, which ``gather_offsets`` needs too.
+    """
     counts = clouds.new_empty(*centers.shape[:-1], clouds.shape[-1])
     indices = clouds.new_empty(*counts.shape, neighbors)
     sizes = dict(zip(('N', 'COLUMNS'), points.shape[-2:], strict=True))
@@ -89,7 +99,7 @@ def build_tubes(
 
 
 def _tiles(offsets: Tensor, channels: int, tokens: int) -> tuple[tuple[int, int], dict[str, int]]:
-    """The grid and the sizes for tiles of so many tokens by 64 channels."""
+    """Return the launch grid and compile-time sizes for tiles of ``tokens`` × 64 channels."""
     sizes = {'J': offsets.shape[1], 'D': offsets.shape[2], 'C': channels}
     grid = cdiv(len(offsets), tokens), cdiv(channels, 64)
     return grid, {**sizes, 'BLOCK_S': tokens, 'BLOCK_C': 64}

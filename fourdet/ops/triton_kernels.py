@@ -1,4 +1,4 @@
-"""Triton kernels on contiguous tensors. Upper-case arguments are fixed when one is compiled."""
+"""The Triton kernels. Tensors must be contiguous, and upper-case arguments are compile-time."""
 
 import triton
 import triton.language as tl
@@ -18,7 +18,7 @@ def _squared_distances(xs, ys, zs, x, y, z):
 
 @triton.jit
 def farthest_point_sample(points, indices, N: tl.constexpr, M: tl.constexpr, BLOCK: tl.constexpr):
-    """A program holds a whole cloud in registers."""
+    """Each program samples one cloud, which it holds in registers."""
     cloud = tl.program_id(0).to(tl.int64)
     points += cloud * N * 3
     place = tl.arange(0, BLOCK)
@@ -37,7 +37,7 @@ def farthest_point_sample(points, indices, N: tl.constexpr, M: tl.constexpr, BLO
 def nearest_points(
     points, queries, indices, N: tl.constexpr, M: tl.constexpr, K: tl.constexpr, BLOCK: tl.constexpr
 ):
-    """A program takes a block of one cloud's queries past all its points, once for each rank."""
+    """Each program handles a block of one cloud's queries, and scans the cloud K times."""
     blocks: tl.constexpr = (M + BLOCK - 1) // BLOCK
     cloud = tl.program_id(0).to(tl.int64) // blocks
     place = tl.program_id(0) % blocks * BLOCK + tl.arange(0, BLOCK)
@@ -72,7 +72,7 @@ def query_windows(
     BLOCK: tl.constexpr,
     BLOCK_K: tl.constexpr,
 ):
-    """A program fills one ball: a centre's, in one of the W ``clouds`` of its window."""
+    """Each program runs the ball query for one centre in one of the W frames of its window."""
     ball = tl.program_id(0).to(tl.int64)
     x, y, z = _load_xyz(centers + ball // W * 3, ball >= 0)
     points += tl.load(clouds + ball // (W * M) * W + ball % W) * N * COLUMNS
@@ -116,7 +116,7 @@ def gather_offsets(
     K: tl.constexpr,
     BLOCK: tl.constexpr,
 ):
-    """A program writes a block of the flat ``[..., W, K, COLUMNS + 1]`` offsets."""
+    """Each program writes one block of the flattened ``[..., W, K, COLUMNS + 1]`` offsets."""
     place = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     present, neighbor, column = place < total, place // (COLUMNS + 1), place % (COLUMNS + 1)
     ball = neighbor // K
@@ -142,7 +142,7 @@ def tube_max(
     BLOCK_S: tl.constexpr,
     BLOCK_C: tl.constexpr,
 ):
-    """A program keeps a tile of tokens × channels in registers. ``weight`` is ``[D, C]``."""
+    """Each program computes one tile of tokens × channels. ``weight`` is ``[D, C]``."""
     token = (tl.program_id(0).to(tl.int64) * BLOCK_S + tl.arange(0, BLOCK_S))[:, None]
     channel = (tl.program_id(1) * BLOCK_C + tl.arange(0, BLOCK_C))[None, :]
     best = tl.full((BLOCK_S, BLOCK_C), float('-inf'), tl.float32)
@@ -153,7 +153,8 @@ def tube_max(
             offset = tl.load(offsets + (token * J + j) * D + d, mask=token < num_tokens, other=0.0)
             value += offset * tl.load(weight + d * C + channel, mask=channel < C, other=0.0)
         winner = tl.where(value > best, j, winner)
-        best = tl.where((value > best) | (value != value), value, best)  # A NaN wins and stays.
+        # A NaN becomes the maximum and stays, as in PyTorch.
+        best = tl.where((value > best) | (value != value), value, best)
     present = (token < num_tokens) & (channel < C)
     tl.store(features + token * C + channel, best, mask=present)
     tl.store(winners + token * C + channel, winner.to(tl.int16), mask=present)
@@ -172,7 +173,7 @@ def tube_max_weight_grad(
     BLOCK_S: tl.constexpr,
     BLOCK_C: tl.constexpr,
 ):
-    """A program writes one tile's sum. With no atomic addition, every run gives the same bits."""
+    """Each program writes one tile's partial sum. Avoiding atomics keeps it deterministic."""
     chunk = tl.program_id(0).to(tl.int64)
     token = (chunk * BLOCK_S + tl.arange(0, BLOCK_S))[:, None]
     channel = tl.program_id(1) * BLOCK_C + tl.arange(0, BLOCK_C)

@@ -1,4 +1,8 @@
-"""Tubes: an anchor's neighbours in each frame of a window."""
+"""Operators that build tubes and reduce them to tokens.
+
+A tube is the neighbourhood of an anchor in space and time: K nearby points in each of the W frames
+around the anchor's frame.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,18 +25,22 @@ def build_tubes(
     *,
     empty: EmptyBall = 'first',
 ) -> tuple[Tensor, Tensor]:
-    """Ball-query every anchor in each frame of its window.
+    """Build each anchor's tube, with a ball query in every frame of its time window.
 
     Args:
-        points: ``[B, T, N, 3 + F]``: xyz, then any features.
-        anchors: ``[B, L, M, 3]``.
-        frames: ``[B, L, W]`` the frames in each anchor frame's window, clamped to the clip.
-        time_offsets: ``[B, L, W]`` the dt to record for each of them.
-        radius, num_neighbors, empty: As in :func:`ball_query`.
+        points: ``[B, T, N, 3 + F]`` coordinates, followed by any extra channels.
+        anchors: ``[B, L, M, 3]`` coordinates of M anchors in each of L anchor frames.
+        frames: ``[B, L, W]`` indices of the frames in each anchor frame's window. Indices outside
+            the clip are clamped.
+        time_offsets: ``[B, L, W]`` time difference dt to record for each of those frames.
+        radius: The radius of the ball query.
+        num_neighbors: The number of points K to take from each frame.
+        empty: What to take from a frame with no point in the ball, as in ``ball_query``.
 
     Returns:
-        ``[B, L, M, W, K, 4 + F]`` float32 offsets (dx, dy, dz, dt, features), and the
-        ``[B, L, M, W]`` numbers of true neighbours.
+        offsets: ``[B, L, M, W, K, 4 + F]`` float32 values: dx, dy, dz and dt from the anchor,
+            followed by the point's extra channels.
+        counts: ``[B, L, M, W]`` numbers of real neighbours. The remaining slots are padding.
     """
     check_ball(radius, num_neighbors, empty)
     if not (
@@ -45,7 +53,10 @@ def build_tubes(
         and frames.shape[:2] == anchors.shape[:2]
     ):
         shapes = [list(tensor.shape) for tensor in (points, anchors, frames, time_offsets)]
-        raise ValueError(f'expected [B, T, N, 3 + F], [B, L, M, 3] and twice [B, L, W]: {shapes}')
+        raise ValueError(
+            'points must be [B, T, N, 3 + F], anchors [B, L, M, 3], and frames and time_offsets '
+            f'[B, L, W], got {shapes}.'
+        )
     points, anchors, time_offsets = points.float(), anchors.float(), time_offsets.float()
     return backend(points, anchors, time_offsets).build_tubes(
         points, anchors, frames.long(), time_offsets, radius, num_neighbors, empty == 'nearest'
@@ -55,25 +66,31 @@ def build_tubes(
 def gaussian_moments(
     offsets: Tensor, counts: Tensor, radius: float, sigmas: Sequence[float], epsilon: float
 ) -> tuple[Tensor, Tensor]:
-    """Fit a Gaussian to each tube's true neighbours, and weight them by it. Float32.
+    """Fit a Gaussian to each tube, and sum the tube's offsets with weights from that Gaussian.
 
-    A neighbour x, in radii, has the weight exp(-‖x‖²/2σ² - ½ (x - μ)ᵀ Σ⁻¹ (x - μ)), and a tube's
-    weights sum to 1.
+    A real neighbour at offset x, in units of ``radius``, has a weight proportional to exp(-‖x‖²/2σ²
+    - ½ (x - μ)ᵀ Σ⁻¹ (x - μ)). The weights of a tube sum to 1, and padding is ignored. The result is
+    float32.
 
     Args:
-        offsets, counts: ``[..., W, K, D]`` and ``[..., W]``, as :func:`build_tubes` gives them.
-        radius: The unit of x, ``sigmas`` and the Gaussian.
-        epsilon: See :func:`fit_gaussians`.
+        offsets: ``[..., W, K, D]`` offsets from ``build_tubes``.
+        counts: ``[..., W]`` counts from ``build_tubes``.
+        radius: The unit of length for x, ``sigmas`` and the fitted Gaussian.
+        sigmas: The values of σ. Each gives one set of weights.
+        epsilon: Added to the diagonal of the covariance, as in ``fit_gaussians``.
 
     Returns:
-        ``[..., 13]``: μ, Σ and log cond(Σ). And ``[..., len(sigmas), D, 1 + D]``: the weighted
-        sums of each entry of the offsets, alone and times each entry.
+        shapes: ``[..., 13]`` values: the mean μ, the flattened covariance Σ and log cond(Σ).
+        moments: ``[..., len(sigmas), D, 1 + D]`` weighted sums. Row i holds the sum of the offsets'
+            entry i, followed by the sums of its products with each of the D entries.
     """
     if offsets.ndim < 4 or offsets.shape[:-2] != counts.shape or offsets.shape[-1] < 3:
         shapes = list(offsets.shape), list(counts.shape)
-        raise ValueError(f'expected [..., W, K, D] and [..., W], got {shapes}')
+        raise ValueError(f'offsets must be [..., W, K, D] and counts [..., W], got {shapes}.')
     if not all(value > 0 for value in (radius, epsilon, *sigmas)):
-        raise ValueError('radius, sigmas and epsilon must be above 0')
+        raise ValueError(
+            f'radius, sigmas and epsilon must be above 0, got {radius}, {sigmas} and {epsilon}.'
+        )
     shape, moments = backend(offsets).gaussian_moments(
         offsets.float().flatten(0, -4), counts.long().flatten(0, -2), radius, list(sigmas), epsilon
     )
@@ -81,26 +98,34 @@ def gaussian_moments(
 
 
 def tube_embedding(offsets: Tensor, weight: Tensor) -> Tensor:
-    """``(offsets @ weight.T).amax(-2)`` in float32, keeping only each maximum's position.
+    """Project each tube's points with a linear map, and max-pool over the points.
+
+    This computes ``(offsets @ weight.T).amax(-2)`` in float32, but never stores the large
+    ``[..., J, C]`` intermediate tensor.
 
     Args:
-        offsets: ``[..., J, D]``, the J neighbours of each token.
-        weight: ``[C, D]``.
+        offsets: ``[..., J, D]`` values of the J points in each tube.
+        weight: The ``[C, D]`` weight of the linear map.
 
     Returns:
-        ``[..., C]``, differentiable in both arguments.
+        ``[..., C]`` features, differentiable with respect to both arguments.
     """
     if offsets.ndim < 2 or weight.ndim != 2 or offsets.shape[-1] != weight.shape[1]:
         raise ValueError(
-            f'expected [..., J, D] and [C, D], got {list(offsets.shape)} and {list(weight.shape)}'
+            f'offsets must be [..., J, D] and weight [C, D], got {list(offsets.shape)} and '
+            f'{list(weight.shape)}.'
         )
     if not 0 < offsets.shape[-2] <= MAX_NEIGHBORS:
-        raise ValueError(f'a tube must have 1 to {MAX_NEIGHBORS} points, got {offsets.shape[-2]}')
+        raise ValueError(
+            f'A tube must have between 1 and {MAX_NEIGHBORS} points, got {offsets.shape[-2]}.'
+        )
     tubes = offsets.float().reshape(-1, *offsets.shape[-2:])
     return _TubeEmbedding.apply(tubes, weight.float()).reshape(*offsets.shape[:-2], len(weight))
 
 
 class _TubeEmbedding(torch.autograd.Function):
+    """Saves only the index of each maximum for the backward pass."""
+
     @staticmethod
     def forward(ctx: Any, offsets: Tensor, weight: Tensor) -> Tensor:
         ctx.backend = backend()

@@ -1,4 +1,8 @@
-"""The Z-order curves that all backends share. Their keys sort by place, and then by index."""
+"""The arithmetic of the Z-order curves, which all backends share.
+
+A point's key is an int64 with its position on the curve in the high bits and its index in the low
+bits. Sorting the keys sorts the points along the curve, and breaks ties by index.
+"""
 
 import torch
 from torch import Tensor
@@ -10,21 +14,23 @@ _MIN_CANDIDATES = 8
 
 
 def window_size(count: int, points: int) -> int:
-    """How many points along each curve are candidates for a query's ``count`` neighbours."""
+    """Return how many points of each curve are candidates in a search for ``count`` neighbours."""
     return min(max(2 * count, _MIN_CANDIDATES), points)
 
 
 def shifted(cells: Tensor, curve: int | Tensor) -> Tensor:
-    """``[..., 3]`` cells as a curve sees them, from 0 to below ``PERIOD``.
+    """Shift ``[..., 3]`` grid cells for one of the curves, and wrap them into ``[0, PERIOD)``.
 
-    A third of a cube is a third of each smaller cube too, so no two curves share a border.
+    The curves are a third of a period apart. A third is never a multiple of a cube's size, which is
+    a power of two, so the cubes of different curves do not share borders.
     """
     return (cells + (curve + 1) * PERIOD // CURVES) & (PERIOD - 1)
 
 
 def curve_codes(cells: Tensor) -> Tensor:
-    """``[...]`` places on the curve of ``[..., 3]`` shifted cells, with low bits for an index."""
-    # A table of each number's bits, spread to every third place, made from one for half the bits.
+    """Return the position on the curve of ``[..., 3]`` shifted cells, with the index bits zero."""
+    # Build a lookup table that spreads a coordinate's bits to every third position. It is assembled
+    # from a smaller table for half of the bits.
     bits = torch.arange(_HALF_BITS, device=cells.device)
     numbers = torch.arange(2**_HALF_BITS, device=cells.device)[:, None]
     half = ((numbers // 2**bits & 1) * 8**bits).sum(dim=1) * MAX_POINTS
@@ -34,5 +40,5 @@ def curve_codes(cells: Tensor) -> Tensor:
 
 
 def curve_keys(cells: Tensor) -> Tensor:
-    """``[..., N]`` codes plus indices, which all differ."""
+    """Return the distinct ``[..., N]`` sort keys of ``[..., N, 3]`` shifted cells."""
     return curve_codes(cells) + torch.arange(cells.shape[-2], device=cells.device)

@@ -1,4 +1,4 @@
-"""A batch of point cloud videos."""
+"""A model's input: a batch of clips, and each clip's labels and predictions."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,16 +12,17 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Clip:
-    """A batch of B clips, each T frames of N points: what an embedder takes.
+    """The input of an embedder: B clips, each with T frames of N points.
 
     Attributes:
-        points: ``[B, T, N, 3]`` float32, each frame's points in random order.
-        timestamps: ``[B, T]`` float32 seconds from the clip's first frame. None stands for
-            evenly spaced frames at the rate that the model was trained on.
-        features: ``[B, T, N, F]`` further channels of each point, if any.
-        other_views: The same videos, sampled and augmented afresh, for pre-training.
+        points: ``[B, T, N, 3]`` float32 coordinates. Each frame's points are in random order.
+        timestamps: ``[B, T]`` float32 seconds since the clip's first frame. None means that the
+            frames are evenly spaced, at the rate that the model was trained on.
+        features: ``[B, T, N, F]`` extra channels of each point, such as colour, or None.
+        other_views: The same videos with different random sampling and augmentation. Contrastive
+            pre-training compares them.
 
-    Example:
+    Examples:
         >>> unix_times = 1.7e9 + torch.arange(3, dtype=torch.float64)[None] / 10
         >>> Clip.from_tensors(torch.rand(1, 3, 64, 3), unix_times).timestamps
         tensor([[0.0000, 0.1000, 0.2000]])
@@ -40,55 +41,78 @@ class Clip:
         features: Tensor | None = None,
         other_views: Sequence[Mapping[str, Any]] = (),
     ) -> 'Clip':
-        """Check the shapes, convert to float32, and count time from the first frame."""
+        """Build a clip from raw tensors, checking their shapes and converting them to float32.
+
+        Args:
+            points: ``[B, T, N, 3]`` coordinates.
+            timestamps: ``[B, T]`` seconds, from any origin. Pass Unix times as float64. The first
+                frame's time is subtracted.
+            features: ``[B, T, N, F]`` extra channels of each point.
+            other_views: For each additional view, a dict of the three arguments above.
+
+        Raises:
+            ValueError: If a tensor has the wrong shape.
+        """
         shape = list(points.shape)
         if len(shape) != 4 or shape[-1] != 3 or 0 in shape:
-            raise ValueError(f'points must be [B, T, N, 3] and not empty, got {shape}')
+            raise ValueError(f'points must have shape [B, T, N, 3] and not be empty, got {shape}.')
         if timestamps is not None:
             if list(timestamps.shape) != shape[:2]:
-                raise ValueError(f'timestamps must be {shape[:2]}, got {list(timestamps.shape)}')
-            # Subtract before rounding: Unix time in float32 moves in steps of two minutes.
+                raise ValueError(
+                    f'timestamps must have shape [B, T] = {shape[:2]}, got '
+                    f'{list(timestamps.shape)}.'
+                )
+            # Subtract first, because float32 resolves Unix time only to about two minutes.
             timestamps = (timestamps - timestamps[:, :1]).float()
         if features is not None:
             if list(features.shape[:-1]) != shape[:3]:
-                raise ValueError(f'features must be {[*shape[:3], "F"]}, got {features.shape}')
+                raise ValueError(
+                    f'features must have shape [B, T, N, F] with [B, T, N] = {shape[:3]}, got '
+                    f'{list(features.shape)}.'
+                )
             features = features.float()
         views = tuple(cls.from_tensors(**view) for view in other_views)
         return cls(points.float(), timestamps, features, views)
 
     @classmethod
     def from_batch(cls, batch: Mapping[str, Any]) -> 'Clip':
-        """The clips of a data loader's batch, without their other views."""
+        """Build a clip from the dict that a data loader yields, ignoring any other views."""
         return cls.from_tensors(batch['points'], batch.get('timestamps'), batch.get('features'))
 
 
 class ClipSample(BaseDataElement):
-    """The labels and predictions of one clip.
+    """The labels and predictions of one clip, as an MMEngine data sample.
 
-    Meta information:
+    A sample holds only the fields that its dataset and task provide, so use ``sample.get(name)``
+    for a field that may be missing. The fields from ``video`` to ``action`` are stored as MMEngine
+    meta information.
+
+    Attributes:
         video (str): The name of the video that the clip was cut from.
-        video_length (int): Its number of frames.
-        group (int | str): Who or what was recorded. Splits never divide a group.
-        channels (tuple[str, ...]): The names of the clip's features.
-        published (bool): Whether the benchmark's published protocol scores the video.
-        action (int): Identifies the invented action that a simulated clip shows.
-
-    Data:
-        gt_label (int): The true class, if known.
-        cluster (int): The video's cluster, from ``ClusterHook``.
-        pred_score (Tensor): ``[classes]`` probabilities, from a classifier.
+        video_length (int): The number of frames in that video.
+        group (int | str): Who or what was recorded. All videos of a group stay in the same split.
+        channels (tuple[str, ...]): The names of the points' extra channels.
+        published (bool): Whether the benchmark's published protocol includes this video.
+        action (int): For a simulated clip, the id of the generated action that it shows.
+        gt_label (int): The true class, if it is known.
+        cluster (int): The cluster that ``ClusterHook`` assigned to the video.
+        pred_score (Tensor): ``[classes]`` probabilities from a classifier.
         pred_label (int): The most probable class.
-        frame_indices (Tensor): ``[T]`` the video's frames that make the clip.
-        gt_frame_labels (Tensor): ``[T]`` their classes, and ``gt_video_labels`` all frames'.
-        pred_frame_scores (Tensor): ``[T, classes]`` probabilities, from an action segmenter.
-        gt_point_labels, pred_point_labels (Tensor): ``[T, N]`` classes of the sampled points.
-        gt_stored_labels, nearest_sample (Tensor): ``[n]`` classes of all the first frame's
-            points, and the sampled point that is nearest to each.
-        gt_joints (Tensor): ``[T, joints, 3]`` a simulated performer's joints, in their own
-            coordinates.
-        feature (Tensor): ``[C]`` pooled encoder output, from a pre-training model.
+        frame_indices (Tensor): ``[T]`` positions of the clip's frames in the video.
+        gt_frame_labels (Tensor): ``[T]`` true classes of the clip's frames.
+        gt_video_labels (Tensor): The true classes of all frames of the video.
+        pred_frame_scores (Tensor): ``[T, classes]`` probabilities from an action segmenter.
+        gt_point_labels (Tensor): ``[T, N]`` true classes of the sampled points.
+        pred_point_labels (Tensor): ``[T, N]`` predicted classes of the sampled points.
+        gt_stored_labels (Tensor): ``[n]`` true classes of all points of the first frame, before
+            sampling.
+        nearest_sample (Tensor): ``[n]`` index of the sampled point that is nearest to each of those
+            points.
+        gt_joints (Tensor): ``[T, joints, 3]`` joint positions of a simulated person, in that
+            person's own coordinate system.
+        feature (Tensor): ``[C]`` pooled encoder output from a pre-training model.
 
-    Example:
+    Examples:
         >>> sample = ClipSample(gt_label=3, metainfo=dict(video='a04_s07_e01'))
         >>> sample.video, sample.gt_label
         ('a04_s07_e01', 3)

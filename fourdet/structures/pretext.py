@@ -1,4 +1,4 @@
-"""What a masked pre-training step hands to its heads."""
+"""The inputs that a masked pre-training step gives to its heads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from .tokens import Tokens
 
 @dataclass(frozen=True)
 class Decoded:
-    """What a pre-training neck returns.
+    """The output of a pre-training neck (the decoder).
 
     Attributes:
-        visible: The encoded visible tokens, projected to the neck's width D.
-        queries: For each query that a head asked for, ``[B, masked, D]`` features decoded at
-            the masked places.
+        visible: The encoded visible tokens, projected to the decoder's width D.
+        queries: For each query that a head asked for, the ``[B, masked, D]`` features that the
+            decoder produced at the masked positions.
 
-    Example:
+    Examples:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
         >>> decoded = Decoded(visible=tokens, queries={'geometry': torch.randn(2, 96, 32)})
     """
@@ -29,22 +29,25 @@ class Decoded:
 
 @dataclass(frozen=True)
 class PretextBatch:
-    """Everything that a pretext head may make a loss from.
+    """The input of a pre-training head: everything it can compute a loss from.
 
     Attributes:
-        encoded: The online encoder's output for the visible tokens.
-        decoded: The neck's output.
-        masked: The embedder's tokens at the masked places, with their tubes.
-        target: The EMA teacher's output on the full grid, in order, if any head needs it.
-        clip: The whole input, unmasked.
-        other_views: The online encoder's output for the visible tokens of each of the clip's
-            other views, if any head needs them.
-        labels: ``[B]`` the clips' classes, -1 where unknown, if any head needs them.
-        clusters: ``[B]`` the clips' clusters, -1 where unknown, once ``ClusterHook`` has any.
+        encoded: The visible tokens after the online (student) encoder.
+        decoded: The output of the neck.
+        masked: The embedder's tokens at the masked positions, with their tubes.
+        target: The EMA teacher's output for all tokens, in grid order. It is None unless a head
+            sets ``needs_target``.
+        clip: The whole input, without masking.
+        other_views: The encoded visible tokens of each of the clip's other views. It is empty
+            unless a head sets ``needs_views``.
+        labels: ``[B]`` classes of the clips, with -1 for unknown. It is None unless a head sets
+            ``needs_labels``.
+        clusters: ``[B]`` clusters of the clips, with -1 for unknown. It is None until
+            ``ClusterHook`` has assigned clusters.
         samples: The clips' data samples.
-        temporal_stride: The step between the clip's frames that have anchors.
+        temporal_stride: The number of frames from one anchor frame to the next.
 
-    Example:
+    Examples:
         >>> def latent_error(batch):
         ...     target = batch.target.select(batch.masked.index).features
         ...     return (batch.decoded.queries['latent'] - target).square().mean()

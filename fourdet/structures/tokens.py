@@ -1,4 +1,4 @@
-"""Tokens that know where and when they are."""
+"""Tokens: feature vectors that carry their position in space and time."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -12,7 +12,12 @@ from fourdet.errors import FourdetError
 
 
 def take_rows(values: Tensor, indices: Tensor) -> Tensor:
-    """``[B, S, ...]`` values at ``[B, V]`` indices, as ``[B, V, ...]``."""
+    """Index each batch element separately: ``result[b] = values[b, indices[b]]``.
+
+    Args:
+        values: ``[B, S, ...]`` values.
+        indices: ``[B, ...]`` positions along the S axis.
+    """
     batch, length = values.shape[:2]
     rows = indices.flatten(1) + length * torch.arange(batch, device=indices.device)[:, None]
     return values.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, indices.shape)
@@ -20,13 +25,18 @@ def take_rows(values: Tensor, indices: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Tubes:
-    """Each token's neighbours: K points in each of the W frames around its anchor.
+    """The points that each token was made from.
+
+    A tube is the neighbourhood of an anchor in space and time: K nearby points in each of the W
+    frames around the anchor's frame.
 
     Attributes:
-        offsets: ``[B, S, W, K, 4 + F]``: dx, dy, dz, dt, then the point's features.
-        counts: ``[B, S, W]`` how many of the K are true neighbours. The rest is padding.
+        offsets: ``[B, S, W, K, 4 + F]``. Each point has dx, dy, dz and dt from the anchor, followed
+            by its F extra channels.
+        counts: ``[B, S, W]`` numbers of real neighbours. They come first, and the rest of the K
+            slots are padding.
 
-    Example:
+    Examples:
         >>> tubes = Tubes(torch.zeros(1, 1, 3, 4, 4), counts=torch.tensor([[[4, 2, 0]]]))
         >>> tubes.valid[0, 0, 1]
         tensor([ True,  True, False, False])
@@ -37,24 +47,24 @@ class Tubes:
 
     @property
     def valid(self) -> Tensor:
-        """``[B, S, W, K]`` true for the true neighbours, which come first."""
+        """A ``[B, S, W, K]`` mask that is true for real neighbours and false for padding."""
         slots = torch.arange(self.offsets.shape[3], device=self.counts.device)
         return slots < self.counts[..., None]
 
     def select(self, indices: Tensor) -> 'Tubes':
-        """The tubes at ``[B, V]`` positions."""
+        """Return the tubes at the ``[B, V]`` positions along the token axis."""
         return Tubes(take_rows(self.offsets, indices), take_rows(self.counts, indices))
 
 
 @dataclass(frozen=True)
 class Level:
-    """One resolution level of a U-Net.
+    """The points and features at one resolution of a U-Net.
 
     Attributes:
-        xyz: ``[B, T, n, 3]`` points.
-        features: ``[B, T, n, C]`` their features, if any.
+        xyz: ``[B, T, n, 3]`` coordinates of the n points that each frame has at this resolution.
+        features: ``[B, T, n, C]`` features of those points, or None.
 
-    Example:
+    Examples:
         >>> level = Level(xyz=torch.rand(2, 3, 64, 3), features=torch.randn(2, 3, 64, 16))
     """
 
@@ -64,24 +74,31 @@ class Level:
 
 @dataclass(frozen=True)
 class Tokens:
-    """S feature vectors a clip, each with its place and time: what model parts take and return.
+    """A batch of clips as S feature vectors each, with the position and time of every vector.
+
+    Embedders return tokens, backbones and necks transform them, and heads read them. An embedder
+    makes one token for each of M anchor points in each of L anchor frames. Masking may then remove
+    tokens, and a backbone may reorder them, so use ``index`` to identify a token rather than its
+    position in the sequence. The class is immutable: its methods return copies.
 
     Attributes:
-        features: ``[B, S, C]``.
-        xyz: ``[B, S, 3]`` each token's anchor point.
-        time: ``[B, S]`` each token's time, in anchor frames, starting at 1.
-        index: ``[B, S]`` each token's place in the grid, as ``frame * M + anchor``.
-        grid: (L, M): the anchor frames and the anchors a frame, before any selection.
-        tubes: The points that each token was made from.
-        class_token: ``[B, C]`` a token that stands for the whole clip and has no anchor.
-        group: ``[B, S]`` the primitive of its frame that each token belongs to (PPTr).
-        num_groups: How many primitives a frame has, if ``group`` is set.
-        keys: ``[B, S, C]`` features that add to the input of attention's keys (GATS).
-        coarse: A coarser level that the backbone made from these tokens (PPTr).
-        present: ``[B, S]`` false for the tokens of a coarse level that nothing was pooled into.
-        finer: The levels that the embedder passed through, from the clip's own points (U-Net).
+        features: ``[B, S, C]`` feature vectors.
+        xyz: ``[B, S, 3]`` coordinates of each token's anchor point.
+        time: ``[B, S]`` time of each token, counted in anchor frames and starting at 1.
+        index: ``[B, S]`` position of each token in the L × M grid, as ``frame * M + anchor``.
+        grid: The size (L, M) of the grid before any tokens were removed.
+        tubes: The points that each token was made from, if the embedder provides them.
+        class_token: A ``[B, C]`` token that represents the whole clip and has no anchor.
+        group: ``[B, S]`` group of each token within its frame. PPTr calls the groups primitives.
+        num_groups: The number of groups in a frame, if ``group`` is set.
+        keys: ``[B, S, C]`` features that GATS adds to the input of each attention key projection.
+        coarse: Pooled tokens that a backbone or neck made from these, one for each frame or group.
+        present: A ``[B, S]`` mask on a coarse level. It is false where a frame or group had no
+            tokens to pool.
+        finer: The higher-resolution levels of a U-Net embedder, starting with the clip's own
+            points. The decoder uses them as skip connections.
 
-    Example:
+    Examples:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
         >>> tokens.grid, tokens.features.shape, tokens.pool().shape
         ((4, 8), torch.Size([2, 32, 32]), torch.Size([2, 32]))
@@ -103,7 +120,13 @@ class Tokens:
 
     @classmethod
     def from_grid(cls, features: Tensor, xyz: Tensor, time: Tensor | None = None) -> 'Tokens':
-        """Flatten ``[B, L, M, C]`` features at ``[B, L, M, 3]`` anchors and ``[B, L]`` times."""
+        """Build tokens from a full grid of L frames with M anchors each.
+
+        Args:
+            features: ``[B, L, M, C]`` feature vectors.
+            xyz: ``[B, L, M, 3]`` anchor coordinates.
+            time: ``[B, L]`` times of the anchor frames. The default is 1, 2, ..., L.
+        """
         batch, frames, anchors = features.shape[:3]
         index = torch.arange(frames * anchors, device=xyz.device).expand(batch, -1)
         time = (index // anchors + 1).to(xyz) if time is None else time.gather(1, index // anchors)
@@ -111,51 +134,63 @@ class Tokens:
 
     @property
     def frame(self) -> Tensor:
-        """``[B, S]`` each token's anchor frame, from 0 to L - 1."""
+        """The ``[B, S]`` anchor frame of each token, from 0 to L - 1."""
         return self.index // self.grid[1]
 
     @property
     def xyzt(self) -> Tensor:
-        """``[B, S, 4]`` each token's place and time."""
+        """The ``[B, S, 4]`` coordinates and time of each token."""
         return torch.cat([self.xyz, self.time[..., None]], dim=-1)
 
     @property
     def sequence(self) -> Tensor:
-        """``[B, S, C]`` features, or ``[B, 1 + S, C]`` with the class token in front."""
+        """The input for a transformer: ``[B, S, C]``, or ``[B, 1 + S, C]`` with a class token."""
         if self.class_token is None:
             return self.features
         return torch.cat([self.class_token[:, None], self.features], dim=1)
 
     @property
     def attention_mask(self) -> Tensor | None:
+        """A boolean mask that stops attention over ``sequence`` from reading absent tokens.
+
+        Its shape is ``[B, 1, 1, S]``, or ``[B, 1, 1, 1 + S]`` with a class token. It is None if
+        ``present`` is not set.
+        """
         if self.present is None:
             return None
         class_slots = int(self.class_token is not None)
         return F.pad(self.present, (class_slots, 0), value=True)[:, None, None]
 
     def with_sequence(self, sequence: Tensor) -> 'Tokens':
-        """These tokens with new features, laid out like :attr:`sequence`."""
+        """Return a copy with new features and class token, given in the layout of ``sequence``."""
         if self.class_token is None:
             return self.replace(features=sequence)
         return self.replace(features=sequence[:, 1:], class_token=sequence[:, 0])
 
     def replace(self, **changes: Any) -> 'Tokens':
-        """A copy with some fields changed."""
+        """Return a copy in which the named fields have new values."""
         # torch 2.6 cannot compile dataclasses.replace.
         return type(self)(**{**{name: getattr(self, name) for name in _FIELDS}, **changes})
 
     def select(self, indices: Tensor) -> 'Tokens':
-        """The tokens at ``[B, V]`` positions of the sequence, every field kept aligned."""
+        """Keep only the tokens at the ``[B, V]`` positions, in all per-token fields."""
         tubes = self.tubes and self.tubes.select(indices)
         names = ('features', 'xyz', 'time', 'index', 'group', 'keys', 'present')
         fields = {name: value for name in names if (value := getattr(self, name)) is not None}
         return self.replace(tubes=tubes, **{k: take_rows(v, indices) for k, v in fields.items()})
 
     def aligned_with(self, places: 'Tokens') -> 'Tokens':
-        """These features at the ``places`` that a backbone was given, in their order.
+        """Put a backbone's output back in the order of its input.
 
-        That undoes a backbone's reordering. A place whose token was merged away takes the
-        features of the nearest token that is left, in its own frame if that has one.
+        If the backbone dropped or merged a token, that position gets the features of the nearest
+        remaining token, taken from the frame that is closest in time.
+
+        Args:
+            places: The tokens that the backbone was given.
+
+        Returns:
+            A copy of ``places`` with the features, groups, class token and coarse level of
+                ``self``.
         """
         size, count = places.grid[0] * places.grid[1], self.index.shape[1]
         positions = torch.full_like(places.index, -1)
@@ -178,7 +213,7 @@ class Tokens:
         )
 
     def moved(self, shift: Tensor) -> 'Tokens':
-        """The tokens with their anchors moved by ``[B, S, 3]``. The tubes' points stay in place."""
+        """Move the anchors by ``[B, S, 3]``, adjusting the tubes so that their points stay put."""
         tubes = self.tubes
         if tubes is not None:
             padded = F.pad(shift, (0, tubes.offsets.shape[-1] - 3))
@@ -186,7 +221,10 @@ class Tokens:
         return self.replace(xyz=self.xyz + shift, tubes=tubes)
 
     def pool(self) -> Tensor:
-        """``[B, C]`` maximum over the coarsest level's tokens, without the class token."""
+        """Max-pool each clip to ``[B, C]``.
+
+        This pools the coarse level if there is one. The class token is left out.
+        """
         if self.coarse is not None:
             return self.coarse.pool()
         features = self.features
@@ -195,11 +233,11 @@ class Tokens:
         return features.max(dim=1).values
 
     def per_frame(self) -> tuple[Tensor, Tensor]:
-        """The maximum over each frame's tokens, at the coarsest level.
+        """Max-pool the tokens of each anchor frame, using the coarse level if there is one.
 
         Returns:
-            ``[B, L, C]`` features, zero where a frame has no token, and a ``[B, L]`` mask of
-            the frames that have one.
+            features: ``[B, L, C]`` pooled features, which are zero for a frame without tokens.
+            present: A ``[B, L]`` mask of the frames that have tokens.
         """
         if self.coarse is not None:
             return self.coarse.per_frame()
@@ -208,25 +246,44 @@ class Tokens:
         return frames.features, frames.present
 
     def per_segment(self, segments: int) -> Tensor:
-        """``[B, segments, C]`` maxima of equal runs of frames, zero where a mask emptied one."""
+        """Split each clip into consecutive parts of nearly equal length, and max-pool each part.
+
+        Args:
+            segments: The number of parts, at most the number of anchor frames L.
+
+        Returns:
+            ``[B, segments, C]`` features, which are zero for a part whose tokens were all masked.
+        """
         frames, present = self.per_frame()
         if frames.shape[1] < segments:
             raise FourdetError(
-                f"A head's segments={segments} needs as many anchor frames, and a clip has "
-                f'{frames.shape[1]}.'
+                f'The head has segments={segments}, but a clip has only {frames.shape[1]} anchor '
+                'frames. Use fewer segments or longer clips.'
             )
         runs = frames.masked_fill(~present[..., None], -torch.inf).tensor_split(segments, 1)
         maxima = torch.stack([run.amax(dim=1) for run in runs], dim=1)
         return maxima.masked_fill(maxima == -torch.inf, 0)
 
     def with_coarse_added(self) -> Tensor:
-        """``[B, S, C]`` features, each plus its frame's from the coarse level, if there is one."""
+        """Return the ``[B, S, C]`` features plus the coarse features of each token's frame.
+
+        Without a coarse level, the features are returned unchanged.
+        """
         if self.coarse is None:
             return self.features
         return self.features + take_rows(self.per_frame()[0], self.frame)
 
     def coarsen(self, by_group: bool, is_ordered_grid: bool = False) -> 'Tokens':
-        """One token for each frame, or each group of a frame: its maximum, at its centroid."""
+        """Pool the tokens to one for each frame, or one for each group of a frame.
+
+        A pooled token has the maximum of its members' features and the mean of their positions.
+        ``present`` marks the pooled tokens that had any members.
+
+        Args:
+            by_group: Pool each group separately, if the tokens have groups.
+            is_ordered_grid: Set this if all L × M tokens are present and sorted by ``index``.
+                Frames are then pooled by reshaping, which is faster.
+        """
         if is_ordered_grid and not by_group:
             return self._coarsen_ordered_grid()
         num_groups, slot = 1, self.frame
@@ -234,7 +291,7 @@ class Tokens:
             num_groups, slot = self.num_groups, self.frame * self.num_groups + self.group
         size = self.grid[0] * num_groups
         if self.present is not None:
-            slot = torch.where(self.present, slot, size)  # Absent ones go to a dummy slot.
+            slot = torch.where(self.present, slot, size)  # Send absent tokens to a spare slot.
 
         def reduce(values: Tensor, how: str) -> Tensor:
             out = values.new_zeros(len(values), size + 1, values.shape[2])

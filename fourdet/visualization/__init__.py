@@ -1,4 +1,4 @@
-"""Pictures of plain arrays. None needs a display."""
+"""Functions that draw NumPy arrays to files. They need neither PyTorch nor a display."""
 
 from .clips import plot_clip
 from .curves import plot_robustness

@@ -1,4 +1,4 @@
-"""What all pictures share: literal text, the classes' colours and names, legends, files."""
+"""Helpers that all pictures share: class colours and names, figures, legends and output files."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +20,8 @@ from fourdet.labels import class_name
 CHART_SUFFIXES = ('.png', '.svg', '.pdf')
 PALE = '#cdd2d8'
 _CLASS_COLORS = np.array(colormaps['tab20'](np.arange(20)))[
-    [0, 2, 4, 6, 8, 10, 12, 16, 18, 14, 1, 3, 5, 7, 9, 11, 13, 17, 19]  # Pale grey means no label.
+    # Skip pale grey, which means "no label".
+    [0, 2, 4, 6, 8, 10, 12, 16, 18, 14, 1, 3, 5, 7, 9, 11, 13, 17, 19]
 ]
 _FALLBACK_FONTS = (
     'Noto Sans CJK JP', 'Noto Sans CJK SC', 'WenQuanYi Zen Hei', 'Microsoft YaHei',
@@ -31,7 +32,7 @@ _MAX_NAME_LENGTH = 40
 
 
 def class_color(label: int) -> str:
-    """The same colour in every picture. A negative label, for unlabelled, is pale grey."""
+    """Return the colour that a class has in every picture. Negative labels are pale grey."""
     if label < 0:
         return PALE
     if label < len(_CLASS_COLORS):
@@ -40,7 +41,7 @@ def class_color(label: int) -> str:
 
 
 def class_caption(label: int, classes: Sequence[str] | None) -> str:
-    """The class's name on one short line, or its number if it has none."""
+    """Return a class's name, shortened to fit on one line, or its number if it has no name."""
     if label < 0:
         return 'no label'
     name = ' '.join(class_name(label, classes).split())
@@ -49,31 +50,34 @@ def class_caption(label: int, classes: Sequence[str] | None) -> str:
 
 
 def class_legend(labels: Any, classes: Sequence[str] | None) -> list[tuple[str, str]]:
-    """The name and colour of each class among the labels."""
+    """Return the name and colour of each class that occurs in ``labels``."""
     return [(class_caption(n, classes), class_color(n)) for n in np.unique(labels).tolist()]
 
 
 def as_labels(values: Any, name: str) -> np.ndarray:
-    """``[n]`` int64 labels, or an error that names the argument."""
+    """Convert to ``[n]`` int64 labels. ``name`` identifies the argument in the error message."""
     labels = np.asarray(values)
     if labels.ndim != 1 or (labels.size and labels.dtype.kind not in 'iub'):
         raise FourdetError(
-            f'{name} must be [n] whole numbers, got {labels.dtype} of shape {list(labels.shape)}.'
+            f'{name} must be a one-dimensional array of integers, got {labels.dtype} with shape '
+            f'{list(labels.shape)}.'
         )
     return labels.astype(np.int64)
 
 
 def require_suffix(path: str | Path, suffixes: Sequence[str]) -> str:
-    """The file's suffix in lower case, if it is one of these."""
+    """Return the file's suffix in lower case, or raise an error if it is not in ``suffixes``."""
     if (suffix := Path(path).suffix.lower()) not in suffixes:
-        raise FourdetError(f'Cannot draw {path}: end its name with {" or ".join(suffixes)}.')
+        raise FourdetError(
+            f'Cannot draw {path}: the file name must end with {" or ".join(suffixes)}.'
+        )
     return suffix
 
 
 @contextmanager
 def writing(path: str | Path) -> Iterator[Path]:
-    """The path, with its folder made. A failure to write it becomes a ``FourdetError``."""
-    check_output(path)  # A PNG file may be a frame of depth.
+    """Create the folder for an output file, and report write errors as ``FourdetError``."""
+    check_output(path)  # An existing PNG file could be a frame of a depth recording.
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         yield Path(path)
@@ -83,7 +87,7 @@ def writing(path: str | Path) -> Iterator[Path]:
 
 @contextmanager
 def blank_figure(width: float, height: float, **options: Any) -> Iterator[Figure]:
-    """A figure of this size in inches, in which ``$`` is a character and starts no formula."""
+    """Create a figure of this size in inches. Its text shows ``$`` literally, not as maths."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
     style: dict[Any, Any] = {
         'text.parse_math': False,
@@ -101,7 +105,7 @@ def blank_figure(width: float, height: float, **options: Any) -> Iterator[Figure
 
 @contextmanager
 def chart(path: str | Path, width: float, height: float, title: str) -> Iterator[Figure]:
-    """A figure that lays itself out, and is saved when the block ends."""
+    """Create a figure with automatic layout, and save it to ``path`` when the block ends."""
     require_suffix(path, CHART_SUFFIXES)
     with blank_figure(width, height, layout='constrained') as figure:
         if title:
@@ -112,17 +116,17 @@ def chart(path: str | Path, width: float, height: float, title: str) -> Iterator
 
 
 def title_size(title: str, width: float) -> float:
-    """A font size at which the title fits in so many inches."""
+    """Return a font size at which the title fits into ``width`` inches."""
     return min(11.0, 115 * width / max(len(title), 1))
 
 
 def legend_height(key: Sequence[tuple[str, str]], width: float) -> float:
-    """The inches that :func:`add_legend` needs in a figure of this width."""
+    """Return the height in inches that ``add_legend`` needs in a figure of this width."""
     return 0.15 + _LEGEND_LINE_INCHES * -(-len(key) // _legend_columns(key, width)) if key else 0.0
 
 
 def add_legend(figure: Figure, key: Sequence[tuple[str, str]]) -> None:
-    """Put names and their colours at the foot of the figure."""
+    """Add a legend of (name, colour) pairs at the bottom of the figure."""
     if not key:
         return
     legend = figure.legend(
@@ -134,7 +138,7 @@ def add_legend(figure: Figure, key: Sequence[tuple[str, str]]) -> None:
         handletextpad=0.1,
         columnspacing=1.0,
     )
-    # Set afterwards, since Matplotlib drops a label that starts with an underscore.
+    # Set the names afterwards, because Matplotlib drops labels that start with an underscore.
     for text, (name, _) in zip(legend.get_texts(), key, strict=True):
         text.set_text(name)
 

@@ -1,4 +1,4 @@
-"""A clip as a strip of frames, a GIF or a player, by the file's suffix."""
+"""Draws a clip as a strip of frames, an animated GIF or an interactive HTML player."""
 
 import base64
 import json
@@ -16,7 +16,8 @@ from .panel import Frames, Panel, legend_entries
 from .sheets import write_gif, write_strip
 
 CLIP_SUFFIXES = (*CHART_SUFFIXES, '.gif', '.html')
-_PLAYER_UNIT = 8192  # In int16 that reaches 4 radii from the centre.
+# The player stores coordinates as int16 in steps of 1/8192, which covers 4 times the clip's radius.
+_PLAYER_UNIT = 8192
 
 
 def plot_clip(
@@ -29,25 +30,33 @@ def plot_clip(
     vertical: str | None = None,
     fps: float = 10.0,
 ) -> None:
-    """Draw a point cloud video in any unit. Frames may differ in size, be empty or hold NaN.
+    """Draw a point cloud video.
+
+    The coordinates may be in any unit. Frames may have different sizes, be empty or contain NaN.
 
     Args:
-        frames: T ``[n, 3]`` arrays. Further columns are not drawn.
-        path: ``.png``, ``.svg`` or ``.pdf`` for some frames side by side, ``.gif`` for all, or
-            ``.html`` for a player.
-        labels: T ``[n]`` indices into ``classes``, or -1 for none.
-        vertical: Such as ``'y-down'`` or ``'z-up'``. By default it is guessed from the points.
-        fps: The pace of a GIF or a player.
+        frames: T arrays of shape ``[n, 3]``. Any further columns are ignored.
+        path: The file to write. ``.png``, ``.svg`` and ``.pdf`` show a few frames side by side,
+            ``.gif`` is an animation, and ``.html`` is an interactive player.
+        labels: T arrays of shape ``[n]`` with each point's class, or -1 for no label.
+        classes: The class names. Without them, classes are shown by number.
+        title: The title of the picture.
+        vertical: Which axis is vertical and which way it points, such as ``'y-down'`` or
+            ``'z-up'``. By default this is guessed from the points.
+        fps: The frames per second of a GIF or player.
     """
     frames = [np.asarray(frame) for frame in frames]
     shapes = [list(f.shape) for f in frames if f.ndim != 2 or f.shape[1] < 3]
     if shapes or not frames:
-        raise FourdetError(f'frames must be [n, 3] arrays, got {shapes[0] if shapes else "none"}.')
+        raise FourdetError(
+            'frames must be one or more arrays of shape [n, 3], got '
+            f'{shapes[0] if shapes else "none"}.'
+        )
     panel = Panel('', frames)
     if labels is not None:
         labels = [as_labels(some, "A frame's labels") for some in labels]
         if list(map(len, labels)) != list(map(len, frames)):
-            raise FourdetError('labels must have an entry for each point of each frame.')
+            raise FourdetError('labels must have one entry for each point of each frame.')
         panel = Panel.of_labels('', frames, labels, classes)
     plot_panels([panel], path, title=title, vertical=vertical, fps=fps)
 
@@ -61,7 +70,16 @@ def plot_panels(
     fps: float,
     steps: Sequence[str] | None = None,
 ) -> None:
-    """:func:`plot_clip` for several views of one clip, whose frames ``steps`` names."""
+    """Draw several panels of the same clip into one file.
+
+    Args:
+        panels: The panels, which must have the same number of frames.
+        path: The file to write, as in ``plot_clip``.
+        title: The title of the picture.
+        vertical: The vertical axis, as in ``plot_clip``, or None to guess it.
+        fps: The frames per second of a GIF or player.
+        steps: A caption for each frame. By default the frames are numbered.
+    """
     suffix = require_suffix(path, CLIP_SUFFIXES)
     if not 0 < fps < np.inf:
         raise FourdetError(f'fps must be above 0, got {fps}.')
@@ -76,7 +94,7 @@ def plot_panels(
 
 
 def _write_player(drawing: Drawing, path: Path, fps: float) -> None:
-    """Write the page. Its script shows all names as text."""
+    """Write ``player.html`` with the drawing embedded, so that the page needs no other file."""
     panels = [
         {
             'title': panel.title,
@@ -98,12 +116,12 @@ def _write_player(drawing: Drawing, path: Path, fps: float) -> None:
         'panels': panels,
     }
     page = resources.files('fourdet.visualization').joinpath('player.html').read_text('utf-8')
-    # Without a "<", no name can end the script element that holds it.
+    # Escape "<", so that a name cannot close the script element that holds the data.
     path.write_text(page.replace('"CLIP"', json.dumps(clip).replace('<', '\\u003c')), 'utf-8')
 
 
 def _pack_frames(frames: Frames, codes: Frames) -> list[str]:
-    """Each frame as base64 of ``[n, 4]`` int16: x, y, z and the style."""
+    """Encode each frame as base64 of ``[n, 4]`` int16 values: x, y, z and the style index."""
     packed = []
     for frame, styles in zip(frames, codes, strict=True):
         rows = np.c_[np.rint(frame * _PLAYER_UNIT), styles]

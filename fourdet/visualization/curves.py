@@ -1,4 +1,4 @@
-"""Logged values over the course of training."""
+"""Line charts of training logs and of robustness to corruptions."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,13 @@ _ROBUSTNESS_COLUMNS = 4
 
 
 class Curve(NamedTuple):
-    """Values by step. ``unit`` says what a step is. Any ``baseline`` is a dashed line."""
+    """One logged quantity over the course of a training run.
+
+    Attributes:
+        unit: What the steps count, such as epochs or iterations. It labels the x axis.
+        values: The logged value at each step.
+        baseline: The value before training, if it is known. It is drawn as a dashed line.
+    """
 
     unit: str
     values: dict[int, float]
@@ -23,7 +29,12 @@ class Curve(NamedTuple):
 
 
 def plot_curves(runs: Mapping[str, Mapping[str, Curve]], path: str | Path) -> None:
-    """Draw a panel for each logged key, with a line for each named run that has it."""
+    """Draw one chart for each logged quantity, with a line for each run that logged it.
+
+    Args:
+        runs: For each run's name, its curves by the name of the quantity.
+        path: The file to write, ending in ``.png``, ``.svg`` or ``.pdf``.
+    """
     keys = list(dict.fromkeys(key for curves in runs.values() for key in curves))
     columns = 2 if len(keys) == 4 else min(len(keys), _TRAINING_COLUMNS)
     rows, width = math.ceil(len(keys) / columns), max(3.1 * columns, 5)
@@ -45,7 +56,12 @@ def plot_curves(runs: Mapping[str, Mapping[str, Curve]], path: str | Path) -> No
 
 
 def plot_robustness(rows: Sequence[Mapping[str, Any]], path: str | Path) -> None:
-    """Draw one panel a corruption from the rows of :func:`fourdet.apis.measure_robustness`."""
+    """Draw accuracy against corruption strength, with one chart for each corruption.
+
+    Args:
+        rows: The result of ``fourdet.apis.measure_robustness``, whose first row is the clean score.
+        path: The image file to write.
+    """
     clean, *corrupted = rows
     names = list(dict.fromkeys(row['corruption'] for row in corrupted))
     shape = math.ceil(len(names) / _ROBUSTNESS_COLUMNS), min(len(names), _ROBUSTNESS_COLUMNS)

@@ -1,4 +1,4 @@
-"""Stands clips of any unit and any vertical axis upright, and chooses where to look from."""
+"""Prepares a clip for drawing: turns it upright, scales it, and chooses the viewing angle."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from fourdet.errors import FourdetError
 
 from .panel import Frames, Panel
 
-# The data's directions that become right, up and towards the viewer. None mirrors.
+# For each vertical axis, the directions in the data that point right, up and towards the viewer.
+# All of these are rotations, so a picture is never mirrored.
 _UPRIGHT = {
     'x-up': [[0, -1, 0], [1, 0, 0], [0, 0, 1]],
     'x-down': [[0, 1, 0], [-1, 0, 0], [0, 0, 1]],
@@ -26,13 +27,16 @@ _MIN_DENSE_POINTS = 100
 
 @dataclass(frozen=True)
 class Drawing:
-    """Panels that are ready to draw: upright, coloured, and about 1 in radius.
+    """Panels that are ready to draw: upright, coloured, and scaled to a radius of about 1.
 
     Attributes:
-        steps: The name of each of the T frames.
-        dots: For each panel, a point's diameter, as a share of the panel's size.
-        axes: ``[3, 3]``: as columns, where the data's x, y and z point.
-        yaw, pitch: The first view, in radians.
+        title: The title of the picture.
+        panels: The prepared panels.
+        steps: The caption of each of the T frames.
+        dots: For each panel, the diameter of a point as a fraction of the panel's size.
+        axes: A ``[3, 3]`` matrix whose columns are the directions of the data's x, y and z axes.
+        yaw: The initial rotation about the vertical axis, in radians.
+        pitch: The initial tilt, in radians.
     """
 
     title: str
@@ -45,33 +49,34 @@ class Drawing:
 
     @property
     def view(self) -> np.ndarray:
-        """The ``[3, 3]`` rotation to the picture's right, up and near."""
+        """The ``[3, 3]`` rotation into picture coordinates: right, up and towards the viewer."""
         return Rotation.from_euler('yx', [self.yaw, self.pitch]).as_matrix()
 
 
 def guess_vertical(frames: Frames) -> str:
-    """Which way is up in ``[n, 3 + F]`` frames, in the coordinates that the sensor gave them."""
+    """Guess which way is up, such as ``'z-up'``, from a sensor's raw ``[n, 3 + F]`` frames."""
     points = max((f[np.isfinite(f).all(axis=1), :3] for f in frames), key=len)
     if not len(points):
         return 'z-up'
     x, y, z = np.median(np.abs(points), axis=0)
-    if points[:, 2].min() >= 0 and max(x / 2, y) < z:  # All in front of a camera.
+    if points[:, 2].min() >= 0 and max(x / 2, y) < z:  # The points are in front of a camera.
         return 'y-down'
-    if len(points) < _MIN_DENSE_POINTS:  # Too few to show a shape, as from a radar.
+    if len(points) < _MIN_DENSE_POINTS:  # Too few points to show a shape, as with radar.
         return 'z-up'
     low, middle, high = np.percentile(points, [2, 50, 98], axis=0)
     width, height, depth = high - low
-    if height < 0.5 * min(width, depth):  # A scene, most of whose points lie near its floor.
+    if height < 0.5 * min(width, depth):  # A flat scene. Most points lie near its floor.
         return 'y-up' if middle[1] < (low[1] + high[1]) / 2 else 'y-down'
     stands = max(width / 1.5, 2.5 * depth) < height < 16 * depth
-    # A lidar's street can have a body's proportions, but it lies on both sides of the origin.
+    # A street in a lidar scan can have the proportions of a standing person, but it extends to both
+    # sides of the origin.
     return 'y-up' if stands and low[1] > -0.4 * height else 'z-up'
 
 
 def prepare_drawing(
     panels: Sequence[Panel], title: str, vertical: str | None, steps: Sequence[str] | None
 ) -> Drawing:
-    """Prepare panels of equally many frames. ``vertical`` defaults to a guess from the first."""
+    """Prepare panels for drawing, given the arguments of ``plot_panels``."""
     vertical = vertical or guess_vertical(panels[0].frames)
     if vertical not in _UPRIGHT:
         raise FourdetError(f'vertical must be one of {", ".join(_UPRIGHT)}, got {vertical!r}.')
@@ -94,7 +99,7 @@ def prepare_drawing(
 
 
 def _subsample(panel: Panel) -> Panel:
-    """The panel's finite points in float64, and no more of them than a picture can show."""
+    """Keep only finite points, as float64, and no more of them than a picture can show."""
     most = min(_MAX_FRAME_POINTS, max(_MAX_PANEL_POINTS // len(panel.frames), _MIN_DENSE_POINTS))
     sizes, rng = np.array([style.size for style in panel.styles]), np.random.default_rng(0)
     frames, codes = [], []
@@ -108,7 +113,7 @@ def _subsample(panel: Panel) -> Panel:
 
 
 def inlier_bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The corners of a box around ``[n, D]`` points, less any strays that would dwarf the rest."""
+    """Return the low and high corners of a box around ``[n, D]`` points, ignoring far outliers."""
     low, high = np.percentile(points, [1, 99], axis=0)
     reach = 0.25 * (high - low).max()
     return np.maximum(points.min(axis=0), low - reach), np.minimum(points.max(axis=0), high + reach)
@@ -117,13 +122,16 @@ def inlier_bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _bounds(panels: Sequence[Panel]) -> tuple[np.ndarray, np.ndarray]:
     points = np.concatenate([frame for panel in panels for frame in panel.frames])
     if not len(points):
-        raise FourdetError('The clip has no finite point to draw.')
+        raise FourdetError(
+            'Cannot draw the clip, because it has no points with finite coordinates.'
+        )
     return inlier_bounds(points)
 
 
 def _normalize_panel(
     panel: Panel, low: np.ndarray, high: np.ndarray, axes: np.ndarray, flat: bool
 ) -> Panel:
+    """Centre, rotate and scale a panel. If it has no colours, shade it by height or depth."""
     center, radius = (low + high) / 2, float(np.linalg.norm(high - low)) / 2 or 1.0
     frames = [(frame - center) @ axes.T / radius for frame in panel.frames]
     balls = [np.c_[(ball[:, :3] - center) @ axes.T, ball[:, 3]] / radius for ball in panel.balls]

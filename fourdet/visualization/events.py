@@ -1,4 +1,4 @@
-"""Actions found against false alarms, as a stream's threshold varies."""
+"""Draws the trade-off between detected actions and false alarms in a stream."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,7 +17,14 @@ def plot_trade_off(
     wanted_per_hour: float,
     path: str | Path,
 ) -> None:
-    """Draw the rows of ``EventTally.curve``, and mark the one that was chosen."""
+    """Draw how detections and false alarms change with the score threshold.
+
+    Args:
+        curve: The rows of ``EventTally.curve``, one for each threshold.
+        chosen: The row of the chosen threshold, which is highlighted, or None.
+        wanted_per_hour: The target number of false alarms per hour.
+        path: The image file to write.
+    """
 
     def share(row: Mapping[str, Any], outcome: str) -> float:
         return 100 * row[outcome] / row['actions']

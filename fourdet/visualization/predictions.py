@@ -1,4 +1,4 @@
-"""Which classes are taken for which."""
+"""Charts of a model's outputs: a confusion matrix, a timeline of actions and a t-SNE plot."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,10 +28,20 @@ _TSNE_WIDTH = 7.0
 def plot_confusion(
     counts: ArrayLike, path: str | Path, *, classes: Sequence[str] | None = None, title: str = ''
 ) -> None:
-    """Draw ``[true, predicted]`` counts as percentages of each true class."""
+    """Draw a confusion matrix, with each row as percentages of its true class.
+
+    Args:
+        counts: ``[classes, classes]`` counts. Rows are true classes, and columns are predicted
+            ones.
+        path: The file to write, ending in ``.png``, ``.svg`` or ``.pdf``.
+        classes: The class names. Without them, classes are shown by number.
+        title: The title of the picture.
+    """
     counts = np.asarray(counts)
     if counts.ndim != 2 or not 0 < len(counts) == counts.shape[1]:
-        raise FourdetError(f'counts must be [classes, classes], got {list(counts.shape)}.')
+        raise FourdetError(
+            f'counts must be a square matrix of shape [classes, classes], got {list(counts.shape)}.'
+        )
     size, totals = len(counts), counts.sum(axis=1)
     shares = 100 * counts / np.maximum(totals, 1)[:, None]
     names = [class_caption(label, classes) for label in range(size)]
@@ -60,12 +70,22 @@ def plot_timeline(
     classes: Sequence[str] | None = None,
     title: str = '',
 ) -> None:
-    """Draw ``[T]`` predicted labels, under the ``[T]`` true ones if given. -1 is no label."""
+    """Draw the action in each frame of a video as a bar of colours.
+
+    Args:
+        predicted: ``[T]`` predicted classes, with -1 for no label.
+        path: The file to write, ending in ``.png``, ``.svg`` or ``.pdf``.
+        truth: ``[T]`` true classes, which are drawn above the predictions.
+        classes: The class names. Without them, classes are shown by number.
+        title: The title of the picture.
+    """
     given = {'truth': truth, 'predicted': predicted}
     rows = {name: as_labels(row, name) for name, row in given.items() if row is not None}
     lengths = [len(row) for row in rows.values()]
     if min(lengths) == 0 or len(set(lengths)) > 1:
-        raise FourdetError(f'{" and ".join(rows)} must have one label a frame, got {lengths}.')
+        raise FourdetError(
+            f'{" and ".join(rows)} must have one label for each frame, got lengths {lengths}.'
+        )
     key = class_legend(list(rows.values()), classes)
     with chart(
         path, _TIMELINE_WIDTH, 0.9 + 0.45 * len(rows) + legend_height(key, _TIMELINE_WIDTH), title
@@ -92,19 +112,35 @@ def plot_tsne(
     classes: Sequence[str] | None = None,
     title: str = '',
 ) -> None:
-    """Draw the seeded t-SNE of standardised ``[n, C]`` features, coloured by ``[n]`` labels."""
-    # Imported here: it takes a second, which other pictures need not wait.
+    """Draw feature vectors in two dimensions with t-SNE.
+
+    The features are standardised first. The seed is fixed, so the same input gives the same plot.
+
+    Args:
+        features: ``[n, C]`` feature vectors, with n at least 3 and C at least 2.
+        path: The file to write, ending in ``.png``, ``.svg`` or ``.pdf``.
+        labels: ``[n]`` classes by which to colour the points.
+        classes: The class names. Without them, classes are shown by number.
+        title: The title of the picture.
+    """
+    # scikit-learn takes a second to import, and the other pictures do not need it.
     from sklearn.manifold import TSNE
     from sklearn.preprocessing import scale
 
     features = np.asarray(features, np.float64)
     if features.ndim != 2 or len(features) < 3 or features.shape[1] < 2:
-        raise FourdetError(f't-SNE needs [n ≥ 3, C ≥ 2] features, got {list(features.shape)}.')
+        raise FourdetError(
+            't-SNE needs features of shape [n, C] with n at least 3 and C at least 2, got '
+            f'{list(features.shape)}.'
+        )
     if not np.isfinite(features).all() or not np.ptp(features, axis=0).any():
         raise FourdetError('t-SNE needs features that are finite and not all the same.')
     codes = np.zeros(len(features), int) if labels is None else as_labels(labels, 'labels')
     if len(codes) != len(features):
-        raise FourdetError(f'{len(features)} features have {len(codes)} labels.')
+        raise FourdetError(
+            f'labels must have one entry for each of the {len(features)} feature vectors, got '
+            f'{len(codes)}.'
+        )
     key = [] if labels is None else class_legend(codes, classes)
     with chart(path, _TSNE_WIDTH, 5 + legend_height(key, _TSNE_WIDTH), title) as figure:
         tsne = TSNE(perplexity=min(30, (len(features) - 1) / 3), random_state=0)

@@ -1,4 +1,4 @@
-"""Renders a drawing as a strip of some frames, or as a GIF of all."""
+"""Renders a drawing with Matplotlib, as a strip of a few frames or as an animated GIF."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ _GIF_FRAMES = 200
 
 
 def write_strip(drawing: Drawing, path: Path) -> None:
-    """A row for each panel, and a column for each of a few evenly spaced frames."""
+    """Write an image with one row for each panel, showing a few evenly spaced frames."""
     frames = _evenly_spaced(len(drawing.steps), _STRIP_FRAMES)
     cell = _Cell(drawing, min(max(3.2, 6 / len(drawing.panels)), _STRIP_WIDTH / len(frames)))
     step = cell.height + _CAPTION
@@ -38,7 +38,7 @@ def write_strip(drawing: Drawing, path: Path) -> None:
 
 
 def write_gif(drawing: Drawing, path: Path, fps: float) -> None:
-    """The panels side by side. A long clip skips frames and keeps its duration."""
+    """Write a GIF of the panels side by side. A long clip skips frames but keeps its duration."""
     frames, count = _evenly_spaced(len(drawing.steps), _GIF_FRAMES), len(drawing.panels)
     cell, images = _Cell(drawing, min(4.5, _STRIP_WIDTH / count)), []
     with _sheet(drawing, count * cell.width, cell.height + 2 * _CAPTION) as axes:
@@ -60,7 +60,7 @@ def write_gif(drawing: Drawing, path: Path, fps: float) -> None:
                 artist.remove()
             image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert('RGB')
             images.append(image.quantize(255))
-    # Browsers slow down frames of under 20 ms, and the format holds up to 655 s.
+    # Browsers slow down frames shorter than 20 ms, and a GIF frame can last at most 655 s.
     duration = np.clip(1000 * len(drawing.steps) / len(frames) / fps, 20, 600_000)
     images[0].save(path, save_all=True, append_images=images[1:], duration=int(duration), loop=0)
 
@@ -71,7 +71,11 @@ def _evenly_spaced(length: int, most: int) -> list[int]:
 
 @contextmanager
 def _sheet(drawing: Drawing, width: float, height: float) -> Iterator[Any]:
-    """Axes in inches, with the origin at the top left of a free area of this size."""
+    """Create a figure with the title and legend, and yield axes for the content.
+
+    The axes are measured in inches. Their origin is the top left corner of a free area of the given
+    width and height.
+    """
     key, full_width = legend_entries(drawing.panels), max(width + 2 * _MARGIN, _MIN_WIDTH)
     head, foot = _HEADING if drawing.title else _GAP, legend_height(key, full_width) + _GAP
     with blank_figure(full_width, head + height + foot) as figure:
@@ -93,7 +97,7 @@ def _draw_axis_directions(axes: Any, drawing: Drawing, origin: np.ndarray) -> No
 
 
 class _Cell:
-    """The box that one frame of one panel is drawn in. Its shape follows the clip's."""
+    """The box in which one frame of one panel is drawn. Its aspect ratio follows the clip's."""
 
     def __init__(self, drawing: Drawing, width: float) -> None:
         self.drawing, self.view = drawing, drawing.view
@@ -105,7 +109,7 @@ class _Cell:
         self.width, self.height = width, width * float(np.clip(upward / across, 0.6, 1.15))
 
     def draw(self, axes: Any, place: int, frame: int, left: float, top: float) -> Sequence[Any]:
-        """Draw a frame of the panel at ``place``, and return the new artists."""
+        """Draw one frame of panel number ``place``, and return the new Matplotlib artists."""
         panel, (low, high) = self.drawing.panels[place], self.boxes[place]
         size = np.array([self.width, self.height]) - _GAP
         middle = np.array([left + self.width / 2, top - self.height / 2])

@@ -1,4 +1,4 @@
-"""A labelled scan from above."""
+"""Draws a labelled scan as seen from above."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,11 @@ _RIGHT, _WRONG = '#7d8691', '#e3001b'
 
 
 def up_axis_of(points: np.ndarray, vertical: str | None) -> int:
-    """The axis of a ``vertical`` such as ``'z-up'``, or else that along which a scan is flat."""
+    """Return the index of the vertical axis of ``[n, 3 + F]`` points.
+
+    This is the axis that ``vertical`` names, such as 2 for ``'z-up'``. If ``vertical`` is None, it
+    is the axis along which the points extend least.
+    """
     if vertical:
         return 'xyz'.index(vertical[0])
     return int(np.ptp(np.percentile(points[:, :3], [2, 98], axis=0), axis=0).argmin())
@@ -33,18 +37,23 @@ def plot_top_view(
     title: str = '',
     up_axis: int = 2,
 ) -> None:
-    """Draw the predicted classes from above, and with ``truth`` also those and the errors.
+    """Draw a scan's predicted classes from above.
 
     Args:
-        points: ``[n, 3 + F]``. The farthest 2% or so along each axis lie outside the picture.
-        predicted, truth: ``[n]`` indices into ``classes``, or -1 for none.
-        path: A ``.png``, ``.svg`` or ``.pdf`` file.
-        up_axis: The vertical axis: 0, 1 or 2, for x, y or z.
+        points: ``[n, 3 + F]`` points. The picture may crop the outermost 2% along each axis.
+        predicted: ``[n]`` predicted classes, with -1 for no label.
+        path: The file to write, ending in ``.png``, ``.svg`` or ``.pdf``.
+        truth: ``[n]`` true classes. If given, they and the errors are drawn beside the prediction.
+        classes: The class names. Without them, classes are shown by number.
+        title: The title of the picture.
+        up_axis: The vertical axis: 0 for x, 1 for y or 2 for z.
     """
     given = {'truth': truth, 'prediction': predicted}
     labels = {name: as_labels(x, name) for name, x in given.items() if x is not None}
     if not len(points) or any(len(some) != len(points) for some in labels.values()):
-        raise FourdetError('A view from above needs points, and a label for each.')
+        raise FourdetError(
+            'points must not be empty, and predicted and truth must have one label for each point.'
+        )
     present = np.unique(np.concatenate(list(labels.values())))
     palette = np.array([to_rgb(class_color(label)) for label in present.tolist()])
     plane = [(up_axis + 1) % 3, (up_axis + 2) % 3]

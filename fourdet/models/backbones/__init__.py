@@ -1,4 +1,7 @@
-"""From tokens to tokens. A backbone never assumes a full grid."""
+"""Backbones, which map tokens to tokens.
+
+A backbone must accept any subset of the token grid, because masking removes tokens.
+"""
 
 from .factorized import FactorizedTransformer
 from .gats import GATS

@@ -1,4 +1,4 @@
-"""Attention within each frame, and then over the frames."""
+"""A backbone that attends within each frame first, and then across the frames."""
 
 import math
 from typing import Any
@@ -19,7 +19,7 @@ _TIME_WAVES, _TIME_KERNEL = 8, 5
 
 
 class _FrameAttention(PrimitiveAttention):
-    """Attention within each frame. Without a context, each row of the batch is one frame."""
+    """Attention within each frame. If ``context`` is None, each batch row is already one frame."""
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens | None) -> Tensor:
         if context is None:
@@ -28,7 +28,7 @@ class _FrameAttention(PrimitiveAttention):
 
 
 class _TimeConvolution(nn.Module):
-    """A residual convolution over neighbouring frames, which sees a motion wherever it happens."""
+    """A residual convolution over nearby frames, which detects a motion at any time in a clip."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class _TimeConvolution(nn.Module):
         self.taps = nn.Parameter(0.2 * torch.randn(_TIME_KERNEL, channels))
 
     def forward(self, frames: Tensor, present: Tensor) -> Tensor:
-        """``[B, L, C]`` to the same. Frames that are not ``[B, L]`` present add nothing."""
+        """Mix ``[B, L, C]`` frames. Frames outside the ``[B, L]`` mask contribute nothing."""
         reach, length = _TIME_KERNEL // 2, frames.shape[1]
         padded = F.pad(self.mix(frames) * present[..., None], (0, 0, reach, reach))
         for start in range(_TIME_KERNEL):
@@ -46,21 +46,24 @@ class _TimeConvolution(nn.Module):
 
 @BACKBONES.register_module()
 class FactorizedTransformer(BaseModule):
-    """Narrow blocks find each frame's pose, and wide blocks follow the poses through time.
+    """A transformer with narrow blocks within each frame and wide blocks across the frames.
 
-    A clip has many tokens and few frames, so the wide blocks cost little. It returns the frames as
-    the ``coarse`` level, and the widened tokens, each with its frame's features added.
+    The narrow blocks describe the pose in each frame. Each frame is then pooled to one token, and
+    the wide blocks follow the poses over time. They are cheap, because a clip has few frames.
+
+    The output's ``coarse`` level has one token for each frame. Its features are the input tokens,
+    projected to ``out_channels``, plus the features of their frame.
 
     Args:
-        channels: The width C of the embedder's tokens. The model passes it in.
-        out_channels: The width of the blocks over time, and of the output.
-        frame_depth, depth: The numbers of blocks within a frame, and over time. Each of the latter
-            starts with a convolution over five frames.
+        channels: The token width C. The model passes it in.
+        out_channels: The width of the blocks across frames, and of the output.
+        frame_depth: The number of blocks within a frame.
+        depth: The number of blocks across frames. Each starts with a convolution over five frames.
         head_channels: The width of each attention head.
-        checkpointing: As in :class:`~fourdet.models.layers.Transformer`.
-        init_cfg: As in MMEngine's ``BaseModule``.
+        checkpointing: Use gradient checkpointing, which saves memory but takes longer.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
 
-    Example:
+    Examples:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
         >>> FactorizedTransformer(32, out_channels=64)(tokens).pool().shape
         torch.Size([2, 64])
@@ -102,8 +105,10 @@ class FactorizedTransformer(BaseModule):
         self.norm = nn.LayerNorm(out_channels)
 
     def forward(self, tokens: Tokens) -> Tokens:
+        """Encode ``[B, S, C]`` tokens to ``[B, S, out_channels]``, and add the coarse level."""
         (frames, anchors), (clips, count, _) = tokens.grid, tokens.features.shape
-        is_full = count == frames * anchors  # Then plain reshaping finds the frames, faster.
+        # A full grid can be split into frames by reshaping, which is faster.
+        is_full = count == frames * anchors
         if is_full:
             tokens = tokens.select(tokens.index.argsort(dim=1))
             by_frame = tokens.features.reshape(clips * frames, anchors, -1)
@@ -121,7 +126,7 @@ class FactorizedTransformer(BaseModule):
         return tokens.replace(features=tokens.with_coarse_added())
 
     def _attend_over_time(self, poses: Tokens) -> Tokens:
-        """The blocks over time, on one token a frame."""
+        """Run the wide blocks on tokens that were pooled to one for each frame."""
         present = poses.present
         assert present is not None
         poses = poses.replace(features=self.motion(_motion_features(poses.features, present)))
@@ -132,7 +137,11 @@ class FactorizedTransformer(BaseModule):
 
 
 def _motion_features(frames: Tensor, present: Tensor) -> Tensor:
-    """``[B, L, C]`` frames, beside their differences from the mean and the last, and their time."""
+    """Extend ``[B, L, C]`` frame features with features that describe motion.
+
+    Each frame gains its difference from the clip's mean, its difference from the previous frame,
+    and a cosine encoding of its position in the clip.
+    """
     mean = frames.sum(dim=1, keepdim=True) / present.sum(dim=1)[:, None, None]
     change = frames - torch.cat([frames[:, :1], frames[:, :-1]], dim=1)
     progress = (torch.arange(frames.shape[1], device=frames.device) + 0.5) / frames.shape[1]

@@ -1,4 +1,4 @@
-"""GATS's temporal-scaling attention, reconstructed from the paper's prose."""
+"""The GATS backbone. Its equations are our reconstruction from the paper's text."""
 
 import math
 from functools import partial
@@ -16,10 +16,16 @@ from .pst_transformer import DisplacementAttention, PSTTransformer, with_class_r
 
 
 class TemporalScalingAttention(DisplacementAttention):
-    """softmax(q·k / √d + β·Φ(|τ_i - τ_j|)), with the embedder's key features added to the keys.
+    """Attention with a learned bias that depends on the time between two tokens.
+
+    The attention weights are softmax(q·k / √d + β·Φ(|τ_i - τ_j|)), where τ is a token's time, Φ is
+    a small MLP and β is a learned factor for each head. The embedder's ``keys`` features are added
+    to the keys.
 
     Args:
-        bias_channels: The hidden width of Φ. 0 leaves the bias out.
+        *args: The arguments of ``Attention``.
+        bias_channels: The hidden width of Φ. With 0, there is no bias.
+        **kwargs: The keyword arguments of ``Attention``.
     """
 
     def __init__(self, *args: Any, bias_channels: int, **kwargs: Any) -> None:
@@ -30,22 +36,24 @@ class TemporalScalingAttention(DisplacementAttention):
             self.phi = nn.Sequential(
                 nn.Linear(1, bias_channels),
                 nn.GELU(),
-                nn.Linear(bias_channels, self.num_heads, bias=False),  # Softmax ignores a constant.
+                nn.Linear(bias_channels, self.num_heads, bias=False),  # Softmax cancels a bias.
             )
 
     def adapted_keys(self, k: Tensor, context: Tokens) -> Tensor:
-        """``[B, heads, S, head_channels]`` keys, plus the projection of the embedder's."""
+        """Add the projection of ``context.keys`` to the ``[B, heads, S, head_channels]`` keys."""
         if context.keys is None:
             return k
         added = F.linear(with_class_row(context.keys, context), self.qkv.weight.chunk(3)[1])
         return k + added.unflatten(-1, (self.num_heads, -1)).transpose(1, 2)
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
+        """Attend with the time bias. All tensors are ``[B, heads, S, head_channels]``."""
         k = self.adapted_keys(k, context)
         if self.phi is None:
             return super().mix(q, k, v, context)
-        # The bias depends only on the two frames, so L more channels add it to q·k, which keeps
-        # attention fused: q holds its frame's row of biases, and k its frame as a one-hot vector.
+        # The bias depends only on the two tokens' frames, so it can be folded into q·k with L extra
+        # channels: q gets its frame's row of biases, and k gets its frame as a one-hot vector. This
+        # lets us keep using fused attention.
         head_channels = q.shape[-1]
         rows, one_hot = self._bias_factors(context)
         q = torch.cat([q, (rows * math.sqrt(head_channels)).to(q.dtype)], dim=-1)
@@ -55,10 +63,13 @@ class TemporalScalingAttention(DisplacementAttention):
         return mixed[..., :head_channels]
 
     def _bias_factors(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
-        """``[B, heads, S, L']`` rows and ``[B, 1, S, L']`` one-hot frames, 0 for a class token."""
+        """Return the extra channels of q, ``[B, heads, S, L']``, and of k, ``[B, 1, S, L']``.
+
+        L' is L rounded up to a multiple of 8, as fused kernels require. A class token gets zeros.
+        """
         assert self.phi is not None
         slots = torch.arange(8 * math.ceil(tokens.grid[0] / 8), device=tokens.time.device)
-        one_hot = (tokens.frame[..., None] == slots).float()  # Fused kernels want multiples of 8.
+        one_hot = (tokens.frame[..., None] == slots).float()
         times = (one_hot * tokens.time[..., None]).sum(dim=1) / one_hot.sum(dim=1).clamp(min=1)
         gaps = (times[:, :, None] - times[:, None]).abs()
         biases = (self.beta * self.phi(gaps.log1p()[..., None])).permute(0, 3, 1, 2)
@@ -68,16 +79,19 @@ class TemporalScalingAttention(DisplacementAttention):
 
 @BACKBONES.register_module()
 class GATS(PSTTransformer):
-    """PST-Transformer whose attention knows the time between tokens. See ``docs/gats.md``.
+    """The GATS backbone: a PST-Transformer whose attention depends on the time between tokens.
+
+    Use it with ``GATSEmbedder``. GATS has no public code, so the equations are our reconstruction
+    from the paper's text.
 
     Args:
-        channels: The width C of the tokens. The model passes it in.
-        temporal_scaling: Bias attention by the time between tokens. A ``GATSEmbedder`` passes in
-            its own setting.
-        bias_channels: The hidden width of the MLP Φ that computes the bias.
-        kwargs: The other arguments of :class:`PSTTransformer`.
+        channels: The token width C. The model passes it in.
+        temporal_scaling: Bias the attention by the time between tokens. A ``GATSEmbedder`` passes
+            in its own setting.
+        bias_channels: The hidden width of the MLP that computes the bias.
+        **kwargs: The other arguments of ``PSTTransformer``.
 
-    Example:
+    Examples:
         >>> backbone = GATS(32, depth=2, num_heads=2, head_channels=16, mlp_channels=64)
 
     Paper:

@@ -13,16 +13,17 @@ from ..layers.transformer import add_coarse_level
 
 @BACKBONES.register_module()
 class P4Transformer(BaseModule):
-    """Self-attention over all tokens of a clip.
+    """A transformer with self-attention over all tokens of a clip.
 
     Args:
-        channels: The width C of the tokens. The model passes it in.
-        per_frame: Attend over the frames' maxima instead, as released for action segmentation. The
-            tokens come back unchanged, with the frames as their ``coarse`` level.
-        init_cfg: As in MMEngine's ``BaseModule``.
-        transformer: The arguments of :class:`~fourdet.models.layers.Transformer`.
+        channels: The token width C. The model passes it in.
+        per_frame: Max-pool each frame to one token and attend over those instead, as the authors'
+            action segmentation code does. The result becomes the ``coarse`` level, and the input
+            tokens keep their features.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+        **transformer: The arguments of ``Transformer``, such as ``depth`` and ``num_heads``.
 
-    Example:
+    Examples:
         >>> backbone = P4Transformer(32, depth=2, num_heads=2, head_channels=16, mlp_channels=64)
 
     Paper:
@@ -45,6 +46,7 @@ class P4Transformer(BaseModule):
         self.transformer = Transformer(channels, **transformer)
 
     def forward(self, tokens: Tokens) -> Tokens:
+        """Encode ``[B, S, C]`` tokens, keeping their shape."""
         if self.two_levels:
             return add_coarse_level(tokens, self.transformer, by_group=False)
         return tokens.with_sequence(self.transformer(tokens.sequence))

@@ -16,12 +16,14 @@ from ..layers.transformer import add_coarse_level
 
 
 class PrimitiveAttention(Attention):
-    """Attention within each group of each frame. Its context is the tokens, with their groups.
+    """Attention among the tokens that have the same frame and the same group.
 
-    The tokens go back to their places in the L × M grid, so that masks are M × M and not S × S.
+    The tokens are scattered back into their L × M grid, so that the attention mask is M × M for
+    each frame rather than S × S.
     """
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
+        """Attend within the groups of ``context``. Tensors are ``[B, heads, S, D]``."""
         assert context.group is not None
         batch, heads, _, width = q.shape
         frames, anchors = context.grid
@@ -29,11 +31,11 @@ class PrimitiveAttention(Attention):
         places = (context.index + clips * frames * anchors).flatten()
 
         def on_grid(values: Tensor, fill: float) -> Tensor:
-            """``[B, S, ...]`` to ``[B·L, M, ...]``."""
+            """Scatter ``[B, S, ...]`` values into a ``[B * L, M, ...]`` grid."""
             grid = values.new_full((batch * frames * anchors, *values.shape[2:]), fill)
             return grid.index_copy(0, places, values.flatten(0, 1)).unflatten(0, (-1, anchors))
 
-        group = on_grid(context.group, -1)[:, None]  # Empty places attend to each other.
+        group = on_grid(context.group, -1)[:, None]  # Empty slots form a group of their own.
         q, k, v = (on_grid(x.transpose(1, 2), 0).transpose(1, 2) for x in (q, k, v))
         mixed = super().attend(q, k, v, group[..., None] == group[..., None, :])
         mixed = mixed.transpose(1, 2).flatten(0, 1).index_select(0, places)
@@ -41,7 +43,7 @@ class PrimitiveAttention(Attention):
 
 
 def _consecutive_groups(tokens: Tokens, num_groups: int) -> Tensor:
-    """``[B, S]`` groups that cut each frame's tokens into runs, in the order of their anchors."""
+    """Split each frame's tokens into groups of consecutive anchors, and return ``[B, S]`` ids."""
     frames, anchors = tokens.grid
     present = tokens.index.new_zeros(len(tokens.index), frames * anchors).scatter(
         1, tokens.index, 1
@@ -53,19 +55,24 @@ def _consecutive_groups(tokens: Tokens, num_groups: int) -> Tensor:
 
 @BACKBONES.register_module()
 class PPTr(BaseModule):
-    """Blocks within each primitive, then blocks across the pooled primitives.
+    """A two-level transformer that attends within primitives, and then across them.
 
-    It returns the lower level's tokens, with the upper level as their ``coarse``. A primitive is
-    the ``group`` that the embedder gave a token, and else a run of consecutive anchors.
+    A primitive is a group of tokens in one frame, such as those on one plane. The embedder can
+    provide the groups (see ``planes`` in ``Point4DEmbedder``). Otherwise, each frame is split into
+    groups of consecutive anchors.
+
+    The lower level attends within each primitive, and gives the output's features. The upper level
+    attends across the pooled primitives, and gives the output's ``coarse`` level.
 
     Args:
-        channels: The width C of the tokens. The model passes it in.
-        num_groups: How many runs a frame is cut into, where the embedder gives no groups.
-        upper_level: It gets one token for each of the ``'primitives'``, or of the ``'frames'``.
-        init_cfg: As in MMEngine's ``BaseModule``.
-        transformer: The arguments of :class:`~fourdet.models.layers.Transformer`, for each level.
+        channels: The token width C. The model passes it in.
+        num_groups: The number of groups in a frame, if the embedder provides none.
+        upper_level: Whether the upper level has one token for each of the ``'primitives'`` or for
+            each of the ``'frames'``.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+        **transformer: The arguments of ``Transformer``, which apply to both levels.
 
-    Example:
+    Examples:
         >>> backbone = PPTr(32, depth=2, num_heads=2, head_channels=16, mlp_channels=64)
 
     Paper:
@@ -95,11 +102,13 @@ class PPTr(BaseModule):
         self.upper = Transformer(channels, **transformer)
 
     def forward(self, tokens: Tokens) -> Tokens:
+        """Encode ``[B, S, C]`` tokens, keeping their shape, and add the coarse level."""
         if tokens.group is None:
             if tokens.index.shape[1] <= tokens.grid[0] * self.num_groups:
                 warnings.warn(
-                    f'{self.num_groups} runs a frame leave each token alone in its primitive. '
-                    'Lower model.backbone.num_groups, or use more anchors.',
+                    f'With {self.num_groups} groups in each frame, every token is alone in its '
+                    'group and has nothing to attend to. Lower model.backbone.num_groups, or use '
+                    'more anchors.',
                     stacklevel=1,
                 )
             tokens = tokens.replace(

@@ -1,4 +1,4 @@
-"""PST-Transformer (Fan, Yang and Kankanhalli)."""
+"""PST-Transformer (Fan, Yang and Kankanhalli, 2022)."""
 
 from functools import partial
 from typing import Any
@@ -15,10 +15,13 @@ from ..layers.attention import dot_product_attention
 
 
 class DisplacementAttention(Attention):
-    """Adds W · Σ_j a_ij (p_j - p_i) to each head's output. Its context is the tokens.
+    """Attention that also encodes the displacement from a token to the tokens it attends to.
 
-    The weights a_ij sum to 1, so that equals attention over v + W·p, minus W·p. It can thus use
-    fused attention, and needs no S × S matrix.
+    It adds W · Σ_j a_ij (p_j - p_i) to each head's output, where a_ij are the attention weights and
+    p are the anchor positions. The weights sum to 1, so this equals attention over the values v +
+    W·p, minus W·p. That form works with fused attention and needs no S × S matrix.
+
+    It takes the arguments of ``Attention``, and its ``context`` is the ``Tokens``.
     """
 
     def __init__(
@@ -28,19 +31,22 @@ class DisplacementAttention(Attention):
         self.displacement = nn.Linear(3, head_channels, bias=False)
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
-        # Centred, so that the subtraction loses few digits. A class token sits at the centre.
+        """Attend over ``[B, heads, S, head_channels]`` tensors, and add the displacement term."""
+        # Centre the positions, so that the subtraction below loses little precision. A class token
+        # is placed at the centre.
         xyz = context.xyz - context.xyz.mean(dim=1, keepdim=True)
         place = self.displacement(with_class_row(xyz, context))[:, None]
-        # As views, q and k would keep the old v in memory until the backward pass.
+        # q and k are views of the same tensor as v. Without the copies, they would keep the old v
+        # in memory until the backward pass.
         return self.mix(q.clone(), k.clone(), v + place, context) - place
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, context: Tokens) -> Tensor:
-        """Σ_j a_ij v_j, all ``[B, heads, S, head_channels]``."""
+        """Compute Σ_j a_ij v_j from ``[B, heads, S, head_channels]`` tensors."""
         return dot_product_attention(q, k, v)
 
 
 def with_class_row(values: Tensor, tokens: Tokens) -> Tensor:
-    """``[B, S, D]`` values, with a row of zeros in front if the tokens have a class token."""
+    """Prepend a row of zeros to ``[B, S, D]`` values if the tokens have a class token."""
     if tokens.class_token is None:
         return values
     return torch.cat([torch.zeros_like(values[:, :1]), values], dim=1)
@@ -48,18 +54,19 @@ def with_class_row(values: Tensor, tokens: Tokens) -> Tensor:
 
 @BACKBONES.register_module()
 class PSTTransformer(BaseModule):
-    """Self-attention that also encodes how far each token is from those it attends to.
+    """A transformer whose attention also encodes the displacements between tokens.
 
     Args:
-        channels: The width C of the tokens. The model passes it in.
-        dropout: In the MLP and, unlike in P4Transformer, after attention's output layer.
-        displacement_std: The standard deviation of the displacement maps' initial weights. None
+        channels: The token width C. The model passes it in.
+        dropout: The dropout rate in the MLP and, unlike in P4Transformer, after the attention's
+            output layer.
+        displacement_std: The standard deviation of the displacement layers' initial weights. None
             keeps PyTorch's default.
-        init_cfg: As in MMEngine's ``BaseModule``.
-        attention: The blocks' attention class, for subclasses.
-        transformer: The other arguments of :class:`~fourdet.models.layers.Transformer`.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+        attention: The attention class of the blocks, for subclasses to replace.
+        **transformer: The other arguments of ``Transformer``, such as ``depth`` and ``num_heads``.
 
-    Example:
+    Examples:
         >>> backbone = PSTTransformer(32, depth=2, num_heads=2, head_channels=16, mlp_channels=64)
 
     Paper:
@@ -91,4 +98,5 @@ class PSTTransformer(BaseModule):
                     nn.init.normal_(module.displacement.weight, std=displacement_std)
 
     def forward(self, tokens: Tokens) -> Tokens:
+        """Encode ``[B, S, C]`` tokens, keeping their shape."""
         return tokens.with_sequence(self.transformer(tokens.sequence, tokens))

@@ -1,4 +1,4 @@
-"""Any backbone, with attention that stays local."""
+"""A wrapper that restricts any backbone's attention to local windows."""
 
 import math
 
@@ -15,23 +15,27 @@ from fourdet.structures.tokens import take_rows
 
 @BACKBONES.register_module()
 class WindowedBackbone(BaseModule):
-    """Runs a backbone on windows of nearby tokens, so that its cost is linear in their number.
+    """Runs another backbone on windows of nearby tokens, so that the cost is linear in S.
 
-    A window is a run of tokens, of all frames, along a Z-order curve. Positions count from the
-    window's middle, so that a tile gives the same wherever it lies. A class token joins every
-    window, and goes on as the mean of its copies.
+    The tokens of all frames are sorted along a Z-order curve and cut into windows. Positions are
+    measured from the centre of each window, so the wrapped backbone does not see where in the scene
+    the window lies. A class token is copied into every window, and the copies are averaged
+    afterwards.
 
     Args:
-        channels: The width C of the tokens. The model passes it in.
-        backbone: The config of the backbone within a window. It must keep its tokens' order.
-        window: The most tokens of a window.
-        rounds: So many such backbones follow each other, on windows with different borders.
-        length: The length by which positions are divided: about a window's radius.
-        cell: See :func:`fourdet.ops.curve_order`. A ``ScanEmbedder`` passes in its own.
-        temporal_scaling: A ``GATSEmbedder``'s setting, which is passed on.
-        init_cfg: As in MMEngine's ``BaseModule``.
+        channels: The token width C. The model passes it in.
+        backbone: The config of the backbone to run on each window. It must keep the tokens in
+            order.
+        window: The maximum number of tokens in a window.
+        rounds: The number of such backbones in sequence. Consecutive rounds use different window
+            borders, so that information can cross them.
+        length: Positions are divided by this length. Choose about the radius of a window.
+        cell: The cell size of the curve, as in ``fourdet.ops.curve_order``. A ``ScanEmbedder``
+            passes in its own.
+        temporal_scaling: The setting of a ``GATSEmbedder``, which is passed on to the backbone.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
 
-    Example:
+    Examples:
         >>> blocks = dict(depth=1, num_heads=2, head_channels=8, mlp_channels=32)
         >>> inner = dict(type='P4Transformer', **blocks)
         >>> tokens = Tokens.from_grid(torch.randn(2, 1, 500, 16), torch.rand(2, 1, 500, 3))
@@ -56,7 +60,10 @@ class WindowedBackbone(BaseModule):
     ) -> None:
         super().__init__(init_cfg)
         if min(window, rounds, length, cell) <= 0:
-            raise FourdetError("The backbone's window, rounds, length and cell must be above 0.")
+            raise FourdetError(
+                "WindowedBackbone's window, rounds, length and cell must be above 0, got "
+                f'{window}, {rounds}, {length} and {cell}.'
+            )
         self.window, self.length, self.cell = window, length, cell
         offered = {'channels': channels, 'temporal_scaling': temporal_scaling}
         self.rounds = nn.ModuleList(
@@ -64,13 +71,17 @@ class WindowedBackbone(BaseModule):
         )
         self.positions = nn.ModuleList(nn.Linear(4, channels, bias=False) for _ in range(rounds))
         if getattr(self.rounds[0], 'two_levels', False):
-            raise FourdetError('A backbone with a coarse level needs whole frames, not windows.')
+            raise FourdetError(
+                f'WindowedBackbone cannot wrap {type(self.rounds[0]).__name__}, because its coarse '
+                'level needs whole frames. Choose a single-level backbone.'
+            )
 
     def forward(self, tokens: Tokens) -> Tokens:
+        """Encode ``[B, S, C]`` tokens, keeping their shape and order."""
         batch, count = tokens.index.shape
         windows = math.ceil(count / self.window)
         size = math.ceil(count / windows)
-        # The last window takes a few tokens of the one before, to be as large.
+        # The last window overlaps the one before it, so that all windows have the same size.
         slots = torch.arange(windows * size, device=tokens.index.device)
         spare = windows * size - count
         along = torch.where(slots < (windows - 1) * size, slots, slots - spare)
@@ -92,7 +103,7 @@ class WindowedBackbone(BaseModule):
         return tokens
 
     def _in_windows(self, tokens: Tokens, positions: Tensor, size: int) -> Tokens:
-        """The tokens at ``[B, windows · size]`` positions, with each window as a clip."""
+        """Select the tokens at ``[B, windows * size]`` positions, with one window in each row."""
         taken = tokens.replace(tubes=None).select(positions)
 
         def split(values: Tensor) -> Tensor:

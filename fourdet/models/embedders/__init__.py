@@ -1,4 +1,8 @@
-"""From a clip to tokens. An embedder owns the geometry: anchors, tubes and position."""
+"""Embedders, which turn a clip into tokens.
+
+An embedder handles all of the geometry: it chooses the anchors, builds their tubes and encodes
+their positions.
+"""
 
 from .base import Embedder
 from .gats import GATSEmbedder

@@ -1,4 +1,4 @@
-"""What the rest of the toolbox may ask of an embedder."""
+"""The interface that every embedder provides."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -14,21 +14,24 @@ TokenMask = Callable[[Tokens], tuple[Tensor, Tensor]]
 
 
 class Embedder(BaseModule):
-    """The base of embedders. ``forward`` maps a ``Clip`` to a full grid of tokens.
+    """The base class of embedders, whose ``forward`` maps a ``Clip`` to a full grid of ``Tokens``.
 
-    A subclass sets ``channels``, and those other attributes that apply to it.
+    A subclass must set ``channels``. The other attributes are optional.
 
     Attributes:
-        channels: The width C of its tokens.
-        point_features: The channels F that it takes beside x, y and z.
-        radius: Its smallest tube radius, which the checks compare with the data's scale.
-        tube_shape: The frames and the neighbours of its tubes, if it makes any.
-        temporal_stride: The step between anchor frames.
-        frame_interval: The seconds between frames that it was made for, if it reads timestamps.
-        offers: Further arguments for the backbone and the neck, if their constructors name them.
-        takes_mask: ``forward`` also takes a mask, and then returns only the visible tokens.
+        channels: The token width C.
+        point_features: The number F of channels that it expects each point to have besides x, y and
+            z.
+        radius: Its smallest tube radius. The data checks compare it with the scale of the data.
+        tube_shape: The number of frames W and neighbours K of its tubes, if it makes tubes.
+        temporal_stride: The number of frames from one anchor frame to the next.
+        frame_interval: The expected time between frames in seconds, if it uses timestamps.
+        offers: Extra arguments for the backbone and the neck. Each receives those that its
+            constructor names.
+        takes_mask: Whether ``forward`` accepts a mask as its second argument, and then returns only
+            the visible tokens.
 
-    Example:
+    Examples:
         >>> class CentroidEmbedder(Embedder):
         ...     channels = 3
         ...
@@ -48,7 +51,7 @@ class Embedder(BaseModule):
 
 
 def build_embedder(cfg: Mapping[str, Any]) -> Embedder:
-    """Build an embedder. One that is no :class:`Embedder` gets that class's defaults."""
+    """Build an embedder from its config, giving it defaults for missing ``Embedder`` attributes."""
     embedder = build_part(EMBEDDERS, cfg)
     for name in Embedder.__annotations__.keys() & vars(Embedder).keys():
         if not hasattr(embedder, name):
@@ -57,7 +60,13 @@ def build_embedder(cfg: Mapping[str, Any]) -> Embedder:
 
 
 def anchor_stride(embedder: Embedder, frames: int, anchor_frames: int) -> int:
-    """The step between the anchor frames of a clip."""
+    """Return the number of frames from one anchor frame to the next.
+
+    Args:
+        embedder: The embedder. Its ``temporal_stride`` is used if it fits the two counts.
+        frames: The number of frames T in the clip.
+        anchor_frames: The number of anchor frames L that the clip was reduced to.
+    """
     stride = embedder.temporal_stride
     if stride and math.ceil(frames / stride) == anchor_frames:
         return stride

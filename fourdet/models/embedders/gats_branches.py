@@ -10,9 +10,10 @@ from fourdet.ops import gaussian_moments
 from fourdet.ops.gaussian import weighted_shape
 from fourdet.structures import Tubes
 
-# A tube's velocity is a small part of a radius a frame, and the other moments are near 1.
+# A tube moves only a small fraction of the radius per frame. This gain brings its velocity closer
+# to the size of the other moments, which are near 1.
 _VELOCITY_GAIN = 4
-# Doubling the frame gap opens the gate as much as a condition number that is 2⁴ times as large.
+# Doubling the time between frames opens the gate as much as multiplying the condition number by 2⁴.
 _GAP_WEIGHT = 4
 
 
@@ -21,14 +22,16 @@ def _mlp(in_channels: int, channels: int) -> nn.Module:
 
 
 class GaussianBranch(nn.Module):
-    """The Gaussian-weighted convolution, its gate, and the adapter's Gaussian-aware branch.
+    """The Gaussian module of GATS: a Gaussian-weighted convolution, shape features and a gate.
 
     Args:
-        columns: The width 4 + F of an offset.
-        sigmas: The scales of the distance kernel, in radii.
-        epsilon: Added to the covariance's diagonal, in squared radii.
-        gate: The first a and b of α = sigmoid(a·log cond(Σ) + b).
-        reweight, normalize_time: As in ``GATSEmbedder``.
+        channels: The token width C.
+        columns: The width 4 + F of a tube's offsets.
+        sigmas: The widths of the distance kernels, as multiples of the radius.
+        epsilon: Added to the diagonal of the covariance Σ, in units of the radius squared.
+        gate: The initial a and b of the gate α = sigmoid(a·log cond(Σ) + b).
+        reweight: As in ``GATSEmbedder``.
+        normalize_time: As in ``GATSEmbedder``.
     """
 
     def __init__(
@@ -51,13 +54,22 @@ class GaussianBranch(nn.Module):
         nn.init.constant_(self.gate.bias, gate[1])
 
     def forward(self, tubes: Tubes, units: Tensor, radius: float) -> tuple[Tensor, Tensor, Tensor]:
-        """The ``[B, S, C]`` robust and adapter features, and the ``[B, S, 1]`` gate α.
+        """Compute the module's features and gate for each tube.
 
         Args:
-            units: ``[4 + F]`` factors that bring offsets to radii and to scaled time.
+            tubes: The tubes of S tokens.
+            units: ``[4 + F]`` factors that convert the offsets to units of the radius and to scaled
+                time.
+            radius: The embedder's radius.
+
+        Returns:
+            robust: ``[B, S, C]`` output of the Gaussian-weighted convolution.
+            shape: ``[B, S, C]`` features of the tube's mean and covariance.
+            gate: ``[B, S, 1]`` values of α.
         """
-        # A neighbour's features are its offset and the products of its entries, so that
-        # motion (dx·dt) survives the sum, and no neighbour needs C channels.
+        # Each neighbour is described by its offset and the pairwise products of the offset's
+        # entries. The products keep motion (dx·dt) visible after summing over the tube, and the MLP
+        # then runs once for each tube instead of once for each neighbour.
         shape, moments = gaussian_moments(
             tubes.offsets, tubes.counts, radius, self.sigmas, self.epsilon
         )
@@ -79,19 +91,19 @@ class GaussianBranch(nn.Module):
 
     @staticmethod
     def frame_gap(tubes: Tubes) -> Tensor:
-        """``[B, S, 1]`` RMS dt of the slots off the centre, at least 0.1."""
+        """Return the ``[B, S, 1]`` root mean square dt of the non-central frames, at least 0.1."""
         dt = tubes.offsets[:, :, :, 0, 3]
         squared = dt.square().sum(dim=2, keepdim=True) / max(1, dt.shape[2] - 1)
         return squared.clamp(min=1e-2).sqrt()
 
 
 def _product_factors(units: Tensor) -> Tensor:
-    """The ``[..., D, 1 + D]`` factors of the moments, from the ``[..., D]`` of the offsets."""
+    """Turn ``[..., D]`` scale factors of the offsets into ``[..., D, 1 + D]`` of their moments."""
     return units[..., None] * F.pad(units, (1, 0), value=1.0)[..., None, :]
 
 
 def _gap_normalized_factors(units: Tensor, gap: Tensor) -> Tensor:
-    """``[B, S, D, 1 + D]`` factors that count dt in gaps, and make dx·dt a velocity."""
+    """Return ``[B, S, D, 1 + D]`` factors that divide dt by ``gap`` and make dx·dt a velocity."""
     columns = torch.arange(len(units), device=units.device)
     factors = _product_factors(torch.where(columns == 3, 1 / gap, units))
     rows, others = columns[:, None], F.pad(columns, (1, 0), value=len(units))
@@ -100,20 +112,30 @@ def _gap_normalized_factors(units: Tensor, gap: Tensor) -> Tensor:
 
 
 class TemporalBranch(nn.Module):
-    """The adapter's temporal-scaling branch: a tube's time and velocity."""
+    """The temporal module of GATS: an MLP of each tube's time and velocity.
+
+    Args:
+        channels: The token width C.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.adapter = _mlp(1 + 3, channels)
 
     def forward(self, tubes: Tubes, units: Tensor, time: Tensor) -> Tensor:
-        """``[B, S, C]`` from the tubes and their ``[B, S]`` times."""
+        """Compute ``[B, S, C]`` features from the tubes and their ``[B, S]`` times.
+
+        ``units`` is as in ``GaussianBranch.forward``.
+        """
         velocity = self.velocity(tubes) * units[:3] / units[3]
         return self.adapter(torch.cat([time.log()[..., None], velocity], dim=-1))
 
     @staticmethod
     def velocity(tubes: Tubes) -> Tensor:
-        """``[B, S, 3]`` least-squares slope of the frames' centroids over dt; 0 with one frame."""
+        """Estimate each tube's ``[B, S, 3]`` velocity by fitting a line to its frames' centroids.
+
+        The velocity is zero if only one frame has neighbours.
+        """
         shares = tubes.valid / tubes.counts.clamp(min=1)[..., None]
         centroids = torch.stack([(tubes.offsets[..., i] * shares).sum(dim=3) for i in range(3)], -1)
         seen, dt = (tubes.counts > 0)[..., None], tubes.offsets[:, :, :, :1, 3]

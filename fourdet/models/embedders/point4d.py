@@ -28,30 +28,38 @@ from .base import Embedder, TokenMask
 
 @EMBEDDERS.register_module()
 class Point4DEmbedder(Embedder):
-    """The point 4D convolution: a token for each anchor, max-pooled over the anchor's tube.
+    """The point 4D convolution of P4Transformer, which is the standard embedder.
+
+    It chooses anchors in every ``temporal_stride``-th frame by farthest point sampling. Around each
+    anchor it collects a tube: the points within ``radius`` in a few neighbouring frames. A linear
+    layer maps each point's offset from the anchor to C channels, and the maximum over the tube is
+    the anchor's token.
 
     Args:
-        channels: The width C of the tokens, and so of the backbone.
-        radius: The radius of a tube, in the unit of the normalised points.
-        num_neighbors: The points K that a tube takes from each of its frames.
+        channels: The token width C, which is also the width of the backbone's input.
+        radius: The radius of a tube, in the unit of the points after normalisation.
+        num_neighbors: The number of points K that a tube takes from each of its frames.
         spatial_stride: A frame of N points gets ``N // spatial_stride`` anchors.
-        temporal_kernel: The frames of a tube, an odd number.
-        temporal_stride: The step between anchor frames.
-        point_features: The number of channels F that each point has beside xyz.
-        position: Add a position embedding: a linear map of each anchor's (x, y, z, t).
-        position_std: The standard deviation of that map's initial weights. None keeps PyTorch's
-            default.
-        relu: End with a ReLU.
+        temporal_kernel: The number of frames W in a tube. It must be odd.
+        temporal_stride: The number of frames from one anchor frame to the next.
+        point_features: The number F of channels that each point has besides x, y and z.
+        position: Add a position embedding, which is a linear map of each anchor's (x, y, z, t).
+        position_std: The standard deviation of the position embedding's initial weights. None keeps
+            PyTorch's default.
+        relu: Apply a ReLU to the tokens.
         empty_ball: What a tube takes from a frame that has no point within the radius: the
-            ``'nearest'`` point or, as the authors' code does, the ``'first'``, however far away.
-        planes: Give each token the plane that its anchor lies on as its group, for PPTr. These are
-            the keyword arguments of :func:`fourdet.ops.fit_planes`.
-        init_cfg: As in MMEngine's ``BaseModule``.
-        min_neighbors: A point with fewer others near it in its frame is an outlier, which becomes
-            no anchor and enters no tube. With 0, all points count, as in the papers.
-        outlier_radius: What counts as near for that, in radii.
+            ``'nearest'`` point, or the ``'first'`` point however far away it is, as in the authors'
+            code.
+        planes: The keyword arguments of ``fourdet.ops.fit_planes``. If given, planes are fitted to
+            each anchor frame, and each token's ``group`` is its nearest plane. PPTr uses these
+            groups.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+        min_neighbors: A point with fewer neighbours than this in its frame is an outlier, and is
+            used neither as an anchor nor in a tube. With 0, all points are used, as in the papers.
+        outlier_radius: The distance within which those neighbours are counted, as a multiple of
+            ``radius``.
 
-    Example:
+    Examples:
         >>> embedder = Point4DEmbedder(channels=32, radius=0.3)
         >>> tokens = embedder(Clip(torch.rand(2, 8, 256, 3)))
         >>> tokens.grid, tokens.features.shape
@@ -113,7 +121,12 @@ class Point4DEmbedder(Embedder):
         self.activation = nn.ReLU() if relu else nn.Identity()
 
     def forward(self, clip: Clip, mask: TokenMask | None = None) -> Tokens:
-        """L × M tokens, frame by frame, with their tubes; or those that ``mask`` leaves visible."""
+        """Turn a clip into L × M tokens with their tubes, ordered by frame.
+
+        Args:
+            clip: The input clips.
+            mask: If given, only the tokens that it leaves visible are returned.
+        """
         if self.min_neighbors:
             clip = without_outliers(clip, self.outlier_radius * self.radius, self.min_neighbors)
         anchors = sample_anchors(clip.points[:, :: self.temporal_stride], self.spatial_stride)
@@ -126,13 +139,13 @@ class Point4DEmbedder(Embedder):
             tokens = tokens.replace(group=group.gather(1, tokens.index), num_groups=planes.shape[1])
         features = tokens.features
         if self.position is not None:
-            # bf16 would round coordinates to three digits.
+            # bf16 would round the coordinates to about three digits.
             with torch.autocast(features.device.type, enabled=False):
                 features = features + self.position(tokens.xyzt)
         return tokens.replace(features=self.activation(features))
 
     def embed(self, clip: Clip, anchors: Tensor, mask: TokenMask | None) -> Tokens:
-        """The tokens of ``[B, L, M, 3]`` anchors, before the position is added."""
+        """Make the tokens of ``[B, L, M, 3]`` anchors, without the position embedding."""
         tubes = self.tubes(clip, anchors, *self.windows(clip), self.radius)
         tokens = self.convolve(tubes, anchors, self.offset.weight)
         return tokens if mask is None else tokens.select(mask(tokens)[0])
@@ -141,19 +154,26 @@ class Point4DEmbedder(Embedder):
     def convolve(
         tubes: Tubes, anchors: Tensor, weight: Tensor, time: Tensor | None = None
     ) -> Tokens:
-        """The maximum of the ``[C, 4 + F]`` map over each tube."""
+        """Make a token from each tube, by applying ``weight`` to its points and max-pooling.
+
+        Args:
+            tubes: The tubes of all L × M anchors.
+            anchors: ``[B, L, M, 3]`` anchor coordinates.
+            weight: The ``[C, 4 + F]`` weight of the linear map.
+            time: ``[B, L]`` times of the anchor frames. The default is 1, 2, ..., L.
+        """
         features = tube_embedding(tubes.offsets.flatten(2, 3), weight)
         tokens = Tokens.from_grid(features.unflatten(1, anchors.shape[1:3]), anchors, time)
         return tokens.replace(tubes=tubes)
 
     def windows(self, clip: Clip) -> tuple[Tensor, Tensor]:
-        """The ``[B, L, W]`` frames around each anchor frame, and their dt in frames."""
+        """Return the ``[B, L, W]`` frame indices of the tubes, and their dt counted in frames."""
         return frame_windows(clip.points, self.tube_shape[0], self.temporal_stride)
 
     def tubes(
         self, clip: Clip, anchors: Tensor, frames: Tensor, time_offsets: Tensor, radius: float
     ) -> Tubes:
-        """The tubes of ``[B, L, M, 3]`` anchors over ``[B, L, W]`` windows."""
+        """Build the tubes of ``[B, L, M, 3]`` anchors, as ``fourdet.ops.build_tubes`` describes."""
         check_point_features(clip.features, self.point_features)
         points = clip.points
         if clip.features is not None:

@@ -23,28 +23,31 @@ _ADAPTER_POINTS_PER_TOKEN = 2
 
 @EMBEDDERS.register_module()
 class ScanEmbedder(Embedder):
-    """A U-Net's encoder whose time is near linear in the points. See ``docs/lidar.md``.
+    """A U-Net encoder for whole lidar scans, whose cost is nearly linear in the number of points.
 
-    Anchors are every k-th point along a Z-order curve, and neighbours are found along such curves.
-    The first stage's tubes reach into other frames, and only anchor frames go further.
+    Each stage keeps every k-th point along a Z-order curve as an anchor, and finds neighbours along
+    such curves too. The first stage gathers points from several frames. Later stages process only
+    the anchor frames. Use it with ``UNetDecoder``.
 
     Args:
-        spacing: The typical distance between neighbouring points: the voxel size, in the unit of
-            the normalised points.
-        widths, depths: For each stage, its width and its number of blocks.
-        adapter: A ``Point4DEmbedder`` or a ``GATSEmbedder``, which makes tubes around the last
-            stage's anchors. Its tokens are added, and its tubes, times and keys go to the backbone.
-        spatial_stride: A stage has one anchor for so many of the points before it.
-        temporal_kernel: The frames of a first-stage tube: its anchor's, and those after it in the
-            clip, which with ``PastFrames`` are the past ones.
-        temporal_stride: The step between anchor frames. With at least a clip's frames, only the
-            first is one, which is all that labelling it needs.
-        num_neighbors: The points K that a tube takes from each frame.
-        point_features: The number of channels F that each point has beside xyz.
-        up_axis: The vertical axis: 0, 1 or 2, for x, y or z.
-        init_cfg: As in MMEngine's ``BaseModule``.
+        spacing: The typical distance between neighbouring points, which is usually the voxel size,
+            in the unit of the points after normalisation.
+        widths: The width of each stage.
+        depths: The number of blocks in each stage.
+        adapter: The config of a ``Point4DEmbedder`` or ``GATSEmbedder``, which builds tubes around
+            the last stage's anchors. Its features are added to that stage's, and the backbone
+            receives its tubes, times and keys.
+        spatial_stride: Each stage keeps one in this many points.
+        temporal_kernel: The number of frames in a tube of the first stage: the anchor frame and the
+            frames after it in the clip. With ``PastFrames``, those are earlier in time.
+        temporal_stride: The number of frames from one anchor frame to the next. To label only a
+            clip's first frame, set it to the clip's length.
+        num_neighbors: The number of points K that a tube takes from each frame.
+        point_features: The number F of channels that each point has besides x, y and z.
+        up_axis: The vertical axis: 0 for x, 1 for y or 2 for z.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
 
-    Example:
+    Examples:
         >>> embedder = ScanEmbedder(
         ...     spacing=0.1, widths=[16, 32], depths=[1, 1], temporal_stride=3,
         ...     adapter=dict(type='Point4DEmbedder', radius=1.0),
@@ -55,6 +58,7 @@ class ScanEmbedder(Embedder):
     Paper:
         Wu et al., 2024. Point Transformer V3: Simpler, Faster, Stronger.
         https://arxiv.org/abs/2312.10035
+
         Chen et al., 2023. Decoupled Local Aggregation for Point Cloud Learning.
         https://arxiv.org/abs/2308.16532
     """
@@ -78,9 +82,15 @@ class ScanEmbedder(Embedder):
     ) -> None:
         super().__init__(init_cfg)
         if not 0 < len(widths) == len(depths):
-            raise FourdetError('widths and depths need an entry a stage.')
+            raise FourdetError(
+                "ScanEmbedder's widths and depths must have one entry for each stage, got "
+                f'{len(widths)} and {len(depths)} entries.'
+            )
         if min(spacing, spatial_stride, temporal_kernel, temporal_stride, num_neighbors) <= 0:
-            raise FourdetError("The embedder's spacing, counts and strides must be above 0.")
+            raise FourdetError(
+                "ScanEmbedder's spacing, spatial_stride, temporal_kernel, temporal_stride and "
+                'num_neighbors must be above 0.'
+            )
         if up_axis not in (0, 1, 2):
             raise FourdetError(f'up_axis must be 0, 1 or 2, got {up_axis!r}.')
         *inputs, self.channels = [point_features, *widths]
@@ -88,7 +98,8 @@ class ScanEmbedder(Embedder):
         self.spatial_stride, self.temporal_stride = spatial_stride, temporal_stride
         self.temporal_kernel, self.stages = temporal_kernel, nn.ModuleList()
         for place, sizes in enumerate(zip(inputs, widths, depths, strict=True)):
-            # The points lie on surfaces, so their spacing grows by the stride's square root.
+            # The points lie on surfaces, so each stage multiplies their spacing by the square root
+            # of the stride.
             length = _SPACINGS_IN_A_NEIGHBORHOOD * spacing * spatial_stride ** (place / 2)
             stage = ScanStage(*sizes, length, num_neighbors, self.cell, up_axis, not place)
             self.stages.append(stage)
@@ -98,12 +109,13 @@ class ScanEmbedder(Embedder):
         self.offers = {'skip_channels': inputs, 'cell': self.cell, **self.adapter.offers}
 
     def forward(self, clip: Clip) -> Tokens:
+        """Turn a clip into the last stage's tokens, with the earlier levels as ``finer``."""
         check_point_features(clip.features, self.point_features)
         points, stride = clip.points, self.temporal_stride
         if points.shape[2] < (fewest := self.spatial_stride ** len(self.stages)):
             raise FourdetError(
-                f'Frames of {points.shape[2]} points are too few for model.embedder, whose last '
-                f'stage has one anchor for {fewest}.'
+                f'model.embedder needs at least {fewest} points in each frame, but the frames have '
+                f'{points.shape[2]}. Sample more points, or lower its spatial_stride.'
             )
         channels = points[..., :0] if clip.features is None else clip.features
         levels = [Level(points[:, ::stride], channels[:, ::stride])]
@@ -124,7 +136,13 @@ class ScanEmbedder(Embedder):
         return tokens.replace(features=own + tokens.features, finer=tuple(finer))
 
     def _windows(self, points: Tensor, channels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For each of the B·L anchor frames: ``[W, N, ...]`` frames, its own first, and dt."""
+        """Gather the W frames that the first stage reads for each anchor frame, its own first.
+
+        Returns:
+            points: ``[B * L, W, N, 3]`` coordinates.
+            channels: ``[B * L, W, N, F]`` extra channels.
+            dt: ``[B * L, W]`` frame offsets from the anchor frame, divided by ``temporal_kernel``.
+        """
         batch, length = points.shape[:2]
         steps, width = torch.arange(length, device=points.device), min(self.temporal_kernel, length)
         own = steps[:: self.temporal_stride, None]

@@ -16,21 +16,24 @@ from .base import Embedder, build_embedder
 
 @EMBEDDERS.register_module()
 class UNetEmbedder(Embedder):
-    """A U-Net's encoder: stages of point 4D convolutions.
+    """A U-Net encoder for semantic segmentation, made of stages of point 4D convolutions.
 
-    The last stage gives the tokens, and the others their ``finer`` levels, the skip connections.
+    The last stage gives the tokens. The input and the earlier stages become their ``finer`` levels,
+    which ``UNetDecoder`` uses as skip connections.
 
     Args:
-        radius: The first stage's tube radius. It doubles with each stage.
+        radius: The tube radius of the first stage. It doubles with each stage.
         widths: For each stage, the widths of its layers.
-        spatial_strides, temporal_kernels: One for each stage, as in :class:`Point4DEmbedder`.
-        num_neighbors: The points K that a tube takes from each of its frames.
-        point_features: The number of channels F that each point has beside xyz.
-        adapter: A ``GATSEmbedder``, which looks at the last stage's tubes again. Its tokens are
-            added, and its times and keys go to the backbone.
-        init_cfg: As in MMEngine's ``BaseModule``.
+        spatial_strides: For each stage, the factor by which it reduces the number of points.
+        temporal_kernels: For each stage, the odd number of frames in a tube.
+        num_neighbors: The number of points K that a tube takes from each of its frames.
+        point_features: The number F of channels that each point has besides x, y and z.
+        adapter: The config of an optional ``GATSEmbedder``, which builds its own tubes around the
+            last stage's anchors. Its features are added to that stage's, and the backbone receives
+            its times and keys.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
 
-    Example:
+    Examples:
         >>> embedder = UNetEmbedder(
         ...     radius=0.2, widths=[[16], [32]], spatial_strides=[4, 4], temporal_kernels=[1, 3]
         ... )
@@ -57,7 +60,9 @@ class UNetEmbedder(Embedder):
         super().__init__(init_cfg)
         if not 0 < len(widths) == len(spatial_strides) == len(temporal_kernels):
             raise FourdetError(
-                'widths, spatial_strides and temporal_kernels need an entry a stage.'
+                "UNetEmbedder's widths, spatial_strides and temporal_kernels must have one entry "
+                f'for each stage, got {len(widths)}, {len(spatial_strides)} and '
+                f'{len(temporal_kernels)} entries.'
             )
         *inputs, self.channels = [point_features, *(stage[-1] for stage in widths)]
         self.point_features, self.radius = point_features, radius
@@ -76,13 +81,14 @@ class UNetEmbedder(Embedder):
             self.frame_interval = self.adapter.frame_interval
 
     def forward(self, clip: Clip) -> Tokens:
+        """Turn a clip into the last stage's tokens, with the earlier levels as ``finer``."""
         check_point_features(clip.features, self.point_features)
         levels = [Level(clip.points, clip.features)]
         for stage in self.stages:
             levels.append(stage(levels[-1]))
         *finer, last = levels
         assert last.features is not None
-        tokens = Tokens.from_grid(last.features, last.xyz)  # Already positive, so no ReLU follows.
+        tokens = Tokens.from_grid(last.features, last.xyz)  # Each stage already ends in a ReLU.
         if self.adapter is not None:
             adapted = self.adapter.embed(Clip(finer[-1].xyz, clip.timestamps), last.xyz, None)
             tokens = adapted.replace(features=tokens.features + adapted.features)

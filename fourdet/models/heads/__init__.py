@@ -1,4 +1,4 @@
-"""From tokens to predictions and losses."""
+"""Heads, which turn tokens into predictions or pre-training losses."""
 
 from .agreement import AgreementHead
 from .mast_pre import CardinalityHead

@@ -1,4 +1,4 @@
-"""Agreement between views of a video, after SimCLR (Chen et al., 2020)."""
+"""Contrastive learning between views of a video, following SimCLR (Chen et al., 2020)."""
 
 from typing import Any
 
@@ -14,26 +14,29 @@ from .pretext import PretextHead
 
 @HEADS.register_module()
 class AgreementHead(PretextHead):
-    """From one view of a video, pick out its other views among those of the batch's videos.
+    """A contrastive head that pulls views of the same video together and pushes others apart.
 
-    The encoder learns to ignore whatever the training pipeline varies. The training dataset
-    needs ``views=2`` or more. With ``ClusterHook``, the videos of a cluster must agree too.
+    The encoder learns to ignore whatever the training pipeline varies between views. The training
+    dataset must have ``views=2`` or more. With ``ClusterHook``, videos in the same cluster also
+    count as positives.
 
     Args:
-        encoder_channels: The encoder's width. The model passes it in.
-        hidden_channels: The width of the MLP that projects the pooled features. None compares the
-            pooled features themselves, and so trains the very vector that ``embed`` gives.
-        segments: Pool this many runs of frames, side by side, so that order counts.
-        use_labels: Videos of one class must agree too (supervised contrastive learning). A video
-            without a label agrees with its own views alone.
-        kwargs: The other arguments of :class:`PretextHead`.
+        encoder_channels: The width of the encoder's output. The model passes it in.
+        hidden_channels: The hidden width of the projection MLP. With None there is no projection,
+            so the loss acts directly on the pooled features, like those that ``embed`` returns.
+        segments: Split each clip into this many consecutive parts, pool each, and concatenate them.
+            With more than one, the features reflect the order of events.
+        use_labels: Also count videos of the same class as positives (supervised contrastive
+            learning). An unlabelled video is not matched by class.
+        **kwargs: The other arguments of ``PretextHead``.
 
-    Example:
+    Examples:
         >>> head = AgreementHead(64, segments=3, loss=dict(temperature=0.2))
 
     Paper:
         Chen et al., 2020. A Simple Framework for Contrastive Learning of Visual Representations.
         https://arxiv.org/abs/2002.05709
+
         Khosla et al., 2020. Supervised Contrastive Learning.
         https://arxiv.org/abs/2004.11362
     """
@@ -64,14 +67,16 @@ class AgreementHead(PretextHead):
             )
 
     def pool(self, tokens: Tokens) -> Tensor:
-        """``[B, segments × C]`` features of whole clips."""
+        """Pool each clip to ``[B, segments * C]`` features."""
         return tokens.per_segment(self.segments).flatten(1)
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the contrastive loss over all views of the batch's videos."""
         views = (batch.encoded, *batch.other_views)
         if len(views) < 2:
             raise FourdetError(
-                'AgreementHead compares views of a video: set train_dataloader.dataset.views=2.'
+                'AgreementHead needs at least two views of each video. Set '
+                'train_dataloader.dataset.views=2.'
             )
         pooled = torch.cat([self.pool(view) for view in views])
         alike = torch.eye(len(pooled) // len(views), dtype=torch.bool, device=pooled.device)

@@ -1,4 +1,4 @@
-"""MaST-Pre's motion target. Its other half is Uni4D's ``GeometryHead``."""
+"""The motion task of MaST-Pre. Its reconstruction task is the same as ``GeometryHead``."""
 
 import math
 from typing import Any
@@ -14,11 +14,15 @@ from .pretext import PretextHead
 
 
 def octant_votes(tubes: Tubes) -> Tensor:
-    """``[B, S, W, 8]`` votes of each tube frame's true neighbours, in float32.
+    """Count each tube's neighbours in the eight octants around its anchor, frame by frame.
 
-    Octant ``4·(z ≥ 0) + q`` holds the azimuths atan2(y, x) from q·90° - 180° on. A neighbour
-    splits one vote between the two nearest quadrants of its half, and one between the two halves
-    of its quadrant, linearly in the angle from their centres.
+    The counts are soft. Each real neighbour casts two votes: one is split between the two nearest
+    quadrants of its own half (upper or lower), and one between the two halves of its own quadrant.
+    Both splits are linear in the angle from the octants' centres.
+
+    Returns:
+        ``[B, S, W, 8]`` float32 votes. Octant ``4 * (z >= 0) + q`` covers the 90° of azimuth
+            atan2(y, x) that start at q·90° - 180°.
     """
     x, y, z = tubes.offsets[..., :3].detach().unbind(-1)
     quarters = (torch.atan2(y, x) / (math.pi / 2) + 2)[..., None]
@@ -38,15 +42,15 @@ def octant_votes(tubes: Tubes) -> Tensor:
 
 @HEADS.register_module()
 class CardinalityHead(PretextHead):
-    """Predict how a masked tube's point count in each octant changes from frame to frame.
+    """Predicts motion as the change in each octant's point count between a masked tube's frames.
 
     Args:
-        in_channels, tube_shape: The decoder's width, and a tube's frames and neighbours. The model
-            passes them in.
-        query: The name of the mask token whose decoded features it reads.
-        kwargs: The other arguments of :class:`PretextHead`.
+        in_channels: The width of the decoder's output. The model passes it in.
+        tube_shape: The number of frames W and neighbours K of a tube. The model passes it in.
+        query: The name of the decoder query whose output this head reads.
+        **kwargs: The other arguments of ``PretextHead``.
 
-    Example:
+    Examples:
         >>> head = CardinalityHead(32, tube_shape=(3, 32))
 
     Paper:
@@ -67,11 +71,13 @@ class CardinalityHead(PretextHead):
         super().__init__(query=query, **kwargs)
         if tube_shape is None or tube_shape[0] < 2:
             raise FourdetError(
-                'CardinalityHead needs tubes of several frames: temporal_kernel ≥ 3.'
+                'CardinalityHead needs tubes of several frames. Use an embedder that makes tubes, '
+                'with model.embedder.temporal_kernel of at least 3.'
             )
         self.difference = nn.Linear(in_channels, (tube_shape[0] - 1) * 8)
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the loss between the predicted and the true changes."""
         assert batch.masked.tubes is not None and self.query is not None
         target = octant_votes(batch.masked.tubes).diff(dim=2).flatten(2)
         return self.loss(self.difference(batch.decoded.queries[self.query]), target)

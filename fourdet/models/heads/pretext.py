@@ -1,4 +1,4 @@
-"""What a pre-training head is."""
+"""The base class of pre-training heads, and a regulariser that suits any pre-training method."""
 
 from mmengine.model import BaseModule
 from torch import Tensor
@@ -8,24 +8,30 @@ from fourdet.structures import PretextBatch
 
 
 class PretextHead(BaseModule):
-    """The base of pre-training heads. ``forward`` maps a ``PretextBatch`` to a scalar loss.
+    """The base class of pre-training heads.
 
-    A subclass's constructor is handed those of these that it names: ``in_channels`` (the
-    neck's width), ``encoder_channels``, ``tube_shape`` (a tube's frames and neighbours) and
-    ``two_levels`` (whether the backbone adds a coarse level).
+    A subclass implements ``forward``, which maps a ``PretextBatch`` to a scalar loss. The model
+    passes in any of these arguments that the subclass's constructor names:
+
+    - ``in_channels``: the width of the decoder's output.
+    - ``encoder_channels``: the width of the encoder's output.
+    - ``tube_shape``: the number of frames W and neighbours K of a tube.
+    - ``two_levels``: whether the backbone adds a coarse level.
 
     Args:
-        loss: The config of ``self.loss``. Its ``type`` defaults to :attr:`default_loss`.
-        query: The decoder query that the head reads, if any. Heads may share one.
-        init_cfg: As in MMEngine's ``BaseModule``.
+        loss: The config of ``self.loss``. Its ``type`` defaults to ``default_loss``.
+        query: The name of the decoder query whose output the head reads, if any. A query is a
+            learned mask token, and several heads may share one.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
 
-    Example:
+    Examples:
         >>> class NormHead(PretextHead):
         ...     def forward(self, batch):
         ...         return batch.encoded.features.square().mean()
     """
 
     default_loss: str | None = None
+    """The registered type of ``self.loss``, unless the config names another."""
     needs_target = False
     """Whether the head reads the output of the EMA teacher (the momentum encoder)."""
     reads_coarse = False
@@ -33,9 +39,9 @@ class PretextHead(BaseModule):
     needs_views = False
     """Whether the head reads the encoded ``other_views`` of the clips."""
     compares_clips = False
-    """Whether the head's negatives are the batch's other clips, so that a batch is never split."""
+    """Whether the head uses the batch's other clips as negatives, so a batch must not be split."""
     needs_labels = False
-    """Whether the head reads the clips' classes. Pre-training is then not label-free."""
+    """Whether the head reads the clips' classes, which makes pre-training supervised."""
 
     def __init__(
         self, loss: dict | None = None, query: str | None = None, init_cfg: dict | None = None
@@ -46,22 +52,28 @@ class PretextHead(BaseModule):
             self.loss = build_part(LOSSES, {'type': self.default_loss, **(loss or {})})
 
     def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
-        """Further scalars to log. None may have ``loss`` in its name."""
+        """Return extra scalars to log, given the batch and this head's loss on it.
+
+        Their names must not contain ``loss``, or MMEngine would add them to the total loss.
+        """
         return {}
 
 
 @HEADS.register_module()
 class TokenSpreadHead(PretextHead):
-    """Penalises the mean cosine between a clip's encoded tokens. It has no weights.
+    """Penalises the mean cosine similarity between a clip's encoded tokens.
 
-    Losses on pooled features leave all tokens with one large common part. This head lowers the
-    logged token cosine directly, so with it a low cosine is no evidence of learning.
+    Losses on pooled features tend to give all tokens one large common component, and this head
+    counteracts that. It has no weights, and takes the arguments of ``PretextHead``. It lowers the
+    logged ``encoder_token_cosine`` directly, so with this head a low value does not show that the
+    encoder is learning.
 
-    Example:
+    Examples:
         >>> head = TokenSpreadHead(loss=dict(weight=1.0))
     """
 
     default_loss = 'TokenCosineLoss'
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the penalty for the encoded visible tokens."""
         return self.loss(batch.encoded.features)

@@ -1,4 +1,4 @@
-"""Pretext tasks whose answers only a simulator knows."""
+"""Pre-training heads whose targets are available only for simulated data."""
 
 from typing import Any
 
@@ -18,26 +18,29 @@ _HANDS = slice(JOINTS.index('left hand'), JOINTS.index('right hand') + 1)
 
 
 def _simulated_field(batch: PretextBatch, field: str, head: nn.Module) -> list[Any]:
-    """Each clip's value of a field that ``SimulatedPeople`` gives."""
+    """Return each clip's value of a field that only ``SimulatedPeople`` provides."""
     if not batch.samples or any(field not in sample for sample in batch.samples):
         raise FourdetError(
-            f"{type(head).__name__} learns from each clip's {field}, which only SimulatedPeople "
-            'gives. For other data, set that head to None in model.heads.'
+            f'{type(head).__name__} needs the {field} of each clip, which only SimulatedPeople '
+            'provides. For other datasets, set this head to None in model.heads.'
         )
     return [sample.get(field) for sample in batch.samples]
 
 
 @HEADS.register_module()
 class JointsHead(PretextHead):
-    """From each frame's features, predict the performer's joints in their own coordinates.
+    """Predicts a simulated person's joint positions from the features of each frame.
+
+    The joints are in the person's own coordinate system. This needs the ``SimulatedPeople``
+    dataset.
 
     Args:
-        encoder_channels: The encoder's width. The model passes it in.
-        weight: A factor on the loss, which is the mean distance in metres.
-        hand_weight: A hand counts as this many other joints.
-        kwargs: The other arguments of :class:`PretextHead`.
+        encoder_channels: The width of the encoder's output. The model passes it in.
+        weight: The factor by which the loss, a mean distance in metres, is multiplied.
+        hand_weight: The weight of each hand in that mean. The other joints have a weight of 1.
+        **kwargs: The other arguments of ``PretextHead``.
 
-    Example:
+    Examples:
         >>> head = JointsHead(64, weight=4.0)
     """
 
@@ -55,12 +58,13 @@ class JointsHead(PretextHead):
         )
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the weighted mean distance between the predicted and the true joints."""
         frames, present = batch.encoded.per_frame()
         joints = torch.stack(_simulated_field(batch, 'gt_joints', self)).to(
             frames.device, non_blocking=True
         )
         joints = joints[:, :: batch.temporal_stride]
-        # Where in the room someone is cannot be seen in a centred clip.
+        # Clips are centred, so the model cannot tell where in the room the person is.
         joints = joints - joints[:, :, :1].mean(dim=1, keepdim=True)
         predicted = 0.3 * self.joints(frames).float().view_as(joints)
         distances = F.pairwise_distance(predicted, joints, eps=1e-3)
@@ -69,22 +73,25 @@ class JointsHead(PretextHead):
         return self.weight * (mean * present).sum() / present.sum()
 
     def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
+        """Log the mean distance in centimetres as ``joint_error_cm``."""
         return {'joint_error_cm': 100 * loss / self.weight} if self.weight else {}
 
 
 @HEADS.register_module()
 class PerformanceHead(AgreementHead):
-    """From one performance of an action, pick out the others among the batch's clips.
+    """A contrastive head whose positives are different performances of one simulated action.
 
-    Views of one video never show how people differ, and performances do. The encoder learns to
-    ignore the person, their style and the camera.
+    Views of a single video cannot show how people differ, but separate performances do. The encoder
+    thus learns to ignore the person, their style and the camera. This needs the ``SimulatedPeople``
+    dataset.
 
     Args:
-        encoder_channels: The encoder's width. The model passes it in.
-        hidden_channels, segments: As in :class:`AgreementHead`.
-        kwargs: The other arguments of :class:`PretextHead`.
+        encoder_channels: The width of the encoder's output. The model passes it in.
+        hidden_channels: The hidden width of the projection MLP, or None for no projection.
+        segments: The number of consecutive parts of a clip that are pooled separately.
+        **kwargs: The other arguments of ``PretextHead``.
 
-    Example:
+    Examples:
         >>> head = PerformanceHead(64, loss=dict(temperature=0.1))
     """
 
@@ -100,6 +107,7 @@ class PerformanceHead(AgreementHead):
         super().__init__(encoder_channels, hidden_channels, segments, **kwargs)
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the contrastive loss over the batch's clips."""
         pooled = self.pool(batch.encoded)
         actions = torch.tensor(_simulated_field(batch, 'action', self)).to(
             pooled.device, non_blocking=True

@@ -1,4 +1,4 @@
-"""Heads that give ``[B, classes]`` logits."""
+"""Heads that predict classes: for a whole clip, for each frame or for each point."""
 
 from typing import Any
 
@@ -12,13 +12,16 @@ from fourdet.structures import Tokens
 
 
 class ClassificationHead(BaseModule):
-    """The base of supervised heads. ``forward`` maps tokens to logits, and ``loss`` scores them.
+    """The base class of supervised heads.
+
+    A subclass implements ``forward``, which maps tokens to logits. The model then calls
+    ``self.loss`` with the logits and the labels.
 
     Args:
-        loss: The loss's config. Its ``type`` defaults to ``CrossEntropyLoss``.
-        init_cfg: As in MMEngine's ``BaseModule``.
+        loss: The config of the loss. Its ``type`` defaults to ``CrossEntropyLoss``.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
 
-    Example:
+    Examples:
         >>> class MeanHead(ClassificationHead):
         ...     def __init__(self, in_channels, num_classes, **kwargs):
         ...         super().__init__(**kwargs)
@@ -33,23 +36,24 @@ class ClassificationHead(BaseModule):
         self.loss = build_part(LOSSES, {'type': 'CrossEntropyLoss', **(loss or {})})
 
     def prepare(self, tokens: Tokens) -> Tokens:
-        """Add what the head needs to the tokens, before the backbone sees them."""
+        """Change the tokens before the backbone runs, for example to add a class token."""
         return tokens
 
 
 @HEADS.register_module()
 class MaxPoolHead(ClassificationHead):
-    """P4Transformer's head: the maximum over the tokens, LayerNorm, then an MLP.
+    """P4Transformer's classification head: max-pooling over the tokens, LayerNorm and an MLP.
 
     Args:
-        in_channels: The width C of the tokens. The model passes it in.
+        in_channels: The token width C. The model passes it in.
         num_classes: The number of classes.
-        hidden_channels: The MLP's width. None leaves one linear layer, for a linear probe.
+        hidden_channels: The hidden width of the MLP. With None it is a single linear layer, as for
+            a linear probe.
         dropout: The dropout rate before the last layer.
-        loss: The loss's config. Its ``type`` defaults to ``CrossEntropyLoss``.
-        init_cfg: As in MMEngine's ``BaseModule``.
+        loss: The config of the loss. Its ``type`` defaults to ``CrossEntropyLoss``.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
 
-    Example:
+    Examples:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
         >>> MaxPoolHead(32, num_classes=5)(tokens).shape
         torch.Size([2, 5])
@@ -78,23 +82,26 @@ class MaxPoolHead(ClassificationHead):
         self.logits = nn.Linear(hidden_channels or in_channels, num_classes)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return ``[B, classes]`` logits."""
         return self.score(tokens.pool())
 
     def score(self, features: Tensor) -> Tensor:
-        """``[..., C]`` to ``[..., classes]``."""
+        """Map ``[..., C]`` pooled features to ``[..., classes]`` logits."""
         return self.logits(self.dropout(self.hidden(self.norm(features))))
 
 
 @HEADS.register_module()
 class SegmentPoolHead(MaxPoolHead):
-    """Max-pools runs of frames and concatenates them, so that the classifier sees their order.
+    """A classification head that pools consecutive parts of a clip separately.
+
+    The pooled parts are concatenated, so the classifier sees the order of events.
 
     Args:
-        in_channels: The width C of the tokens. The model passes it in.
-        segments: How many equal runs of frames are pooled apart.
-        kwargs: The other arguments of :class:`MaxPoolHead`.
+        in_channels: The token width C. The model passes it in.
+        segments: The number of parts, at most the number of anchor frames.
+        **kwargs: The other arguments of ``MaxPoolHead``, such as ``num_classes``.
 
-    Example:
+    Examples:
         >>> head = SegmentPoolHead(32, segments=3, num_classes=5)
     """
 
@@ -105,23 +112,25 @@ class SegmentPoolHead(MaxPoolHead):
         self.segments = segments
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return ``[B, classes]`` logits."""
         return self.score(tokens.per_segment(self.segments).flatten(1))
 
 
 @HEADS.register_module()
 class ClassTokenHead(ClassificationHead):
-    """Uni4D's fine-tuning head: an MLP on a class token and the maximum over the others.
+    """Uni4D's fine-tuning head: an MLP on a class token and the max-pooled other tokens.
 
     Args:
-        in_channels: The width C of the tokens. The model passes it in.
+        in_channels: The token width C. The model passes it in.
         num_classes: The number of classes.
         hidden_channels: The width of the MLP's two hidden layers.
-        dropout: The dropout rate after each of them.
-        loss: The loss's config. Its ``type`` defaults to ``CrossEntropyLoss``.
-        init_cfg: As in MMEngine's ``BaseModule``.
-        token_channels: The class token's width before the backbone. The model passes it in.
+        dropout: The dropout rate after each hidden layer.
+        loss: The config of the loss. Its ``type`` defaults to ``CrossEntropyLoss``.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+        token_channels: The width of the class token at the backbone's input. The model passes it
+            in.
 
-    Example:
+    Examples:
         >>> head = ClassTokenHead(32, num_classes=5, dropout=0.5)
 
     Paper:
@@ -150,44 +159,49 @@ class ClassTokenHead(ClassificationHead):
         self.logits = nn.Linear(hidden_channels, num_classes)
 
     def prepare(self, tokens: Tokens) -> Tokens:
+        """Add the learned class token to the backbone's input."""
         class_token = self.class_token + self.class_position
         return tokens.replace(class_token=class_token.expand(len(tokens.features), -1))
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return ``[B, classes]`` logits."""
         assert tokens.class_token is not None
         if self.training and len(tokens.features) < 2:
             raise FourdetError(
-                "ClassTokenHead's BatchNorm needs two clips in each process's batch. "
-                'Raise train_dataloader.batch_size.'
+                'ClassTokenHead uses BatchNorm, which needs at least two clips in the batch of '
+                'each process. Raise train_dataloader.batch_size.'
             )
         return self.logits(self.hidden(torch.cat([tokens.class_token, tokens.pool()], dim=1)))
 
 
 @HEADS.register_module()
 class FrameHead(MaxPoolHead):
-    """:class:`MaxPoolHead`, with its arguments, on each anchor frame: ``[B, L, classes]`` logits.
+    """An action segmentation head, which classifies each anchor frame.
 
-    Example:
+    It applies ``MaxPoolHead`` to each frame separately, and takes the same arguments.
+
+    Examples:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
         >>> FrameHead(32, num_classes=5)(tokens).shape
         torch.Size([2, 4, 5])
     """
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return ``[B, L, classes]`` logits."""
         return self.score(tokens.per_frame()[0])
 
 
 @HEADS.register_module()
 class PointHead(ClassificationHead):
-    """A linear map of each token of a full grid: ``[B, L, M, classes]`` logits.
+    """A semantic segmentation head, which classifies each token with a linear layer.
 
     Args:
-        in_channels: The width C of the tokens. The model passes it in.
+        in_channels: The token width C. The model passes it in.
         num_classes: The number of classes.
-        loss: The loss's config. Its ``type`` defaults to ``CrossEntropyLoss``.
-        init_cfg: As in MMEngine's ``BaseModule``.
+        loss: The config of the loss. Its ``type`` defaults to ``CrossEntropyLoss``.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
 
-    Example:
+    Examples:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
         >>> PointHead(32, num_classes=5)(tokens).shape
         torch.Size([2, 4, 8, 5])
@@ -204,4 +218,5 @@ class PointHead(ClassificationHead):
         self.logits = nn.Linear(in_channels, num_classes)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return ``[B, L, M, classes]`` logits for a full grid of tokens in order."""
         return self.logits(tokens.features).unflatten(1, tokens.grid)

@@ -1,4 +1,4 @@
-"""Uni4D's four pretext tasks."""
+"""The four pre-training heads of Uni4D."""
 
 from typing import Any
 
@@ -16,16 +16,16 @@ from .pretext import PretextHead
 
 @HEADS.register_module()
 class GeometryHead(PretextHead):
-    """Reconstruct the points in each frame of every masked tube.
+    """Reconstructs the points in each frame of every masked tube.
 
     Args:
-        in_channels, tube_shape: The decoder's width, and a tube's frames and neighbours. The model
-            passes them in.
+        in_channels: The width of the decoder's output. The model passes it in.
+        tube_shape: The number of frames W and neighbours K of a tube. The model passes it in.
         relative: Predict offsets from the anchor instead of absolute coordinates.
-        query: The name of the mask token whose decoded features it reads.
-        kwargs: The other arguments of :class:`PretextHead`.
+        query: The name of the decoder query whose output this head reads.
+        **kwargs: The other arguments of ``PretextHead``.
 
-    Example:
+    Examples:
         >>> head = GeometryHead(32, tube_shape=(3, 32), relative=True)
 
     Paper:
@@ -46,11 +46,15 @@ class GeometryHead(PretextHead):
     ) -> None:
         super().__init__(query=query, **kwargs)
         if tube_shape is None:
-            raise FourdetError('GeometryHead needs an embedder that has tubes and a tube_shape.')
+            raise FourdetError(
+                'GeometryHead needs an embedder that makes tubes and sets tube_shape, such as '
+                'Point4DEmbedder.'
+            )
         self.relative = relative
         self.points = nn.Linear(in_channels, tube_shape[0] * tube_shape[1] * 3)
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the loss between the predicted and the true points."""
         assert batch.masked.tubes is not None
         target = batch.masked.tubes.offsets[..., :3]
         if not self.relative:
@@ -58,7 +62,7 @@ class GeometryHead(PretextHead):
         return self.loss(self._predict(batch), target)
 
     def reconstruct(self, batch: PretextBatch) -> Tensor:
-        """``[B, masked, W, K, 3]`` predicted points of the masked tubes, in the clip's space."""
+        """Return the ``[B, masked, W, K, 3]`` predicted points, in the clip's coordinates."""
         anchors = batch.masked.xyz[:, :, None, None]
         return self._predict(batch) + anchors if self.relative else self._predict(batch)
 
@@ -69,23 +73,24 @@ class GeometryHead(PretextHead):
             return self.points(decoded.float()).view(*batch.masked.tubes.offsets.shape[:-1], 3)
 
     def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
+        """Log the loss without its weight as ``chamfer``."""
         weight = getattr(self.loss, 'weight', 1.0)
         return {'chamfer': loss / weight} if weight else {}
 
 
 @HEADS.register_module()
 class LatentHead(PretextHead):
-    """Predict the EMA teacher's feature of every masked token.
+    """Predicts the EMA teacher's features for every masked token.
 
     Args:
-        in_channels, encoder_channels: The decoder's and the encoder's widths. The model passes them
-            in.
-        query: The name of the mask token whose decoded features it reads.
-        center: Subtract from the targets their frame's mean over the batch, which a decoder can
-            tell from the time alone.
-        kwargs: The other arguments of :class:`PretextHead`.
+        in_channels: The width of the decoder's output. The model passes it in.
+        encoder_channels: The width of the encoder's output. The model passes it in.
+        query: The name of the decoder query whose output this head reads.
+        center: Subtract from each target the mean of its frame over the whole batch. The decoder
+            could predict that mean from the time alone, without looking at the clip.
+        **kwargs: The other arguments of ``PretextHead``.
 
-    Example:
+    Examples:
         >>> head = LatentHead(32, encoder_channels=64, center=True)
 
     Paper:
@@ -110,6 +115,7 @@ class LatentHead(PretextHead):
         self.projection = nn.Linear(in_channels, encoder_channels)
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the loss between the predicted features and the teacher's."""
         assert batch.target is not None and self.query is not None
         target = batch.target.features
         if self.center:
@@ -119,7 +125,7 @@ class LatentHead(PretextHead):
         return self.loss(self.projection(batch.decoded.queries[self.query]), target)
 
     def diagnose(self, batch: PretextBatch, loss: Tensor) -> dict[str, Tensor]:
-        """How alike the decoded geometry and latent tokens are."""
+        """Log the cosine between the decoded geometry and latent tokens as ``token_cosine``."""
         queries = batch.decoded.queries
         if 'geometry' not in queries or self.query is None:
             return {}
@@ -131,16 +137,19 @@ class LatentHead(PretextHead):
 
 @HEADS.register_module()
 class MotionHead(PretextHead):
-    """Contrast frames: from each frame's visible tokens, identify the next and the previous one.
+    """A contrastive head that identifies each frame's next and previous frames.
+
+    From the pooled visible tokens of a frame, it predicts the EMA teacher's features of the two
+    adjacent frames. The other frames of the same clip are the negatives.
 
     Args:
-        in_channels, encoder_channels: The decoder's and the encoder's widths. The model passes them
-            in.
-        two_levels: Read the frames of the backbone's coarse level, and not the decoder's. The model
-            passes it in.
-        kwargs: The other arguments of :class:`PretextHead`.
+        in_channels: The width of the decoder's output. The model passes it in.
+        encoder_channels: The width of the encoder's output. The model passes it in.
+        two_levels: Read the frames from the backbone's coarse level instead of from the decoder.
+            The model passes it in.
+        **kwargs: The other arguments of ``PretextHead``.
 
-    Example:
+    Examples:
         >>> head = MotionHead(32, encoder_channels=64, loss=dict(temperature=0.1))
 
     Paper:
@@ -169,13 +178,17 @@ class MotionHead(PretextHead):
         )
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the mean of the contrastive losses forwards and backwards in time."""
         assert batch.target is not None
         online, present = (
             batch.encoded if self.reads_coarse else batch.decoded.visible
         ).per_frame()
         target, _ = batch.target.per_frame()
         if online.shape[1] < 2:
-            raise FourdetError('MotionHead needs at least two anchor frames: use longer clips.')
+            raise FourdetError(
+                'MotionHead needs at least two anchor frames. Use longer clips, or lower '
+                'model.embedder.temporal_stride.'
+            )
 
         def direction(predictor: nn.Module, source: slice, goal: slice) -> Tensor:
             predicted = predictor(online[:, source].flatten(0, 1)).unflatten(0, (len(online), -1))
@@ -188,17 +201,18 @@ class MotionHead(PretextHead):
 
 @HEADS.register_module()
 class GlobalHead(PretextHead):
-    """Contrast clips: match the visible tokens to the EMA teacher's feature of the whole clip.
+    """A contrastive head that matches a masked clip to the EMA teacher's view of the whole clip.
 
-    The recipes name it ``model.heads.clip``.
+    The negatives are the teacher's features of earlier clips, which are kept in a queue. The
+    recipes configure this head as ``model.heads.clip``.
 
     Args:
-        in_channels, encoder_channels: The decoder's and the encoder's widths. The model passes them
-            in.
-        queue_size: How many earlier clips serve as negatives.
-        kwargs: The other arguments of :class:`PretextHead`.
+        in_channels: The width of the decoder's output. The model passes it in.
+        encoder_channels: The width of the encoder's output. The model passes it in.
+        queue_size: The number of earlier clips that serve as negatives.
+        **kwargs: The other arguments of ``PretextHead``.
 
-    Example:
+    Examples:
         >>> head = GlobalHead(32, encoder_channels=64, queue_size=256)
 
     Paper:
@@ -218,6 +232,7 @@ class GlobalHead(PretextHead):
         self.queue = NegativeQueue(queue_size, encoder_channels)
 
     def forward(self, batch: PretextBatch) -> Tensor:
+        """Return the contrastive loss, and in training leave the batch's keys for the queue."""
         assert batch.target is not None
         queries = self.projection(batch.decoded.visible.features).max(dim=1).values
         keys = batch.target.features.amax(dim=1)

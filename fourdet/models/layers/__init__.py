@@ -1,4 +1,4 @@
-"""Building blocks that several parts share."""
+"""Layers that several model parts share."""
 
 from .attention import Attention
 from .momentum import MomentumEncoder, NegativeQueue

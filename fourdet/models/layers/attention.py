@@ -1,4 +1,4 @@
-"""Scaled dot-product attention, in the form that is fastest for its input."""
+"""Multi-head attention, and a scaled dot product that is also fast on CPUs in bf16."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,18 +9,29 @@ from torch import Tensor, nn
 
 from .linear import Linear, linear
 
-# So many bf16 scores fit a core's cache. Longer sequences take the fused kernel, whose memory
-# is linear in the tokens.
+# This many bf16 attention scores fit into one core's cache. Longer sequences use the fused kernel,
+# whose memory grows only linearly with their length.
 _MAX_SCORES = 2**20
 
 
 def dot_product_attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, scale: float | None = None
 ) -> Tensor:
-    """``F.scaled_dot_product_attention`` of ``[B, heads, S, D]`` tensors.
+    """Compute ``F.scaled_dot_product_attention`` in the fastest way for the input.
 
-    In bf16, PyTorch's fused CPU kernel takes two to five times as long as plain matrix products,
-    so we use those there. A boolean ``mask`` must leave each query at least one key.
+    In bf16, PyTorch's fused CPU kernel takes two to five times as long as plain matrix products, so
+    we use those instead.
+
+    Args:
+        q: ``[B, heads, Q, D]`` queries.
+        k: ``[B, heads, S, D]`` keys.
+        v: ``[B, heads, S, D]`` values.
+        mask: A mask that broadcasts to ``[B, heads, Q, S]``. A float mask is added to the scores. A
+            boolean mask marks the keys to attend to, and must leave at least one for each query.
+        scale: The factor on the scores. The default is 1 / √D.
+
+    Returns:
+        ``[B, heads, Q, D]`` weighted sums of the values.
     """
     scores_of_a_head = q.shape[2] * k.shape[2]
     is_cpu_bf16 = q.is_cpu and q.dtype == torch.bfloat16 and not torch.compiler.is_compiling()
@@ -29,7 +40,8 @@ def dot_product_attention(
     q, k, v = q * (scale or q.shape[-1] ** -0.5), k.to(q.dtype), v.to(q.dtype)
     if mask is not None:
         return _unfused_attention(q, k, v, mask)
-    # A few heads at a time, so that their scores stay in the cache between the two products.
+    # Process a few heads at a time, so that their scores stay in the cache between the two
+    # products.
     heads = torch.get_num_threads() * (_MAX_SCORES // scores_of_a_head)
     runs = (x.flatten(0, 1).split(heads) for x in (q, k, v))
     return torch.cat(list(map(_unfused_attention, *runs))).unflatten(0, q.shape[:2])
@@ -44,15 +56,18 @@ def _unfused_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = No
 
 
 class Attention(nn.Module):
-    """Multi-head self-attention. A variant overrides :meth:`attend`.
+    """Multi-head self-attention. To write a variant, override ``attend``.
+
+    A single head of width C has no output layer, and so no GELU or dropout either.
 
     Args:
-        channels: The width C.
-        num_heads, head_channels: The number of heads, and the width of each.
+        channels: The token width C.
+        num_heads: The number of heads.
+        head_channels: The width of each head.
         out_gelu: Apply a GELU after the output layer.
-        dropout: The dropout rate after that.
+        dropout: The dropout rate on the output.
 
-    Example:
+    Examples:
         >>> attention = Attention(32, num_heads=2, head_channels=16, out_gelu=False)
         >>> attention(torch.randn(2, 10, 32)).shape
         torch.Size([2, 10, 32])
@@ -76,13 +91,22 @@ class Attention(nn.Module):
         self.dropout = nn.Dropout(dropout if projects else 0.0)
 
     def forward(self, x: Tensor, context: Any = None, skip: int = 0) -> Tensor:
-        """``[B, S, C]`` to ``[B, S - skip, C]``: the first ``skip`` tokens make no query."""
+        """Apply self-attention.
+
+        Args:
+            x: ``[B, S, C]`` tokens.
+            context: Passed on to ``attend``.
+            skip: The number of leading tokens that serve only as keys and values.
+
+        Returns:
+            ``[B, S - skip, C]`` outputs for the remaining tokens.
+        """
         if skip:
             return self.cross(x[:, skip:], x, context)
         return self._attend_and_project(self.qkv(x).chunk(3, dim=-1), context)
 
     def cross(self, queries: Tensor, memory: Tensor, context: Any = None) -> Tensor:
-        """``[B, Q, C]`` queries attend to the ``[B, S, C]`` memory alone."""
+        """Let ``[B, Q, C]`` queries attend to a ``[B, S, C]`` memory, and return ``[B, Q, C]``."""
         inner = self.qkv.out_features // 3
         to_q, to_kv = self.qkv.weight.split([inner, 2 * inner])
         return self._attend_and_project(
@@ -95,5 +119,9 @@ class Attention(nn.Module):
         return self.dropout(self.activation(self.out(mixed.transpose(1, 2).flatten(2))))
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, context: Any) -> Tensor:
-        """Mix ``[B, heads, S, head_channels]`` values. ``context`` is an optional mask here."""
+        """Compute the heads' outputs from ``[B, heads, S, head_channels]`` tensors.
+
+        In this class, ``context`` is an optional attention mask. Subclasses may give it another
+        meaning.
+        """
         return dot_product_attention(q, k, v, context)

@@ -1,4 +1,4 @@
-"""A linear layer that is fast on every CPU."""
+"""A linear layer that avoids a slow path of PyTorch on AMD CPUs."""
 
 import math
 
@@ -7,10 +7,11 @@ import torch.nn.functional as F
 from llvmlite.binding import get_host_cpu_name
 from torch import Tensor, nn
 
-# Below so many multiplications, oneDNN's set-up costs more than it saves.
+# With fewer multiplications than this, setting up oneDNN costs more than it saves.
 _LARGE_PRODUCT = 2**25
-# PyTorch gives matrix products to MKL, which leaves AVX-512 unused on AMD's CPUs, and convolutions
-# to oneDNN, which uses it. Without that gain, a convolution's backward pass is the slower.
+# PyTorch runs matrix products with MKL, which does not use AVX-512 on AMD CPUs. It runs
+# convolutions with oneDNN, which does. On other CPUs a convolution gains nothing, and its backward
+# pass is slower.
 _CONVOLUTION_IS_FASTER = (
     torch.backends.mkldnn.is_available()
     and torch.backends.mkl.is_available()
@@ -20,7 +21,7 @@ _CONVOLUTION_IS_FASTER = (
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """``F.linear``, by way of a convolution on the CPUs where that is faster."""
+    """Compute ``F.linear``, using a 1 × 1 convolution on the CPUs where that is faster."""
     if (
         torch.compiler.is_compiling()
         or not (_CONVOLUTION_IS_FASTER and x.is_cpu and x.dtype == torch.float32)
@@ -32,15 +33,17 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def linear_by_convolution(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """``[..., C]`` to ``[..., C']`` as a 1 × 1 convolution, with a ``[C', C]`` weight."""
-    images = math.gcd(x.numel() // x.shape[-1], 16)  # On one thread, oneDNN needs 16 images.
+    """Map ``[..., C]`` to ``[..., C']`` with a ``[C', C]`` weight, using a 1 × 1 convolution."""
+    # On one thread, oneDNN is fast only with a batch of 16 images.
+    images = math.gcd(x.numel() // x.shape[-1], 16)
     pixels = x.reshape(images, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
     mapped = F.conv2d(pixels, weight.view(*weight.shape, 1, 1), bias)
     return mapped.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
 class Linear(nn.Linear):
-    """``nn.Linear`` through :func:`linear`."""
+    """A drop-in replacement for ``nn.Linear`` that is faster on AMD CPUs with AVX-512."""
 
     def forward(self, x: Tensor) -> Tensor:
+        """Map ``[..., in_features]`` to ``[..., out_features]``."""
         return linear(x, self.weight, self.bias)

@@ -1,4 +1,4 @@
-"""The EMA teacher, or momentum encoder, that gives pre-training its targets."""
+"""The state of momentum contrast (MoCo): the EMA teacher and the queue of negatives."""
 
 import copy
 
@@ -10,14 +10,15 @@ from fourdet.structures import Tokens
 
 
 class MomentumEncoder(nn.Module):
-    """The EMA teacher: a copy of a backbone that follows an exponential moving average of it.
+    """The EMA teacher: a copy of a backbone whose weights are a moving average of the original's.
 
-    It gets no gradient and stays in eval mode. ``MomentumHook`` updates it.
+    It provides the targets for pre-training. It gets no gradients and always stays in evaluation
+    mode. ``MomentumHook`` updates it.
 
     Args:
-        backbone: The online (student) backbone, which is copied.
+        backbone: The online (student) backbone to copy.
 
-    Example:
+    Examples:
         >>> student = torch.nn.Linear(8, 8)
         >>> teacher = MomentumEncoder(student)
         >>> teacher.update(student, momentum=0.999)
@@ -34,12 +35,15 @@ class MomentumEncoder(nn.Module):
         self.backbone = copy.deepcopy(backbone).requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> 'MomentumEncoder':
+        """Stay in evaluation mode, whatever ``mode`` is."""
         return super().train(False)
 
     @torch.no_grad()
     def forward(self, tokens: Tokens) -> Tokens:
+        """Encode the tokens without gradients."""
         encoded = self.backbone(tokens)
-        # A backbone may hand its input through, which still carries the embedder's graph.
+        # A backbone may return its input features, which are still attached to the embedder's
+        # graph.
         return encoded.replace(features=encoded.features.detach())
 
     @torch.no_grad()
@@ -52,16 +56,17 @@ class MomentumEncoder(nn.Module):
 
 
 class NegativeQueue(nn.Module):
-    """A ring buffer of recent keys as unit vectors, random at first and saved in checkpoints.
+    """A ring buffer of recent keys, which serve as negatives in a contrastive loss.
 
-    A head leaves its step's keys in :attr:`pending`. ``QueueHook`` adds them only after the
-    backward pass, which still reads the buffer.
+    The keys are stored as unit vectors. They are random at first, and are saved in checkpoints. A
+    head puts each step's keys in ``pending``, and ``QueueHook`` pushes them after the backward
+    pass, because that pass still needs the old contents.
 
     Args:
-        size: How many keys it holds.
-        channels: Their width.
+        size: The number of keys that the queue holds.
+        channels: The width of a key.
 
-    Example:
+    Examples:
         >>> queue = NegativeQueue(size=256, channels=32)
         >>> queue.push(torch.randn(8, 32))
 
@@ -82,7 +87,7 @@ class NegativeQueue(nn.Module):
 
     @torch.no_grad()
     def push(self, keys: Tensor) -> None:
-        """Overwrite the oldest entries with ``[n, channels]`` keys, for any n."""
+        """Replace the oldest entries with ``[n, channels]`` keys. n may exceed the queue's size."""
         size = len(self.keys)
         slots = (self.position + torch.arange(len(keys), device=keys.device)) % size
         self.keys[slots[-size:]] = F.normalize(keys[-size:].float(), dim=1)

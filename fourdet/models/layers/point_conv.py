@@ -1,4 +1,4 @@
-"""The layers of the point 4D U-Net."""
+"""The downsampling and upsampling layers of the point 4D U-Net."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,7 +13,7 @@ from .anchors import check_tube, frame_windows, sample_anchors
 
 
 def _mlp(widths: Sequence[int]) -> nn.Sequential:
-    """Linear, BatchNorm and ReLU from each width to the next, on ``[n, C]`` rows."""
+    """Build an MLP for ``[n, C]`` rows, in which each layer is Linear, BatchNorm and ReLU."""
     layers = nn.Sequential()
     for narrow, wide in pairwise(widths):
         layers.extend([nn.Linear(narrow, wide, bias=False), nn.BatchNorm1d(wide), nn.ReLU(True)])
@@ -21,16 +21,21 @@ def _mlp(widths: Sequence[int]) -> nn.Sequential:
 
 
 class Point4DConv(nn.Module):
-    """A U-Net's downsampling layer: an MLP on each neighbour, max in space, sum over frames.
+    """The downsampling layer of a U-Net.
+
+    It samples anchors in every frame, and applies an MLP to each point of their tubes. It then
+    takes the maximum within each frame of a tube, and sums over the frames.
 
     Args:
-        in_channels: The width of the points' features, which may be 0.
-        widths: The width of the offsets' and the features' projections, which are summed, and then
-            those of the MLP's layers.
-        radius, num_neighbors, spatial_stride, temporal_kernel: As in
-            :class:`~fourdet.models.embedders.Point4DEmbedder`.
+        in_channels: The width of the input features, which may be 0.
+        widths: The widths of the layers. The offsets and the features are each projected to the
+            first width and summed. The MLP has the remaining widths.
+        radius: The radius of a tube.
+        num_neighbors: The number of points K that a tube takes from each of its frames.
+        spatial_stride: A frame of N points gets ``N // spatial_stride`` anchors.
+        temporal_kernel: The number of frames W in a tube. It must be odd.
 
-    Example:
+    Examples:
         >>> conv = Point4DConv(
         ...     0, [16, 32], radius=0.3, num_neighbors=8, spatial_stride=4, temporal_kernel=3
         ... )
@@ -61,18 +66,25 @@ class Point4DConv(nn.Module):
         self.mlp = _mlp(widths)
 
     def forward(self, level: Level) -> Level:
+        """Reduce a level of N points to ``[B, T, N // spatial_stride, widths[-1]]`` features."""
         anchors = sample_anchors(level.xyz, self.spatial_stride)
         rows, offsets = self._neighbors(level.xyz, anchors)
         mixed = self.offset(offsets.flatten(0, -2))
         if self.feature is not None and level.features is not None:
-            # The linear map commutes with gathering, and points are fewer than neighbours.
+            # Project before gathering. The result is the same, and there are fewer points than
+            # neighbours.
             projected = self.feature[0](level.features.flatten(0, 2))
             mixed = mixed + self.feature[1:](projected.index_select(0, rows.flatten()))
         features = self.mlp(mixed).unflatten(0, rows.shape)
         return Level(anchors, features.max(dim=4).values.sum(dim=2))
 
     def _neighbors(self, xyz: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor]:
-        """``[B, T, W, M, K]`` rows of the flattened points, and their ``[..., 4]`` offsets."""
+        """Find the points of each anchor's tube.
+
+        Returns:
+            rows: ``[B, T, W, M, K]`` indices into the flattened points of the whole batch.
+            offsets: ``[B, T, W, M, K, 4]`` values of dx, dy, dz and dt.
+        """
         batch, length, count, _ = xyz.shape
         frames, dt = frame_windows(xyz, self.temporal_kernel, 1)
         frames = frames + length * torch.arange(batch, device=xyz.device)[:, None, None]
@@ -85,15 +97,19 @@ class Point4DConv(nn.Module):
 
 
 class PointUpConv(nn.Module):
-    """A U-Net's upsampling layer: interpolate, append the skip features, then an MLP.
+    """The upsampling layer of a U-Net.
+
+    It interpolates a coarse level's features at the points of a finer level, appends that level's
+    own features (the skip connection), and applies an MLP.
 
     Args:
-        in_channels: The coarse level's width.
-        skip_channels: The finer level's width, which may be 0.
+        in_channels: The width of the coarse level.
+        skip_channels: The width of the finer level, which may be 0.
         widths: The widths of the MLP's layers.
-        cell: With this, the nearest points come from :func:`fourdet.ops.curve_neighbors`.
+        cell: If given, use the faster, approximate search of ``fourdet.ops.curve_neighbors`` with
+            this cell size.
 
-    Example:
+    Examples:
         >>> coarse = Level(torch.rand(2, 3, 16, 3), torch.randn(2, 3, 16, 32))
         >>> PointUpConv(32, 0, [8])(coarse, Level(torch.rand(2, 3, 64, 3), None)).features.shape
         torch.Size([2, 3, 64, 8])
@@ -107,6 +123,7 @@ class PointUpConv(nn.Module):
         self.mlp = _mlp([in_channels + skip_channels, *widths])
 
     def forward(self, coarse: Level, fine: Level) -> Level:
+        """Return the fine level's n points with new ``[B, T, n, widths[-1]]`` features."""
         assert coarse.features is not None
         points, known, queries = (x.flatten(0, 1) for x in (coarse.xyz, coarse.features, fine.xyz))
         nearest = None

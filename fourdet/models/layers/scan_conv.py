@@ -8,21 +8,25 @@ from fourdet.structures.tokens import take_rows
 
 from .linear import Linear
 
-# A variance that keeps logarithms finite: in a stage's own lengths, a thickness of 1%.
+# A minimum variance, which keeps the logarithms finite. It corresponds to a thickness of 1% of the
+# stage's neighbourhood size.
 _MIN_VARIANCE = 1e-4
 _SHAPE_FEATURES = 10
 
 
 def shape_features(offsets: Tensor, up_axis: int) -> Tensor:
-    """How long, wide, thick and upright each neighbourhood is, whichever way it faces.
+    """Describe how long, wide, thick and upright each neighbourhood is.
 
-    These are the eigenvalue features of Weinmann et al. (2015), from the covariance's invariants.
+    The features do not change when a neighbourhood turns about the vertical axis. They approximate
+    the eigenvalue features of Weinmann et al. (2015) from the invariants of the covariance matrix,
+    which avoids an eigendecomposition.
 
     Args:
-        offsets: ``[..., K, 3]`` from each anchor to its neighbours.
+        offsets: ``[..., K, 3]`` offsets from each anchor to its neighbours.
+        up_axis: The vertical axis: 0 for x, 1 for y or 2 for z.
 
     Returns:
-        ``[..., 10]``.
+        ``[..., 10]`` features.
     """
     with torch.autocast(offsets.device.type, enabled=False):
         axes = [offsets[..., (up_axis + turn) % 3].contiguous() for turn in (1, 2, 0)]
@@ -30,8 +34,9 @@ def shape_features(offsets: Tensor, up_axis: int) -> Tensor:
         x, y, z = (axis - mean for axis, mean in zip(axes, means, strict=True))
         xx, yy, zz = ((axis * axis).mean(dim=-1) + _MIN_VARIANCE for axis in (x, y, z))
         xy, xz, yz = (x * y).mean(dim=-1), (x * z).mean(dim=-1), (y * z).mean(dim=-1)
-        # The sums of the eigenvalues' products by ones, twos and threes. Each over the one before
-        # is about the next eigenvalue.
+        # With eigenvalues a ≥ b ≥ c, the trace is a + b + c, the minors sum to ab + ac + bc, and
+        # the determinant is abc. So trace, minors / trace and determinant / minors approximate a, b
+        # and c.
         trace, footprint = xx + yy + zz, xx * yy - xy * xy
         minors = (footprint + xx * zz - xz * xz + yy * zz - yz * yz).clamp(min=_MIN_VARIANCE**2)
         determinant = zz * footprint + 2 * xy * xz * yz - xx * yz * yz - yy * xz * xz
@@ -49,7 +54,7 @@ def shape_features(offsets: Tensor, up_axis: int) -> Tensor:
 
 
 class _NormedLinear(nn.Module):
-    """Linear and BatchNorm on ``[B, N, C]``."""
+    """A linear layer followed by BatchNorm, for ``[B, N, C]`` features."""
 
     def __init__(self, in_channels: int, channels: int, gain: float = 1.0) -> None:
         super().__init__()
@@ -61,7 +66,7 @@ class _NormedLinear(nn.Module):
 
 
 class _LocalBlock(nn.Module):
-    """Adds the largest differences to the neighbours' features, and then an MLP's output."""
+    """A residual MLP on each point's features and its largest differences from its neighbours."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -78,17 +83,21 @@ class _LocalBlock(nn.Module):
 
 
 class ScanStage(nn.Module):
-    """A point 4D convolution onto fewer anchors, and then blocks that mix neighbouring anchors.
+    """One stage of ``ScanEmbedder``: a point 4D convolution, then blocks that mix nearby anchors.
 
-    As in DeLA (Chen et al., 2023), geometry is encoded once a stage, and the blocks only pool
-    features. No neighbour then needs an MLP of its own.
+    As in DeLA (Chen et al., 2023), the geometry is encoded once in each stage, and the blocks only
+    pool features. This avoids running an MLP on every neighbour.
 
     Args:
-        in_channels: The width of the points' features, which may be 0.
-        channels, depth: The width of the anchors' features, and the number of blocks.
-        length: The typical size of a neighbourhood, by which offsets are divided.
-        num_neighbors, cell, up_axis: As in :class:`~fourdet.models.embedders.ScanEmbedder`.
-        is_first: The features are the sensor's few channels, and so join the offsets.
+        in_channels: The width of the input features, which may be 0.
+        channels: The width C of the output features.
+        depth: The number of blocks.
+        length: The typical size of a neighbourhood. Offsets are divided by it.
+        num_neighbors: The number of neighbours K to take from each frame.
+        cell: The cell size for ``fourdet.ops.curve_neighbors``.
+        up_axis: The vertical axis: 0 for x, 1 for y or 2 for z.
+        is_first: Whether this is the first stage. Its input features are the sensor's few raw
+            channels, so they are appended to the offsets instead of being projected separately.
     """
 
     def __init__(
@@ -120,11 +129,16 @@ class ScanStage(nn.Module):
         return curve_neighbors(points, queries, count, self.cell)
 
     def forward(self, frames: Tensor, features: Tensor, dt: Tensor, anchors: Tensor) -> Tensor:
-        """The ``[B, M, C]`` features of ``[B, M, 3]`` anchors.
+        """Compute the features of the anchors.
 
         Args:
-            frames, features: ``[B, W, N, 3]`` and ``[B, W, N, F]``, the anchors' own frame first.
-            dt: ``[B, W]`` each frame's time from that one.
+            frames: ``[B, W, N, 3]`` points of W frames, starting with the anchors' own frame.
+            features: ``[B, W, N, F]`` features of those points.
+            dt: ``[B, W]`` time of each frame relative to the anchors' frame.
+            anchors: ``[B, M, 3]`` anchor coordinates.
+
+        Returns:
+            ``[B, M, C]`` features.
         """
         window = frames.shape[:2]
         queries = anchors[:, None].expand(-1, window[1], -1, -1).flatten(0, 1)
@@ -136,7 +150,7 @@ class ScanStage(nn.Module):
         rows = torch.cat(columns, dim=-1).unflatten(0, window).transpose(1, 2).flatten(2, 3)
         pooled = tube_embedding(rows, self.offset.weight)
         if self.feature is None:
-            own = rows[..., 4:].mean(dim=2)  # A sensor's channels are noisy.
+            own = rows[..., 4:].mean(dim=2)  # Average the raw channels, because they are noisy.
         else:
             pooled = pooled + neighbor_max(self.feature(features[:, 0]), tubes)
             own = take_rows(features[:, 0], tubes[..., 0])

@@ -1,4 +1,4 @@
-"""The pre-norm transformer that all backbones and the decoder are made of."""
+"""The pre-norm transformer from which the backbones and the decoder are built."""
 
 from collections.abc import Callable
 from typing import Any
@@ -45,31 +45,34 @@ class _Block(nn.Module):
         return x + self._drop_path(self.mlp(self.mlp_norm(x)))
 
     def _drop_path(self, branch: Tensor) -> Tensor:
-        """Drop a ``[B, S, C]`` residual branch for whole clips, and scale up the others'."""
+        """Zero a ``[B, S, C]`` residual branch for random clips, and rescale it for the others."""
         if not (self.training and self.drop_path):
             return branch
         return branch * F.dropout(branch.new_ones(len(branch), 1, 1), self.drop_path)
 
 
 class Transformer(nn.Module):
-    """A stack of blocks: ``x += attention(LN(x))``, then ``x += MLP(LN(x))``.
+    """A stack of pre-norm blocks, each ``x += attention(LN(x))`` and then ``x += MLP(LN(x))``.
 
     Args:
-        channels: The width C.
+        channels: The token width C.
         depth: The number of blocks.
-        num_heads, head_channels: The number of attention heads, and the width of each. Their
-            product need not be C.
-        mlp_channels: The MLP's hidden width.
-        dropout: After the MLP's GELU and after its second layer.
-        out_gelu: A GELU after attention's output layer, as in all released models.
-        final_norm: A LayerNorm after the last block.
-        drop_path_rate: Stochastic depth (Huang et al., 2016). The chance that a clip skips a
-            residual branch rises linearly over the blocks, to this in the last.
-        checkpointing: Gradient checkpointing: keep only each block's input for the backward pass,
-            and compute the block again there.
-        attention: Makes each block's attention, from :class:`Attention`'s arguments.
+        num_heads: The number of attention heads.
+        head_channels: The width of each head. The heads' total width does not have to be C.
+        mlp_channels: The hidden width of the MLP.
+        dropout: The dropout rate after the MLP's GELU and after its second layer.
+        out_gelu: Apply a GELU after the attention's output layer, as the papers' released models
+            do.
+        final_norm: Apply a LayerNorm after the last block.
+        drop_path_rate: The rate of stochastic depth (Huang et al., 2016). The probability that a
+            clip skips a residual branch rises linearly over the blocks, and reaches this value in
+            the last one.
+        checkpointing: Use gradient checkpointing. It saves memory by storing only each block's
+            input and computing the block again in the backward pass.
+        attention: A callable that builds each block's attention from the first four arguments of
+            ``Attention``.
 
-    Example:
+    Examples:
         >>> blocks = Transformer(32, depth=2, num_heads=2, head_channels=16, mlp_channels=64)
         >>> blocks(torch.randn(2, 10, 32)).shape
         torch.Size([2, 10, 32])
@@ -92,7 +95,9 @@ class Transformer(nn.Module):
     ) -> None:
         super().__init__()
         if not 0 <= drop_path_rate < 1:
-            raise FourdetError(f'drop_path_rate must be from 0 to below 1, got {drop_path_rate}.')
+            raise FourdetError(
+                f'drop_path_rate must be at least 0 and below 1, got {drop_path_rate}.'
+            )
         self.checkpointing = checkpointing
         attentions = (attention(channels, num_heads, head_channels, out_gelu) for _ in range(depth))
         self.blocks = nn.ModuleList(
@@ -102,19 +107,27 @@ class Transformer(nn.Module):
         self.norm = nn.LayerNorm(channels) if final_norm else nn.Identity()
 
     def forward(self, x: Tensor, context: Any = None, skip: int = 0) -> Tensor:
-        """``[B, S, C]`` to ``[B, S - skip, C]``.
+        """Run the blocks with self-attention.
 
         Args:
-            context: Goes to every block's attention.
-            skip: So many leading tokens are attended to, but their outputs are not needed.
-                Only :class:`Attention` itself supports this, and not its variants.
+            x: ``[B, S, C]`` tokens.
+            context: Passed to the attention of every block. For ``Attention`` it is an optional
+                mask.
+            skip: The number of leading tokens that are attended to but whose outputs are not
+                needed. ``Attention`` supports this, but its subclasses do not.
+
+        Returns:
+            ``[B, S - skip, C]`` outputs for the remaining tokens.
         """
         for number, block in enumerate(self.blocks, 1):
             x = self._run_block(block, x, context, skip if number == len(self.blocks) else 0)
         return self.norm(x if self.blocks else x[:, skip:])
 
     def cross(self, queries: Tensor, memory: Tensor) -> Tensor:
-        """``[B, Q, C]`` queries that attend to the ``[B, S, C]`` memory, and not to each other."""
+        """Run the blocks with cross-attention, and return ``[B, Q, C]``.
+
+        The ``[B, Q, C]`` queries attend to the ``[B, S, C]`` memory, but not to each other.
+        """
         for block in self.blocks:
             queries = self._run_block(block.cross, queries, memory)
         return self.norm(queries)
@@ -126,7 +139,13 @@ class Transformer(nn.Module):
 
 
 def add_coarse_level(tokens: Tokens, transformer: Transformer, by_group: bool) -> Tokens:
-    """Pool each frame, or each of its groups; apply ReLU and the blocks; keep as ``coarse``."""
+    """Pool the tokens, apply a ReLU and a transformer, and store the result as ``coarse``.
+
+    Args:
+        tokens: The tokens to pool. Their own features are not changed.
+        transformer: The blocks to run on the pooled tokens and any class token.
+        by_group: Pool each group of a frame separately, instead of the whole frame.
+    """
     coarse = tokens.coarsen(by_group)
     sequence = coarse.replace(features=coarse.features.relu()).sequence
     coarse = coarse.with_sequence(transformer(sequence, coarse.attention_mask))

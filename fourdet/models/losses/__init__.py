@@ -1,4 +1,4 @@
-"""Losses. Each returns a float32 scalar, times its ``weight``."""
+"""Losses. Each returns a float32 scalar that is already multiplied by its ``weight``."""
 
 from .contrastive import AgreementLoss, FrameContrastLoss, InfoNCELoss, TokenCosineLoss
 from .pointwise import ChamferLoss, CosineLoss, CrossEntropyLoss, SmoothL1Loss

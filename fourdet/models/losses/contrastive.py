@@ -1,4 +1,4 @@
-"""Losses that pick the right target among several, by cosine over a temperature."""
+"""Losses that are based on the cosine similarities between many features."""
 
 import torch
 import torch.nn.functional as F
@@ -8,15 +8,20 @@ from fourdet.registry import LOSSES
 
 
 class ContrastiveLoss(nn.Module):
-    """The settings and the scores that contrastive losses share."""
+    """The base class of contrastive losses.
+
+    Args:
+        temperature: The cosine similarities are divided by this before the softmax.
+        weight: The factor by which the loss is multiplied.
+    """
 
     def __init__(self, temperature: float = 0.1, weight: float = 1.0) -> None:
         super().__init__()
         self.temperature, self.weight = temperature, weight
 
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """``[..., Q, K]`` from ``[..., Q, C]`` and ``[..., K, C]``."""
-        # Cosines lie close together, and bf16 would round their differences away.
+        """Return the ``[..., Q, K]`` logits of ``[..., Q, C]`` queries and ``[..., K, C]`` keys."""
+        # The cosines are close together, and bf16 would round their differences away.
         with torch.autocast(queries.device.type, enabled=False):
             queries, keys = F.normalize(queries.float(), dim=-1), F.normalize(keys.float(), dim=-1)
             return queries @ keys.mT / self.temperature
@@ -24,13 +29,15 @@ class ContrastiveLoss(nn.Module):
 
 @LOSSES.register_module()
 class FrameContrastLoss(ContrastiveLoss):
-    """InfoNCE within a clip: target i is prediction i's positive, and the others its negatives.
+    """InfoNCE between the frames of a clip.
+
+    The positive for prediction i is target i, and the same clip's other targets are its negatives.
 
     Args:
-        temperature: Divides the cosines before the softmax.
-        weight: A factor on the loss.
+        temperature (float): The cosine similarities are divided by this before the softmax.
+        weight (float): The factor by which the loss is multiplied.
 
-    Example:
+    Examples:
         >>> frames, valid = torch.randn(2, 4, 32), torch.ones(2, 4, dtype=torch.bool)
         >>> loss = FrameContrastLoss(temperature=0.1)(frames, frames, valid)
 
@@ -41,20 +48,26 @@ class FrameContrastLoss(ContrastiveLoss):
     """
 
     def forward(self, predicted: Tensor, target: Tensor, valid: Tensor) -> Tensor:
-        """The mean over the ``[B, L, C]`` predictions that the ``[B, L]`` mask marks valid."""
+        """Return the mean loss over the valid predictions.
+
+        Args:
+            predicted: ``[B, L, C]`` predicted features.
+            target: ``[B, L, C]`` target features.
+            valid: A ``[B, L]`` mask of the predictions that count.
+        """
         losses = -self.scores(predicted, target).log_softmax(dim=-1).diagonal(dim1=1, dim2=2)
         return self.weight * (losses * valid).sum() / valid.sum().clamp(min=1)
 
 
 @LOSSES.register_module()
 class InfoNCELoss(ContrastiveLoss):
-    """Each ``[B, C]`` query must pick its own key against the ``[Q, C]`` negatives.
+    """InfoNCE with shared negatives: each query must be closer to its own key than to them.
 
     Args:
-        temperature: Divides the cosines before the softmax.
-        weight: A factor on the loss.
+        temperature (float): The cosine similarities are divided by this before the softmax.
+        weight (float): The factor by which the loss is multiplied.
 
-    Example:
+    Examples:
         >>> queries, keys, negatives = torch.randn(2, 32), torch.randn(2, 32), torch.randn(64, 32)
         >>> loss = InfoNCELoss(temperature=0.1)(queries, keys, negatives)
 
@@ -65,6 +78,7 @@ class InfoNCELoss(ContrastiveLoss):
     """
 
     def forward(self, queries: Tensor, keys: Tensor, negatives: Tensor) -> Tensor:
+        """Return the mean loss of ``[B, C]`` queries and keys against ``[Q, C]`` negatives."""
         positive = self.scores(queries[:, None], keys[:, None])[:, 0]
         scores = torch.cat([positive, self.scores(queries, negatives)], dim=1)
         return -self.weight * scores.log_softmax(dim=1)[:, 0].mean()
@@ -72,13 +86,13 @@ class InfoNCELoss(ContrastiveLoss):
 
 @LOSSES.register_module()
 class AgreementLoss(ContrastiveLoss):
-    """The contrastive loss of ``[n, C]`` features, each with any number of positives among them.
+    """The supervised contrastive loss, in which a feature may have any number of positives.
 
     Args:
-        temperature: Divides the cosines before the softmax.
-        weight: A factor on the loss.
+        temperature (float): The cosine similarities are divided by this before the softmax.
+        weight (float): The factor by which the loss is multiplied.
 
-    Example:
+    Examples:
         >>> video = torch.tensor([0, 1, 0, 1])
         >>> loss = AgreementLoss(temperature=0.2)(torch.randn(4, 32), video[:, None] == video)
 
@@ -88,7 +102,12 @@ class AgreementLoss(ContrastiveLoss):
     """
 
     def forward(self, features: Tensor, alike: Tensor) -> Tensor:
-        """``alike`` is ``[n, n]``, true for the pairs that must agree. Its diagonal is ignored."""
+        """Return the mean loss over the features.
+
+        Args:
+            features: ``[n, C]`` features.
+            alike: An ``[n, n]`` mask of the positive pairs. Its diagonal is ignored.
+        """
         itself = torch.eye(len(features), dtype=torch.bool, device=features.device)
         scores = self.scores(features, features).masked_fill(itself, -torch.inf)
         positive = alike & ~itself
@@ -97,7 +116,7 @@ class AgreementLoss(ContrastiveLoss):
 
 
 def mean_cosine(features: Tensor) -> Tensor:
-    """The mean over all pairs of different tokens within each clip of ``[B, S, C]`` features."""
+    """Return the mean cosine between different tokens of the same clip, for ``[B, S, C]``."""
     count = features.shape[1]
     all_pairs = F.normalize(features.float(), dim=-1).sum(dim=1).square().sum(dim=-1).mean()
     return (all_pairs - count) / max(count * (count - 1), 1)
@@ -105,12 +124,12 @@ def mean_cosine(features: Tensor) -> Tensor:
 
 @LOSSES.register_module()
 class TokenCosineLoss(nn.Module):
-    """The square of the mean cosine between the tokens of each clip of ``[B, S, C]`` features.
+    """The square of the mean cosine similarity between the tokens of a clip.
 
     Args:
-        weight: A factor on the loss.
+        weight: The factor by which the loss is multiplied.
 
-    Example:
+    Examples:
         >>> TokenCosineLoss()(torch.ones(2, 8, 4))
         tensor(1.)
     """
@@ -120,4 +139,5 @@ class TokenCosineLoss(nn.Module):
         self.weight = weight
 
     def forward(self, features: Tensor) -> Tensor:
+        """Return the loss for ``[B, S, C]`` features."""
         return self.weight * mean_cosine(features).square()

@@ -14,17 +14,18 @@ from fourdet.structures import IGNORE_LABEL
 
 @LOSSES.register_module()
 class CrossEntropyLoss(nn.Module):
-    """Cross-entropy of ``[n, classes]`` logits and ``[n]`` labels, of which -1 is ignored.
+    """Cross-entropy that ignores the label -1, with an optional soft IoU term.
 
     Args:
-        label_smoothing: The share of each target's probability that is spread over all classes.
-        weight: A factor on the loss.
-        class_weights: A factor for each true class. As published, the sum is still divided by the
-            number of labels, and not by their weights.
-        jaccard_weight: Add so many times 1 minus the mean soft IoU of the classes in the batch. A
-            rare class then counts like a common one, and so do its false alarms.
+        label_smoothing: The fraction of each target's probability that is spread over all classes.
+        weight: The factor by which the loss is multiplied.
+        class_weights: A weight for each true class. As in the published code, and unlike in
+            PyTorch, the sum is divided by the number of labels rather than by their total weight.
+        jaccard_weight: The weight of an extra term, 1 minus the mean soft IoU of the classes in the
+            batch. That term treats rare and common classes equally, including their false
+            positives.
 
-    Example:
+    Examples:
         >>> CrossEntropyLoss()(torch.zeros(2, 2), torch.tensor([1, -1]))
         tensor(0.6931)
     """
@@ -45,9 +46,11 @@ class CrossEntropyLoss(nn.Module):
         self.jaccard_weight = jaccard_weight
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Return the mean loss of ``[n, classes]`` logits and ``[n]`` labels."""
         if self.class_weights is not None and len(self.class_weights) != logits.shape[1]:
             raise FourdetError(
-                f'There are {len(self.class_weights)} class_weights for {logits.shape[1]} classes.'
+                f'class_weights has {len(self.class_weights)} entries, but the head predicts '
+                f'{logits.shape[1]} classes. Give one weight for each class.'
             )
         total = F.cross_entropy(
             logits.float(),
@@ -64,7 +67,7 @@ class CrossEntropyLoss(nn.Module):
 
 
 def _soft_jaccard_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """1 - IoU, with probabilities for predictions, averaged over the classes among the labels."""
+    """Return 1 - IoU, computed from probabilities and averaged over the classes in ``labels``."""
     truth = (labels[:, None] == torch.arange(logits.shape[1], device=labels.device)).float()
     predicted = logits.float().softmax(dim=1) * (labels != IGNORE_LABEL)[:, None]
     both, counts = (predicted * truth).sum(dim=0), truth.sum(dim=0)
@@ -74,13 +77,13 @@ def _soft_jaccard_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
 @LOSSES.register_module()
 class ChamferLoss(nn.Module):
-    """The mean Chamfer distance of ``[..., K, 3]`` predicted and true point sets.
+    """The Chamfer distance between predicted and true point sets.
 
     Args:
-        weight: A factor on the loss.
+        weight: The factor by which the loss is multiplied.
 
-    Example:
-        >>> ChamferLoss()(torch.zeros(2, 8, 3), torch.ones(2, 8, 3))  # Squared, and both ways.
+    Examples:
+        >>> ChamferLoss()(torch.zeros(2, 8, 3), torch.ones(2, 8, 3))  # 3 in each direction.
         tensor(6.)
     """
 
@@ -89,18 +92,19 @@ class ChamferLoss(nn.Module):
         self.weight = weight
 
     def forward(self, predicted: Tensor, target: Tensor) -> Tensor:
+        """Return the mean distance between pairs of ``[..., K, 3]`` point sets."""
         distances = chamfer_distance(predicted.flatten(0, -3), target.flatten(0, -3))
         return self.weight * distances.mean()
 
 
 @LOSSES.register_module()
 class CosineLoss(nn.Module):
-    """The mean of 1 - cosine, taken over the channels of ``[..., C]`` features.
+    """One minus the cosine similarity between predicted and target features.
 
     Args:
-        weight: A factor on the loss.
+        weight: The factor by which the loss is multiplied.
 
-    Example:
+    Examples:
         >>> CosineLoss()(torch.ones(2, 4), -torch.ones(2, 4))
         tensor(2.)
     """
@@ -110,18 +114,19 @@ class CosineLoss(nn.Module):
         self.weight = weight
 
     def forward(self, predicted: Tensor, target: Tensor) -> Tensor:
+        """Return the mean loss over pairs of ``[..., C]`` features."""
         cosine = F.cosine_similarity(predicted.float(), target.float(), dim=-1)
         return self.weight * (1 - cosine.mean())
 
 
 @LOSSES.register_module()
 class SmoothL1Loss(nn.Module):
-    """The mean of an error that is quadratic below 1 and linear above.
+    """The smooth L1 loss, which is quadratic for errors below 1 and linear for larger ones.
 
     Args:
-        weight: A factor on the loss.
+        weight: The factor by which the loss is multiplied.
 
-    Example:
+    Examples:
         >>> SmoothL1Loss()(torch.tensor([3.0]), torch.tensor([0.0]))
         tensor(2.5000)
     """
@@ -131,4 +136,5 @@ class SmoothL1Loss(nn.Module):
         self.weight = weight
 
     def forward(self, predicted: Tensor, target: Tensor) -> Tensor:
+        """Return the mean loss over the elements of two tensors of the same shape."""
         return self.weight * F.smooth_l1_loss(predicted.float(), target.float())

@@ -1,4 +1,4 @@
-"""Between the backbone and the heads."""
+"""Necks, the optional parts between the backbone and the heads."""
 
 from .masked_decoder import MaskedDecoder
 from .temporal_conv import TemporalConvNeck

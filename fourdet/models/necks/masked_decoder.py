@@ -1,4 +1,4 @@
-"""The decoder of masked pre-training."""
+"""The decoder for masked pre-training."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,26 +15,29 @@ from ..layers import Transformer
 
 @NECKS.register_module()
 class MaskedDecoder(BaseModule):
-    """A masked autoencoder's decoder, which runs once for each query.
+    """The decoder of a masked autoencoder, which predicts features at the masked positions.
 
-    A query is a learned mask token, put at every masked place. Uni4D has two, geometry and latent,
-    which pass through the same blocks.
+    A query is a learned mask token that is placed at every masked position. The decoder runs once
+    for each query that the heads ask for. Uni4D has two, ``geometry`` and ``latent``.
 
     Args:
-        in_channels: The encoder's width.
+        in_channels: The width of the encoder's output. The model passes it in.
         channels: The decoder's width D.
-        queries: The names that the heads ask for. Without any, only the projection is built.
-        shared: All queries pass through the same blocks. Otherwise each has its own.
-        add_coarse: Add to each token its frame's features from the encoder's coarse level.
-        init_cfg: As in MMEngine's ``BaseModule``.
-        cross_attention: Each query attends to the visible tokens alone. Otherwise it also sees the
-            other masked places, which outline the subject without any help from the encoder.
-        visible_position: Add each visible token's place to its features. Without this, all that the
-            decoder learns of the video has passed through the encoder.
-        final_norm: End with a LayerNorm.
-        transformer: The other arguments of :class:`~fourdet.models.layers.Transformer`.
+        queries: The names of the queries, which the model passes in. If there are none, the decoder
+            only projects the visible tokens to width D.
+        shared: Use the same blocks for all queries. Otherwise each query has its own.
+        add_coarse: Add to each token the features of its frame from the encoder's coarse level. The
+            model passes it in.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+        cross_attention: Let the masked positions attend only to the visible tokens. Otherwise they
+            also attend to each other, which reveals the subject's shape without help from the
+            encoder.
+        visible_position: Add a position embedding to the visible tokens. Without it, the decoder
+            learns about the visible points only through the encoder.
+        final_norm: Apply a LayerNorm after the last block.
+        **transformer: The other arguments of ``Transformer``, such as ``depth`` and ``num_heads``.
 
-    Example:
+    Examples:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
         >>> blocks = dict(depth=1, num_heads=2, head_channels=8, mlp_channels=32)
         >>> decoder = MaskedDecoder(32, 16, queries=['geometry'], **blocks)
@@ -76,7 +79,15 @@ class MaskedDecoder(BaseModule):
             )
 
     def forward(self, encoded: Tokens, masked_xyzt: Tensor) -> Decoded:
-        """Decode at the ``[B, masked, 4]`` places, from the encoded visible tokens."""
+        """Decode each query at the masked positions.
+
+        Args:
+            encoded: The encoded visible tokens.
+            masked_xyzt: ``[B, masked, 4]`` coordinates and times of the masked tokens.
+
+        Returns:
+            The projected visible tokens, and ``[B, masked, D]`` features for each query.
+        """
         features = encoded.with_coarse_added() if self.add_coarse else encoded.features
         visible = encoded.replace(features=self.projection(features), coarse=None)
         if not self.queries:

@@ -1,4 +1,4 @@
-"""Convolutions along a clip's frames."""
+"""A neck that convolves over time."""
 
 from collections.abc import Sequence
 
@@ -11,18 +11,20 @@ from fourdet.structures import Tokens
 
 @NECKS.register_module()
 class TemporalConvNeck(BaseModule):
-    """Pools each frame, and mixes it with its neighbours by residual, dilated convolutions.
+    """Pools each frame to one token, and mixes nearby frames with residual dilated convolutions.
 
-    Attention has to learn from data that nearby frames belong together. This builds it in.
+    Attention has to learn from the data that nearby frames are related, whereas a convolution
+    assumes it from the start.
 
     Args:
-        in_channels: The width C of the tokens. The model passes it in.
-        dilations: One block for each. Together they reach their sum, in anchor frames, each way.
-        init_cfg: As in MMEngine's ``BaseModule``.
-        hidden_channels: The width within a block. By default the tokens'.
-        norm: Begin each block with a LayerNorm.
+        in_channels: The token width C. The model passes it in.
+        dilations: The dilation of each block. A frame sees as many anchor frames in each direction
+            as the sum of the dilations.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+        hidden_channels: The width inside a block. The default is C.
+        norm: Start each block with a LayerNorm.
 
-    Example:
+    Examples:
         >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
         >>> TemporalConvNeck(32)(tokens).coarse.features.shape
         torch.Size([2, 4, 32])
@@ -51,7 +53,7 @@ class TemporalConvNeck(BaseModule):
         )
 
     def forward(self, tokens: Tokens) -> Tokens:
-        """The same tokens, with the mixed frames as their ``coarse`` level."""
+        """Return the tokens with the ``[B, L, C]`` mixed frames as their ``coarse`` level."""
         frames = (tokens.coarse or tokens).coarsen(by_group=False)
         features = frames.features
         for norm, block in zip(self.norms, self.blocks, strict=True):

@@ -14,16 +14,20 @@ from ..layers import PointUpConv
 
 @NECKS.register_module()
 class UNetDecoder(BaseModule):
-    """A U-Net's decoder: upsamples the tokens through their ``finer`` levels to every point.
+    """A U-Net decoder, which upsamples the tokens through their ``finer`` levels to every point.
+
+    Use it with ``UNetEmbedder`` or ``ScanEmbedder``.
 
     Args:
-        in_channels: The width C of the tokens. The model passes it in.
-        widths: For each step up, the widths of its layers.
-        skip_channels: The finer levels' widths, finest first. A ``UNetEmbedder`` hands them on.
-        init_cfg: As in MMEngine's ``BaseModule``.
-        cell: A ``ScanEmbedder`` hands this on, for a neighbour search that is near linear.
+        in_channels: The token width C. The model passes it in.
+        widths: For each upsampling step, the widths of its layers. There is one step for each stage
+            of the embedder.
+        skip_channels: The widths of the finer levels, finest first. The embedder passes them in.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+        cell: The cell size for a faster, approximate neighbour search. A ``ScanEmbedder`` passes it
+            in.
 
-    Example:
+    Examples:
         >>> decoder = UNetDecoder(32, widths=[[32], [16]], skip_channels=[0, 16])
 
     Paper:
@@ -44,15 +48,17 @@ class UNetDecoder(BaseModule):
         super().__init__(init_cfg)
         if len(widths) != len(skip_channels):
             raise FourdetError(
-                f'model.neck.widths has {len(widths)} steps up, and model.embedder has '
-                f'{len(skip_channels)} U-Net stages. Make them agree.'
+                f'model.neck.widths has {len(widths)} entries, but model.embedder has '
+                f'{len(skip_channels)} U-Net stages. Give one entry for each stage.'
             )
         *inputs, self.channels = [in_channels, *(step[-1] for step in widths)]
         sizes = zip(inputs, reversed(skip_channels), widths, strict=True)
         self.steps = nn.ModuleList(PointUpConv(*step, cell) for step in sizes)
 
     def forward(self, tokens: Tokens) -> Tokens:
-        features = tokens.with_coarse_added()  # So that a backbone's coarse level trains too.
+        """Upsample a full grid of tokens to one token for each point of the anchor frames."""
+        # Otherwise a backbone's coarse level would get no gradient.
+        features = tokens.with_coarse_added()
         level = Level(tokens.xyz.unflatten(1, tokens.grid), features.unflatten(1, tokens.grid))
         for step, finer in zip(self.steps, reversed(tokens.finer), strict=True):
             level = step(level, finer)

@@ -1,4 +1,8 @@
-"""Serial Numba kernels. Each fills its last arguments for the items ``start`` to ``stop``.
+"""The Numba kernels behind ``fourdet.ops.cpu``.
 
-A kernel's helpers lie in its own file, because Numba's cache misses changes to other files.
+Most kernels take ``start`` and ``stop``, process that range of items on one thread, and write the
+results into their last arguments. ``fourdet.ops.reference`` documents the shapes.
+
+Keep a kernel's helper functions in the same file as the kernel. Numba's cache does not notice
+changes to other files.
 """

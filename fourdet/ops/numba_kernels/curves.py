@@ -1,4 +1,4 @@
-"""The kernels of neighbour search along curves, and of pooling over the neighbours."""
+"""Kernels for neighbour search along Z-order curves, and for pooling over the neighbours."""
 
 import numpy as np
 
@@ -15,11 +15,19 @@ def candidate_keys(
     width: int,
     bits: int,
 ) -> np.ndarray:
-    """``[m, curves · width]`` keys, of distance and then index, from each query's windows.
+    """Compute a sort key for every candidate neighbour of m queries.
 
     Args:
-        cells: ``[curves, 3, N]``, already in the curves' ``[curves, N]`` orders.
-        queries: ``[m, 3]``, which are those from ``first`` on of the ``[curves, M]`` starts.
+        cells: ``[curves, 3, N]`` grid cells of the points, sorted along each curve.
+        orders: ``[curves, N]`` original index of each sorted point.
+        queries: ``[m, 3]`` grid cells of a chunk of the M queries.
+        starts: ``[curves, M]`` position on each curve at which a query's candidates start.
+        first: The index of the chunk's first query.
+        width: The number of candidates on each curve.
+        bits: The number of low bits of a key that hold the point's index.
+
+    Returns:
+        ``[m, curves * width]`` keys, which sort by squared distance and then by index.
     """
     keys = np.empty((len(queries), len(cells) * width), np.int64)
     for query in range(len(queries)):
@@ -36,7 +44,7 @@ def candidate_keys(
 
 @kernel
 def first_distinct(keys: np.ndarray, bits: int, indices: np.ndarray) -> None:
-    """Fill ``[M, K]`` indices from the first different ones of each row's sorted keys."""
+    """Fill ``[M, K]`` indices from the first K distinct keys in each sorted row."""
     for query in range(len(keys)):
         found = 0
         for slot in range(keys.shape[1]):
@@ -50,7 +58,7 @@ def first_distinct(keys: np.ndarray, bits: int, indices: np.ndarray) -> None:
 def neighbor_argmax(
     start: int, stop: int, features: np.ndarray, neighbors: np.ndarray, winners: np.ndarray
 ) -> None:
-    """For the flattened queries from ``start`` to ``stop``, each channel's best neighbour."""
+    """Find the neighbour with the largest value in each channel. An item is one query."""
     points, channels = features.shape[1:]
     best, winner = np.empty(channels, np.float32), np.empty(channels, np.int32)
     for item in range(start, stop):

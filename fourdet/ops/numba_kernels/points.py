@@ -1,4 +1,7 @@
-"""Kernels that choose points. They use no ``fastmath``: other rounding would choose others."""
+"""Kernels that choose points: farthest point sampling, nearest neighbours and ball queries.
+
+Do not enable ``fastmath`` here. It changes the rounding, and with it the points that are chosen.
+"""
 
 import numpy as np
 from numpy import ndarray
@@ -13,14 +16,14 @@ _LAST_INDEX = 2**31 - 1
 
 @kernel
 def _split_axes(points: ndarray, axes: ndarray) -> None:
-    """``[N, 3+]`` to ``[3, N]``, the layout in which distance loops vectorise."""
+    """Copy ``[N, 3+]`` points into ``[3, N]`` axes, a layout in which distance loops vectorise."""
     for i in range(len(points)):
         axes[0, i], axes[1, i], axes[2, i] = points[i, 0], points[i, 1], points[i, 2]
 
 
 @kernel
 def _first_equal(values: ndarray, wanted: int) -> int:
-    """Written as a minimum, which vectorises where a search that stops early does not."""
+    """Find the first index of a value. A minimum vectorises, while an early exit would not."""
     first = absent = np.int32(len(values))
     for i in range(len(values)):
         first = min(first, np.int32(i) if values[i] == wanted else absent)
@@ -29,11 +32,13 @@ def _first_equal(values: ndarray, wanted: int) -> int:
 
 @kernel
 def farthest_point_sample(start: int, stop: int, points: ndarray, indices: ndarray) -> None:
+    """Fill ``[B, M]`` indices, updating every point's distance after each sample."""
     num_points = points.shape[1]
     axes = np.empty((3, num_points), np.float32)
     xs, ys, zs = axes[0], axes[1], axes[2]
     min_distances = np.empty(num_points, np.float32)
-    # Non-negative floats sort like their bits, and only the integer maximum vectorises.
+    # Non-negative floats have the same order as their bit patterns, and only the integer maximum
+    # vectorises.
     bits = min_distances.view(np.int32)
     for cloud in range(start, stop):
         _split_axes(points[cloud], axes)
@@ -67,6 +72,7 @@ def _nearest(points: ndarray, x: float, y: float, z: float) -> int:
 def nearest_point(
     start: int, stop: int, points: ndarray, queries: ndarray, indices: ndarray
 ) -> None:
+    """Fill ``[B, M]`` indices with the point that is nearest to each query."""
     for cloud in range(start, stop):
         candidates, query = points[cloud], queries[cloud]
         for m in range(len(query)):
@@ -77,6 +83,7 @@ def nearest_point(
 def nearest_points(
     start: int, stop: int, points: ndarray, queries: ndarray, indices: ndarray
 ) -> None:
+    """Fill ``[B, M, K]`` indices with the K points nearest to each query, nearest first."""
     axes = np.empty((3, points.shape[1]), np.float32)
     xs, ys, zs = axes[0], axes[1], axes[2]
     distances = np.empty(len(xs), np.float32)
@@ -105,7 +112,7 @@ def _query_cloud(
     indices: ndarray,
     counts: ndarray,
 ) -> None:
-    """Fill ``[M, K]`` indices and ``[M]`` counts for one ``[N, 3+]`` cloud."""
+    """Query one ``[N, 3+]`` cloud, filling ``[M, K]`` indices and ``[M]`` counts."""
     wanted = indices.shape[1]
     blocks = -(-len(points) // _SCAN_BLOCK)
     axes = np.full((3, blocks * _SCAN_BLOCK), np.nan, np.float32)
@@ -120,7 +127,9 @@ def _query_cloud(
         for block in range(blocks):
             first = block * _SCAN_BLOCK
             for i in range(_SCAN_BLOCK):
-                at = np.uint64(first + i)  # Unsigned, or the wrap-around test stops vectorising.
+                # An unsigned index avoids Numba's check for negative indices, which would stop the
+                # loop from vectorising.
+                at = np.uint64(first + i)
                 dx, dy, dz = xs[at] - x, ys[at] - y, zs[at] - z
                 inside[i] = dx * dx + dy * dy + dz * dz < squared_radius
             for eight in range(len(eights)):
@@ -148,6 +157,7 @@ def ball_query(
     indices: ndarray,
     counts: ndarray,
 ) -> None:
+    """Fill ``[B, M, K]`` indices and ``[B, M]`` counts with the points near each centre."""
     for i in range(start, stop):
         _query_cloud(points[i], centers[i], squared_radius, nearest, indices[i], counts[i])
 
@@ -165,6 +175,7 @@ def build_tubes(
     offsets: ndarray,
     counts: ndarray,
 ) -> None:
+    """Fill the tubes' offsets and counts. An item is one anchor frame of one clip."""
     _, num_frames, num_anchors, window, num_neighbors, _ = offsets.shape
     indices = np.empty((num_anchors, num_neighbors), np.int64)
     found = np.empty(num_anchors, np.int64)
@@ -188,7 +199,7 @@ def build_tubes(
 
 @kernel
 def _z_order(points: ndarray) -> ndarray:
-    """The ``[N]`` order along a space-filling curve, in which neighbours stay together."""
+    """Sort ``[N, 3]`` points along a coarse Z-order curve, which keeps nearby points together."""
     cells, codes = 2**_CELL_BITS, np.zeros(len(points), np.int64)
     low = [points[:, axis].min() for axis in range(3)]
     size = max([points[:, axis].max() - low[axis] for axis in range(3)])
@@ -196,7 +207,7 @@ def _z_order(points: ndarray) -> ndarray:
         for axis in range(3):
             for i in range(len(points)):
                 share = (points[i, axis] - low[axis]) / size
-                cell = int(share * (cells - 0.5)) if share >= 0 else 0  # A NaN has no cell.
+                cell = int(share * (cells - 0.5)) if share >= 0 else 0  # A NaN goes to cell 0.
                 for bit in range(_CELL_BITS):
                     codes[i] |= (cell >> bit & 1) << 3 * bit + axis
     ends, order = np.bincount(codes).cumsum(), np.empty(len(points), np.int64)
@@ -208,6 +219,7 @@ def _z_order(points: ndarray) -> ndarray:
 
 @kernel
 def _sample_with_buckets(points: ndarray, indices: ndarray) -> None:
+    """Sample one ``[N, 3]`` cloud, filling its ``[M]`` indices."""
     order, buckets = _z_order(points), -(-len(points) // _BUCKET_SIZE)
     axes = np.empty((3, buckets * _BUCKET_SIZE), np.float32)
     low, high = (
@@ -225,7 +237,8 @@ def _sample_with_buckets(points: ndarray, indices: ndarray) -> None:
     xs, ys, zs = axes[0], axes[1], axes[2]
     min_distances, to_box = np.full(len(rank), np.inf, np.float32), np.empty(buckets, np.float32)
     bits, box_bits = min_distances.view(np.int32), to_box.view(np.int32)
-    # A key holds a distance's bits above a rank, so its maximum also breaks ties by index.
+    # Each bucket's key has the distance in its high bits and the reversed point index in its low
+    # bits. The largest key is then the farthest point, and the lowest index wins a tie.
     keys = np.full(buckets, 2**63 - 1, np.int64)
     latest, zero = 0, np.float32(0)
     for sample in range(len(indices)):
@@ -260,5 +273,12 @@ def _sample_with_buckets(points: ndarray, indices: ndarray) -> None:
 def farthest_point_sample_bucketed(
     start: int, stop: int, points: ndarray, indices: ndarray
 ) -> None:
+    """Like ``farthest_point_sample``, but skip the points that a new sample cannot affect.
+
+    The points are sorted into small buckets. A bucket is skipped when its bounding box is at least
+    as far from the new sample as any of its points is from the earlier samples. The result is
+    exactly that of the plain kernel: rounding is monotonic, so the computed distance to a box never
+    exceeds the computed distance to a point inside it.
+    """
     for cloud in range(start, stop):
         _sample_with_buckets(points[cloud], indices[cloud])

@@ -1,4 +1,4 @@
-"""The fused tube embedding."""
+"""Kernels that reduce each tube to a token: the fused embedding, and the statistics of GATS."""
 
 import numpy as np
 from numpy import ndarray
@@ -16,7 +16,10 @@ def tube_max(
     features: ndarray,
     winners: ndarray,
 ) -> None:
-    """``weight`` is ``[D, C]`` here, so that the channel loop vectorises."""
+    """Fill the ``[S, C]`` maxima of each tube's projected offsets, and the winning neighbours.
+
+    ``weight`` is transposed to ``[D, C]`` here, so that the loop over channels vectorises.
+    """
     channels = weight.shape[1]
     best = np.empty(channels, np.float32)
     position = np.empty(channels, np.int32)
@@ -33,9 +36,10 @@ def tube_max(
                 for d in range(1, len(columns)):
                     value += offset[d] * weight[d, c]
                 old_best = best[c]
-                # A plain choice would compile to a masked store, which is slow on AMD's AVX2.
+                # A conditional assignment would compile to a masked store, which is slow on AMD
+                # CPUs with AVX2.
                 position[c] = max(position[c], np.int32(here * (value > old_best)))
-                # Written so that a NaN wins and stays, as it does in PyTorch.
+                # A NaN becomes the maximum and stays, as in PyTorch.
                 best[c] = value if (value > old_best) | (value != value) else old_best
         for c in range(channels):
             features[token, c], winners[token, c] = best[c], position[c]
@@ -52,6 +56,7 @@ def tube_max_weight_grad(
     chunk_size: int,
     partial: ndarray,
 ) -> None:
+    """Add each chunk of tokens' weight gradient to its row of the ``[chunks, C, D]`` sums."""
     for chunk in range(start, stop):
         total = partial[chunk]
         for token in range(chunk * chunk_size, min((chunk + 1) * chunk_size, len(grad))):
@@ -101,6 +106,7 @@ def gaussian_moments(
     shapes: ndarray,
     moments: ndarray,
 ) -> None:
+    """Fit a Gaussian to each tube, and sum the tube's offsets with the weights it gives."""
     _, window, neighbors, width = offsets.shape
     columns = np.ones((1 + width, window * neighbors), np.float32)
     centered = np.empty((3, window * neighbors), np.float32)
@@ -138,7 +144,8 @@ def gaussian_moments(
             for j in range(count):
                 weights[j] = likelihood[j] + factor * squared[j]
                 top = max(top, weights[j])
-            for j in range(count):  # Smaller weights would be denormal numbers, which are slow.
+            # Clamp the exponent, because arithmetic on denormal numbers is slow.
+            for j in range(count):
                 weights[j] = np.exp(max(weights[j] - top, np.float32(-30)))
             total = _dot(weights, columns[0], count) if count else 1.0
             for d in range(width):

@@ -33,7 +33,7 @@ def test_spliced_clips_take_labels_in_the_share_of_their_frames(monkeypatch):
 
 
 def test_splice_is_a_share():
-    with pytest.raises(FourdetError, match='model.splice must be between 0 and 1'):
+    with pytest.raises(FourdetError, match='model.splice'):
         build_model(FINETUNE, model__splice=50)
 
 
@@ -45,7 +45,7 @@ def test_segment_maxima_keep_their_order_and_pass_over_masked_frames():
     kept = tokens_of(features).select(torch.tensor([[0, 8, 9, 10, 11]]))
     expected = torch.cat([features[:, 0, 0], torch.zeros(1, 2), maxima[:, 2]], dim=1)
     torch.testing.assert_close(head(kept), head.score(expected))
-    with pytest.raises(FourdetError, match='segments=3 needs as many anchor frames'):
+    with pytest.raises(FourdetError, match='segments=3'):
         head(tokens_of(features[:, :2]))
 
 

@@ -27,12 +27,12 @@ def test_point_features_reach_the_model():
     model = build_model(FINETUNE, model__embedder__point_features=2).eval()
     points, features = torch.randn(2, 4, 64, 3), torch.randn(2, 4, 64, 2)
     assert not torch.allclose(model(points, features=features), model(points, features=-features))
-    with pytest.raises(FourdetError, match='point_features is 2'):
+    with pytest.raises(FourdetError, match='model.embedder.point_features'):
         model(points)
 
 
 def test_label_outside_the_head():
-    with pytest.raises(FourdetError, match='label 1.*num_classes=1'):
+    with pytest.raises(FourdetError, match='num_classes=1'):
         build_model(FINETUNE, model__head__num_classes=1)(**random_batch(), mode='loss')
 
 

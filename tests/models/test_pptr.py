@@ -104,7 +104,7 @@ def test_uni4d_decodes_the_lower_level_and_aligns_motion_on_the_upper():
         assert (gradient is not None) == (name == 'motion')
 
 
-@pytest.mark.filterwarnings('error:.*alone in its primitive')
+@pytest.mark.filterwarnings('error:.*model.backbone.num_groups')
 @pytest.mark.parametrize('name', [name for name in shipped_configs() if 'pptr' in name])
 def test_recipes_leave_tokens_someone_to_attend_to(name):
     cfg = load_config(name)
@@ -120,5 +120,5 @@ def test_recipes_leave_tokens_someone_to_attend_to(name):
 
 
 def test_primitives_of_one_token_are_reported():
-    with pytest.warns(UserWarning, match='alone in its primitive'):
+    with pytest.warns(UserWarning, match='model.backbone.num_groups'):
         PPTr(8, 4, **SIZES)(Tokens.from_grid(torch.randn(1, 2, 4, 8), torch.randn(1, 2, 4, 3)))

@@ -78,7 +78,7 @@ def test_cross_attention_hides_the_other_masked_places(cross_attention):
 def test_set_ups_that_cannot_work_are_refused():
     with pytest.raises(FourdetError, match='train_dataloader.dataset.views=2'):
         build_model(PLUS)(**random_batch(), mode='loss')
-    with pytest.raises(FourdetError, match=r"model.neck is None.*\['geometry', 'latent'\]"):
+    with pytest.raises(FourdetError, match='model.neck.*geometry.*latent'):
         build_model(PLUS, model__neck=None)
     with pytest.raises(FourdetError, match='model.decoded_share'):
         build_model(PLUS, model__decoded_share=0)

@@ -40,7 +40,7 @@ def test_windows_keep_each_token_in_its_place_and_stay_local(inner, count):
 
 
 def test_windows_refuse_what_needs_the_whole_clip():
-    with pytest.raises(FourdetError, match='coarse level'):
+    with pytest.raises(FourdetError, match='P4Transformer'):
         WindowedBackbone(16, {'type': 'P4Transformer', 'per_frame': True, **BLOCKS})
 
 
@@ -56,7 +56,7 @@ def test_the_newest_scan_is_labelled_with_help_from_the_past_ones(recipe):
     assert not torch.allclose(model(moved, times, features), logits, atol=1e-3)
     reads_times = not torch.allclose(model(points, 3 * times, features), logits, atol=1e-5)
     assert reads_times == ('gats' in recipe)
-    with pytest.raises(FourdetError, match='too few'):
+    with pytest.raises(FourdetError, match='model.embedder'):
         model(points[:, :, :9], times, features[:, :, :9])
 
 

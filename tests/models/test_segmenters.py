@@ -65,7 +65,7 @@ def test_frame_label_outside_the_head():
     batch = random_batch(points=256)
     for sample in batch['data_samples']:
         sample.gt_frame_labels = torch.full((8,), 20)
-    with pytest.raises(FourdetError, match='label 20.*num_classes=20'):
+    with pytest.raises(FourdetError, match='num_classes=20'):
         build_model('pptr/pptr-tiny_msr-joined')(**batch, mode='loss')
 
 

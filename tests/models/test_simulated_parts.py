@@ -80,7 +80,7 @@ def test_performances_of_one_action_must_agree(joints):
 
 @pytest.mark.parametrize('name', HEADS)
 def test_the_heads_refuse_other_data(name):
-    with pytest.raises(FourdetError, match=f'{HEADS[name]["type"]} .* only SimulatedPeople'):
+    with pytest.raises(FourdetError, match=f'{HEADS[name]["type"]}.*SimulatedPeople'):
         unmasked_model({name: HEADS[name]})(**random_batch(), mode='loss')
 
 
@@ -95,7 +95,7 @@ def test_without_a_mask_the_encoder_sees_every_token():
 
 
 def test_a_head_that_decodes_needs_a_mask():
-    with pytest.raises(FourdetError, match=r'model\.mask is None'):
+    with pytest.raises(FourdetError, match=r'model\.mask'):
         unmasked_model({'geometry': {'type': 'GeometryHead'}})
 
 

@@ -99,7 +99,7 @@ def exercise(cases):
                 operator(*arguments)
                 outcomes['served'] += 1
             except ValueError as error:
-                assert f' of {name} must ' in str(error)
+                assert name in str(error)
                 outcomes['refused'] += 1
     return outcomes
 

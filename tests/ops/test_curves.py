@@ -65,5 +65,5 @@ def test_neighbor_max_and_its_gradient(backend):
 
 @pytest.mark.parametrize(('count', 'cell'), [(0, 1.0), (11, 1.0), (3, 0.0)])
 def test_bad_arguments(count, cell):
-    with pytest.raises(ValueError, match='must be'):
+    with pytest.raises(ValueError, match='count' if cell else 'cell'):
         ops.curve_neighbors(surface(10), surface(3), count, cell)

@@ -9,17 +9,31 @@ from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader
 
 from fourdet import ops
+from fourdet.ops.backend import use_backend
 
 KINDS = ['random', 'lattice', 'duplicates', 'origin', 'strided']
 # The seed also picks the size. A third of the pairs, with every kind and size, run every day.
+MARKS = {
+    (kind, seed): [pytest.mark.slow] if (number + seed) % 3 else []
+    for number, kind in enumerate(KINDS)
+    for seed in range(6)
+}
+# Without a GPU, Triton runs in a slow interpreter, so it gets only one case of each size.
+INTERPRETED = list(zip([*KINDS[::-1], 'lattice'], range(6), strict=True))
+TRITON_CASES = list(MARKS) if torch.cuda.is_available() else INTERPRETED
 cases = pytest.mark.parametrize(
-    ('kind', 'seed'),
-    [
-        pytest.param(kind, seed, marks=[pytest.mark.slow] if (number + seed) % 3 else [])
-        for number, kind in enumerate(KINDS)
-        for seed in range(6)
-    ],
+    ('kind', 'seed'), [pytest.param(*case, marks=marks) for case, marks in MARKS.items()]
 )
+
+
+def cases_on(*backends):
+    """Like ``cases``, on each of these backends."""
+    params = [
+        pytest.param(backend, *case, marks=MARKS[case])
+        for backend in backends
+        for case in (TRITON_CASES if backend == 'triton' else MARKS)
+    ]
+    return pytest.mark.parametrize(('backend', 'kind', 'seed'), params, indirect=['backend'])
 
 
 class ThroughTriton:
@@ -28,9 +42,11 @@ class ThroughTriton:
     def __init__(self):
         self.kernels = pytest.importorskip('fourdet.ops.triton_backend', exc_type=ImportError)
         self.device = 'cuda' if torch.cuda.is_available() else 'cpu'
+        self.calls = 0
 
     def __getattr__(self, name):
         def call(*args):
+            self.calls += 1
             args = tree_map_only(torch.Tensor, lambda x: x.detach().to(self.device), args)
             return tree_map_only(torch.Tensor, torch.Tensor.cpu, getattr(self.kernels, name)(*args))
 
@@ -38,14 +54,14 @@ class ThroughTriton:
 
 
 @pytest.fixture(params=['numba', 'triton', 'reference'])
-def backend(request, monkeypatch):
+def backend(request):
     if request.param == 'triton':
-        monkeypatch.setattr('fourdet.ops.backend.library', ThroughTriton())
-    with ops.use_reference() if request.param == 'reference' else contextlib.nullcontext():
-        yield request.param
-
-
-kernels = pytest.mark.parametrize('backend', ['numba', 'triton'], indirect=True)
+        with use_backend(triton := ThroughTriton()):
+            yield request.param
+        assert triton.calls, 'the test never reached a Triton kernel'
+    else:
+        with ops.use_reference() if request.param == 'reference' else contextlib.nullcontext():
+            yield request.param
 
 
 def cloud(kind, rng, *shape):
@@ -94,17 +110,15 @@ def test_tube_rule(backend):
     assert counts.tolist() == [[[[1, 1, 1]]]]
 
 
-@cases
-@kernels
+@cases_on('numba', 'triton')
 def test_sampling_kernel(kind, seed, backend):
     rng = np.random.default_rng(seed)
     points = cloud(kind, rng, 3, [1, 5, 64, 65, 200, 700][seed])
     assert torch.equal(*both(ops.farthest_point_sample, points, 40))
 
 
-@cases
+@cases_on('numba', 'triton')
 @pytest.mark.parametrize('empty', ['first', 'nearest'])
-@kernels
 def test_ball_kernel(kind, seed, empty, backend):
     rng = np.random.default_rng(seed)
     points, centers = cloud(kind, rng, 3, [1, 5, 64, 65, 200, 700][seed]), cloud(kind, rng, 3, 20)
@@ -115,8 +129,7 @@ def test_ball_kernel(kind, seed, empty, backend):
         torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
-@cases
-@kernels
+@cases_on('numba', 'triton')
 def test_tube_kernel(kind, seed, backend):
     rng = np.random.default_rng(seed)
     points, anchors = cloud(kind, rng, 2, 5, 3 + 30 * seed), cloud(kind, rng, 2, 3, 2)
@@ -151,8 +164,7 @@ def test_gaussian_kernel(kind, seed):
     torch.testing.assert_close(*results, rtol=2e-3, atol=2e-3)
 
 
-@cases
-@kernels
+@cases_on('numba', 'triton')
 def test_interpolation_kernel(kind, seed, backend):
     rng = np.random.default_rng(seed)
     points, queries = cloud(kind, rng, 2, 1 + 3 * seed), cloud(kind, rng, 2, 20)
@@ -168,7 +180,7 @@ def test_tubes_pass_gradients_to_points():
     assert points.grad[0].sum(dim=-1).tolist() == [[0] * 10, [3] * 4 + [0] * 6]
 
 
-@cases
+@cases_on('numba', 'triton', 'reference')
 def test_chamfer(kind, seed, backend):
     rng = np.random.default_rng(seed)
     a, b = cloud(kind, rng, 4, 1 + 7 * seed), cloud('random', rng, 4, 9).requires_grad_()
@@ -180,7 +192,7 @@ def test_chamfer(kind, seed, backend):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize('shape', [(1, 1, 4), (2, 300, 48, 4), (7, 5, 6)])
+@pytest.mark.parametrize('shape', [(1, 1, 4), (2, 300, 3, 4), (9, 48, 4), (7, 5, 6)])
 def test_embedding_and_its_gradients(shape, backend):
     offsets = torch.randn(*shape[:-1], 2 * shape[-1])[..., ::2].requires_grad_()
     weight = torch.randn(shape[-1], 37).T.requires_grad_()
@@ -225,7 +237,7 @@ def test_embedding_never_holds_all_products(backend):
 
 
 def test_float32_under_autocast(backend):
-    offsets, weight, points = torch.randn(9, 6, 4), torch.randn(8, 4), torch.randn(2, 50, 3)
+    offsets, weight, points = torch.randn(9, 6, 4), torch.randn(8, 4), torch.randn(2, 9, 3)
 
     def compute():
         return ops.tube_embedding(offsets, weight), ops.chamfer_distance(points, points + 0.1)

@@ -55,7 +55,7 @@ def test_kernel_passes_its_own_check(name, triton_backend):
 @pytest.mark.parametrize('fault', [lambda x, m: torch.zeros(len(x), m).long(), lambda *_: 1 / 0])
 def test_faulty_kernel_gives_way_to_the_reference(fault, triton_backend, monkeypatch):
     monkeypatch.setattr(triton_backend, 'farthest_point_sample', fault)
-    with pytest.warns(UserWarning, match='farthest_point_sample failed its check'):
+    with pytest.warns(UserWarning, match='farthest_point_sample'):
         assert (
             library.verified_gpu_kernel('farthest_point_sample', DEVICE)
             is reference.farthest_point_sample

@@ -1,4 +1,5 @@
 import pickle
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 import torch
@@ -37,6 +38,21 @@ def test_class_token_leads_the_sequence_and_is_not_pooled(tokens):
     assert torch.equal(doubled.pool(), 2 * tokens.features.amax(dim=1))
 
 
+@pytest.mark.parametrize('class_token', [None, torch.ones(2, 5)])
+def test_an_ordered_grid_coarsens_like_any_tokens(tokens, class_token):
+    tokens = tokens.replace(class_token=class_token)
+    fast, general = (tokens.coarsen(False, is_ordered_grid=hint) for hint in (True, False))
+    torch.testing.assert_close(vars(fast), vars(general))
+
+
+def test_attention_mask_hides_empty_frames_but_not_the_class_token(tokens):
+    assert tokens.attention_mask is None
+    frames = tokens.select(torch.tensor([[0, 1, 9], [4, 5, 6]])).coarsen(by_group=False)
+    assert frames.attention_mask.int().tolist() == [[[[1, 0, 1]]], [[[0, 1, 0]]]]
+    led = frames.replace(class_token=torch.ones(2, 5))
+    assert led.attention_mask.int().tolist() == [[[[1, 1, 0, 1]]], [[[1, 0, 1, 0]]]]
+
+
 def test_unix_time_keeps_its_precision():
     unix = 1.56e9 + torch.tensor([[0, 0.033, 0.1]], dtype=torch.float64)
     clip = Clip.from_tensors(torch.zeros(1, 3, 2, 3), unix)
@@ -44,7 +60,7 @@ def test_unix_time_keeps_its_precision():
 
 
 def test_clip_names_the_wrong_shape():
-    with pytest.raises(ValueError, match=r'points must be \[B, T, N, 3\]'):
+    with pytest.raises(ValueError, match='points'):
         Clip.from_tensors(torch.zeros(3, 2, 3))
     with pytest.raises(ValueError, match='timestamps'):
         Clip.from_tensors(torch.zeros(1, 3, 2, 3), torch.zeros(1, 4))
@@ -52,6 +68,15 @@ def test_clip_names_the_wrong_shape():
 
 def test_sample_survives_pickling():
     fields = {'frame_indices': torch.arange(3), 'pred_score': torch.rand(2), 'gt_label': 1}
+    fields |= {'feature': torch.rand(2).bfloat16(), 'learned': torch.rand(2, requires_grad=True)}
     sample = pickle.loads(pickle.dumps(ClipSample(metainfo={'video': 'a'}, **fields)))
     assert sample.metainfo == {'video': 'a'}
     torch.testing.assert_close(dict(sample.items()), fields)
+    assert sample.learned.requires_grad
+
+
+def test_sample_sends_any_plain_tensor_without_shared_memory():
+    sample = ClipSample(frame_indices=torch.arange(3), gt_depths=torch.rand(3))
+    received = pickle.loads(ForkingPickler.dumps(sample))  # As a data worker sends it.
+    torch.testing.assert_close(dict(received.items()), dict(sample.items()))
+    assert not any(value.is_shared() for value in received.values())

@@ -1,5 +1,7 @@
 """Whatever is in the registries trains, in every combination."""
 
+import copy
+import functools
 import inspect
 
 import pytest
@@ -33,6 +35,13 @@ TASKS = [
 ]
 
 
+parsed_config = functools.cache(load_config)
+
+
+def model_config(recipe):
+    return copy.deepcopy(parsed_config(recipe).model)
+
+
 def as_type(backbone, settings):
     if backbone == 'WindowedBackbone':
         return {'type': backbone, 'window': 64, 'backbone': {**settings, 'type': 'PSTTransformer'}}
@@ -42,7 +51,7 @@ def as_type(backbone, settings):
 
 
 def build(recipe, embedder, backbone, mask=None):
-    cfg = load_config(recipe).model
+    cfg = model_config(recipe)
     cfg.embedder.type, cfg.backbone = embedder, as_type(backbone, cfg.backbone)
     if 'frame_interval' in inspect.signature(EMBEDDERS.get(embedder)).parameters:
         cfg.embedder.frame_interval = 1 / 15
@@ -74,8 +83,8 @@ def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
 @pytest.mark.parametrize('recipe', ['pptr/pptr-tiny_msr-joined', 'demo/p4t-tiny_scenes'])
 @pytest.mark.parametrize('backbone', shipped(BACKBONES))
 def test_every_backbone_segments(backbone, recipe):
-    cfg = load_config(recipe).model
-    cfg.backbone = as_type(backbone, load_config('demo/p4t-tiny_scenes').model.backbone)
+    cfg = model_config(recipe)
+    cfg.backbone = as_type(backbone, model_config('demo/p4t-tiny_scenes').backbone)
     model, batch = MODELS.build(cfg), random_batch(frames=5, points=512)
     if cfg.embedder.get('point_features'):
         batch['features'] = torch.rand_like(batch['points'])

@@ -55,10 +55,12 @@ def test_the_vertical_is_guessed():
     assert guess_vertical([ground]) == guess_vertical([ground + [4e5, 5e6, 90]]) == 'z-up'
     assert guess_vertical([CLOUD * [2, 6, 1]]) == 'z-up'
     assert guess_vertical([np.zeros((0, 3)), CLOUD[:9] * 0.2 + [0, 1.2, 0]]) == 'z-up'
-    for name in ('SyntheticFigures', 'SyntheticScenes'):
+    # Figures are slow to render, and every seventh video still has each action and each actor.
+    for name, step in (('SyntheticFigures', 7), ('SyntheticScenes', 1)):
         pipeline = [{'type': 'SpreadFrames', 'num_frames': 2}]
         dataset = DATASETS.build({'type': name, 'pipeline': pipeline, 'lazy_init': True})
-        assert {guess_vertical([dataset.read_video(v)[0]]) for v in dataset.videos} == {'y-up'}
+        videos = map(dataset.read_video, dataset.videos[::step])
+        assert {guess_vertical([video[0]]) for video in videos} == {'y-up'}
 
 
 def test_unit_place_and_a_far_stray_change_nothing(tmp_path):

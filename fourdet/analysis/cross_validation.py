@@ -1,7 +1,7 @@
 """A classifier's score for each person or other group, from models that never saw that group."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from fourdet.evaluation.splits import leaks_in
 from fourdet.evaluation.videos import VideoMetric, percent
 from fourdet.io.listing import natural_key
 from fourdet.labels import NO_ACTION
-from fourdet.registry import DATASETS, build_part
+from fourdet.registry import DATASETS, MODELS, build_part, registered_types
+from fourdet.runtime.tasks import find_task
 
 # A label is suspect if the model finds another class so many times as probable.
 _SUSPECT_ODDS = 5
@@ -63,7 +64,7 @@ def cross_validate(cfg: Config, folds: int = 5, split: str = 'all') -> dict[str,
         ``leaks/`` metrics of all folds together.
     """
     require_keys(cfg, 'model', 'train_dataloader', 'test_dataloader')
-    if 'num_classes' not in cfg.model.get('head', {}) or cfg.model.type.endswith('Segmenter'):
+    if not _is_classifier(cfg.model):
         raise FourdetError('Cross-validation needs the recipe of a classifier.')
     if len(dataset_configs(cfg.train_dataloader) + dataset_configs(cfg.test_dataloader)) > 2:
         raise FourdetError(
@@ -125,6 +126,13 @@ def summarize(videos: Sequence[dict[str, Any]]) -> dict[str, Any]:
         'suspects': sorted(suspects, key=lambda row: row['score'] / row['pred_score']),
         'predictions': list(videos),
     }
+
+
+def _is_classifier(model: Mapping[str, Any]) -> bool:
+    """Whether a model's config is for a task that gives each video its class probabilities."""
+    kind = model['type']
+    kind = registered_types(MODELS).get(kind) if isinstance(kind, str) else kind
+    return hasattr(kind, 'task') and find_task(kind.task).prediction == _Predictions.field
 
 
 def _only_negatives_lack_a_group(dataset: Any) -> bool:

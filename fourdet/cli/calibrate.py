@@ -122,7 +122,7 @@ def _open_stream(args: argparse.Namespace) -> Any:
         given['min_score'] = args.min_score or 0.0
     settings, given['insist'] = reader_settings_from(args), args.insist
     stream = StreamingRecognizer(args.checkpoint, args.device, args.imports, settings, **given)
-    if stream.inferencer.predictor.task.labelled == 'points':
+    if not stream.has_events:
         raise FourdetError(f'{args.checkpoint} labels points, and has no events to score.')
     if args.min_score is None:
         calibration = stream.inferencer.spec.calibration
@@ -177,7 +177,8 @@ def _entries(args: argparse.Namespace, source: Any) -> list[Any]:
 
 
 def _has_actions(entry: Any) -> bool:
-    return bool({entry.label, *(name for _, name in entry.intervals)} - {NO_ACTION})
+    """An unlabelled recording counts as an action, so that its missing label is reported."""
+    return not entry.labels or set(entry.labels) != {NO_ACTION}
 
 
 def _new_to_model(

@@ -17,9 +17,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--overwrite', action='store_true', help='replace that file if it exists')
     parser.add_argument(
         '--task',
-        type=lambda name: name.replace('_', '-'),
-        choices=['classification', 'action-segmentation', 'semantic-segmentation', 'pretraining'],
-        help='(what the labels allow)',
+        help='classification, action-segmentation, semantic-segmentation, pretraining, or the task '
+        'of a plugin (by default, the task that the labels allow)',
+    )
+    parser.add_argument(
+        '--import',
+        dest='imports',
+        action='append',
+        default=[],
+        metavar='MODULE',
+        help='a plugin that defines the task or a part of the model; the config imports it too',
     )
     parser.add_argument(
         '--pattern', help="finds labels and groups in paths, such as '{group}/point_*_{label}.csv'"
@@ -72,6 +79,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from fourdet.io.atomic import atomic_path
+    from fourdet.runtime.backends import import_plugins
     from fourdet.scaffold.always_on import AlwaysOn
     from fourdet.scaffold.draft import draft_config
 
@@ -80,6 +88,7 @@ def run(args: argparse.Namespace) -> None:
         raise FourdetError(f'A config is a Python file: end {out} with .py.')
     if out.exists() and not args.overwrite:
         raise FourdetError(f'{out} exists. Choose another name, or give --overwrite.')
+    import_plugins(args.imports)
     draft = draft_config(
         Path(args.folder).expanduser().resolve(),
         reader_settings_from(args),
@@ -95,12 +104,14 @@ def run(args: argparse.Namespace) -> None:
         always_on=AlwaysOn(args.negatives, args.window, args.stride),
         label_map=args.label_map,
         find_groups=not args.no_groups,
+        imports=args.imports,
     )
     with atomic_path(out) as temporary:
         temporary.write_text(draft.text, 'utf-8')
     config = shlex.quote(str(out))
     last = shlex.quote(str(Path('work_dirs') / out.stem))
-    use = f'embed {last} RECORDING' if draft.task == 'pretraining' else f'test {config} {last}'
+    plugins = ''.join(f' --import {shlex.quote(module)}' for module in args.imports)
+    use = f'test {config} {last}' if draft.task.labelled else f'embed {last} RECORDING{plugins}'
     lines = [*draft.report, f'Wrote {out}. Next:', f'  fourdet train {config}', f'  fourdet {use}']
     encoding = sys.stdout.encoding or 'utf-8'  # Users' names may hold what it cannot show.
     print('\n'.join(lines).encode(encoding, 'backslashreplace').decode(encoding))

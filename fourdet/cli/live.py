@@ -105,7 +105,7 @@ def _recognizer(args: argparse.Namespace) -> Any:
     given = {name: x for name in _STREAM_SETTINGS if (x := getattr(args, name)) is not None}
     reader, given = reader_settings_from(args), given | scene_from(args) | {'insist': args.insist}
     recognizer = StreamingRecognizer(args.model, args.device, args.imports, reader, **given)
-    if recognizer.inferencer.spec.task == 'semantic-segmentation':
+    if not recognizer.has_events:
         raise FourdetError(
             f'{args.model} labels points, and has no events to print. From Python, push '
             'LiveSession.frames() to a StreamingRecognizer.'

@@ -92,6 +92,8 @@ class VideoDataset(Dataset, ABC):
     """The published protocol may have a person on both sides."""
     seeded_by_name: bool = False
     """Draw a test clip's points by its video's name too. Inference never does, so would differ."""
+    clips_together: int = 1
+    """This many consecutive clips must stay in one batch. If it is over 1, wrappers refuse it."""
     _cache_root: str | Path | None = None
     _files_may_change = False  # A user's own do, and a benchmark's do not.
     reader: RecordingReader | None = None

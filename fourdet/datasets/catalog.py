@@ -7,11 +7,11 @@ from pathlib import Path, PurePosixPath
 
 from fourdet.errors import FourdetError
 from fourdet.io.discovery import find_recordings, lists_recordings
-from fourdet.io.manifest import SPLIT_NAMES, Manifest, ManifestRow, read_manifest
-from fourdet.io.manifest_intervals import Interval
 from fourdet.io.sources import SUFFIXES, Source, reading
 from fourdet.io.spelling import clean_name, without_invisible
+from fourdet.spec.segment import Segment
 
+from .manifest import SPLIT_NAMES, Manifest, ManifestRow, read_manifest
 from .selection import Selection, as_posix
 
 _WILDCARDS = {'*': '[^/]*', '{label}': '(?P<label>[^/]+?)', '{group}': '(?P<group>[^/]+?)'}
@@ -28,8 +28,19 @@ class Entry:
     label: str | None = None
     group: str | None = None
     split: str | None = None
-    intervals: list[tuple[Interval, str]] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
     track: int | None = None
+
+    @property
+    def intervals(self) -> list[tuple[Segment, str]]:
+        """Each of the manifest's segments, with its label."""
+        return [(segment, segment.label) for segment in self.segments]
+
+    @property
+    def labels(self) -> list[str]:
+        """The label of each of its segments, or else its own label, if it has one."""
+        own = [] if self.label is None else [self.label]
+        return [segment.label for segment in self.segments] or own
 
     @property
     def selected_by(self) -> str:
@@ -56,8 +67,7 @@ class Catalog:
 
     @property
     def labels(self) -> set[str]:
-        named = {label for entry in self.entries for _, label in entry.intervals}
-        return named | {entry.label for entry in self.entries if entry.label is not None}
+        return {label for entry in self.entries for label in entry.labels}
 
 
 def list_recordings(
@@ -201,14 +211,14 @@ def _apply_manifest(
             fault = 'several recordings' if named else 'no recording'
             raise ValueError(f'line {row.line} names {row.path!r}, which is {fault} in {root}')
         entry = _track_entry(named[0], row, tracks.setdefault(named[0].name, {}))
-        said = (None if row.interval else row.label, row.group, row.split)
+        said = (None if row.segment else row.label, row.group, row.split)
         first_line, first = listed.setdefault(entry.name, (row.line, said))
         if first != said:
             raise ValueError(f'lines {first_line} and {row.line} disagree about {row.path!r}')
-        entry.label = None if row.interval else row.label or entry.label
+        entry.label = None if row.segment else row.label or entry.label
         entry.group, entry.split = row.group or entry.group, row.split or entry.split
-        if row.interval and row.label:
-            entry.intervals.append((row.interval, row.label))
+        if row.segment:
+            entry.segments.append(row.segment)
     if not listed:
         raise ValueError('--include and --exclude leave none of its recordings')
     return [own for entry in entries for _, own in sorted(tracks.get(entry.name, {}).items())]
@@ -222,7 +232,7 @@ def _track_entry(whole: Entry, row: ManifestRow, tracks: dict[int | None, Entry]
         )
     if row.track is None:
         return tracks.setdefault(None, whole)
-    own = replace(whole, name=f'{whole.name}#{row.track}', intervals=[], track=row.track)
+    own = replace(whole, name=f'{whole.name}#{row.track}', segments=[], track=row.track)
     return tracks.setdefault(row.track, own)
 
 

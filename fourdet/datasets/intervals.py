@@ -1,4 +1,4 @@
-"""From a manifest's intervals to frames."""
+"""Finds the frames of a recording that a manifest's segments cover."""
 
 from collections.abc import Sequence
 
@@ -6,22 +6,30 @@ import numpy as np
 
 from fourdet.io import Recording
 from fourdet.io.columns import SMALLEST_UNIX_TIME
+from fourdet.spec.segment import Segment
 
 _ROUNDING = 1e-5
 
 
-def frames_in_intervals(recording: Recording, intervals: Sequence[Sequence]) -> np.ndarray:
-    """For each frame, the place of its (start, end, in frames) interval in the list, or -1.
+def as_written(segment: Segment) -> tuple[float, float, bool]:
+    """A segment's start and end as a manifest gives them, and whether they are frame numbers."""
+    if segment.is_timed:
+        return segment.start, segment.end, False
+    return float(segment.frames.start), float(segment.frames.stop - 1), True
 
-    Seconds count from the first frame, unless they are Unix times. Where one interval ends on the
+
+def frames_in_intervals(recording: Recording, segments: Sequence[Segment]) -> np.ndarray:
+    """For each frame, the place of its segment in the list, or -1.
+
+    Seconds count from the first frame, unless they are Unix times. Where one segment ends on the
     frame that the next starts on, that frame is the later one's.
     """
-    times = recording.video.timestamps
+    times, intervals = recording.video.timestamps, list(map(as_written, segments))
     places = np.full(len(times), -1)
     if intervals[0][2] and (np.diff(recording.numbers) < 0).any():
         raise ValueError('its frame counter restarts, so give its intervals in seconds')
     elapsed, latest = times - times[0], -np.inf
-    for place in sorted(range(len(intervals)), key=lambda place: tuple(intervals[place])):
+    for place in sorted(range(len(intervals)), key=intervals.__getitem__):
         start, end, in_frames = intervals[place]
         clock = recording.numbers if in_frames else times if start > SMALLEST_UNIX_TIME else elapsed
         unit = 'frames' if in_frames else 'seconds'

@@ -3,23 +3,27 @@
 import dataclasses
 import logging
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from mmengine.logging import print_log
 
 from fourdet.io import RecordingReader, Video
+from fourdet.spec.segment import Segment
 
 from .base import VideoDataset
 from .info import VideoInfo
-
-Span = tuple[int, int, int | None]
-"""A piece's first frame, the frame after its last, and its label."""
 
 
 def recording_of(video: str) -> str:
     """The name of the recording that a video is, or is a piece of."""
     return re.sub(r'\[\d+:\d+\]$', '', video)
+
+
+def as_segments(spans: Iterable[tuple[int, int]], label: int | None) -> list[Segment]:
+    """Segments with one label, from the position of each one's first frame and of the next one."""
+    return [Segment(frames=range(start, stop), label=label) for start, stop in spans]
 
 
 class PieceDataset(VideoDataset):
@@ -37,11 +41,11 @@ class PieceDataset(VideoDataset):
         self._wholes: dict[str, VideoInfo] = {}
         super().__init__(*args, **kwargs)
 
-    def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
+    def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Segment] | None:
         """The pieces that labels mark in a recording. With None it is cut at its pauses."""
         return None
 
-    def _windowed(self, whole: VideoInfo, video: Video, spans: list[Span]) -> list[Span]:
+    def _windowed(self, whole: VideoInfo, video: Video, spans: list[Segment]) -> list[Segment]:
         """The pieces, with any that are too long cut again."""
         return spans
 
@@ -52,14 +56,15 @@ class PieceDataset(VideoDataset):
         for whole, key in zip(wholes, self._cache_all(wholes), strict=True):
             video, self._wholes[key] = self._cached_table(key), whole
             if (spans := self._marked_spans(whole, video)) is None:
-                pieces = self.reader.pieces(video)
-                spans = [(a, b, whole.label) for a, b in pieces if b - a >= self.min_frames]
+                pieces = as_segments(self.reader.pieces(video), whole.label)
+                spans = [piece for piece in pieces if len(piece.frames) >= self.min_frames]
                 too_short += len(pieces) - len(spans)
             parts.append([])
-            for start, stop, label in self._windowed(whole, video, spans):
+            for span in self._windowed(whole, video, spans):
+                start, stop = span.frames.start, span.frames.stop
                 name = f'{whole.name}[{start}:{stop}]'
                 self._spans[name] = key, start, stop
-                piece = dataclasses.replace(whole, name=name, label=label, part=[start, stop])
+                piece = dataclasses.replace(whole, name=name, label=span.label, part=[start, stop])
                 parts[-1].append(piece)
         if too_short:
             print_log(

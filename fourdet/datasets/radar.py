@@ -11,10 +11,11 @@ from fourdet.io import RecordingReader, Video
 from fourdet.io.listing import find_named
 from fourdet.labels import NO_ACTION
 from fourdet.registry import DATASETS
+from fourdet.spec.segment import Segment
 
 from .info import VideoInfo
 from .negatives import Negatives, read_negative
-from .pieces import PieceDataset, Span
+from .pieces import PieceDataset, as_segments
 
 
 class RadarGestures(PieceDataset):
@@ -165,9 +166,9 @@ class MHomeGes(RadarGestures):
             return read_negative(info.path, self.reader)
         return super().read_video(info)
 
-    def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
+    def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Segment] | None:
         if self.negatives and whole.label == self.classes.index(NO_ACTION):
-            return [(*span, whole.label) for span in self.negatives.spans(video, self.min_frames)]
+            return as_segments(self.negatives.spans(video, self.min_frames), whole.label)
         return None
 
 

@@ -11,24 +11,25 @@ import numpy as np
 
 from fourdet.checks.people import person_in
 from fourdet.errors import FourdetError
-from fourdet.io import Recording, RecordingReader, Video
-from fourdet.io.label_maps import LabelMap
+from fourdet.io import RecordingReader, Video
 from fourdet.io.sources import reading
-from fourdet.labels import IGNORE_LABEL, NO_ACTION
+from fourdet.labels import NO_ACTION
 from fourdet.registry import DATASETS
 from fourdet.runtime.subjects import SceneOption, scene_settings, unthinned
+from fourdet.runtime.tasks import find_task
+from fourdet.spec.segment import Segment
 
 from .catalog import Entry, list_recordings
 from .info import VideoInfo
-from .intervals import frames_in_intervals
+from .intervals import as_written
+from .labelling import VideoLabels, labelling_of
 from .negatives import Negatives, read_negative
-from .pieces import PieceDataset, Span
+from .pieces import PieceDataset, as_segments
 from .selection import Selection
 from .splits import Splits
 from .subjects import SubjectCutter
 from .windows import check_windows, window_spans
 
-TASKS = ('classification', 'action-segmentation', 'semantic-segmentation', 'pretraining')
 _NEGATIVE = 'negative'  # As a whole recording's part.
 
 
@@ -38,7 +39,7 @@ class Recordings(PieceDataset):
 
     Args:
         pipeline, split, data_root: As for :class:`VideoDataset`.
-        task: What the labels are of: a recording, its frames, its points, or nothing.
+        task: The name of a task. It decides whether recordings, frames or points have labels.
         classes: Their names. Frames outside all intervals are ``'no action'``, if that is one.
         reader: The settings of :class:`~fourdet.io.RecordingReader`.
         pattern: Finds ``{label}`` and ``{group}`` in a recording's path.
@@ -103,12 +104,10 @@ class Recordings(PieceDataset):
         negatives: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        if task not in TASKS:
-            raise FourdetError(f'There is no task {task!r}, only {list(TASKS)}.')
-        self.task, self.classes = task, list(map(str, classes))
-        self._labels = {name: label for label, name in enumerate(self.classes)}
-        self.label_ids = list(range(len(classes)) if label_ids is None else label_ids)
-        self.label_map = LabelMap(self.classes, self.label_ids, ignore_labels)
+        chosen = find_task(task)
+        self.task, self.classes = chosen.config_name, list(map(str, classes))
+        label_ids = range(len(classes)) if label_ids is None else label_ids
+        self.labelling = labelling_of(chosen)(self.classes, label_ids, ignore_labels)
         self.reader = RecordingReader.from_settings(reader)
         self.cutter: SubjectCutter | None = None
         if settings := scene_settings(scene, empty_scene=empty_scene):
@@ -118,13 +117,14 @@ class Recordings(PieceDataset):
             self.cutter = SubjectCutter(settings, self.reader, empty)
         self.pattern, self.manifest, self.held_out = pattern, manifest, dict(held_out or {})
         self.group_prefix, self.leave_out = group_prefix, set(leave_out)
-        self.ignore_labels, self.selection = list(ignore_labels), Selection(include, exclude)
+        self.selection = Selection(include, exclude)
         check_windows(window, stride)
-        if window is not None and task.endswith('segmentation'):
+        if window is not None and self.labelling.is_dense:
             raise FourdetError(f'A window cuts out single videos, and the task is {task}.')
-        if negatives and (task != 'classification' or NO_ACTION not in self.classes):
+        if negatives and not (isinstance(self.labelling, VideoLabels) and NO_ACTION in classes):
             raise FourdetError(
-                f'negatives need the task classification, and a class {NO_ACTION!r}.'
+                f'negatives need a task that labels whole videos, such as classification, and a '
+                f'class {NO_ACTION!r}.'
             )
         if negatives and self.cutter:
             raise FourdetError(
@@ -141,14 +141,10 @@ class Recordings(PieceDataset):
             # Checkpoints are shared, and should not list the user's files.
             protocol = hashlib.sha256(repr(sorted(protocol)).encode()).hexdigest()[:16]
         more: dict[str, Any] = {'scene': self.cutter.settings.to_settings()} if self.cutter else {}
-        if self.task == 'semantic-segmentation':
-            more['label_ids'] = self.label_map.merged_ids
-        return {**super().metainfo, 'protocol': protocol, **more}
+        return {**super().metainfo, 'protocol': protocol, **more, **self.labelling.metainfo}
 
     def reader_settings(self) -> Any:
-        settings: list[Any] = [self.reader.to_settings(), self.task]
-        if self.task == 'semantic-segmentation':
-            settings += [self.label_ids, self.ignore_labels]
+        settings: list[Any] = [self.reader.to_settings(), self.task, *self.labelling.cache_settings]
         return [*settings, self.cutter.settings.to_settings()] if self.cutter else settings
 
     def list_videos(self) -> list[VideoInfo]:
@@ -169,7 +165,7 @@ class Recordings(PieceDataset):
         wholes = [x for x in map(self._describe, entries) if splits.may_reach(x.name, self.split)]
         self.group_sides = {x.group: splits.of_recordings[x.name] for x in entries if x.group}
         parts = [[whole] for whole in wholes]
-        if self.task in ('classification', 'pretraining') and (
+        if not self.labelling.is_dense and (
             self.reader.split_gap is not None
             or self.window
             or self.negatives
@@ -195,7 +191,7 @@ class Recordings(PieceDataset):
         if both := {x.path.resolve() for x in entries} & {x.path.resolve() for x in labelled}:
             raise FourdetError(f'{min(both)} is both a negative and labelled. Exclude it as one.')
         entries = [entry for entry in entries if self.split in (entry.split, 'all')]
-        label = self._labels[NO_ACTION]
+        label = self.classes.index(NO_ACTION)
         parts = self._cut_all(
             [VideoInfo(x.name, label, x.group, x.path, _NEGATIVE, x.files) for x in entries]
         )
@@ -203,48 +199,40 @@ class Recordings(PieceDataset):
             self.sides |= {info.name: str(entry.split) for info in part}
         return parts
 
-    def _windowed(self, whole: VideoInfo, video: Video, spans: list[Span]) -> list[Span]:
+    def _windowed(self, whole: VideoInfo, video: Video, spans: list[Segment]) -> list[Segment]:
         if self.window is None or whole.part == _NEGATIVE:
             return spans
-        windows = [
-            (start + first, start + last, label)
-            for start, stop, label in spans
-            for first, last in window_spans(video.timestamps[start:stop], self.window, self.stride)
-            if last - first >= min(self.min_frames, stop - start)
-        ]
-        return [span for span in windows if len(video.cut(*span[:2]).points)]
+        windows = []
+        for span in spans:
+            start, stop = span.frames.start, span.frames.stop
+            for first, last in window_spans(video.timestamps[start:stop], self.window, self.stride):
+                is_long_enough = last - first >= min(self.min_frames, stop - start)
+                if is_long_enough and len(video.cut(start + first, start + last).points):
+                    windows.append(dataclasses.replace(span, frames=span.frames[first:last]))
+        return windows
 
     def _describe(self, entry: Entry) -> VideoInfo:
-        """A whole recording. Its part is its intervals, each with its class."""
-        label, intervals = None, []
-        if self.task == 'classification' and not entry.intervals:
-            label = self._label(entry.label, entry)
-        elif self.task in ('classification', 'action-segmentation'):
-            intervals = [[*span, self._label(name, entry)] for span, name in entry.intervals]
-        part = [intervals, self._labels.get(NO_ACTION)] if intervals else None
+        """A whole recording. Its part holds its segments, so that a change rebuilds the cache."""
+        segments = [[*as_written(x), x.label] for x in self.labelling.segments(entry)]
+        idle = self.classes.index(NO_ACTION) if NO_ACTION in self.classes else None
+        label, part = self.labelling.video_label(entry), [segments, idle] if segments else None
         files = (*entry.files, *self.cutter.files) if self.cutter else entry.files
         return VideoInfo(entry.name, label, entry.group, entry.path, part, files)
 
-    def _label(self, name: str | None, entry: Entry) -> int:
-        if name not in self._labels:
-            fault = 'no label' if name is None else f'the label {name!r}'
-            raise FourdetError(
-                f'{entry.path} has {fault}, and the classes are {self.classes}. Correct it, or '
-                'run `fourdet init` again.'
-            )
-        return self._labels[name]
-
-    def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Span] | None:
+    def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Segment] | None:
         if self.negatives and whole.part == _NEGATIVE:
-            return [(*span, whole.label) for span in self.negatives.spans(video, self.min_frames)]
+            return as_segments(self.negatives.spans(video, self.min_frames), whole.label)
         if not whole.part:
             return None
         frames = defaultdict(list)
-        for frame, interval in enumerate(np.asarray(video.frame_labels).tolist()):
-            frames[interval].append(frame)
+        for frame, place in enumerate(np.asarray(video.frame_labels).tolist()):
+            frames[place].append(frame)
         frames.pop(-1, None)
-        labels = [label for *_, label in whole.part[0]]
-        return [(own[0], own[-1] + 1, labels[interval]) for interval, own in frames.items()]
+        segments = self.labelling.segments(self.entries[whole.name])
+        return [
+            dataclasses.replace(segments[place], frames=range(own[0], own[-1] + 1))
+            for place, own in frames.items()
+        ]
 
     def read_video(self, info: VideoInfo) -> Video:
         reader = self.reader
@@ -252,25 +240,13 @@ class Recordings(PieceDataset):
             reader = dataclasses.replace(reader, max_points=min(self.max_points, reader.max_points))
         if info.path and info.part == _NEGATIVE:
             return read_negative(info.path, reader)
-        labelled = self.task == 'semantic-segmentation'
-        if not self.cutter:
-            return self._labelled(reader.read(info.path, labelled=labelled), info)
-        whole = unthinned(reader).read(info.path, labelled=labelled)
-        whole = dataclasses.replace(whole, video=self._labelled(whole, info))
-        return self.cutter.cut(whole, self.entries[info.name], reader.max_points)
-
-    def _labelled(self, recording: Recording, info: VideoInfo) -> Video:
-        video = recording.video
+        entry = self.entries[info.name]
+        whole_reader = unthinned(reader) if self.cutter else reader
+        recording = whole_reader.read(info.path, labelled=self.labelling.in_points)
         with reading(info.path):
-            if video.point_labels is not None:
-                classes = self.label_map.classes_of(video.point_labels)
-                return dataclasses.replace(video, point_labels=classes)
-            if not info.part:
-                return video
-            intervals, idle = info.part
-            places = frames_in_intervals(recording, [interval[:3] for interval in intervals])
-        if self.task == 'classification':  # Each frame keeps its interval's number, to be cut by.
-            return dataclasses.replace(video, frame_labels=places)
-        labels = np.array([label for *_, label in intervals])[places]
-        labels[places == -1] = IGNORE_LABEL if idle is None else idle
-        return dataclasses.replace(video, frame_labels=labels)
+            video = self.labelling.attach(recording, entry)
+        if not self.cutter:
+            return video
+        return self.cutter.cut(
+            dataclasses.replace(recording, video=video), entry, reader.max_points
+        )

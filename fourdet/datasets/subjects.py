@@ -13,7 +13,7 @@ from fourdet.runtime.subjects import SceneStage
 from fourdet.scene import SceneSettings
 
 from .catalog import Entry
-from .intervals import frames_in_intervals
+from .intervals import as_written, frames_in_intervals
 
 
 @dataclasses.dataclass
@@ -55,13 +55,14 @@ class SubjectCutter:
 
 
 def _require_seen_in_intervals(subject: Video, whole: Recording, entry: Entry) -> None:
-    places = frames_in_intervals(whole, [interval for interval, _ in entry.intervals])
+    places = frames_in_intervals(whole, entry.segments)
     seen = subject.timestamps[np.diff(subject.ends, prepend=0) > 0]
     if missed := set(places.tolist()) - {-1, *places[np.isin(whole.video.timestamps, seen)]}:
-        (start, end, in_frames), label = entry.intervals[min(missed)]
+        segment = entry.segments[min(missed)]
+        start, end, in_frames = as_written(segment)
         raise FourdetError(
             f'The manifest labels {start:g} to {end:g} {"frames" if in_frames else "seconds"} of '
-            f'{entry.name} as {label!r}, and its subject is not seen then. Check the track.'
+            f'{entry.name} as {segment.label!r}, and its subject is not seen then. Check the track.'
         )
 
 

@@ -16,7 +16,6 @@ from fourdet.registry import DATASETS
 
 from .base import SeededIndex, VideoDataset
 from .info import VideoInfo
-from .simulated_people import SimulatedPeople
 
 # Datasets of different kinds differ in these, and MMEngine refuses any key that differs.
 _OWN_METAINFO = (
@@ -50,10 +49,10 @@ def without_videos(dataset: Any, positions: Collection[int]) -> Any:
 def _built(dataset: Any) -> dict[str, Any]:
     """A config that gives this dataset. MMEngine's wrappers take no instance of ours."""
     dataset = DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
-    if isinstance(dataset, SimulatedPeople):
+    if getattr(dataset, 'clips_together', 1) > 1:
         raise FourdetError(
-            'SimulatedPeople cannot be repeated, balanced or mixed, since that would split its '
-            'families of clips. To use other data too, pre-train on that afterwards with '
+            f'{type(dataset).__name__} cannot be repeated, balanced or mixed, since that would '
+            'split its families of clips. To use other data too, pre-train on that afterwards with '
             '--load-from. For a longer epoch, raise train_dataloader.sampler.steps_per_epoch.'
         )
     return {'type': lambda: dataset}

@@ -1,10 +1,10 @@
 """Metrics and probes."""
 
-from .accuracy import VideoAccuracy
 from .action_segmentation import ActionSegmentation
 from .few_shot import FewShotProbe
 from .probes import FeatureProbe
 from .semantic_segmentation import SemanticSegmentation
+from .videos import VideoAccuracy
 
 __all__ = [
     'ActionSegmentation',

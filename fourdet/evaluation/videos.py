@@ -1,4 +1,4 @@
-"""Gathers the clips of each video."""
+"""The base classes of metrics, which gather each video's clips, and the accuracy over videos."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from fourdet.checks.leaks import sources_of
 from fourdet.datasets import Recordings
 from fourdet.errors import FourdetError
 from fourdet.labels import class_name
-from fourdet.registry import DATASETS, registered_types
+from fourdet.registry import DATASETS, METRICS, registered_types
 from fourdet.runtime.tasks.base import sum_over_clips
 
 
@@ -69,6 +69,39 @@ class VideoMetric(ClipMetric):
             clips[clip['video']].append(clip)
         videos = [{**own[0], 'vector': sum_over_clips(own, 'vector')} for own in clips.values()]
         return {key: np.array([video[key] for video in videos]) for key in results[0]}
+
+
+@METRICS.register_module()
+class VideoAccuracy(VideoMetric):
+    """Top-1 accuracy in percent. A video's class has the highest sum of clip probabilities.
+
+    Gives ``top1`` over all ``videos``, ``top1_published`` over the ``videos_published`` that the
+    published protocol keeps, ``per_class`` by class name, and their mean, ``mean_class``.
+
+    Args:
+        collect_device, prefix: As for MMEngine's ``BaseMetric``.
+
+    Example:
+        >>> test_evaluator = dict(type='VideoAccuracy')
+    """
+
+    default_prefix = 'accuracy'
+    field = 'pred_score'
+
+    def compute_metrics(self, results: list[dict]) -> dict[str, Any]:
+        videos = self.by_video(results)
+        labels, published = videos['gt_label'], videos['published']
+        correct = videos['vector'].argmax(axis=1) == labels
+        per_class = {
+            self.class_name(label): percent(correct[labels == label]) for label in np.unique(labels)
+        }
+        metrics: dict[str, Any] = {'top1': percent(correct), 'videos': len(correct)}
+        if published.any():
+            metrics['top1_published'] = percent(correct[published])
+        metrics['videos_published'] = int(published.sum())
+        metrics['mean_class'] = float(np.mean(list(per_class.values())))
+        metrics['per_class'] = {name: round(value, 2) for name, value in per_class.items()}
+        return metrics
 
 
 def _is_own_data(metainfo: Mapping[str, Any]) -> bool:

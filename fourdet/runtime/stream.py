@@ -13,9 +13,8 @@ from fourdet.io.reader import FramePreparer
 
 from .inferencer import Inferencer
 from .streaming import Answer, find_policy
-from .streaming.bounds import BoundsWatch
+from .streaming.faults import BoundsWatch, StreamLog
 from .streaming.intake import Intake, recorded_frames
-from .streaming.log import StreamLog
 from .streaming.policy import idle
 from .streaming.subjects import SubjectPolicy
 from .subjects import SceneOption, unthinned
@@ -93,6 +92,11 @@ class StreamingRecognizer:
         return self._policy.delay
 
     @property
+    def has_events(self) -> bool:
+        """Whether it gives final answers. A semantic segmenter labels points, and gives none."""
+        return self._policy.has_events
+
+    @property
     def counts(self) -> dict[str, int]:
         """The ``frames`` since :meth:`reset`, their clock's faults, drops and refusals."""
         return dict(self._log.counts)
@@ -119,9 +123,11 @@ class StreamingRecognizer:
         Returns:
             ``pred_class``, ``pred_label`` and ``pred_score``: ``'no action'`` and -1 when idle or
             unsure, and else the best guess so far. ``final`` is true once for each action, with
-            the answer for the whole of it. That also has all classes' ``pred_scores``, the
-            action's ``start`` and ``end`` times, and the ``start_frame`` and ``end_frame`` that
-            were classified, counted from 0, and any ``warnings``. A semantic segmenter gives
+            the answer for the whole of it. That answer also has all classes' ``pred_scores``, any
+            ``warnings``, and the ``start_frame`` and ``end_frame`` that were classified, counted
+            from 0. Its ``start`` and ``end`` mean what they do for an :class:`Inferencer`: seconds
+            since the first frame, with the last frame's duration included. ``sensor_start`` and
+            ``sensor_end`` are the same moments on the sensor's clock. A semantic segmenter gives
             ``[n]`` ``pred_point_labels`` instead, in the frame's order, and is never ``final``.
             Frames that :class:`Inferencer` would refuse get the label -1 and ``refused``, in an
             answer that is not ``final``. The stream goes on, and answers again for sound frames.
@@ -154,8 +160,8 @@ class StreamingRecognizer:
     def replay(self, recording: Recording, checks: list[Answer] | None = None) -> Iterator[Answer]:
         """The final answers for a recording from ``inferencer.reader``, after a :meth:`reset`.
 
-        Each also has ``given_at``: the time of the frame that brought it, or None if only the
-        recording's end did.
+        Their times are on the recording's own clock. Each also has ``given_at``: the time of the
+        frame that brought it, or None if only the recording's end did.
 
         Args:
             checks: Gets the ``warnings`` and ``refused`` of each stretch that is checked.
@@ -172,7 +178,7 @@ class StreamingRecognizer:
     @staticmethod
     def _unless_refused(answer: Answer) -> Answer:
         """An action that began before its stream was refused gets no answer either."""
-        if 'refused' in answer and answer.get('pred_label', -1) >= 0:
+        if 'refused' in answer and (answer['final'] or answer.get('pred_label', -1) >= 0):
             return idle() | {'refused': answer['refused']}
         return answer
 

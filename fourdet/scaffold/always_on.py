@@ -16,8 +16,7 @@ from fourdet.datasets.windows import check_windows
 from fourdet.errors import FourdetError
 from fourdet.labels import NO_ACTION
 
-from .held_out import SHARES
-from .sides import cached_dataset, find_copies, leave_out_copies
+from .held_out import SHARES, cached_dataset, find_copies, leave_out_copies
 from .sizes import Sizes, rounded
 
 # Idle windows of an action's length start this many lengths apart. The stream's own cuts are the

@@ -3,7 +3,8 @@
 import keyword
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -11,16 +12,28 @@ import numpy as np
 
 from fourdet.config.loading import CONFIG_ROOT
 from fourdet.errors import FourdetError
+from fourdet.runtime.tasks import Recipe, Task, all_tasks, find_task
 
 from .encoder import Encoder
-from .scans import ScanSizes
-from .sizes import Sizes, rounded
+from .sizes import ScanSizes, Sizes, rounded
 
+_TEMPLATES = Path(CONFIG_ROOT, '_base_/init')
 _WIDTH, _INDENT = 100, ' ' * 4
 
 
 class _Code(str):
     """Text that goes into a config as it is, and so must never come from a user."""
+
+
+def recipe_of(task: Task) -> Recipe:
+    """The task's recipe, or an error if ``fourdet init`` cannot write a config for the task."""
+    if task.recipe is None or task.metric is None:
+        offered = [other.config_name for other in all_tasks() if other.recipe and other.metric]
+        raise FourdetError(
+            f'`fourdet init` cannot write a config for the task {task.config_name}, which needs a '
+            f'`recipe` and a `metric` for that. Give it those, or choose --task from {offered}.'
+        )
+    return task.recipe
 
 
 def config_text(
@@ -30,6 +43,7 @@ def config_text(
     encoder: Encoder | None = None,
     oversample: float | None = None,
     scans: ScanSizes | None = None,
+    imports: Sequence[str] = (),
 ) -> str:
     """The text of a config that trains on a user's recordings.
 
@@ -40,9 +54,17 @@ def config_text(
         encoder: A pre-trained encoder to fine-tune as a classifier, or to pre-train further.
         oversample: Repeat the clips of classes that are a smaller share of all than this.
         scans: What was measured on lidar-sized scans, for a config that takes them whole.
+        imports: The modules of the plugins that the config must import.
     """
+    task = find_task(dataset['task'])
+    recipe = recipe_of(task)
+    special = recipe.scan_template if scans else recipe.encoder_template if encoder else None
+    # Joining an absolute path, as a plugin gives for its own template, replaces the folder.
+    path = _TEMPLATES / (special or recipe.template)
+    if not path.is_file():
+        raise FourdetError(f'The task {task.config_name} needs the missing template {path}.')
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(CONFIG_ROOT / '_base_/init'),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         variable_start_string='${',  # Double braces are MMEngine's.
         variable_end_string='}',
         line_statement_prefix='%',
@@ -52,12 +74,16 @@ def config_text(
         finalize=literal,
     )
     templates.filters.update(code=_Code, arguments=_arguments, significant=rounded)
-    kind = 'lidar' if scans else dataset['task']
-    if encoder and kind == 'classification':
-        kind = 'fine-tuning'
-    found = {'dataset': dataset, 'sizes': sizes, 'scans': scans, 'splits': splits}
-    template = templates.get_template(f'{kind}.jinja')
-    return template.render(**found, encoder=encoder, oversample=oversample)
+    return templates.from_string(path.read_text('utf-8')).render(
+        task=task,
+        dataset=dataset,
+        sizes=sizes,
+        scans=scans,
+        splits=splits,
+        encoder=encoder,
+        oversample=oversample,
+        imports=list(imports),
+    )
 
 
 def literal(value: Any) -> str:
@@ -74,7 +100,7 @@ def literal(value: Any) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
     if not (value is None or isinstance(value, str | bytes | int | float)):
-        raise FourdetError(f'A config holds only plain values, and {value!r} is none.')
+        raise FourdetError(f'A config holds only plain values, and {value!r} is not one.')
     # MMEngine fills in whatever follows two braces, even in a string, so the second is escaped.
     return repr(value).replace('{{', r'{\x7b').replace(r'\x7b{', r'\x7b\x7b')
 

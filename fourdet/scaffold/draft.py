@@ -1,29 +1,29 @@
 """From a folder of recordings to a config's text, and a report of what was found and chosen."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fourdet.datasets import Recordings
 from fourdet.datasets.selection import Selection, relative_pattern
 from fourdet.errors import FourdetError
+from fourdet.runtime.tasks import Task, find_task
 
 from .always_on import AlwaysOn
-from .config_text import config_text
+from .config_text import config_text, recipe_of
 from .encoder import Encoder
 from .findings import copy_findings, video_findings
-from .held_out import freeze_shares
-from .point_classes import find_label_map
-from .scans import FEWEST_SCAN_POINTS, measure_scans
-from .sides import (
+from .held_out import (
     cached_dataset,
     find_copies,
+    freeze_shares,
     leave_out_copies,
     require_classes_in_training,
     settle_held_out,
 )
-from .sizes import measure_sizes
+from .point_classes import find_label_map
+from .sizes import FEWEST_SCAN_POINTS, measure_scans, measure_sizes
 from .start import Start
 from .survey import survey
 
@@ -33,14 +33,14 @@ class Draft(NamedTuple):
 
     text: str
     report: list[str]
-    task: str
+    task: Task
     epochs: int
 
 
 def draft_config(
     root: Path,
     reading: dict[str, Any],
-    task: str | None = None,
+    task_name: str | None = None,
     pattern: str | None = None,
     manifest: str | None = None,
     test_groups: Sequence[str] = (),
@@ -52,13 +52,18 @@ def draft_config(
     always_on: AlwaysOn | None = None,
     label_map: str | None = None,
     find_groups: bool = True,
+    imports: Sequence[str] = (),
 ) -> Draft:
     """Read and cache every recording, so that a bad one is reported now, and size a recipe.
 
     Args:
         pretrained: The encoder to start from, or ``'none'``. By default it is ``people`` if that
             suits the recordings.
+        imports: The modules of plugins, already imported, that the config must import too.
     """
+    task = find_task(task_name) if task_name else None
+    if task:
+        recipe_of(task)  # Report a task without a recipe before the recordings are read.
     always_on = always_on or AlwaysOn()
     encoder = Encoder.read(pretrained) if pretrained and pretrained != 'none' else None
     choose = encoder.choose_channels if encoder else None
@@ -82,11 +87,12 @@ def draft_config(
         **(scene or {}),
     )
     cfg |= always_on.windows
-    task, classes = cfg['task'], cfg.get('classes', [])
-    if encoder and task.endswith('segmentation'):
+    task = find_task(cfg['task'])
+    recipe = recipe_of(task)
+    if encoder and not recipe.encoder_template:
         raise FourdetError(
             f'--pretrained writes a classifier or a pre-training, and the task for {root} is '
-            f'{task}. Give another --task, or use `fourdet train --load-from`.'
+            f'{task.config_name}. Give another --task, or use `fourdet train --load-from`.'
         )
     everything = cached_dataset(cfg)
     always_on.check_windows_apart(everything)
@@ -97,32 +103,18 @@ def draft_config(
     everything = leave_out_copies(cfg, copies, report)
     require_classes_in_training(everything)
     splits = [side for side in ('train', 'val', 'test') if side in everything.sides.values()]
-    if 'train' not in splits or (task != 'pretraining' and 'test' not in splits):
+    if 'train' not in splits or (task.labelled and 'test' not in splits):
         raise FourdetError(
             f'{root} has too few recordings or groups to train on some and test on others.'
         )
-    report.append(
-        f'Task: {task}' + (f', with {len(classes)} classes: {classes}' if classes else '')
-    )
-    for side in splits:
-        videos = [info for info in everything.videos if everything.sides[info.name] == side]
-        groups = list(dict.fromkeys(info.group for info in videos if info.group is not None))
-        report.append(
-            f'{side}: {len(videos):,} videos' + (f' of the groups {groups}' if groups else '')
-        )
-        counts = Counter(info.label for info in videos)
-        absent = [name for label, name in enumerate(classes) if not counts[label]]
-        if task == 'classification' and absent:
-            report.append(f'Warning: {side} has no video of {absent}')
-    if task != 'pretraining' and 'val' not in splits:
-        report.append('No validation: too little would be left to train on')
+    report += _describe_splits(task, everything, splits)
     report += video_findings(everything)
     if 'empty_scene' in cfg:
         report.append('The model will not hold the empty scene: give infer and live --empty-scene')
 
     training = [p for p, v in enumerate(everything.videos) if everything.sides[v.name] == 'train']
-    sizes = measure_sizes(everything, training, task)
-    if task == 'classification' and sizes.typical_frames < 2:
+    sizes = measure_sizes(everything, training, recipe)
+    if task.labelled == 'videos' and sizes.typical_frames < 2:
         raise FourdetError(
             f'Most recordings in {root}, such as {everything.videos[0].name!r}, have one frame.'
         )
@@ -135,10 +127,10 @@ def draft_config(
     start = Start(everything, training, sizes, reading, cfg['reader'], report)
     if encoder:
         start.from_named(encoder)
-    elif not pretrained and not task.endswith('segmentation'):
+    elif not pretrained and recipe.encoder_template:
         encoder = start.by_default()
     scans = None
-    if task == 'semantic-segmentation' and sizes.typical_points >= FEWEST_SCAN_POINTS:
+    if recipe.scan_template and sizes.typical_points >= FEWEST_SCAN_POINTS:
         scans = measure_scans(everything, training, bool(cfg['reader'].get('poses')))
         seconds = (scans.frames - 1) / cfg['reader']['fps']
         sizes = replace(sizes, unit=scans.unit, epochs=scans.epochs, clip_seconds=seconds)
@@ -157,8 +149,24 @@ def draft_config(
             f"{sizes.unit:g}, a radius of {sizes.radius * sizes.unit:.3g} in the data's own "
             f'lengths, and {100 * sizes.epochs:,} steps'
         )
-    whole = '' if task.endswith('segmentation') else 'a whole video, '
+    whole = '' if recipe.clip_frames else 'a whole video, '
     report.append(f'A clip covers {whole}about {sizes.clip_seconds:.3g} seconds')
     oversample = always_on.add_negatives(cfg, everything, sizes, report)
-    text = config_text(cfg, sizes, splits, encoder, oversample, scans)
+    text = config_text(cfg, sizes, splits, encoder, oversample, scans, imports)
     return Draft(text, report, task, sizes.epochs)
+
+
+def _describe_splits(task: Task, everything: Recordings, splits: list[str]) -> Iterator[str]:
+    """The report's lines on the task, its classes and what each split holds."""
+    classes = everything.classes
+    named = f', with {len(classes)} classes: {classes}' if classes else ''
+    yield f'Task: {task.config_name}{named}'
+    for side in splits:
+        videos = [info for info in everything.videos if everything.sides[info.name] == side]
+        groups = list(dict.fromkeys(info.group for info in videos if info.group is not None))
+        yield f'{side}: {len(videos):,} videos' + (f' of the groups {groups}' if groups else '')
+        labels = {info.label for info in videos} - {None}
+        if labels and (absent := [x for label, x in enumerate(classes) if label not in labels]):
+            yield f'Warning: {side} has no video of {absent}'
+    if task.labelled and 'val' not in splits:
+        yield 'No validation: too little would be left to train on'

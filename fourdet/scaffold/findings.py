@@ -1,25 +1,26 @@
 """Likely mistakes in a user's folder, as lines of the report of ``fourdet init``."""
 
 import math
+import os
 import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from fourdet.datasets import Recordings
 from fourdet.datasets.catalog import Catalog
+from fourdet.datasets.labelling import labelling_of
+from fourdet.datasets.manifest import SPLIT_NAMES
 from fourdet.datasets.pieces import recording_of
 from fourdet.datasets.selection import Selection, matches
 from fourdet.io import Video
-from fourdet.io.manifest import SPLIT_NAMES
 from fourdet.io.paging import spread_rows
 from fourdet.io.spelling import spelling_key
-from fourdet.labels import NO_ACTION
-
-from .typos import likely_typos, words_of
+from fourdet.runtime.tasks import Task
 
 _NAMED = 5
 _MEASURED_POINTS = 4096
@@ -28,9 +29,11 @@ _OTHER_LENGTH_UNIT = 6
 # A sensor's rate varies by less, and the closest units of time, minutes and seconds, by 60.
 _OTHER_TIME_UNIT = 30
 _INTERVAL_HINT = re.compile('start|begin|onset|first|from|stop|last|end', re.IGNORECASE)
+# Shorter words that differ by a letter are codes, such as cw and ccw, or the l and r of a swipe.
+_SHORTEST_WORD = 4
 
 
-def catalog_findings(catalog: Catalog, selection: Selection, task: str) -> Iterator[str]:
+def catalog_findings(catalog: Catalog, selection: Selection, task: Task) -> Iterator[str]:
     """What shows in names and in the manifest, before any recording is read."""
     if catalog.deselected:
         names = [entry.name for entry in catalog.deselected]
@@ -47,11 +50,10 @@ def catalog_findings(catalog: Catalog, selection: Selection, task: str) -> Itera
     yield from _unused_columns(catalog)
     yield from _ignored_split_folders(catalog)
     yield from _groups_alike(catalog)
-    if task in ('classification', 'action-segmentation'):
-        counts = Counter(entry.label for entry in catalog.entries if entry.label)
-        counts.update(label for entry in catalog.entries for _, label in entry.intervals)
-        if task == 'action-segmentation':
-            counts[NO_ACTION] += len(catalog.entries)
+    labelling = labelling_of(task)
+    if labelling.classes_in(catalog):
+        counts = Counter(label for entry in catalog.entries for label in entry.labels)
+        counts.update(dict.fromkeys(labelling.extra_classes, len(catalog.entries)))
         for rare, common in likely_typos(counts):
             yield (
                 f'Warning: {rare!r} ({counts[rare]:,}) and {common!r} ({counts[common]:,}) are '
@@ -66,7 +68,7 @@ def _unused_columns(catalog: Catalog) -> Iterator[str]:
     if unused := manifest.unused_columns:
         lacking = ['label', 'group', 'split']
         lacking = [name for name in lacking if getattr(manifest.rows[0], name) is None]
-        if manifest.rows[0].interval is None and any(map(_INTERVAL_HINT.search, unused)):
+        if manifest.rows[0].segment is None and any(map(_INTERVAL_HINT.search, unused)):
             lacking = ['start and end for seconds', 'start_frame and end_frame', *lacking]
         advice = f'. To use one, rename it: {", or ".join(lacking)}' if lacking else ''
         yield f"Warning: the manifest's columns {unused} are not used{advice}"
@@ -156,3 +158,48 @@ def _times(ratio: float) -> str:
 def _some(items: Sequence[str]) -> str:
     rest = f', and {len(items) - _NAMED:,} more' if len(items) > _NAMED else ''
     return ', '.join(items[:_NAMED]) + rest
+
+
+def likely_typos(counts: Mapping[str, int]) -> list[tuple[str, str]]:
+    """Pairs of the rarer and the commoner name, from each class's number of examples.
+
+    Example:
+        >>> likely_typos({'wave': 40, 'wvae': 1, 'swipe_l': 40, 'swipe_r': 40})
+        [('wvae', 'wave')]
+    """
+    words = {name: words_of(name) for name in counts}
+    return [
+        (rare, common)
+        for rare, common in combinations(sorted(counts, key=lambda name: (counts[name], name)), 2)
+        if _look_alike(words[rare], words[common], is_rare=2 * counts[rare] <= counts[common])
+    ]
+
+
+def words_of(name: str) -> tuple[str, ...]:
+    """A name's words and numbers in lower case. Signs count too, as in ``zoom+`` and ``-45``."""
+    return tuple(re.findall(r'\d+|[^\W\d_]+|[+<>]|^-|-$', spelling_key(name)))
+
+
+def _look_alike(first: Sequence[str], second: Sequence[str], is_rare: bool) -> bool:
+    if [word for word in first if word.isdigit()] != [word for word in second if word.isdigit()]:
+        return False
+    if ''.join(first) == ''.join(second):  # They differ in case, spaces or punctuation alone.
+        return bool(first)
+    differing = [(a, b) for a, b in zip(first, second, strict=False) if a != b]
+    if len(first) != len(second) or len(differing) != 1:
+        return False
+    if max(map(len, differing[0])) < _SHORTEST_WORD:
+        return False
+    ours, theirs = _without_common_ends(*differing[0])
+    is_added = len(ours) + len(theirs) == 1
+    is_swapped = len(ours) == 2 and ours == theirs[::-1]
+    is_replaced = len(ours) == len(theirs) == 1  # Or else two real words, as walk and talk are.
+    return is_added or is_swapped or (is_replaced and is_rare)
+
+
+def _without_common_ends(first: str, second: str) -> tuple[str, str]:
+    """What is left of two words without the start and the end that they share."""
+    for _ in ('start', 'end'):
+        shared = len(os.path.commonprefix([first, second]))
+        first, second = first[shared:][::-1], second[shared:][::-1]
+    return first, second

@@ -1,31 +1,41 @@
-"""Chooses the test and validation sides, and writes them down by name."""
+"""Chooses the test and validation splits, so that training keeps every class and no copy leaks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fourdet.datasets import Recordings
+import numpy as np
+
+from fourdet.checks.fingerprints import copies, fingerprints
+from fourdet.datasets import Recordings, VideoInfo
 from fourdet.datasets.catalog import Entry
 from fourdet.datasets.info import find_groups
 from fourdet.datasets.pieces import recording_of
 from fourdet.errors import FourdetError
 from fourdet.io.listing import natural_key
+from fourdet.io.paging import in_blocks
+from fourdet.labels import IGNORE_LABEL
+from fourdet.runtime.tasks import Task
+from fourdet.transforms import SpreadFrames
 
 SHARES = {'test': 0.2, 'val': 0.15}
+Pair = tuple[str, str]
+# Of two copies, the one on the earlier side stays.
+_SIDES = ('train', 'test', 'val')
 
 
 def choose_held_out(
-    entries: list[Entry], test_groups: Sequence[str], task: str, root: Path, remarks: list[str]
+    entries: list[Entry], test_groups: Sequence[str], task: Task, root: Path, remarks: list[str]
 ) -> dict[str, Any]:
-    """Groups or, without groups, shares, for the sides that no folder or manifest fixes."""
+    """What to hold out for each split that no folder or manifest fixes: groups, or else a share."""
     groups = sorted({e.group for e in entries if e.group is not None}, key=natural_key)
     held_out: dict[str, Any] = {}
     if test_groups:
         if not groups:
             raise FourdetError('--test-groups needs groups: {group} in --pattern, or a manifest.')
         held_out['test'] = find_groups(test_groups, groups, str(root))
-    if task == 'pretraining':
+    if task.labelled is None:
         return held_out
     sides = [side for side in SHARES if side not in {*held_out, *(e.split for e in entries)}]
     if len(groups) == 1 and 'test' in sides:
@@ -52,7 +62,7 @@ def _spare_groups(entries: list[Entry], groups: list[str], count: int) -> list[s
     """
     labels: dict[Any, set] = {group: set() for group in groups}
     for entry in entries:
-        labels.get(entry.group, set()).update({entry.label, *(x for _, x in entry.intervals)})
+        labels.get(entry.group, set()).update(entry.labels)
     chosen = []
     for _ in range(count):
         owners = Counter(label for some in labels.values() for label in some)
@@ -79,3 +89,137 @@ def freeze_shares(everything: Recordings) -> dict[str, Any]:
                 is_cut = names[0] != recording_of(names[0])
                 frozen[side] += [recording_of(names[0])] if is_cut and drawn == names else drawn
     return frozen
+
+
+def cached_dataset(cfg: Mapping[str, Any]) -> Recordings:
+    """All splits of a dataset's config, with every video read."""
+    settings = {key: value for key, value in cfg.items() if key != 'type'}
+    everything = Recordings([SpreadFrames(1)], 'all', lazy_init=True, **settings)
+    everything.prepare()
+    return everything
+
+
+def find_copies(everything: Recordings) -> list[Pair]:
+    """Pairs of videos of different recordings that share frames, in a cached dataset."""
+    videos = enumerate(everything.videos)
+    prints = {info.name: fingerprints(everything.load_video(place)) for place, info in videos}
+    return [(a, b) for a, b in copies(prints) if recording_of(a) != recording_of(b)]
+
+
+def leave_out_copies(cfg: dict[str, Any], pairs: list[Pair], report: list[str]) -> Recordings:
+    """Add to the config's ``leave_out`` each held-out video that has a copy on another side.
+
+    Returns:
+        The cached dataset of all splits, without them.
+    """
+    everything = cached_dataset(cfg)
+    sides = everything.sides
+    ordered = (sorted(pair, key=lambda name: _SIDES.index(sides[name])) for pair in pairs)
+    originals = {later: first for first, later in ordered if sides[first] != sides[later]}
+    if not originals:
+        return everything
+    name, original = next(iter(originals.items()))
+    example = f'{name!r} ({sides[name]}) is a copy of {original!r} ({sides[original]})'
+    if {x for x, side in sides.items() if side == 'test'} <= originals.keys() and (
+        'test' in sides.values()
+    ):
+        raise FourdetError(f'The test split holds only copies of training videos: {example}.')
+    cfg['leave_out'] = [*cfg.get('leave_out', ()), *originals]
+    report.append(f'Left out {len(originals):,} copies of videos of another split: {example}')
+    return cached_dataset(cfg)
+
+
+def settle_held_out(
+    everything: Recordings, held_out: dict[str, Any], chosen: Collection[str], pairs: list[Pair]
+) -> dict[str, Any]:
+    """Revise ``held_out`` so that every class stays in training, holding out others instead.
+
+    Args:
+        held_out: For each side, the names of its groups, recordings or pieces.
+        chosen: The sides that ``init`` chose, and so may change.
+        pairs: Copies, which go to one side together where there are no groups.
+    """
+    units = _units(everything, held_out, chosen, pairs)
+    labels = _labels_by_video(everything)
+    classes = {name: set().union(*(labels[x] for x in some)) for name, some in units.items()}
+    in_training = Counter(label for some in classes.values() for label in some)
+    free = {video for some in units.values() for video in some}
+    for name in labels.keys() - free:
+        in_training.update(labels[name] if everything.sides[name] == 'train' else ())
+
+    def take(unit: tuple[str, ...]) -> bool:
+        if is_spare := all(in_training[label] > 1 for label in classes[unit]):
+            in_training.subtract(classes.pop(unit))
+        return is_spare
+
+    settled = {side: names for side, names in held_out.items() if side not in chosen}
+    for side in (side for side in ('test', 'val') if side in chosen):
+        taken = [unit for unit in list(classes) if unit[0] in held_out[side] and take(unit)]
+        # Others stand in for those that had to stay, until the side has its classes again.
+        lacking = set().union(*(labels[x] for x in free if everything.sides[x] == side))
+        lacking.difference_update(*(labels[x] for unit in taken for x in units[unit]))
+        for unit in sorted(classes, key=lambda unit: -len(classes[unit] & lacking)):
+            gained = classes[unit] & lacking
+            if (gained or (held_out[side] and not taken)) and take(unit):
+                taken.append(unit)
+                lacking -= gained
+        if taken:
+            settled[side] = [name for unit in taken for name in unit]
+        elif side == 'test' and held_out[side]:
+            raise FourdetError(
+                f'Nothing in {everything.data_root} can be held out for a test without taking a '
+                'class out of training. Record each class in more recordings, or with more people. '
+                'Copies of a recording count as one.'
+            )
+    return settled
+
+
+def require_classes_in_training(everything: Recordings) -> None:
+    """Refuse a split with a class that is scored and never trained on."""
+    labels = _labels_by_video(everything)
+    trained = set().union(*(x for name, x in labels.items() if everything.sides[name] == 'train'))
+    for name, own in labels.items():
+        if lacking := sorted(own - trained):
+            flag = '--ignore-label' if everything.labelling.in_points else '--exclude'
+            raise FourdetError(
+                f'The class {everything.classes[lacking[0]]!r} is in {name}, of the '
+                f'{everything.sides[name]} split, and in no training recording. Add one, choose '
+                f'another split, or leave the class out with {flag}.'
+            )
+
+
+def _units(
+    everything: Recordings, held_out: dict[str, Any], chosen: Collection[str], pairs: list[Pair]
+) -> dict[tuple[str, ...], list[str]]:
+    """The videos that can change sides, by the names that ``held_out`` would list them under."""
+    listed = {name for side in chosen for name in held_out[side]}
+    cut_across = {recording_of(name) for name in listed if name != recording_of(name)}
+
+    def key(info: VideoInfo) -> str:
+        recording = recording_of(info.name)
+        return str(info.group or (info.name if recording in cut_across else recording))
+
+    free = [x for x in everything.videos if everything.sides[x.name] in ('train', *chosen)]
+    keys = {info.name: key(info) for info in free}
+    together: dict[str, tuple[str, ...]] = {name: (name,) for name in keys.values()}
+    for first, second in () if any(info.group for info in free) else pairs:
+        if first in keys and second in keys:
+            merged = tuple(sorted({*together[keys[first]], *together[keys[second]]}))
+            together |= dict.fromkeys(merged, merged)
+    units = defaultdict(list)
+    for video, name in keys.items():
+        units[together[name]].append(video)
+    return units
+
+
+def _labels_by_video(everything: Recordings) -> dict[str, set[int]]:
+    labels = {}
+    for position, info in enumerate(everything.videos):
+        found = {info.label}
+        if info.label is None:
+            video = everything.load_video(position)
+            for dense in (video.frame_labels, video.point_labels):
+                for block in () if dense is None else in_blocks(dense):
+                    found.update(np.unique(block).tolist())
+        labels[info.name] = {x for x in found if x is not None and x != IGNORE_LABEL}
+    return labels

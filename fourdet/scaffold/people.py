@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 
 from fourdet.checks.people import CASE_CHANGE, PERSON_LETTERS, PERSON_WORDS, person_in, words_of
 from fourdet.datasets.catalog import Entry
+from fourdet.datasets.manifest import SPLIT_NAMES
 from fourdet.errors import FourdetError
-from fourdet.io.manifest import SPLIT_NAMES
+from fourdet.runtime.tasks import Task
 
 # Words of file names that are not a person's name.
 _COMMON_WORDS = {
@@ -43,7 +44,7 @@ _Place = tuple[int, str, int]
 _OR_NO_GROUPS = 'If they are not people, give --no-groups.'
 
 
-def find_group_prefix(entries: Sequence[Entry], task: str, has_pattern: bool) -> str | None:
+def find_group_prefix(entries: Sequence[Entry], task: Task, has_pattern: bool) -> str | None:
     """The word that comes before a person's number in every path, such as ``'subject'``.
 
     Where names seem to tell people apart in another way, it raises an error that asks.
@@ -51,6 +52,8 @@ def find_group_prefix(entries: Sequence[Entry], task: str, has_pattern: bool) ->
     Args:
         has_pattern: The labels come from a pattern or a manifest, and not from the folders.
     """
+    labels_videos = task.labelled == 'videos'
+    holds_out = task.labelled is not None  # Without labels there is no test, so nothing can leak.
     undated = [_blanked(_DATE, entry.name) for entry in entries]
     for prefix in (*PERSON_WORDS, *PERSON_LETTERS):
         people = [person_in(entry.name, prefix) for entry in entries]
@@ -60,17 +63,13 @@ def find_group_prefix(entries: Sequence[Entry], task: str, has_pattern: bool) ->
         # s1, s2 and so on, with one recording each, are more likely samples than subjects.
         if len(distinct) < 2 or (prefix in PERSON_LETTERS and len(distinct) == len(entries)):
             continue
-        if task == 'classification' and people == [
-            person_in(entry.label or '', prefix) for entry in entries
-        ]:
+        if labels_videos and people == [person_in(entry.label or '', prefix) for entry in entries]:
             if has_pattern:
                 continue
             raise _folders_are_no_classes(entries)
         if None not in people:
             return prefix
-        if task != 'pretraining' and (
-            prefix in PERSON_WORDS or 2 * people.count(None) < len(people)
-        ):
+        if holds_out and (prefix in PERSON_WORDS or 2 * people.count(None) < len(people)):
             named = next(x for x, person in zip(entries, people, strict=True) if person)
             raise FourdetError(
                 f'{named.name} names a person, and {entries[people.index(None)].name} does not. '
@@ -78,10 +77,10 @@ def find_group_prefix(entries: Sequence[Entry], task: str, has_pattern: bool) ->
                 f'manifest. {_OR_NO_GROUPS}'
             )
     are_dated = all(_DATE.search(entry.label or '') for entry in entries)
-    if task == 'classification' and not has_pattern and are_dated:  # As in anna_2024-05-01/1.npy.
+    if labels_videos and not has_pattern and are_dated:  # As in anna_2024-05-01/1.npy.
         raise _folders_are_no_classes(entries)
-    if task != 'pretraining':  # It holds nothing out, so nothing can leak.
-        _ask_about_other_names(entries, task)
+    if holds_out:
+        _ask_about_other_names(entries, labels_videos)
     return None
 
 
@@ -93,16 +92,18 @@ def _folders_are_no_classes(entries: Sequence[Entry]) -> FourdetError:
     )
 
 
-def _ask_about_other_names(entries: Sequence[Entry], task: str) -> None:
+def _ask_about_other_names(entries: Sequence[Entry], labels_videos: bool) -> None:
     """Stop if one place in the paths has values that come back with several classes."""
-    if task != 'classification':  # A folder's name is no class then, and may be a person.
+    if not labels_videos:  # A folder's name is then not a class, and may be a person.
         entries = [replace(entry, label=None) for entry in entries]
     places: dict[_Place, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         for place, found in _possible_names(entry).items():
             places[place][found[0].casefold()].append(entry)
     for place, by_value in sorted(places.items(), key=lambda item: _rank(item[1])):
-        recurring = {x: some for x, some in by_value.items() if _recurs(x, some, place, task)}
+        recurring = {
+            x: some for x, some in by_value.items() if _recurs(x, some, place, labels_videos)
+        }
         if len(recurring) > 1 and 2 * sum(map(len, recurring.values())) > len(entries):
             example, *_ = next(iter(recurring.values()))
             pattern = _pattern(example, _possible_names(example)[place])
@@ -173,9 +174,9 @@ def _rank(values: Iterable[str]) -> int:
     return 1 if not value.isalpha() else 0 if len(value) > 1 else 3
 
 
-def _recurs(value: str, entries: list[Entry], place: _Place, task: str) -> bool:
-    if task == 'classification':
-        labels = [x.label or tuple(name for _, name in x.intervals) for x in entries]
+def _recurs(value: str, entries: list[Entry], place: _Place, labels_videos: bool) -> bool:
+    if labels_videos:
+        labels = [tuple(x.labels) for x in entries]
         is_take = value.isdecimal() and not place[0] and len(set(labels)) == len(labels)
         return len(set(labels)) > 1 and not is_take
     return len(entries) > 1

@@ -1,21 +1,26 @@
-"""The classes of labelled points: their stored numbers, or what ``--label-map`` makes of them."""
+"""The classes of labelled points: their stored numbers, or the names from ``--label-map``."""
 
 import dataclasses
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from fourdet.datasets.catalog import Entry
 from fourdet.datasets.semantic_kitti import LABEL_MAPS
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
+from fourdet.io.columns import plain_name
 from fourdet.io.label_maps import LabelMap
 from fourdet.io.paging import in_blocks
+from fourdet.io.sources import reading
+from fourdet.io.spelling import clean_name, spelling_key, without_invisible
+from fourdet.io.tables import find_row, open_text, split_line
 from fourdet.labels import IGNORE_LABEL
-
-from .label_map_files import read_label_map
 
 NAMED_MAPS = {
     'semantickitti': LABEL_MAPS['single-scan'],
@@ -24,6 +29,11 @@ NAMED_MAPS = {
 }
 _MOST_CLASSES = 256
 _ROAD = 40
+_NO_CLASS = ('', 'ignore', 'ignored', 'unlabeled', 'unlabelled', 'null', '~')
+_ID_HEADER = re.compile(r'(raw_?|label_?|class_?)?(id|number)')
+_NAME_HEADER = re.compile(r'(label|class)?_?name|class|label')
+_WHOLE = re.compile(r'-?[0-9]{1,5}([.,]0+)?')
+_LARGEST_ID = 2**15 - 1
 
 
 def find_label_map(name: str) -> LabelMap:
@@ -79,3 +89,99 @@ def _stored_ids(entries: Sequence[Entry], reader: RecordingReader) -> set[int]:
         for block in in_blocks(np.asarray(labels)):
             seen[block] = True
     return set(np.flatnonzero(seen).astype(np.int16).tolist())
+
+
+def read_label_map(path: Path) -> LabelMap:
+    """A table of ``id,name``, a YAML or JSON mapping of the same, or SemanticKITTI's own YAML.
+
+    Numbers with one name are merged. Those with no name, or named ``unlabeled``, are ignored.
+    """
+    with reading(path), open_text(path) as stream:
+        text = without_invisible(stream.read())
+        is_table = path.suffix.lower() not in ('.yaml', '.yml', '.json')
+        return _merged(_table_pairs(text) if is_table else _mapping_pairs(_load(text, path)))
+
+
+def _table_pairs(text: str) -> Iterator[tuple[str, str]]:
+    def place_of(header: re.Pattern, cells: list[str]) -> int | None:
+        return next((n for n, x in enumerate(cells) if header.fullmatch(plain_name(x))), None)
+
+    def is_header(cells: list[str]) -> bool:
+        return None not in (place_of(_ID_HEADER, cells), place_of(_NAME_HEADER, cells))
+
+    lines = text.split('\n')
+    if not (found := find_row(lines, is_header)):
+        raise ValueError(f'it has no header row with id and name; it begins {lines[0][:80]!r}')
+    start, delimiter = found
+    header = split_line(lines[start], delimiter)
+    places = [place_of(title, header) or 0 for title in (_ID_HEADER, _NAME_HEADER)]
+    for number, line in enumerate(lines[start + 1 :], start + 2):
+        cells = split_line(line, delimiter)
+        if len(cells) > len(header) or line.count('"') % 2:
+            raise ValueError(f'line {number} is no row of {header}: check its quotes')
+        if cells and cells != header:
+            cells += [''] * len(header)
+            yield cells[places[0]], cells[places[1]]
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Keeps a name such as ``no`` as text, and refuses a key that comes twice."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict:
+        return _without_repeats(self.construct_pairs(node, deep))
+
+
+def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict:
+    keys = [key for key, _ in pairs]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise ValueError(f'it lists {repeated[0]!r} twice')
+    return dict(pairs)
+
+
+def _load(text: str, path: Path) -> Any:
+    try:
+        if path.suffix.lower() == '.json':
+            return json.loads(text, object_pairs_hook=_without_repeats)
+        return yaml.load(text, _TextLoader)
+    except (yaml.YAMLError, TypeError) as error:
+        raise ValueError(f'it is not YAML ({" ".join(str(error).split())})') from None
+
+
+def _mapping_pairs(mapping: Any) -> list[tuple[str, str]]:
+    if isinstance(mapping, dict) and 'learning_map' in mapping:
+        return _benchmark_pairs(mapping)
+    if not isinstance(mapping, dict) or any(isinstance(x, dict | list) for x in mapping.values()):
+        raise ValueError("it must give each number a name, as in '10: car'")
+    return [(id_, '' if name is None else str(name)) for id_, name in mapping.items()]
+
+
+def _benchmark_pairs(config: dict) -> list[tuple[str, str]]:
+    """In the order of its classes, each with its own number first."""
+    try:
+        own = {str(label): str(id_) for label, id_ in config['learning_map_inv'].items()}
+        ignored = {str(k) for k, v in config['learning_ignore'].items() if str(v).lower() == 'true'}
+        labels = {id_: str(label) for id_, label in config['learning_map'].items()}
+        ids = sorted(labels, key=lambda id_: (int(labels[id_]), id_ != own[labels[id_]]))
+        return [(x, '' if labels[x] in ignored else config['labels'][own[labels[x]]]) for x in ids]
+    except (KeyError, AttributeError, TypeError) as error:
+        raise ValueError(
+            f"it has a learning_map, but not all of SemanticKITTI's: {error}"
+        ) from None
+
+
+def _merged(pairs: Iterable[tuple[str, str]]) -> LabelMap:
+    names: dict[int, str] = {}
+    spellings: dict[str, str] = {}
+    for text, name in pairs:
+        if not _WHOLE.fullmatch(text) or abs(id_ := int(re.split('[.,]', text)[0])) > _LARGEST_ID:
+            raise ValueError(f'{text!r}, beside {name!r}, is no whole number up to 32,767')
+        name = '' if clean_name(name).casefold() in _NO_CLASS else clean_name(name)
+        if names.setdefault(id_, name) != name:
+            raise ValueError(f'it calls {id_} both {names[id_]!r} and {name!r}')
+        if (first := spellings.setdefault(spelling_key(name.rstrip('.,;')), name)) != name:
+            raise ValueError(f'it has {first!r} and {name!r}: spell them alike, to merge them')
+    ids = {name: [id_ for id_ in names if names[id_] == name] for name in names.values()}
+    ignored = ids.pop('', [])
+    if not ids:
+        raise ValueError('it gives no number a class name')
+    return LabelMap(list(ids), list(ids.values()), ignored)

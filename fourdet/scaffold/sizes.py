@@ -1,4 +1,4 @@
-"""The scale, radius, points, frames and steps that suit a training set."""
+"""Measures a training set, and chooses the scale, radius, points, frames and steps for it."""
 
 import math
 from dataclasses import dataclass
@@ -9,18 +9,28 @@ import numpy as np
 from fourdet.checks.radius import ball_radii
 from fourdet.datasets import VideoDataset
 from fourdet.io import Video
+from fourdet.runtime.tasks import Recipe
 from fourdet.transforms.points import draw_evenly
+from fourdet.transforms.scans import voxel_sample
 
 from .survey import spread_over
 
 _MEASURED_VIDEOS, _MEASURED_FRAMES = 64, 8
 # The median distance of a clip's points from its centre, at which space weighs about as much as
-# time in frames, and the radius of the U-Net's first stage, both as in the shipped CPU recipes.
-_CLIP_SIZE, _UNET_RADIUS = 1.6, 0.7
-_UNET_NEIGHBORS = 12
+# time in frames, as in the shipped CPU recipes.
+_CLIP_SIZE = 1.6
 MOST_SPARSE_POINTS = 64
 _COARSER_IF_SPARSE = 2
 _FLAT = 0.35
+FEWEST_SCAN_POINTS = 16_384
+_MEASURED_DRIVES, _MEASURED_SCANS, _COUNTED_SCANS = 16, 8, 128
+_TILE_POINTS, _MOST_TILES = 16_384, 16
+# The voxels are half of the points, and leave a tile some room for context.
+_POINTS_A_VOXEL, _TILE_FILLING = 2, 0.8
+# The voxel size that the shipped model is laid out for, in its own lengths.
+SPACING = 0.12
+_WEIGHT_POWER, _RAREST_SHARE = 0.15, 0.002
+_STEPS_A_SCAN, _EPOCHS = 60, (10, 120)
 
 
 @dataclass(frozen=True)
@@ -57,51 +67,57 @@ def rounded(value: Any, digits: int = 3) -> float:
     return float(f'{value:.{digits}g}')
 
 
-def measure_sizes(dataset: VideoDataset, training: list[int], task: str) -> Sizes:
+def measure_sizes(dataset: VideoDataset, training: list[int], recipe: Recipe) -> Sizes:
     """Look at some of the videos at these positions. No choice depends on their unit of length."""
-    rng, semantic = np.random.default_rng(0), task == 'semantic-segmentation'
+    rng = np.random.default_rng(0)
     videos = list(map(dataset.load_video, spread_over(training, _MEASURED_VIDEOS)))
     counts = np.concatenate([np.diff(video.ends, prepend=0) for video in videos])
     typical_points = int(np.median(counts[counts > 0]))
-    points = int(np.clip(2 ** math.ceil(math.log2(typical_points)), 32, 1024 if semantic else 256))
+    points = int(np.clip(2 ** math.ceil(math.log2(typical_points)), 32, recipe.most_points))
     typical_frames = int(np.median([n for video in videos for n in _action_lengths(video)]))
-    # A whole recording for a classifier, and about an action's length of a longer one.
-    span = {'semantic-segmentation': 1, 'action-segmentation': 2 * typical_frames}.get(task)
+    frame_stride = max(1, round(typical_frames / 20))
+    # What one clip sees depends on the labels: one frame's points, about an action, or everything.
+    if any(video.point_labels is not None for video in videos):
+        span, stride, examples = 1, 1, np.mean(list(map(len, videos)))
+    else:
+        is_dense = any(video.frame_labels is not None for video in videos)
+        span, stride = (2 * typical_frames, frame_stride) if is_dense else (None, 1)
+        examples = np.mean([len(_action_lengths(video)) for video in videos])
     repeats = math.ceil(_MEASURED_VIDEOS / len(videos))
     clips = np.stack([_sample(video, span, points, rng) for video in videos * repeats])
 
     xyz = clips[..., :3] - clips[..., :3].mean(axis=(1, 2), keepdims=True)
     sparse = points <= MOST_SPARSE_POINTS
-    neighbors = _UNET_NEIGHBORS if semantic else points // (2 if sparse else 6)
+    radius, neighbors = recipe.fixed_ball or (None, points // (2 if sparse else 6))
     reach = np.median([np.median(ball_radii(frame, frame, neighbors)) for frame in xyz[:, 0]])
     size = np.median(np.linalg.norm(xyz, axis=-1)) or 1.0
-    unit = (reach or size) / _UNET_RADIUS if semantic else size / _CLIP_SIZE
-    if sparse and not semantic:
-        unit *= _COARSER_IF_SPARSE
+    if radius:
+        unit = (reach or size) / radius
+    else:
+        unit = size / _CLIP_SIZE * (_COARSER_IF_SPARSE if sparse else 1)
+        radius = rounded(np.clip(reach / unit, 0.9, 1.6), 2)
     spreads = xyz.std(axis=(0, 1, 2))
     features = clips[..., 3:].reshape(clips[..., 0].size, -1)
     low, middle, high = np.percentile(features, [16, 50, 84], axis=0)
     # Like a standard deviation, but safe from outliers. It is 0 for a channel that seldom changes.
     robust, ordinary = (high - low) / 2, features.std(axis=0)
     scales = [first or second or 1.0 for first, second in zip(robust, ordinary, strict=True)]
-    frames = {'semantic-segmentation': 3, 'action-segmentation': 32}.get(task)
-    frame_stride = max(1, round(typical_frames / 20))
-    stride = frame_stride if task == 'action-segmentation' else 1
-    steps = (frames - 1) * stride if frames else None  # The other tasks' clips span a whole video.
+    steps = (recipe.clip_frames - 1) * stride if recipe.clip_frames else None
     return Sizes(
         typical_frames=typical_frames,
         typical_points=typical_points,
-        frames=frames or int(np.clip(4 * round(typical_frames / 4), 8, 24)),
+        frames=recipe.clip_frames or int(np.clip(4 * round(typical_frames / 4), 8, 24)),
         frame_stride=frame_stride,
         clip_seconds=float(np.median([_seconds(video, steps) for video in videos])),
         points=points,
         sparse=sparse,
         unit=rounded(unit),
-        radius=_UNET_RADIUS if semantic else rounded(np.clip(reach / unit, 0.9, 1.6), 2),
+        radius=radius,
         up_axis=int(spreads.argmin()) if spreads.min() < _FLAT * np.median(spreads) else None,
         feature_center=[rounded(value, 6) for value in middle],
         feature_scale=list(map(rounded, scales)),
-        epochs=_epochs(len(training), task, videos),
+        # More for more examples, up to a few minutes of a CPU.
+        epochs=int(np.clip(len(training) * int(examples) / 4, 10, recipe.most_epochs)),
     )
 
 
@@ -129,10 +145,67 @@ def _sample(video: Video, span: int | None, points: int, rng: np.random.Generato
     return np.array(frames, np.float64)
 
 
-def _epochs(examples: int, task: str, videos: list[Video]) -> int:
-    """Of 100 steps each: more for more examples, up to a few minutes of a CPU."""
-    if task.endswith('segmentation'):
-        each = len if task == 'semantic-segmentation' else lambda v: len(_action_lengths(v))
-        examples *= int(np.mean(list(map(each, videos))))
-    most = {'semantic-segmentation': 15, 'pretraining': 20}.get(task, 50)
-    return int(np.clip(examples / 4, 10, most))
+@dataclass(frozen=True)
+class ScanSizes:
+    """What was measured on a sample of the training scans, and what follows from it.
+
+    Attributes:
+        voxel: A voxel's side, in the data's own lengths.
+        unit: The length in the data that the model sees as 1.
+        tiles, tile_points: A scan is labelled in so many tiles of so many points.
+        frames: The scans of a clip. Without poses, past scans would lie in the wrong place.
+        class_weights: Higher for rare classes, and 1 on average over the points.
+        epochs: Of 100 steps each.
+    """
+
+    voxel: float
+    unit: float
+    tiles: int
+    tile_points: int
+    frames: int
+    class_weights: list[float]
+    epochs: int
+
+
+def measure_scans(dataset: VideoDataset, training: list[int], has_poses: bool) -> ScanSizes:
+    """Look at some scans of the videos at these positions. No choice depends on their unit."""
+    videos = list(map(dataset.load_video, spread_over(training, _MEASURED_DRIVES)))
+    filled = [(v, frame) for v in videos for frame in np.flatnonzero(np.diff(v.ends, prepend=0))]
+    scans = [video[frame][:, :3] for video, frame in spread_over(filled, _MEASURED_SCANS)]
+    voxels = float(np.median(list(map(len, scans)))) / _POINTS_A_VOXEL
+    tiles = int(np.clip(round(voxels / _TILE_POINTS), 1, _MOST_TILES))
+    tile_points = min(_TILE_POINTS, 1024 * math.ceil(voxels / tiles / _TILE_FILLING / 1024))
+    voxels = min(voxels, _TILE_FILLING * tiles * tile_points)
+    voxel = rounded(np.median([_voxel_size(scan, voxels) for scan in scans]), 2)
+
+    counts = np.zeros(len(dataset.classes) + 1)
+    for video, frame in spread_over(filled, _COUNTED_SCANS):
+        counts += np.bincount(video.point_labels[video.rows(frame)] + 1, minlength=len(counts))
+    scan_count = len(training) * np.mean(list(map(len, videos)))
+    return ScanSizes(
+        voxel=voxel,
+        unit=rounded(voxel / SPACING),
+        tiles=tiles,
+        tile_points=tile_points,
+        frames=3 if has_poses else 1,
+        class_weights=class_weights(counts[1:]),
+        epochs=int(np.clip(scan_count * _STEPS_A_SCAN / 100, *_EPOCHS)),
+    )
+
+
+def class_weights(counts: np.ndarray) -> list[float]:
+    """A factor for each class, from their ``[classes]`` numbers of points."""
+    shares = counts / max(counts.sum(), 1)
+    weights = np.maximum(shares, _RAREST_SHARE) ** -_WEIGHT_POWER
+    return [rounded(weight, 2) for weight in weights / ((weights * shares).sum() or weights.max())]
+
+
+def _voxel_size(xyz: np.ndarray, voxels: float) -> float:
+    """The side at which ``[n, 3]`` points occupy about so many cubes, by bisection."""
+    extent = float(np.ptp(np.percentile(xyz, [1, 99], axis=0), axis=0).max()) or 1.0
+    small, large = extent / 10_000, extent / 10
+    for _ in range(10):
+        middle = math.sqrt(small * large)
+        is_too_small = len(voxel_sample(xyz, middle)[0]) > voxels
+        small, large = (middle, large) if is_too_small else (small, middle)
+    return large

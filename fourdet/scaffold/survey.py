@@ -11,15 +11,17 @@ import numpy as np
 
 from fourdet.checks.people import person_in
 from fourdet.datasets.catalog import Catalog, list_recordings
+from fourdet.datasets.labelling import LABELLINGS, VideoLabels, labelling_of
 from fourdet.datasets.selection import Selection
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
 from fourdet.io.columns import XYZ, column_name
 from fourdet.io.label_maps import LabelMap
-from fourdet.io.listing import natural_key, visible_entries
+from fourdet.io.listing import visible_entries
 from fourdet.io.manifest import is_manifest
 from fourdet.io.settings import guessing
 from fourdet.labels import NO_ACTION
+from fourdet.runtime.tasks import Task, all_tasks
 
 from .findings import catalog_findings
 from .held_out import choose_held_out
@@ -45,7 +47,7 @@ def spread_over(items: Sequence[Any], count: int) -> list[Any]:
 def survey(
     root: Path,
     reading: dict[str, Any],
-    task: str | None,
+    task: Task | None,
     pattern: str | None,
     manifest: str | None,
     test_groups: Sequence[str],
@@ -61,6 +63,7 @@ def survey(
     """The config of a ``Recordings`` dataset, and remarks on what was found.
 
     Args:
+        task: By default, the task is chosen by the labels that the folder has.
         reading: The reader's settings that the user gave. The others are derived.
         choose_channels: Gets the measured columns, any that the user named, and the remarks.
         find_groups: Look for people in the paths, unless the recordings have groups already.
@@ -86,11 +89,12 @@ def survey(
         task = _task_with_negatives(task, catalog)
     else:
         task = _choose_task(task, catalog, any('label' in frame for frame in filled), reader)
+    labelling = labelling_of(task)
 
     kind = 'subjects, to be cut out of the recordings' if scene else 'recordings'
     remarks = [f'{len(entries):,} {kind} in {root}, such as {entries[0].name!r}']
     remarks += catalog_findings(catalog, selection, task)
-    if task == 'pretraining' and not task_was_given:
+    if task.labelled is None and not task_was_given:
         remarks.append(
             'Found no two classes in folder names, --pattern or a manifest: pre-training'
         )
@@ -116,28 +120,32 @@ def survey(
         f'Channels beside xyz: {", ".join(reading["channels"]) or "none"}'
         + (f'. Not used: {", ".join(unused)} (see --channels)' if unused else '')
     )
-    dataset: dict[str, Any] = {'type': 'Recordings', 'data_root': str(root), 'task': task}
+    dataset: dict[str, Any] = {
+        'type': 'Recordings',
+        'data_root': str(root),
+        'task': task.config_name,
+    }
     listing: dict[str, Any] = {'pattern': pattern, 'group_prefix': prefix, 'manifest': manifest}
     listing |= dataclasses.asdict(selection) | scene
     dataset |= {key: value for key, value in listing.items() if value}
-    if task == 'semantic-segmentation':
+    if labelling.in_points:
         posed = [entry for entry in entries if any('poses.' in f.name for f in entry.files)]
         if posed and reading.get('poses', True):
             reading['poses'] = True
             remarks.append(f'Sensor poses: found for {len(posed):,} recordings')
     if reading.get('poses'):
         reading |= infer_pose_scale(reading, spread_over(sample, 3), remarks)
-    if task == 'semantic-segmentation':
+    if labelling.in_points:
         reader = RecordingReader(**reading)
         dataset |= point_classes(entries, reader, ignore_labels, label_map, remarks)
     elif label_map:
-        raise FourdetError(f'--label-map names the labels of points, and the task is {task}.')
+        raise FourdetError(
+            f'--label-map names the labels of points, and the task is {task.config_name}.'
+        )
     else:
         reading['max_points'] = _CACHED_POINTS
-        if task != 'pretraining':
-            idle = [NO_ACTION] if task == 'action-segmentation' else []
-            names = sorted(catalog.labels, key=lambda name: (natural_key(name), name))
-            dataset['classes'] = list(dict.fromkeys([*idle, *names]))
+        if classes := labelling.classes_in(catalog):
+            dataset['classes'] = classes
     dataset['reader'] = reading
     dataset['held_out'] = choose_held_out(entries, test_groups, task, root, remarks)
     return dataset, remarks
@@ -156,36 +164,39 @@ def find_manifest(root: Path, given: str | None) -> str | None:
 
 
 def _choose_task(
-    task: str | None, catalog: Catalog, point_labels: bool, reader: RecordingReader
-) -> str:
-    has = {
-        'action-segmentation': any(entry.intervals for entry in catalog.entries),
-        'classification': len(catalog.labels) > 1,
-        'semantic-segmentation': point_labels,
-        'pretraining': True,
-    }
-    task = task or next(name for name, found in has.items() if found)
-    if not has[task]:
-        needs = {
-            'action-segmentation': 'a manifest with path, label, start and end',
-            'classification': 'two classes, from folder names, --pattern or --manifest',
-            'semantic-segmentation': 'points with a label column, or a folder of .label files',
-        }
-        raise FourdetError(f'--task {task} needs {needs[task]}.')
-    if reader.split_gap is not None and task.endswith('segmentation'):
-        raise FourdetError(f'--split-gap cuts out single actions, and the task is {task}.')
+    task: Task | None, catalog: Catalog, has_label_column: bool, reader: RecordingReader
+) -> Task:
+    """Check that the folder has the labels for a given task, or choose the task by its labels."""
+    found = [kind for kind, x in LABELLINGS.items() if x.is_found(catalog, has_label_column)]
+    task = task or _default_task(found[0])
+    labelling = labelling_of(task)
+    if task.labelled not in found:
+        raise FourdetError(f'--task {task.config_name} needs {labelling.needs}.')
+    if reader.split_gap is not None and labelling.is_dense:
+        raise FourdetError(
+            f'--split-gap cuts out single actions, and the task is {task.config_name}.'
+        )
     return task
 
 
-def _task_with_negatives(task: str | None, catalog: Catalog) -> str:
-    """One class is enough, since the negatives are the other."""
-    if task not in (None, 'classification'):
-        raise FourdetError(f'--negatives is for a classifier, and the task is {task}.')
+def _default_task(labelled: str | None) -> Task:
+    return next(
+        task
+        for task in all_tasks()
+        if task.labelled == labelled and task.recipe and task.recipe.is_default
+    )
+
+
+def _task_with_negatives(task: Task | None, catalog: Catalog) -> Task:
+    """With negatives, the folder needs only one class, since they are the second."""
+    task = task or _default_task('videos')
+    if labelling_of(task) is not VideoLabels:
+        raise FourdetError(f'--negatives is for a classifier, and the task is {task.config_name}.')
     if not catalog.labels - {NO_ACTION}:
         raise FourdetError(
             '--negatives needs labelled actions, from folder names, --pattern or --manifest.'
         )
-    return 'classification'
+    return task
 
 
 def _measurements(columns: list[str], frames: list[dict[str, np.ndarray]]) -> list[str]:

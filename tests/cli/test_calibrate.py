@@ -115,7 +115,7 @@ def test_files_without_empty_frames_are_cut_at_their_pauses(folder, tmp_path):
     assert every['actions'] == every['found'] + every['wrong_labels'] == 3
     stream = StreamingRecognizer(folder / 'model.pth', reader={'split_gap': 8}, pause=0.45)
     replayed = list(stream.replay(stream.inferencer.reader.read(path)))
-    assert [x['given_at'] - x['end'] for x in replayed] == pytest.approx([0.5] * 3)
+    assert [x['given_at'] - x['end'] for x in replayed] == pytest.approx([0.4] * 3)
 
 
 def test_mistakes_are_named(folder, tmp_path, capsys):

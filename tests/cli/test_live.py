@@ -64,7 +64,7 @@ def test_the_pages_plugin_gives_only_json_lines_on_stdout(monkeypatch, capsys):
 
 
 def test_a_model_without_events_is_an_error(monkeypatch, capsys):
-    segmenter = Recognizer(task='semantic-segmentation')
+    segmenter = Recognizer(has_events=False)
     monkeypatch.setattr('fourdet.runtime.StreamingRecognizer', lambda *_, **__: segmenter)
     assert main(['live', 'a.onnx', 'take.csv']) == 1
     assert 'a.onnx labels points, and has no events' in capsys.readouterr().err
@@ -141,6 +141,6 @@ def test_an_exported_model_gives_the_streams_events_without_torch(exported, tmp_
     for frame in frames:
         recognizer.push(frame)
     expected = recognizer.flush()
-    assert event['pred_class'] == expected['pred_class'] and event['end'] == pytest.approx(1.1)
+    assert event['pred_class'] == expected['pred_class'] and event['end'] == pytest.approx(1.2)
     assert event['pred_scores'] == pytest.approx(expected['pred_scores'], abs=1e-4)
     assert list(map(len, RecordingReader().read('copy.csv').video)) == list(map(len, frames))

@@ -91,7 +91,23 @@ def test_a_restart_ends_the_segments_and_loses_none(segmenter):
         streamed = events(recognizer, frames_of(0) + frames_of(1), [*times + 50, *times])
     first, second = (x['segments'] for x in recognizer.inferencer([frames_of(0), frames_of(1)]))
     starts = [x['start'] + 50 for x in first] + [x['start'] for x in second]
-    assert [event['start'] for event in streamed] == pytest.approx(starts)
+    assert [event['sensor_start'] for event in streamed] == pytest.approx(starts)
+    elapsed = [x['start'] for x in first] + [x['start'] + 12 / FPS for x in second]
+    assert [event['start'] for event in streamed] == pytest.approx(elapsed)
+
+
+def test_start_and_end_are_the_offline_ones_with_jitter_and_a_gap(segmenter):
+    recognizer, frames = StreamingRecognizer(segmenter, min_score=0), frames_of(0) + frames_of(1)
+    steps = np.random.default_rng(0).uniform(0.09, 0.11, len(frames))
+    segments = recognizer.inferencer(frames)[0]['segments']
+    before_gap = next(x for x in segments[:-1] if x['end_frame'] >= 8)['end_frame']
+    steps[before_gap + 1] = 0.4
+    times = 1000 + steps.cumsum()
+    offline = recognizer.inferencer(frames, timestamps=times)[0]['segments']
+    spans = [(x['start'], x['end']) for x in offline]
+    assert [(x['start'], x['end']) for x in events(recognizer, frames, times)] == spans
+    between = [later[0] - earlier[1] for earlier, later in zip(spans, spans[1:], strict=False)]
+    assert spans[0][0] == 0 and [x for x in between if x] == [pytest.approx(0.3, abs=0.02)]
 
 
 def test_a_segmenter_keeps_few_frames_and_windows_in_an_empty_room(segmenter):

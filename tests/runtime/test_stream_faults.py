@@ -38,7 +38,7 @@ def gestures(count, seed=0):
 
 
 def starts(found):
-    return [event['start'] for event in found]
+    return [event['sensor_start'] for event in found]
 
 
 def test_stray_points_in_an_empty_room_are_no_events(recognizer):
@@ -98,6 +98,7 @@ def test_a_clock_in_another_unit_is_named(recognizer, per_second, unit):
     with pytest.warns(UserWarning, match=f'seem to be {unit}') as caught:
         found = events(recognizer, frames, (500 + np.arange(len(frames)) / FPS) * per_second)
     assert len(caught) == 1 and starts(found) == pytest.approx([502, 505.2])
+    assert [event['start'] for event in found] == pytest.approx([2, 5.2])
 
 
 @pytest.mark.filterwarnings('error')
@@ -106,6 +107,21 @@ def test_unix_times_need_no_warning(recognizer, per_second):
     frames = gestures(1)
     found = events(recognizer, frames, (1.7e9 + np.arange(len(frames)) / FPS) * per_second)
     assert starts(found) == pytest.approx([1.7e9 + 2], abs=1e-3, rel=0)
+
+
+@pytest.mark.parametrize('first', [0, 37.5, 1.7e9])
+def test_a_recording_gives_the_same_start_and_end_offline_and_streamed(classifier, first):
+    recognizer = StreamingRecognizer(classifier, reader={'split_gap': 8}, min_score=0)
+    frames = gestures(3)[20:]
+    times = first + np.arange(len(frames)) / FPS
+    seen = [place for place, frame in enumerate(frames) if len(frame)]  # As a radar's log is.
+    (result,) = recognizer.inferencer([frames[place] for place in seen], timestamps=times[seen])
+    streamed = events(recognizer, frames, times)
+    expected = np.array([[0, 1.2], [3.2, 4.4], [6.4, 7.6]])
+    for segments in result['segments'], streamed:
+        np.testing.assert_allclose([(x['start'], x['end']) for x in segments], expected, atol=1e-5)
+    on_the_sensor = [(x['sensor_start'], x['sensor_end']) for x in streamed]
+    np.testing.assert_allclose(on_the_sensor, first + expected, rtol=0, atol=1e-5)
 
 
 def test_a_clock_that_stands_still_is_named(recognizer):
@@ -133,7 +149,8 @@ def test_a_restart_ends_the_action_and_a_late_frame_does_not(recognizer):
     times[55] -= 0.15
     with pytest.warns(UserWarning, match='go backward') as caught:
         found = events(recognizer, first + second, times)
-    assert starts(found) == pytest.approx([102, 2]) and found[1]['end'] == pytest.approx(3.1)
+    assert starts(found) == pytest.approx([102, 2]) and found[1]['sensor_end'] == pytest.approx(3.2)
+    assert [(event['start'], event['end']) for event in found] == [(2, 3), (5, 6.2)]
     assert len(caught) == recognizer.counts['backward_timestamps'] == 2
 
 

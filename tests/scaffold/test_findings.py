@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fourdet.cli import main
-from fourdet.scaffold.typos import likely_typos
+from fourdet.scaffold.findings import likely_typos
 from tests.recordings import write_folder
 from tests.scaffold.folders import frames, init, names, write_arrays
 

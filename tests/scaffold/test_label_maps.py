@@ -2,7 +2,7 @@ import pytest
 
 from fourdet.errors import FourdetError
 from fourdet.io.label_maps import LabelMap
-from fourdet.scaffold.label_map_files import read_label_map
+from fourdet.scaffold.point_classes import read_label_map
 
 BENCHMARK = """
 labels: {0: unlabeled, 10: car, 40: 'no', 252: moving-car}

@@ -9,6 +9,7 @@ from fourdet.checks.people import possible_groups
 from fourdet.datasets.catalog import list_recordings
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
+from fourdet.runtime.tasks import find_task
 from fourdet.scaffold.people import find_group_prefix
 from tests.scaffold.folders import write_arrays
 
@@ -24,7 +25,7 @@ def prefix_of(name, values):
         for label in LABELS:
             spelled = name.replace('{x}', value).replace('{Label}', label.title())
             write_arrays(f'{spelled}.npy', [1, 2], [label])
-    return find_group_prefix(entries(), 'classification', has_pattern=False)
+    return find_group_prefix(entries(), find_task('classification'), has_pattern=False)
 
 
 @pytest.mark.parametrize(
@@ -99,5 +100,5 @@ def test_a_known_person_is_found_between_changes_of_case():
 def test_a_persons_dated_folder_is_no_class(task, wildcard):
     write_arrays('{label}_2024-05-01/{take}.npy', [1, 2], NAMES)
     with pytest.raises(FourdetError, match='anna') as error:
-        find_group_prefix(entries(), task, has_pattern=False)
+        find_group_prefix(entries(), find_task(task), has_pattern=False)
     assert wildcard in str(error.value)

@@ -5,6 +5,7 @@ import pytest
 
 from fourdet.datasets.selection import Selection
 from fourdet.io import RecordingReader
+from fourdet.runtime.tasks import find_task
 from fourdet.scaffold.survey import survey
 from tests.io import writers
 from tests.io.test_doubts import blob, save
@@ -58,7 +59,9 @@ FOLDERS = {
 
 
 def surveyed(root, task=None, **given):
-    dataset, remarks = survey(root, given, task, None, None, (), (), selection=Selection())
+    dataset, remarks = survey(
+        root, given, task and find_task(task), None, None, (), (), selection=Selection()
+    )
     return dataset['reader'], '\n'.join(remarks)
 
 

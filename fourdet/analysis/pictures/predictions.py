@@ -194,36 +194,59 @@ class Pictures:
 
     def write_samples(self, folder: str | Path, interval: int) -> int:
         """Draw the task's picture of every n-th video, or segmented clip. Return how many."""
-        videos = [(position, clips) for position, clips in enumerate(self.clips) if clips]
-        if self.task.labelled == 'points':
-            step = self.dataset.frame_sampler.views if self._is_tiled else 1
-            chosen = [(position, index) for position, clips in videos for index in clips[::step]]
-        else:
-            chosen = [(position, clips[len(clips) // 2]) for position, clips in videos]
+        pictures = {
+            'clip': (self._middle_clip, self._draw_clip),
+            'timeline': (self._middle_clip, self._draw_timeline),
+            'point-labels': (self._clip_of_each_frame, self._draw_point_labels),
+            'reconstruction': (self._middle_clip, self._draw_reconstruction),
+        }
+        if self.task.picture not in pictures:
+            raise FourdetError(
+                f'The task {self.task.name} asks for the picture {self.task.picture!r}. Set its '
+                f'`picture` to one of {list(pictures)}.'
+            )
+        choose, draw = pictures[self.task.picture]
+        chosen = [
+            (p, index) for p, clips in enumerate(self.clips) if clips for index in choose(clips)
+        ]
         numbered = list(enumerate(chosen))[::interval]
         for number, (position, index) in with_progress(numbered, 'Drawing'):
             # Numbered, since two names may differ only in what a file's name cannot hold.
             name = re.sub(r'[^\w-]+', '_', self.dataset.videos[position].name)[-60:]
-            self._write_sample(position, index, Path(folder) / f'{number:05}_{name}.png')
+            draw(position, index, Path(folder) / f'{number:05}_{name}.png')
         return len(numbered)
 
-    def _write_sample(self, position: int, index: int, path: Path) -> None:
-        if self.task.labelled == 'frames':
-            return self.timeline(position, path)
-        if self.task.labelled == 'points' and self._is_tiled:
-            frame = (index - self.clips[position].start) // self.dataset.frame_sampler.views
-            return self.top_view(position, frame, path)
+    def _middle_clip(self, clips: range) -> range:
+        return clips[len(clips) // 2 :][:1]
+
+    def _clip_of_each_frame(self, clips: range) -> range:
+        return clips[:: self.dataset.frame_sampler.views if self._is_tiled else 1]
+
+    def _draw_clip(self, position: int, index: int, path: Path) -> None:
+        classes = self.dataset.classes
+        short_names = [class_caption(label, classes) for label in range(len(classes))]
+        # A generator, so that the model runs only if the task reads the predictions.
+        samples = (s.to_dict() for batch in self._batches(position) for s in self._predict(batch))
+        caption = self.task.caption(samples, short_names)
         shown = ShownClip(self.dataset, position, index)
-        if self.task.labelled == 'points':
-            return self.segmentation(shown, path)
-        if self._geometry_head() is not None:
-            return self.reconstruction(shown, path)
-        remark = ''
-        if self.task.labelled == 'videos':
-            scores = self.task.merge(self._samples(position))
-            name = class_caption(int(scores.argmax()), self.dataset.classes)
-            remark = f'; predicted: {name}, {scores.max():.0%}'
-        shown.draw([Panel('', list(shown.points))], path, self.vertical, remark=remark)
+        panels = [Panel('', list(shown.points))]
+        shown.draw(panels, path, self.vertical, remark=caption and f'; {caption}')
+
+    def _draw_timeline(self, position: int, index: int, path: Path) -> None:
+        self.timeline(position, path)
+
+    def _draw_point_labels(self, position: int, index: int, path: Path) -> None:
+        if self._is_tiled:
+            frame = (index - self.clips[position].start) // self.dataset.frame_sampler.views
+            self.top_view(position, frame, path)
+        else:
+            self.segmentation(ShownClip(self.dataset, position, index), path)
+
+    def _draw_reconstruction(self, position: int, index: int, path: Path) -> None:
+        if self._geometry_head() is None:
+            self._draw_clip(position, index, path)
+        else:
+            self.reconstruction(ShownClip(self.dataset, position, index), path)
 
     def _require(self, picture: str, *labelled: str | None) -> None:
         if self.task.labelled not in labelled:

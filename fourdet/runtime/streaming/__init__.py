@@ -1,4 +1,4 @@
-"""The parts of a :class:`StreamingRecognizer`. Importing this registers each task's policy."""
+"""The parts of a :class:`StreamingRecognizer`. Importing this registers the shipped policies."""
 
 from . import actions, points, segments
 from .policy import Answer, Policy, find_policy

@@ -1,4 +1,4 @@
-"""A classifier's stream: actions are found by their motion, and classified one by one."""
+"""The policy for tasks that label whole videos: find actions by their motion, and answer each."""
 
 from collections import deque
 
@@ -6,9 +6,8 @@ import numpy as np
 
 from ..predictor import Predictor
 from ..screening import screen_and_convert
-from ..tasks.classification import Classification
-from .buffer import Frame, FrameBuffer, as_video
-from .log import StreamLog
+from .buffer import Frame, FrameBuffer, Timeline, as_video
+from .faults import StreamLog
 from .motion import LAG, MotionDetector
 from .policy import Answer, Policy, Settings, idle
 
@@ -20,11 +19,11 @@ _SECONDS_BETWEEN_GUESSES = 0.3
 class ActionPolicy(Policy):
     """An action starts when points move, and ends after a pause without motion."""
 
-    task = Classification.name
+    name = 'actions'
 
     def __init__(self, predictor: Predictor, settings: Settings, log: StreamLog) -> None:
         super().__init__(predictor, settings, log)
-        self.frames, self._motion = FrameBuffer(), MotionDetector()
+        self.frames, self._motion, self._timeline = FrameBuffer(), MotionDetector(), Timeline()
         self._finished: deque[Answer] = deque()
         self._started: float | None = None
         self._last_moved = self._guessed_at = -np.inf
@@ -36,6 +35,7 @@ class ActionPolicy(Policy):
 
     def take(self, frame: Frame) -> Answer:
         now, settings = frame.time, self.settings
+        self._timeline.add(frame)
         if self._started is not None and (
             now - self._last_moved > settings.pause or now - self._started > settings.max_seconds
         ):
@@ -64,7 +64,8 @@ class ActionPolicy(Policy):
     def restart(self) -> None:
         self._end_action()
         self.frames.clear()
-        self._motion, self._last_moved, self._guessed_at = MotionDetector(), -np.inf, -np.inf
+        self._motion, self._timeline = MotionDetector(), Timeline()
+        self._last_moved = self._guessed_at = -np.inf
 
     def flush(self) -> Answer:
         self._end_action()
@@ -91,23 +92,16 @@ class ActionPolicy(Policy):
             return idle()
         video = as_video(frames)
         screening = screen_and_convert(video, self.predictor)
-        span = {
-            'start': self._started,
-            'end': self._last_moved,
-            'start_frame': frames[0].number,
-            'end_frame': frames[-1].number,
-        }
+        span = self._timeline.span(frames[0], frames[-1], self._started) if final else {}
         is_refused = bool(screening.faults) and not self.settings.insist
         if is_refused and not final:
             return idle()  # Half an action may look wrong, so only the whole one is reported.
         if is_refused and screening.faults != {'axes'}:
             return idle() | span | self.notes_on(screening)
-        most_clips = None if final else 1
-        best, _ = Classification().classify(screening.apply(video), self.predictor, most_clips)
+        best = self.predictor.task.answer_action(screening.apply(video), self.predictor, final)
         if is_refused:  # Aimless motion may look turned, and is no event in any case.
             return idle() | span | self.notes_on(screening) if self.is_event(best) else idle()
         notes = self.notes_on(screening) if final else {}
         if not self.is_event(best):
             return idle() | notes
-        scores = best.pop('pred_scores').tolist()
-        return best | {'final': final} | ({'pred_scores': scores} | span if final else {}) | notes
+        return best | {'final': final} | span | notes

@@ -6,10 +6,11 @@ from collections import deque
 import numpy as np
 
 from fourdet.errors import FourdetError
+from fourdet.io import RecordingReader
 from fourdet.io.columns import unit_by_size
 from fourdet.io.settings import PER_SECOND
 
-from .log import StreamLog
+from .faults import StreamLog
 
 _UNITS = {'s': 'seconds', 'ms': 'milliseconds', 'us': 'microseconds', 'ns': 'nanoseconds'}
 # So many steps in a row must agree before the clock is judged by them.
@@ -26,14 +27,21 @@ class StreamClock:
     """Times one stream's frames.
 
     Args:
-        fps: The model's frame rate. It times the frames where their stamps do not.
+        reader: The model's reader. Its frame rate times the frames that have no usable stamp.
         log: Takes the counts and warnings.
+
+    Attributes:
+        origin: Subtract this from the latest frame's seconds to get those since the first frame.
+            When the sensor's clock is reset, it shifts so that the count goes on.
     """
 
-    def __init__(self, fps: float, log: StreamLog) -> None:
-        self._fps, self._log = fps, log
+    def __init__(self, reader: RecordingReader, log: StreamLog) -> None:
+        self._fps, self._log = reader.fps, log
+        self._pause = ((reader.split_gap or 0) + 1) / reader.fps
         self._now: float | None = None
+        self.origin = 0.0
         self._last_stamp: float | None = None
+        self._first_stamp: float | None = None
         self._repeats = 0
         self._steps: deque[float] = deque(maxlen=_EVIDENCE)
         self._unit: str | None = None
@@ -52,17 +60,29 @@ class StreamClock:
         restarts = step is not None and step > 0 and self._changes_unit(step, stamp)
         per_second = PER_SECOND[self._unit or unit_by_size(np.array([stamp]))]
         seconds = stamp / per_second
-        if self._now is None or restarts:
-            self._now = seconds
+        if self._now is None:
+            self._now = self.origin = seconds
+            self._first_stamp = stamp
+        elif restarts:  # The earlier stamps were read in the wrong unit.
+            self._restart(seconds, self._now)
+            if self._first_stamp is not None:
+                self.origin = self._first_stamp / per_second
         elif step == 0:
             self._now = by_rate if self._is_stuck(stamp) else self._now
         elif (seconds < self._now) if step is None else (step < 0):
             restarts = self._goes_back(seconds, self._now)
-            self._now = seconds if restarts else self._now
+            if restarts:
+                self._restart(seconds, self._now)
+                self._first_stamp = None
         else:
             self._log.counts['gaps'] += (seconds - self._now) * self._fps >= _GAP
             self._now = max(seconds, self._now)
         return self._now, restarts
+
+    def _restart(self, seconds: float, before: float) -> None:
+        """Go on from a new time, one pause after the last frame, as a recording's reader does."""
+        self.origin += seconds - before - self._pause
+        self._now = seconds
 
     def _is_stuck(self, stamp: float) -> bool:
         self._log.counts['repeated_timestamps'] += 1

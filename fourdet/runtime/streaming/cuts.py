@@ -9,8 +9,8 @@ from fourdet.io import Recording, RecordingReader
 
 from ..stream import DEFAULT_SETTINGS
 from .actions import ActionPolicy
+from .faults import StreamLog
 from .intake import recorded_frames
-from .log import StreamLog
 from .policy import Answer, Settings, idle
 
 

@@ -15,10 +15,9 @@ from fourdet.io.reader import FramePreparer
 from fourdet.io.sources import reading
 from fourdet.io.world import origin_for
 
-from .bounds import BoundsWatch
 from .buffer import Frame
 from .clock import StreamClock
-from .log import StreamLog
+from .faults import BoundsWatch, StreamLog
 
 
 class Intake:
@@ -33,7 +32,7 @@ class Intake:
     def __init__(self, preparer: FramePreparer, log: StreamLog, watch: BoundsWatch) -> None:
         self._watch = watch
         self._preparer, self._reader, self._log = preparer, preparer.reader, log
-        self._clock, self._pushed = StreamClock(self._reader.fps, log), 0
+        self._clock, self._pushed = StreamClock(self._reader, log), 0
         self._pose: np.ndarray | None = None
         self._world_origin: np.ndarray | None = None
 
@@ -49,7 +48,8 @@ class Intake:
         center, size = self._move_to_world(points), len(columns['x'])
         self._log.counts.update(frames=1, dropped_points=size - len(rows))
         self._pushed += 1
-        return Frame(self._pushed - 1, time, points, center, rows, size), restarts
+        frame = Frame(self._pushed - 1, time, points, center, rows, size, self._clock.origin)
+        return frame, restarts
 
     def _read(self, data: Any) -> tuple[Columns, float | None]:
         if hasattr(data, 'point_step') and hasattr(data, 'fields'):

@@ -10,14 +10,14 @@ from fourdet.transforms import PastFrames
 from ..predictor import Predictor
 from ..tasks.semantic_segmentation import PointLabelling
 from .buffer import Frame, FrameBuffer, as_video
-from .log import StreamLog
+from .faults import StreamLog
 from .policy import Answer, Policy, Settings
 
 
 class PointPolicy(Policy):
     """Runs the clips that the newest frame would get in the whole recording."""
 
-    task = PointLabelling.name
+    name, has_events = 'points', False
 
     def __init__(self, predictor: Predictor, settings: Settings, log: StreamLog) -> None:
         super().__init__(predictor, settings, log)

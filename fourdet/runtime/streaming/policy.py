@@ -1,4 +1,4 @@
-"""What a policy is."""
+"""The base class of stream policies, and the table in which they are found by name."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from ..cropping import NOTHING_FOUND
 from ..predictor import Predictor
 from ..screening import Screening, rows_without_strays, scaled, screen_and_convert
 from .buffer import Frame, FrameBuffer
-from .log import StreamLog
+from .faults import StreamLog
 
 Answer = dict[str, Any]
 _POLICIES: dict[str, type['Policy']] = {}
@@ -35,19 +35,21 @@ class Settings(Protocol):
 class Policy(ABC):
     """Decides when a task's model runs on a stream's frames, and what the answer is.
 
-    A subclass is registered under the name of its :attr:`task`.
+    A subclass is registered under its :attr:`name`, which a task gives as its ``stream_policy``.
 
     Attributes:
-        frames: Those that it keeps.
+        frames: The frames that it still needs.
         guesses: Whether to run the model for answers that are not final, where that is extra work.
     """
 
-    task: ClassVar[str]
+    name: ClassVar[str]
+    has_events: ClassVar[bool] = True
+    """Whether it gives final answers for stretches of time, which can be printed and scored."""
     frames: FrameBuffer
 
     def __init_subclass__(cls) -> None:
-        if 'task' in vars(cls):
-            _POLICIES[cls.task] = cls
+        if 'name' in vars(cls):
+            _POLICIES[cls.name] = cls
 
     def __init__(self, predictor: Predictor, settings: Settings, log: StreamLog) -> None:
         self.predictor, self.settings, self.log = predictor, settings, log
@@ -110,18 +112,20 @@ class Policy(ABC):
         return notes
 
     def is_event(self, best: Mapping[str, Any]) -> bool:
-        """Whether a prediction is sure enough, and is of something happening."""
-        return best['pred_score'] >= self.settings.min_score and best['pred_class'] != NO_ACTION
+        """False for a prediction below ``min_score``, and for the class ``'no action'``."""
+        is_sure = best.get('pred_score', 1.0) >= self.settings.min_score
+        return is_sure and best.get('pred_class') != NO_ACTION
 
 
 def find_policy(predictor: Predictor) -> type[Policy]:
     """The policy for the model's task."""
-    if (task := predictor.spec.task) not in _POLICIES:
+    task = predictor.task
+    if task.stream_policy not in _POLICIES:
         raise FourdetError(
-            f'Streaming needs a classifier or a segmenter, and the task of '
-            f'{predictor.backend.path} is {task}.'
+            f'{predictor.backend.path} cannot be streamed: its task is {task.name}, whose '
+            f'stream_policy is not one of {sorted(_POLICIES)}. Use a classifier or a segmenter.'
         )
-    return _POLICIES[task]
+    return _POLICIES[task.stream_policy]
 
 
 def idle() -> Answer:

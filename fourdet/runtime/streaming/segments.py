@@ -1,7 +1,6 @@
 """An action segmenter's stream: each frame gets its label a fixed number of frames later."""
 
 from collections import deque
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,24 +9,10 @@ from fourdet.transforms import WindowFrames
 
 from ..predictor import Predictor
 from ..tasks import Sample
-from ..tasks.action_segmentation import FrameLabelling
 from ..tasks.base import best_class
-from .buffer import Frame, FrameBuffer, as_video
-from .log import StreamLog
+from .buffer import Frame, FrameBuffer, Timeline, as_video
+from .faults import StreamLog
 from .policy import Answer, Policy, Settings, idle
-
-
-@dataclass
-class _Segment:
-    label: int
-    start_frame: int
-    start: float
-    end_frame: int
-    score_sums: np.ndarray
-
-    @property
-    def scores(self) -> np.ndarray:
-        return self.score_sums / (self.end_frame - self.start_frame + 1)
 
 
 class SegmentPolicy(Policy):
@@ -37,7 +22,7 @@ class SegmentPolicy(Policy):
     A refused window has NaN for its scores, which leaves all its frames without a label.
     """
 
-    task = FrameLabelling.name
+    name = 'segments'
 
     def __init__(self, predictor: Predictor, settings: Settings, log: StreamLog) -> None:
         super().__init__(predictor, settings, log)
@@ -49,7 +34,10 @@ class SegmentPolicy(Policy):
         self.frames = FrameBuffer(self._wait + 1)
         self._windows: deque[Sample] = deque()
         self._finished: deque[Answer] = deque()
-        self._segment: _Segment | None = None
+        self._timeline = Timeline()
+        # The segment in progress: its first and last frame, its label and the sum of its scores.
+        self._ends: tuple[Frame, Frame] | None = None
+        self._label, self._score_sums = IGNORE_LABEL, np.zeros(0)
         self._noted: Answer = {}
         self._refusal: Answer = {}
         self._taken = self._labelled = 0
@@ -60,6 +48,7 @@ class SegmentPolicy(Policy):
 
     def take(self, frame: Frame) -> Answer:
         self.frames.append(frame)
+        self._timeline.add(frame)
         self._taken += 1
         window, rest = divmod(self._taken - self._sampler.span, self._sampler.step)
         if window >= 0 and not rest:
@@ -67,13 +56,13 @@ class SegmentPolicy(Policy):
         self._label_up_to(self._taken - self._wait)
         if self._finished:
             return self._finished.popleft()
-        if (segment := self._segment) is None:
+        if self._ends is None:
             return idle()
-        if segment.label == IGNORE_LABEL:
-            return idle() | {'frame': segment.end_frame} | self._refusal
-        best = best_class(segment.scores, self.predictor.spec.classes)
-        guess = best | {'final': False} if self.is_event(best) else idle()
-        return guess | {'frame': segment.end_frame}
+        place = {'frame': self._ends[1].number}
+        if self._label == IGNORE_LABEL:
+            return idle() | place | self._refusal
+        best = best_class(self._mean_scores(*self._ends), self.predictor.spec.classes)
+        return (best | {'final': False} if self.is_event(best) else idle()) | place
 
     def restart(self) -> None:
         if not self._taken:
@@ -82,11 +71,10 @@ class SegmentPolicy(Policy):
         if window < 0 or (rest and self._sampler.cover):
             self._run_window(max(window + 1, 0))
         self._label_up_to(self._taken)
-        steps = np.diff([frame.time for frame in self.frames][-4:])
-        last_frame_lasts = float(np.median(steps)) if len(steps) else 0.0
-        self._end_segment(self.frames[-1].time + last_frame_lasts)
+        self._end_segment()
         self.frames.clear()
         self._windows.clear()
+        self._timeline = Timeline()
         self._taken = self._labelled = 0
 
     def flush(self) -> Answer:
@@ -104,7 +92,7 @@ class SegmentPolicy(Policy):
             self._refusal = notes
             indices = self._sampler.choose(len(video), 0, np.random.default_rng(0))
             unknown = np.full((len(indices), len(self.predictor.spec.classes)), np.nan)
-            sample: Sample = {'frame_indices': indices, FrameLabelling.prediction: unknown}
+            sample: Sample = {'frame_indices': indices, self.predictor.task.prediction: unknown}
         else:
             self._noted |= notes
             (sample,) = self.predictor.predict_part(screening.apply(video), range(1), number)
@@ -132,28 +120,27 @@ class SegmentPolicy(Policy):
 
     def _extend(self, frame: Frame, scores: np.ndarray) -> None:
         label = IGNORE_LABEL if np.isnan(scores).any() else int(scores.argmax())
-        if self._segment is None or self._segment.label != label:
-            if self._segment and self._segment.label == IGNORE_LABEL and self._is_sound():
+        if self._ends and self._label != label:
+            if self._label == IGNORE_LABEL and self._is_sound():
                 self._refusal = {}
-            self._end_segment(frame.time)
-            self._segment = _Segment(label, frame.number, frame.time, frame.number, 0 * scores)
-        self._segment.end_frame = frame.number
-        self._segment.score_sums += scores
+            self._end_segment()
+        if self._ends is None:
+            self._ends, self._label, self._score_sums = (frame, frame), label, scores
+        else:
+            self._ends, self._score_sums = (self._ends[0], frame), self._score_sums + scores
+
+    def _mean_scores(self, first: Frame, last: Frame) -> np.ndarray:
+        return self._score_sums / (last.number - first.number + 1)
 
     def _is_sound(self) -> bool:
-        return not np.isnan(self._windows[-1][FrameLabelling.prediction]).any()
+        return not np.isnan(self._windows[-1][self.predictor.task.prediction]).any()
 
-    def _end_segment(self, end: float) -> None:
-        segment, self._segment = self._segment, None
-        if segment is None or segment.label == IGNORE_LABEL:
+    def _end_segment(self) -> None:
+        ends, self._ends = self._ends, None
+        if ends is None or self._label == IGNORE_LABEL:
             return
-        if self.is_event(best := best_class(segment.scores, self.predictor.spec.classes)):
-            whole = {
-                'pred_scores': segment.scores.tolist(),
-                'start': segment.start,
-                'end': end,
-                'start_frame': segment.start_frame,
-                'end_frame': segment.end_frame,
-            }
+        scores = self._mean_scores(*ends)
+        if self.is_event(best := best_class(scores, self.predictor.spec.classes)):
+            whole = {'pred_scores': scores.tolist(), **self._timeline.span(*ends)}
             self._finished.append({**best, 'final': True, **whole, **self._noted})
             self._noted = {}

@@ -12,7 +12,7 @@ from fourdet.scene import SceneTracker
 from ..predictor import Predictor
 from ..subjects import NEEDS_FIXED_SENSOR, SceneStage, thinned
 from .buffer import Frame
-from .log import StreamLog
+from .faults import StreamLog
 from .policy import Answer, Policy, Settings, find_policy, idle
 
 # A subject is found only after it has moved. Its policy then gets so many seconds of the past.
@@ -42,7 +42,7 @@ class SubjectPolicy(Policy):
         preparer: FramePreparer,
     ) -> None:
         super().__init__(predictor, settings, log)
-        if predictor.task.labelled == 'points':
+        if not find_policy(predictor).has_events:
             raise FourdetError('A stream that labels points takes whole views. Leave out `scene`.')
         self._stage, self._preparer = stage, preparer
         self._delay = self._new_policy().delay
@@ -106,7 +106,8 @@ class SubjectPolicy(Policy):
             followed.box = [xyz.min(axis=0).tolist(), xyz.max(axis=0).tolist()]
             followed.last_seen = frame.time
         points = frame.points[thinned(rows, self.predictor.reader.max_points)]
-        return self._noted(track, followed.policy.take(Frame(frame.number, frame.time, points)))
+        own = Frame(frame.number, frame.time, points, time_origin=frame.time_origin)
+        return self._noted(track, followed.policy.take(own))
 
     def _end_actions(self, track: int) -> list[Answer]:
         finals = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from fourdet.io import Recording
 
-from .base import Sample, Task, best_class, segment_line, segment_row, time_span
+from .base import Recipe, Sample, Task, best_class, segment_line, segment_row, time_span
 
 if TYPE_CHECKING:
     from ..predictor import Predictor
@@ -23,6 +23,9 @@ class FrameLabelling(Task):
     """A frame's probabilities are the mean over the clips that hold it."""
 
     name, prediction, labelled = 'action-segmentation', 'pred_frame_scores', 'frames'
+    metric = {'type': 'ActionSegmentation'}
+    recipe = Recipe('action-segmentation.jinja', clip_frames=32, is_default=True)
+    stream_policy, picture = 'segments', 'timeline'
 
     def merge(self, samples: Iterable[Sample]) -> np.ndarray:
         """``[frames, classes]`` probabilities. A frame in no clip takes the nearest one's."""

@@ -1,14 +1,16 @@
-"""What a task is."""
+"""The base class of tasks, and the table in which they are found by name."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from fourdet.errors import FourdetError
-from fourdet.io import Recording
+from fourdet.io import Recording, Video
 from fourdet.labels import class_name
+from fourdet.spec.segment import Segment
 
 if TYPE_CHECKING:
     from ..predictor import Predictor
@@ -20,11 +22,48 @@ _TASKS: dict[str, type['Task']] = {}
 _COLUMNS = ('start', 'end', 'start_frame', 'end_frame', 'pred_class', 'pred_label', 'pred_score')
 
 
-class Task(ABC):
-    """Turns a model's outputs for clips into the answer for a recording.
+@dataclass(frozen=True)
+class Recipe:
+    """How ``fourdet init`` writes a config for a task.
 
-    A subclass is registered under its :attr:`name`, which a model gives as its ``task``.
-    Inference, ONNX files, metrics and pictures all go through it.
+    Attributes:
+        template: The Jinja file to fill in: the name of one in ``configs/_base_/init``, or the
+            absolute path of your own, which may extend those.
+        model: Entries that replace those of the template's ``model``, such as its ``type``.
+        encoder_template: The template to use when training starts from a pre-trained encoder.
+            Without one, ``init`` always starts from random weights.
+        scan_template: The template to use for frames as large as a lidar's scans, if any.
+        clip_frames: The number of frames in a clip. By default a clip spans a whole video, and
+            ``init`` chooses the number.
+        most_points: The most points that are sampled from a frame.
+        fixed_ball: The radius and the number of neighbours of a model that is laid out for
+            one ball size. ``init`` then scales the data to fit the ball, instead of the reverse.
+        most_epochs: The limit on the schedule, in epochs of 100 steps.
+        is_default: Choose this task when the folder has its kind of labels and ``--task`` is not
+            given. If several tasks qualify, the first to be defined is chosen.
+
+    Example:
+        >>> recipe = Recipe('classification.jinja', model=dict(type='MyModel'))
+    """
+
+    template: str
+    model: Mapping[str, Any] = field(default_factory=dict)
+    encoder_template: str | None = None
+    scan_template: str | None = None
+    clip_frames: int | None = None
+    most_points: int = 256
+    fixed_ball: tuple[float, int] | None = None
+    most_epochs: int = 50
+    is_default: bool = False
+
+
+class Task(ABC):
+    """Everything that differs between tasks, from the labels to the answer for a recording.
+
+    Defining a subclass registers it under its :attr:`name`, which a model gives as its ``task``.
+    ``fourdet init``, datasets, inference, export, streams and pictures all ask the task what to do.
+    A task needs no torch, so it names its metric, recipe, stream policy and picture instead of
+    importing them. ``examples/plugin/rating_task.py`` is a complete example.
 
     Example:
         >>> class Counting(Task):
@@ -38,16 +77,29 @@ class Task(ABC):
     """
 
     name: ClassVar[str]
+    config_name: ClassVar[str]
+    """The task's name in ``fourdet init --task`` and in ``Recordings``. By default :attr:`name`."""
     prediction: ClassVar[str]
     """The field of a data sample that the model's ``predict`` sets."""
     output_name: ClassVar[str] = 'logits'
-    """What the exported graph's output is called."""
+    """The name of the exported graph's output."""
     labelled: ClassVar[str | None] = None
-    """What gets a label: ``'videos'``, ``'frames'``, ``'points'``, or nothing."""
+    """What has a label in the data: ``'videos'``, ``'frames'``, ``'points'``, or None."""
+    metric: ClassVar[Mapping[str, Any] | None] = None
+    """The config of the metric that scores the task."""
+    recipe: ClassVar[Recipe | None] = None
+    """How to write a config. ``fourdet init`` offers the tasks that have this and a metric."""
+    stream_policy: ClassVar[str | None] = None
+    """When a stream runs the model: ``'actions'`` on each stretch of motion, ``'segments'`` on
+    sliding windows, or ``'points'`` on every frame. With None the task cannot be streamed."""
+    picture: ClassVar[str] = 'clip'
+    """What ``fourdet test --show-dir`` draws: a ``'clip'`` with its :meth:`caption`, a
+    ``'timeline'`` of frame labels, ``'point-labels'``, or a ``'reconstruction'``."""
 
     def __init_subclass__(cls) -> None:
         if 'name' in vars(cls):
-            _TASKS[cls.name] = cls
+            cls.config_name = vars(cls).get('config_name', cls.name)
+            _TASKS[cls.name] = _TASKS[cls.config_name] = cls
 
     def from_output(self, output: np.ndarray) -> np.ndarray:
         """The clips' ``[B, ...]`` predictions, from the raw output of an exported model."""
@@ -55,7 +107,7 @@ class Task(ABC):
         return odds / odds.sum(axis=-1, keepdims=True)
 
     def merge(self, samples: Iterable[Sample]) -> np.ndarray:
-        """A video's prediction, from its clips'. By default their mean."""
+        """Combine the predictions for a video's clips into one. By default, take their mean."""
         clips = list(samples)
         return sum_over_clips(clips, self.prediction) / len(clips)
 
@@ -63,20 +115,40 @@ class Task(ABC):
     def answer(self, recording: Recording, predictor: 'Predictor') -> dict[str, Any]:
         """What an :class:`Inferencer` returns for the recording."""
 
+    def answer_action(self, video: Video, predictor: 'Predictor', final: bool) -> dict[str, Any]:
+        """What the stream policy ``'actions'`` reports for a stretch of motion.
+
+        By default this is :meth:`answer`, with the stretch as the recording.
+
+        Args:
+            final: False while the motion is still going on. A cheaper guess will do then.
+        """
+        sizes = np.diff(video.ends, prepend=0)
+        rows = np.concatenate([np.arange(size) for size in sizes])
+        recording = Recording(video, np.zeros(3), np.arange(len(video)), True, sizes, rows)
+        return self.answer(recording, predictor)
+
     def split(
         self, recording: Recording, predictor: 'Predictor'
     ) -> Iterator[tuple[Recording, 'Predictor']]:
-        """The parts that are answered one at a time, to bound the memory. By default one."""
+        """Cut a recording into parts that are answered one at a time, to save memory.
+
+        By default the recording stays whole.
+        """
         yield recording, predictor
 
     def join(self, answers: Iterable[dict[str, Any]], predictor: 'Predictor') -> dict[str, Any]:
-        """A recording's answer, from those for the parts of :meth:`split`."""
+        """Combine the answers for the parts from :meth:`split` into the recording's answer."""
         (answer,) = answers
         return answer
 
     def scored_labels(self, samples: Sequence[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Pairs of ``[n]`` true and predicted labels of one video, if it has true ones."""
+        """Pairs of ``[n]`` true and predicted labels of one video, if it has true labels."""
         return iter(())
+
+    def caption(self, samples: Iterable[Sample], classes: Sequence[str]) -> str:
+        """A few words on the prediction for a video, for the title of its picture."""
+        return ''
 
     def lines(self, answer: dict[str, Any]) -> Iterator[str]:
         """An answer as ``fourdet infer`` prints it. The first line follows the input's name."""
@@ -88,13 +160,20 @@ class Task(ABC):
 
 
 def find_task(name: str) -> Task:
-    """The task of this name."""
+    """The task that has this ``name`` or ``config_name``. A hyphen may be typed as ``_``."""
+    name = name if name in _TASKS else name.replace('_', '-')
     if name not in _TASKS:
         raise FourdetError(
-            f"There is no task {name!r}, only {sorted(_TASKS)}. If it is a plugin's, name the "
-            "plugin's module in `imports`."
+            f'There is no task {name!r}. The tasks are {[x.config_name for x in all_tasks()]}. If '
+            'a plugin defines it, name its module with --import, or in `imports` from Python, or '
+            "in a config's `custom_imports`."
         )
     return _TASKS[name]()
+
+
+def all_tasks() -> list[Task]:
+    """The shipped tasks and those of imported plugins, in the order in which they were defined."""
+    return [kind() for kind in dict.fromkeys(_TASKS.values())]
 
 
 def sum_over_clips(samples: Sequence[Sample], field: str) -> np.ndarray:
@@ -103,27 +182,19 @@ def sum_over_clips(samples: Sequence[Sample], field: str) -> np.ndarray:
 
 
 def best_class(scores: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """The most probable of the ``[classes]`` scores."""
+    """The name, label and score of the highest of the ``[classes]`` scores."""
     label = int(scores.argmax())
     name, score = class_name(label, classes), float(scores[label])
     return {'pred_class': name, 'pred_label': label, 'pred_score': score}
 
 
 def time_span(recording: Recording, start: int, stop: int) -> dict[str, Any]:
-    """Frames from ``start`` to before ``stop``, as a manifest would give them."""
-    times, numbers = recording.video.timestamps, recording.numbers
-    nearby = times[max(stop - 4, 0) : stop + 3]
-    last_frame_lasts = np.median(np.diff(nearby)) if len(times) > 1 else 0.0
-    return {
-        'start_frame': int(numbers[start]),
-        'end_frame': int(numbers[stop - 1]),
-        'start': round(float(times[start] - times[0]), 6),
-        'end': round(float(times[stop - 1] - times[0] + last_frame_lasts), 6),
-    }
+    """An answer's keys for the frames at the positions from ``start`` to before ``stop``."""
+    return Segment.of_recording(recording, start, stop).times_and_frames()
 
 
 def prediction_text(prediction: Mapping[str, Any]) -> str:
-    """Such as ``wave (93%)``."""
+    """The class and its probability, such as ``wave (93%)``."""
     return f'{prediction["pred_class"]} ({prediction["pred_score"]:.0%})'
 
 

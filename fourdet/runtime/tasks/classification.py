@@ -1,13 +1,22 @@
 """Action recognition: one class for a recording, and one for each piece between its pauses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fourdet.io import Recording, Video
 
-from .base import Sample, Task, best_class, prediction_text, segment_line, segment_row, time_span
+from .base import (
+    Recipe,
+    Sample,
+    Task,
+    best_class,
+    prediction_text,
+    segment_line,
+    segment_row,
+    time_span,
+)
 
 if TYPE_CHECKING:
     from ..predictor import Predictor
@@ -17,6 +26,9 @@ class Classification(Task):
     """A video's ``[classes]`` probabilities are the mean of its clips'."""
 
     name, prediction, labelled = 'classification', 'pred_score', 'videos'
+    metric = {'type': 'VideoAccuracy'}
+    recipe = Recipe('classification.jinja', encoder_template='fine-tuning.jinja', is_default=True)
+    stream_policy = 'actions'
 
     def answer(self, recording: Recording, predictor: 'Predictor') -> dict[str, Any]:
         overall, pieces = self.classify(recording.video, predictor)
@@ -26,6 +38,11 @@ class Classification(Task):
                 for piece, scores in pieces.items()
             ]
         return overall
+
+    def answer_action(self, video: Video, predictor: 'Predictor', final: bool) -> dict[str, Any]:
+        best, _ = self.classify(video, predictor, most_clips=None if final else 1)
+        scores = best.pop('pred_scores')
+        return best | {'pred_scores': scores.tolist()} if final else best
 
     def classify(
         self, video: Video, predictor: 'Predictor', most_clips: int | None = None
@@ -42,6 +59,10 @@ class Classification(Task):
     def scored_labels(self, samples: Sequence[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         if 'gt_label' in samples[0]:
             yield np.array([samples[0]['gt_label']]), np.array([self.merge(samples).argmax()])
+
+    def caption(self, samples: Iterable[Sample], classes: Sequence[str]) -> str:
+        best = best_class(self.merge(samples), classes)
+        return f'predicted: {best["pred_class"]}, {best["pred_score"]:.0%}'
 
     def lines(self, answer: dict[str, Any]) -> Iterator[str]:
         yield prediction_text(answer)

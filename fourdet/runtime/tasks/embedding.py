@@ -1,4 +1,4 @@
-"""A feature vector for a recording, which is all that a pre-trained model gives."""
+"""Pre-training: a model learns without labels, and gives a feature vector for a recording."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ import numpy as np
 from fourdet.errors import FourdetError
 from fourdet.io import Recording
 
-from .base import Sample, Task
+from .base import Recipe, Sample, Task
 
 if TYPE_CHECKING:
     from ..predictor import Predictor
@@ -18,6 +18,12 @@ class Embedding(Task):
     """A video's ``[C]`` feature is the mean of its clips', at length 1."""
 
     name, prediction, output_name = 'embedding', 'feature', 'embedding'
+    config_name = 'pretraining'
+    metric = {'type': 'FeatureProbe'}
+    recipe = Recipe(
+        'pretraining.jinja', encoder_template='pretraining.jinja', most_epochs=20, is_default=True
+    )
+    picture = 'reconstruction'
 
     def from_output(self, output: np.ndarray) -> np.ndarray:
         return output

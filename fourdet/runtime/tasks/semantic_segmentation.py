@@ -12,7 +12,7 @@ from fourdet.io.paging import release_pages
 from fourdet.labels import IGNORE_LABEL, class_name
 from fourdet.transforms import PastFrames
 
-from .base import Sample, Task
+from .base import Recipe, Sample, Task
 
 if TYPE_CHECKING:
     from ..predictor import Predictor
@@ -24,6 +24,17 @@ class PointLabelling(Task):
     """A clip labels its first frame. A point that was not drawn takes the nearest one's label."""
 
     name, prediction, labelled = 'semantic-segmentation', 'pred_point_labels', 'points'
+    metric = {'type': 'SemanticSegmentation'}
+    recipe = Recipe(
+        'semantic-segmentation.jinja',
+        scan_template='lidar.jinja',
+        clip_frames=3,
+        most_points=1024,
+        fixed_ball=(0.7, 12),  # Those of the U-Net's first stage.
+        most_epochs=15,
+        is_default=True,
+    )
+    stream_policy, picture = 'points', 'point-labels'
 
     def from_output(self, output: np.ndarray) -> np.ndarray:
         return output.argmax(axis=-1)

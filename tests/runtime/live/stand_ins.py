@@ -97,10 +97,9 @@ class Given(LiveSource):
 class Recognizer:
     """An action is a run of frames with points, and its label is their number."""
 
-    def __init__(self, channels=('doppler',), task='classification'):
-        self.inferencer = SimpleNamespace(
-            reader=RecordingReader(channels=channels), spec=SimpleNamespace(task=task)
-        )
+    def __init__(self, channels=('doppler',), has_events=True):
+        self.inferencer = SimpleNamespace(reader=RecordingReader(channels=channels))
+        self.has_events = has_events
         self.pushed, self._run = [], []
 
     def push(self, frame, timestamp):

@@ -8,8 +8,8 @@ import pytest
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
 from fourdet.runtime.live import LiveSession, Replay, open_source
-from fourdet.runtime.live.backlog import Backlog
 from fourdet.runtime.live.recorder import Recorder
+from fourdet.runtime.live.session import Backlog
 from tests.runtime.live.stand_ins import PATIENCE, Given, Recognizer, radar_points
 
 FRAMES = [radar_points(count, seed) for seed, count in enumerate([0, 3, 4, 0, 0, 5, 1, 2])]
@@ -20,7 +20,7 @@ READER = RecordingReader(channels=['doppler', 'snr', 'noise'])
 def clock(monkeypatch):
     """Time stands still for the backlog and the replay, until a test moves it."""
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr('fourdet.runtime.live.backlog.time', clock)
+    monkeypatch.setattr('fourdet.runtime.live.session.time', clock)
     monkeypatch.setattr('fourdet.runtime.live.replay.time', clock)
     return clock
 

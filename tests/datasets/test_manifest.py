@@ -1,6 +1,8 @@
 import pytest
 
-from fourdet.io.manifest import is_manifest, read_manifest
+from fourdet.datasets.manifest import read_manifest
+from fourdet.io.manifest import is_manifest
+from fourdet.spec.segment import Segment
 
 
 @pytest.fixture
@@ -34,29 +36,34 @@ def read(tmp_path):
     ],
 )
 def test_intervals(read, header, cells, interval):
-    assert read(f'path;label;{header}\na;wave;{cells}').rows[0].interval == interval
+    start, end, in_frames = interval
+    timing = {'frames': range(start, end + 1)} if in_frames else {'start': start, 'end': end}
+    (row,) = read(f'path;label;{header}\na;wave;{cells}').rows
+    assert row.segment == Segment(**timing, label='wave')
 
 
 @pytest.mark.parametrize(
     ('header', 'cells', 'message'),
     [
-        ('start,end', '1:75,2:00', "'1:75' for start, which is no number or time"),
-        ('start,end', '0:01:00:12,0:01:02:00', 'no number or time'),
-        ('start,end', '12:00:05 AM,12:00:09 AM', 'no number or time'),
-        ('start (mm:ss),end (mm:ss)', '1.30,1.45', "'1.30' for start .mm:ss., which is no time"),
+        ('start,end', '1:75,2:00', "'1:75' for start"),
+        ('start,end', '0:01:00:12,0:01:02:00', '0:01:00:12'),
+        ('start,end', '12:00:05 AM,12:00:09 AM', '12:00:05 AM'),
+        ('start (mm:ss),end (mm:ss)', '1.30,1.45', "'1.30' for start .mm:ss."),
         ('start,end', '1,inf', "'inf' for end"),
         ('start,end', '"1,200","1,350"', "'1,200' for start, which is ambiguous"),
         ('start_ms,end_ms', '1.200,1.350', 'ambiguous'),
         ('start_frame,end_frame', '1.200,1.350', 'ambiguous'),
         ('start,end', '"1,5",2.5', 'one decimal mark'),
-        ('start_frame,end_frame', '0:05,0:07', 'no frame number'),
+        ('start_frame,end_frame', '0:05,0:07', "'0:05' for start_frame"),
         ('start_frame,duration', '10,0.5', 'must count frames'),
         ('start_frame,duration (s)', '10,2', 'intervals need'),
         ('start,duration', '3,-1', 'not before it'),
         ('subject,person', '1,2', "two columns for 'group': ..subject., .person.."),
         ('group', '#N/A', "line 2 has '#N/A' for group"),
         ('group', '\x1b[32manna', 'colour codes'),
-        ('notes', '"5 cm\nb,push,fine', 'line 2 opens a quote'),
+        ('notes', '"5 cm\nb,push,fine', 'quote'),
+        ('notes', 'one,two', 'line 2 has more cells'),
+        ('notes', '"two\nlines"\n\nb,,', 'line 5 has no label'),
     ],
 )
 def test_what_would_be_misread(read, header, cells, message):
@@ -70,6 +77,9 @@ def test_what_would_be_misread(read, header, cells, message):
         'File and label list\npath,label\na,wave\nb,wave',
         '"File\nname",label\ra,wave\rb,wave\r',
         'path,label\na,wave\0\n\ufeffpath,label\nb,wave\u200b',
+        'path,label\na,wave,,\n\nb,wave,,,,',
+        'path|label\na|wave\nb|wave',
+        'path label\n\n  a "wave" \n \nb wave',
         '# path label\na\twave\nb   wave\n',
         'path,notes,label,notes\na,"two\nlines",wave,\nb,,wave',
     ],
@@ -78,9 +88,19 @@ def test_tables_as_people_save_them(read, text):
     assert [(row.path, row.label) for row in read(text).rows] == [('a', 'wave'), ('b', 'wave')]
 
 
+def test_names_that_pandas_would_convert_stay_as_written(read):
+    rows = read('path,label,group\n007,NA,1.50\n1e3,None,nan').rows
+    assert [row[:4] for row in rows] == [(2, '007', 'NA', '1.50'), (3, '1e3', 'None', 'nan')]
+
+
+def test_a_header_alone_is_refused(read):
+    with pytest.raises(ValueError, match='no recordings'):
+        read('path,label')
+
+
 def test_a_duration_alone_is_no_interval(read):
     manifest = read('path,label,duration,length\na,wave,2.5,25')
-    assert manifest.rows[0].interval is None and manifest.unused_columns == ['duration', 'length']
+    assert manifest.rows[0].segment is None and manifest.unused_columns == ['duration', 'length']
 
 
 def test_a_table_of_points_is_no_manifest(tmp_path):

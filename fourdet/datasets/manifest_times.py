@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .columns import TIME_UNIT, as_seconds
+from fourdet.io.columns import TIME_UNIT, as_seconds
+from fourdet.spec.segment import Segment
 
 _UNIT = f'(_({TIME_UNIT}))?'
-SYNONYMS = {
+TIME_COLUMNS = {
     'start': rf'(t_?|time_)?(start|begin|onset)(_?time(stamp)?)?{_UNIT}',
     'end': rf'(t_?|time_)?(end|stop|offset)(_?time(stamp)?)?{_UNIT}',
     'duration': rf'(duration|dur|length|len){_UNIT}',
@@ -20,14 +21,6 @@ SYNONYMS = {
 }
 _CLOCK = re.compile(r'(?:(\d{1,3}):(?=\d\d?:))?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)')
 _MAY_BE_THOUSANDS = re.compile(r'[1-9]\d{0,2}[.,]\d{3}')
-
-
-class Interval(NamedTuple):
-    """Seconds from ``start`` to before ``end``, or frame numbers with both ends included."""
-
-    start: float
-    end: float
-    in_frames: bool
 
 
 class Cell(NamedTuple):
@@ -41,7 +34,7 @@ class Cell(NamedTuple):
         return f'line {self.line} has {self.text!r} for {self.header}'
 
 
-def interval_columns(headers: Mapping[str, str]) -> tuple[str, ...]:
+def segment_columns(headers: Mapping[str, str]) -> tuple[str, ...]:
     """Our names of the two columns that give the intervals, or none if there are no intervals.
 
     Args:
@@ -64,17 +57,17 @@ def interval_columns(headers: Mapping[str, str]) -> tuple[str, ...]:
     )
 
 
-def read_intervals(
+def read_segments(
     columns: Sequence[str], rows: Sequence[Sequence[Cell]], delimiter: str
-) -> list[Interval]:
-    """An interval for each row's cells of the two :func:`interval_columns`."""
+) -> list[Segment]:
+    """A segment without a label for each row, from its cells in the two :func:`segment_columns`."""
     in_frames, has_duration = columns[0] == 'start_frame', not columns[1].startswith('end')
     units = [cell.header for cell in rows[0]]
     if has_duration and not _time_unit(units[1]) and _time_unit(units[0]):
         units[1] = units[0]
     usually_whole = in_frames or bool(re.match('ms|milli|micro|us|n', _time_unit(units[0])))
     _require_clear_decimals([cell for row in rows for cell in row], delimiter, usually_whole)
-    intervals = []
+    segments = []
     for first, second in rows:
         if in_frames:
             start, end = _number(first), _number(second)
@@ -86,8 +79,11 @@ def read_intervals(
             end = start + end - 1 if in_frames else start + end
         if end < start:
             raise ValueError(f'line {first.line} needs a start, and an end that is not before it')
-        intervals.append(Interval(start, end, in_frames))
-    return intervals
+        if in_frames:  # A manifest includes its end_frame, and a range does not.
+            segments.append(Segment(frames=range(math.ceil(start), math.ceil(end) + 1)))
+        else:
+            segments.append(Segment(start, end))
+    return segments
 
 
 def _time_unit(header: str) -> str:
@@ -114,7 +110,7 @@ def _number(cell: Cell, expected: str = 'frame number') -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise ValueError(f'{cell}, which is no {expected}')
+        raise ValueError(f'{cell}, which is not a {expected}')
     return value
 
 
@@ -127,6 +123,6 @@ def _seconds(cell: Cell, header_with_unit: str) -> float:
     value = _number(cell, 'number or time such as 1:05.5')
     if re.search(r'mm?:ss?\b', cell.header.casefold()):
         if value:  # A spreadsheet's fraction of a day, or 1.30 for 1:30.
-            raise ValueError(f'{cell}, which is no time such as 1:05.5')
+            raise ValueError(f'{cell}, which is not a time such as 1:05.5')
         return value
     return float(as_seconds(np.array([value]), header_with_unit)[0])

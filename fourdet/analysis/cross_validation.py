@@ -132,7 +132,8 @@ def _is_classifier(model: Mapping[str, Any]) -> bool:
     """Whether a model's config is for a task that gives each video its class probabilities."""
     kind = model['type']
     kind = registered_types(MODELS).get(kind) if isinstance(kind, str) else kind
-    return hasattr(kind, 'task') and find_task(kind.task).prediction == _Predictions.field
+    task = getattr(kind, 'task', None)
+    return task is not None and find_task(task).prediction == _Predictions.field
 
 
 def _only_negatives_lack_a_group(dataset: Any) -> bool:

@@ -79,9 +79,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from fourdet.io.atomic import atomic_path
-    from fourdet.runtime.backends import import_plugins
     from fourdet.scaffold.always_on import AlwaysOn
     from fourdet.scaffold.draft import draft_config
+    from fourdet.spec.model import import_plugins
 
     out = Path(args.out).expanduser()
     if out.suffix != '.py':

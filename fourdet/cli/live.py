@@ -73,8 +73,8 @@ def _option(text: str) -> tuple[str, str]:
 
 def run(args: argparse.Namespace) -> None:
     from fourdet.io import RecordingReader
-    from fourdet.runtime.backends import import_plugins
     from fourdet.runtime.live import LiveSession, open_source
+    from fourdet.spec.model import import_plugins
 
     if not (args.model or args.record):
         raise FourdetError('Give a MODEL before the SOURCE, or --record FILE.csv, or both.')

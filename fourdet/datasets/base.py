@@ -3,7 +3,7 @@
 import copy
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +92,8 @@ class VideoDataset(Dataset, ABC):
     """The published protocol may have a person on both sides."""
     seeded_by_name: bool = False
     """Draw a test clip's points by its video's name too. Inference never does, so would differ."""
+    has_groups: bool = True
+    """It takes ``groups`` and ``exclude_groups``, so that people can be held out of training."""
     clips_together: int = 1
     """This many consecutive clips must stay in one batch. If it is over 1, wrappers refuse it."""
     _cache_root: str | Path | None = None
@@ -171,6 +173,21 @@ class VideoDataset(Dataset, ABC):
             marks['channels'] = list(names)
         return {'dataset': self.name, 'split': self.split, 'classes': list(self.classes), **marks}
 
+    @property
+    def description(self) -> str:
+        """The dataset, its split and its size, for a run's summary."""
+        plural = '' if len(self.videos) == 1 else 's'
+        return f'{self.name}{self._mark}, {self.split} split, {len(self.videos):,} video{plural}'
+
+    @property
+    def _mark(self) -> str:
+        return ' (synthetic)' if self.synthetic else ' (constructed)' if self.constructed else ''
+
+    def sample_videos(self, count: int) -> Iterator[Video]:
+        """Up to ``count`` videos, drawn the same way each time, to profile the data with."""
+        positions = np.random.default_rng(0).permutation(len(self.videos))[:count]
+        return map(self.load_video, positions.tolist())
+
     @explaining_ctrl_c()
     def prepare(self, workers: int = 1) -> np.ndarray:
         """Cache the videos that the cache lacks, so many at a time.
@@ -218,9 +235,8 @@ class VideoDataset(Dataset, ABC):
         if not len(self):
             raise FourdetError(f'No video of {self.name} has the {span} frames that a clip needs.')
         short = lengths < span
-        mark = ' (synthetic)' if self.synthetic else ' (constructed)' if self.constructed else ''
         summary = (
-            f'{self.name}{mark}, {self.split}: '
+            f'{self.name}{self._mark}, {self.split}: '
             f'{counts[~short].sum():,} clips from {(~short).sum():,} videos'
         )
         if short.any():

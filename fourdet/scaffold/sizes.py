@@ -77,6 +77,7 @@ def measure_sizes(dataset: VideoDataset, training: list[int], recipe: Recipe) ->
     typical_frames = int(np.median([n for video in videos for n in _action_lengths(video)]))
     frame_stride = max(1, round(typical_frames / 20))
     # What one clip sees depends on the labels: one frame's points, about an action, or everything.
+    span: int | None
     if any(video.point_labels is not None for video in videos):
         span, stride, examples = 1, 1, np.mean(list(map(len, videos)))
     else:

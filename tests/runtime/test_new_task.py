@@ -88,7 +88,7 @@ def test_init_and_streams_name_what_a_task_lacks(checkpoint, tmp_path, capsys):
 def lift(grade, seed):
     """A cloud that rises, and faster at a higher grade."""
     rng = np.random.default_rng([grade, seed])
-    velocity = np.array([0, -0.2 * (1 + grade), 0])
+    velocity = np.array([0, -0.15 * 3**grade, 0])
     return rng.normal([0, 0, 2], 0.1, (8, 32, 3)) + np.arange(8)[:, None, None] * velocity
 
 

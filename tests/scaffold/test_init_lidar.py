@@ -27,7 +27,7 @@ def folder(tmp_path_factory):
     (folder / 'map.csv').write_text('id,name\n10,car\n252,car\n40,road\n60,road\n50,=wall\n')
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr('fourdet.scaffold.draft.FEWEST_SCAN_POINTS', 2000)
-        patch.setattr('fourdet.scaffold.scans._TILE_POINTS', 512)
+        patch.setattr('fourdet.scaffold.sizes._TILE_POINTS', 512)
         command = ['init', folder / 'drives', '--out', folder / 'config.py']
         assert main(list(map(str, [*command, '--label-map', folder / 'map.csv']))) == 0
     options = [

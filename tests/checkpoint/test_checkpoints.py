@@ -1,4 +1,5 @@
 import argparse
+import shutil
 
 import numpy as np
 import pytest
@@ -139,6 +140,14 @@ def test_a_work_directory_serves_in_python(work_dir, tmp_path):
     model = build_model(FINETUNE)
     StrictPretrainedInit(str(work_dir), 'head')(model.head)
     assert torch.equal(model.head.logits.weight, latest['head.logits.weight'])
+
+
+def test_a_runner_resumes_its_own_work_directory(work_dir, tmp_path):
+    copy = shutil.copytree(work_dir, tmp_path / 'copy')
+    runner = Runner.from_cfg(quick_config(FINETUNE, copy, train_cfg__max_epochs=3))
+    runner._load_from, runner._resume = str(copy), True  # As the constructor's arguments set them.
+    runner.train()
+    assert runner.epoch == 3 and (copy / 'epoch_3.pth').is_file()
 
 
 def test_a_work_directory_serves_in_commands(work_dir, tmp_path, monkeypatch):

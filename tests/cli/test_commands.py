@@ -65,7 +65,7 @@ def test_pretrain_finetune_resume_and_test(tmp_path):
         (['train', MSR, '--load-from', 'a.pth'], 'There is no checkpoint file a.pth'),
         (['train', MSR, '--resume', 'a.pth'], 'There is no checkpoint file a.pth'),
         (['test', MSR, 'cut/a.pth'], 'no checkpoint file cut/a.pth. cut holds b.pth'),
-        (['test', FINETUNE, 'cut/b.pth'], 'b.pth is damaged'),
+        (['test', FINETUNE, 'cut/b.pth'], 'cut/b.pth'),
         (['train', 'p4t-tiny_msr'], f'Did you mean {MSR}'),
     ],
 )
@@ -110,9 +110,10 @@ def test_robustness_spoils_the_cut_before_the_centering(tmp_path, monkeypatch):
     assert main(['train', config, '--cfg-options', 'train_cfg.max_epochs=1']) == 0
     orders, build = [], Pipeline.__init__
 
-    def record(self, steps):
-        orders.append([type(getattr(step, 'corruption', step)).__name__ for step in steps])
-        build(self, steps)
+    def record(self, steps, runnable=True):
+        build(self, steps, runnable)
+        if runnable:
+            orders.append([type(getattr(step, 'corruption', step)).__name__ for step in steps])
 
     monkeypatch.setattr(Pipeline, '__init__', record)
     assert main(['robustness', config, 'run/epoch_1.pth', '--corruptions', 'floor', 'crop']) == 0

@@ -3,6 +3,7 @@
 DIR/gestures/<class>/<person>_<take>.csv    one action a file
 DIR/sessions/<person>.npz, labels.csv       several actions a file, with their intervals
 DIR/drives/<scene>/<frame>.ply              coloured points with a label each
+DIR/room.npz                                a person on a floor, in front of a wall
 """
 
 import csv
@@ -14,6 +15,7 @@ import numpy as np
 from plyfile import PlyData, PlyElement
 
 from fourdet.datasets import SyntheticFigures, SyntheticScenes
+from fourdet.simulation import Body, Camera, Take, invent_action, perform
 from fourdet.transforms import SpreadFrames
 
 PEOPLE, SCENES, POINTS, FPS = 6, 12, 128, 15
@@ -57,6 +59,20 @@ def write_scenes(root: Path) -> None:
             PlyData([PlyElement.describe(vertices, 'vertex')]).write(folder / f'{frame}.ply')
 
 
+def write_room(root: Path) -> None:
+    rng, camera = np.random.default_rng(0), Camera(distance=3.0, aim=1.0, pixel=0.02)
+    person = Take(perform(invent_action(rng), rng), Body.draw(rng), camera).record().video
+    # The camera is one metre above the floor, and y points down.
+    across, step = np.arange(-1.5, 1.5, 0.03), 0.03
+    floor = [(x, 1.0, z) for x in across for z in np.arange(2.0, 4.0, step)]
+    wall = [(x, y, 4.0) for x in across for y in np.arange(-1.2, 1.0, step)]
+    room = np.float32(floor + wall)
+    frames = [np.concatenate([points, room]) for points in person]
+    numbers = np.arange(len(frames)).repeat([len(frame) for frame in frames])
+    np.savez(root / 'room.npz', points=np.concatenate(frames), frame=numbers, time=numbers / FPS)
+
+
 if __name__ == '__main__':
     write_figures(Path(sys.argv[1]))
     write_scenes(Path(sys.argv[1]))
+    write_room(Path(sys.argv[1]))

@@ -20,28 +20,31 @@ fi
 # Exported with the caller's environment, which has the extra onnx.
 (cd "$root" && python -m tests.runtime.robot write "$scratch/exported" >"$scratch/log")
 unset PYTHONPATH FOURDET_CONFIGS
-python -m venv robot
-robot/bin/python -m pip install -q --no-compile --no-deps "${1:-$(echo dist/*.whl)}"
-robot/bin/python -m pip install -q --no-compile --no-warn-conflicts numpy scipy onnxruntime
+# The caller's pip serves both environments, which saves installing and compiling one for each.
+pip=("$(command -v python)" -m pip -q --disable-pip-version-check --python)
+python -m venv --without-pip robot
+"${pip[@]}" robot install --no-compile --no-deps "${1:-$(echo dist/*.whl)}"
+"${pip[@]}" robot install --no-compile --no-warn-conflicts numpy scipy onnxruntime
 robot/bin/python -I "$root/tests/runtime/robot.py" check exported
 
 torch_packages=$(python -c 'import pathlib, torch; print(pathlib.Path(torch.__file__).parents[1])')
-python -m venv env
+python -m venv --without-pip env
 source env/bin/activate
 packages=$(python -c 'import site; print(site.getsitepackages()[0])')
 for part in "$torch_packages"/{torch,torch-*.dist-info,torchgen,functorch,nvidia*,triton*,cuda*}; do
     if [ -e "$part" ]; then ln -s "$part" "$packages"; fi
 done
-python -m pip install -q --no-compile "${1:-$(echo dist/*.whl)}"
+"${pip[@]}" env install --no-compile "${1:-$(echo dist/*.whl)}"
 
 export FOURDET_CACHE=$scratch/cache
 short=(--cfg-options train_cfg.max_epochs=1 train_dataloader.sampler.steps_per_epoch=4)
 fourdet train demo/p4t-tiny_figures_pretrain --work-dir pre --no-validate "${short[@]}" >log
-fourdet train demo/p4t-tiny_figures_finetune --work-dir fine --load-from pre/epoch_1.pth "${short[@]}" >log
+fourdet train demo/p4t-tiny_figures_finetune --work-dir fine --load-from pre "${short[@]}" >log
 python - <<'END'
 import importlib.util, pathlib, sys, fourdet, numpy, PIL.Image, pypcd4
 
 assert pathlib.Path(fourdet.__file__).is_relative_to(sys.prefix), fourdet.__file__
+assert pathlib.Path(fourdet.__file__).with_name('py.typed').is_file()
 assert not importlib.util.find_spec('cv2'), 'A dependency brings OpenCV.'
 pathlib.Path('depth').mkdir()
 for frame in range(4):
@@ -51,7 +54,7 @@ for take in ('a/1', 'a/2', 'b/1', 'b/2'):
     for frame in range(4):
         pypcd4.PointCloud.from_xyz_points(numpy.random.rand(99, 3)).save(f'data/{take}/{frame}.pcd')
 END
-fourdet infer fine/epoch_1.pth data/a/1 --insist --json | python -c 'import json, sys; json.load(sys.stdin)[0]["pred_class"]'
+fourdet infer fine data/a/1 --insist --json | python -c 'import json, sys; json.load(sys.stdin)[0]["pred_class"]'
 fourdet infer msr depth --intrinsics 30,30,16,12 --insist >log 2>&1
 fourdet embed uni4d_msr data/a/1 --insist --out features.npz >log 2>&1
 fourdet init data --out my.py >log
@@ -65,9 +68,17 @@ if [ $# -eq 0 ] && [ -e "$root/.git" ]; then
     git -C fourdet-main init -q
     git -C fourdet-main add -A
     git -C fourdet-main -c user.name=check -c user.email=check@example.org commit -qm Source
+    cp -a "$packages/fourdet" from_wheel
     for source in "$scratch/source.zip" "git+file://$scratch/fourdet-main"; do
-        python -m pip uninstall -qy fourdet
-        python -m pip install -q --no-compile --no-deps "$source"
+        "${pip[@]}" env uninstall -y fourdet
+        "${pip[@]}" env install --no-compile --no-deps "$source"
+        # The wheel's files have passed above, and running them again would compile every kernel
+        # again. The files differ if the checkout has changes that are not committed.
+        if diff -rq -x __pycache__ from_wheel "$packages/fourdet"; then
+            fourdet --version >log
+            echo "An installation from $source has the same files as the wheel."
+            continue
+        fi
         fourdet train demo/p4t-tiny_figures_finetune --work-dir again --no-validate "${short[@]}" >log
         fourdet infer msr depth --intrinsics 30,30,16,12 --insist >log 2>&1
         rm -r again

@@ -1,10 +1,9 @@
-"""The commands of docs/board.md, with a synthetic board on a pseudo-terminal."""
+"""The radar example of docs/live.md, with a synthetic board on a pseudo-terminal."""
 
 import json
 import os
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +67,8 @@ def with_board(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.filterwarnings('ignore:In the stream')
 def test_the_page_leads_from_recording_to_events(with_board, capsys):
-    blocks = re.findall(r'```bash\n(.*?)```', (ROOT / 'docs/board.md').read_text(), re.S)
+    _, section = (ROOT / 'docs/live.md').read_text('utf-8').split('## From a radar board')
+    blocks = re.findall(r'```sh\n(.*?)```', section, re.S)
     gesture, day, *steps, last = ''.join(blocks).splitlines()
     for person in 'p1', 'p2', 'p3':
         for motion in 'push', 'lift':
@@ -76,9 +76,7 @@ def test_the_page_leads_from_recording_to_events(with_board, capsys):
         with_board(day.replace('p1', person), ['day'] * 5)
     for command in steps:
         words = shlex.split(command)
-        if words[0] != 'fourdet':
-            subprocess.run(command, shell=True, check=True)
-        elif words[1] == 'live':
+        if words[1] == 'live':
             with_board(command, ['wave'] * 5)
         elif words[1] == 'calibrate':  # These negatives last seconds, and not hours.
             assert main([*words[1:], '--false-alarms', '1000']) == 0

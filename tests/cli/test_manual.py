@@ -19,16 +19,23 @@ from plyfile import PlyData
 from fourdet.apis import Inferencer, StreamingRecognizer
 from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
+from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError
+from fourdet.registry import DATASETS
 from tests.helpers import ROOT, Marker, run
 from tests.recordings import write_ply
 
 pytestmark = pytest.mark.slow
-PAGES = ('getting_started', 'own_data', 'few_labels', 'configs', 'deployment')
+# In this order, since later pages use what earlier ones have made. The examples of the other pages
+# run in tests/test_project.py, test_tools.py and test_picture_commands.py.
+PAGES = (
+    *('getting_started', 'own_data', 'pretraining', 'training', 'scenes', 'inference', 'live'),
+    *('datasets', 'api'),
+)
 # Only the first classifier has to learn.
 EPOCHS, SHORT = ['train_cfg.max_epochs=5'], ['train_cfg.max_epochs=1']
 EPOCHS += ['train_dataloader.sampler.steps_per_epoch=20']
-SHORT += ['train_dataloader.sampler.steps_per_epoch=8']
+SHORT += ['train_dataloader.sampler.steps_per_epoch=4']
 
 
 def fourdet(*words):
@@ -38,43 +45,55 @@ def fourdet(*words):
 
 
 def last(name):
-    return Path(f'work_dirs/{name}/last_checkpoint').read_text().strip()
+    return f'work_dirs/{name}'
 
 
 def follow(line):
-    line = re.sub(r'\$\(cat work_dirs/(\w+)/last_checkpoint\)', lambda m: last(m[1]), line)
     program, *words = shlex.split(line)
-    if program == 'cp':
-        return shutil.copy(*words)
     if program == 'python':
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, 'argv', words)
             return runpy.run_path(str(ROOT / words[0]), run_name='__main__')
+    assert program == 'fourdet', line
     if words[0] == 'train':
         words += ['--cfg-options', *(EPOCHS if words[1:] == ['my.py'] else SHORT)]
     return fourdet(*words)
 
 
+def execute(code, variables):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        exec(code, variables)
+    return output.getvalue()
+
+
 @pytest.fixture(scope='module')
 def manual(tmp_path_factory):
     """The folder after all of the pages' code has run, and what each piece printed."""
-    folder, printed, variables = tmp_path_factory.mktemp('manual'), {}, {}
+    folder, printed = tmp_path_factory.mktemp('manual'), {}
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setattr('mmengine.device.utils.DEVICE', 'cpu')
         for page in PAGES:
-            text = (ROOT / f'docs/{page}.md').read_text()
+            text, variables = (ROOT / f'docs/{page}.md').read_text('utf-8'), {}
             for language, code in re.findall(r'```(bash|python)\n(.*?)```', text, re.DOTALL):
                 if language == 'bash':
-                    printed |= {line: follow(line) for line in code.splitlines()}
+                    lines = [line for line in code.splitlines() if line not in printed]
+                    printed |= {line: follow(line) for line in lines}
                 elif name := re.match(r'# (\w+\.py)\n', code):
                     Path(name[1]).write_text(code)
                 elif "'my.onnx'" in code:
                     code += 'import sys; assert not {"torch", "mmengine"} & sys.modules.keys()'
                     printed['onnx'] = run(sys.executable, '-c', code)
                 else:
-                    exec(code, variables)
+                    printed[code] = execute(code, variables)
+        shutil.copy(Path('work_dirs/my/last_checkpoint').read_text().strip(), 'my.pth')
     return folder, printed
+
+
+def printed_by(manual, words):
+    """What the one example with these words printed."""
+    (output,) = (output for code, output in manual[1].items() if words in code)
+    return output
 
 
 @pytest.fixture(autouse=True)
@@ -89,6 +108,31 @@ def table(path):
 def actions_of(person):
     rows = [row for row in table('recordings/sessions/labels.csv') if row['group'] == person]
     return [(row['label'], int(row['start_frame']), int(row['end_frame'])) for row in rows]
+
+
+@pytest.mark.parametrize('name', ['clustered.py', 'held_out.py', 'gentle.py'])
+def test_the_configs_that_no_command_uses_set_up(name):
+    runner = Runner.from_cfg(load_config(name))
+    hooks = {type(hook).__name__ for hook in runner.hooks}
+    if name == 'held_out.py':
+        assert runner.cfg.val_dataloader.dataset.groups == [2, 5]
+    elif name == 'clustered.py':
+        assert {'ClusterHook', 'MomentumHook'} <= hooks
+    else:
+        groups = runner.build_optim_wrapper(runner.cfg.optim_wrapper).optimizer.param_groups
+        assert 'EMAHook' in hooks and len({group['lr'] for group in groups}) > 2
+
+
+def test_the_room_has_one_subject(manual):
+    assert len(np.load('subjects.npz')['features']) == 1
+    assert len(printed_by(manual, 'find_subjects(video)').splitlines()) == 1
+
+
+def test_the_live_examples_report_actions(manual):
+    events = list(map(json.loads, printed_by(manual, 'fourdet live').splitlines()))
+    classes = {label for label, _, _ in actions_of('p6')}
+    assert events and {event['pred_class'] for event in events} <= classes
+    assert printed_by(manual, 'recognizer.push').startswith(tuple(classes))
 
 
 def test_infer_gives_the_accuracy_of_test():
@@ -158,9 +202,6 @@ def test_segments_cover_the_recording():
 
 
 def test_every_point_gets_the_label_that_test_scores(tmp_path):
-    from fourdet.engine import load_config
-    from fourdet.registry import DATASETS
-
     scenes = [
         v.path for v in DATASETS.build(load_config('scenes.py').test_dataloader.dataset).videos
     ]

@@ -85,10 +85,10 @@ plugins:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             docstring_section_style: list
             extensions: [tools/docs_site/docstrings.py]
-            filters: ['!^_']
+            filters: ['!^_', '^__call__$']
             merge_init_into_class: true
             separate_signature: true
             show_signature_annotations: true
             show_root_full_path: false
-            show_root_toc_entry: true
+            show_root_toc_entry: false
             show_source: false

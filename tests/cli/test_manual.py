@@ -115,7 +115,7 @@ def test_the_configs_that_no_command_uses_set_up(name):
     runner = Runner.from_cfg(load_config(name))
     hooks = {type(hook).__name__ for hook in runner.hooks}
     if name == 'held_out.py':
-        assert runner.cfg.val_dataloader.dataset.groups == [2, 5]
+        assert runner.cfg.validation.groups == [2, 5]
     elif name == 'clustered.py':
         assert {'ClusterHook', 'MomentumHook'} <= hooks
     else:

@@ -19,10 +19,10 @@ ROOT = Path(__file__).resolve().parents[2]
 LINK = re.compile(r'(?<=\]\()[\w./-]+(?=[#)])')
 PUBLIC_NAME = re.compile(r'`(fourdet(?:\.\w+){2,})`')
 PACKAGES = [
-    *('apis', 'runtime', 'runtime.live', 'io', 'scene', 'simulation', 'datasets', 'transforms'),
-    *('structures', 'models', 'models.embedders', 'models.backbones', 'models.necks'),
-    *('models.heads', 'models.losses', 'models.masks', 'models.layers', 'ops', 'engine'),
-    *('engine.hooks', 'evaluation', 'visualization', 'errors'),
+    *('apis', 'runtime', 'runtime.tasks', 'runtime.live', 'io', 'scene', 'simulation', 'datasets'),
+    *('transforms', 'structures', 'models', 'models.embedders', 'models.backbones'),
+    *('models.necks', 'models.heads', 'models.losses', 'models.masks', 'models.layers', 'ops'),
+    *('engine', 'engine.hooks', 'evaluation', 'visualization', 'errors'),
 ]
 # fourdet.transforms imports this name on demand, which a reading of the source cannot follow.
 ALSO_DOCUMENTED = {'transforms': 'fourdet.datasets.packing.PackClip'}

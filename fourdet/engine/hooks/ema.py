@@ -67,7 +67,7 @@ class EMAHook(mmengine.hooks.EMAHook):
 def resume_average(runner: 'Runner', checkpoint: Checkpoint, path: str) -> None:
     """Put the trained weights back in a checkpoint's ``state_dict``, and give the hook its own."""
     hook = next((h for h in runner.hooks if isinstance(h, mmengine.hooks.EMAHook)), None)
-    stored = checkpoint.training and checkpoint.training.ema_weights
+    stored = checkpoint.training.ema_weights if checkpoint.training else None
     if stored is None or not isinstance(hook, EMAHook | None):  # Others do so themselves.
         return
     if not (are_weights(stored) and 'steps' in stored and stored['steps'].ndim == 0):

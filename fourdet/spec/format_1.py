@@ -64,7 +64,7 @@ MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
 
 DATA_DEFAULTS: dict[str, dict[str, Any]] = {
     'WindowFrames': {'stride': 1, 'step': 1, 'short_videos': 'stretch', 'cover': False},
-    'SpreadFrames': {'num_clips': 1, 'trim': 0.0, 'warp': 1.0},
+    'SpreadFrames': {'num_clips': 1, 'trim': 0.0, 'warp': 1.0, 'follow_motion': 0.0},
     'PastFrames': {'interval': None, 'views': 1},
     'PartialAction': {'most': 0.3, 'probability': 0.05},
     'EmptyFrames': {'most': 0.3, 'probability': 0.3},

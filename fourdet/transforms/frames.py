@@ -2,16 +2,24 @@
 
 from abc import abstractmethod
 from functools import cached_property
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 
 from fourdet.errors import FourdetError
+from fourdet.io import Video
 
 from .clip_data import ClipData
 from .step import Step, register_step
 
 _QUARTERS = np.linspace(0, 1, 5)
+
+# Motion is measured on at most so many frames, by the subject's extent along 13 axes: those through
+# a cube's faces, edges and corners. The few outermost points do not count, since they may be stray.
+_MEASURED_FRAMES, _MEASURED_POINTS, _IGNORED_POINTS = 64, 256, 3
+_AXES = np.array(list(product((-1, 0, 1), repeat=3))[:13], np.float32)
+_AXES /= np.linalg.norm(_AXES, axis=1, keepdims=True)
 
 
 def _require_positive(**settings: int) -> None:
@@ -124,9 +132,28 @@ class WindowFrames(FrameSampler):
         return start + self.stride * np.arange(self.num_frames)
 
 
+def _motion_by_frame(video: Video) -> np.ndarray:
+    """Return how fast the outline changes in each frame, as ``[frames]`` values of mean 1."""
+    spaced = np.linspace(0, len(video) - 1, min(len(video), _MEASURED_FRAMES)).round().astype(int)
+    frames = {index: frame for index in spaced.tolist() if len(frame := video[index])}
+    if len(frames) < 2:
+        return np.ones(len(video))
+    rows = np.arange(_MEASURED_POINTS)
+    points = np.stack(
+        [f.take(rows * len(f) // _MEASURED_POINTS, 0)[:, :3] for f in frames.values()]
+    )
+    along_axes = np.sort(_AXES @ points.transpose(0, 2, 1))
+    extents = along_axes[..., [_IGNORED_POINTS, -1 - _IGNORED_POINTS]].reshape(len(frames), -1)
+    indices = np.array(list(frames))
+    speeds = np.linalg.norm(np.diff(extents, axis=0), axis=1) / np.diff(indices)
+    speeds = np.convolve(np.pad(speeds, 1, 'edge'), [0.25, 0.5, 0.25], 'valid')
+    motion = np.interp(np.arange(len(video)), (indices[:-1] + indices[1:]) / 2, speeds)
+    return motion / motion.mean() if motion.mean() > 0 else np.ones(len(video))
+
+
 @register_step
 class SpreadFrames(FrameSampler):
-    """Take evenly spaced frames from the whole video. A short video has its frames repeated.
+    """Spread a clip's frames over the whole video. A short video has its frames repeated.
 
     This is a frame sampler, so it comes first and adds the fields listed in ``FrameSampler``.
 
@@ -137,6 +164,9 @@ class SpreadFrames(FrameSampler):
         trim: The largest fraction of the video to leave out at each end. The amounts are random.
         warp: Vary the pace at random. Each quarter of the clip plays up to this many times faster
             or slower, while the clip still covers the same part of the video.
+        follow_motion: The share of the frames to place where the subject moves. The others are
+            evenly spaced in time. Pauses then take up little of the clip, and slow and quick
+            performers look more alike. It needs dense frames, such as a depth camera's.
 
     Example:
         >>> SpreadFrames(num_frames=4).choose(40, clip_index=0, rng=np.random.default_rng())
@@ -144,27 +174,47 @@ class SpreadFrames(FrameSampler):
     """
 
     def __init__(
-        self, num_frames: int, num_clips: int = 1, trim: float = 0.0, warp: float = 1.0
+        self,
+        num_frames: int,
+        num_clips: int = 1,
+        trim: float = 0.0,
+        warp: float = 1.0,
+        follow_motion: float = 0.0,
     ) -> None:
         _require_positive(num_frames=num_frames, num_clips=num_clips)
         if not 0 <= trim < 0.5:
             raise FourdetError(f'trim must be at least 0 and below 0.5, got {trim}.')
         if warp < 1:
             raise FourdetError(f'warp must be at least 1, got {warp}.')
+        if not 0 <= follow_motion <= 1:
+            raise FourdetError(f'follow_motion must be between 0 and 1, got {follow_motion}.')
         self.num_frames = self.span = num_frames
         self.num_clips, self.trim, self.warp = num_clips, trim, warp
+        self.follow_motion = follow_motion
 
     def count_clips(self, length: int) -> int:
         return self.num_clips
 
     def choose(self, length: int, clip_index: int, rng: np.random.Generator) -> np.ndarray:
+        return (length * self._places(clip_index, rng)).astype(np.int64)
+
+    def apply(self, clip: ClipData) -> None:
+        if not self.follow_motion:
+            return super().apply(clip)
+        weights = self.follow_motion * _motion_by_frame(clip.video) + 1 - self.follow_motion
+        ends = weights.cumsum()
+        places = ends[-1] * self._places(clip.clip_index, clip.rng)
+        self.take(clip, np.searchsorted(ends, places, side='right'))
+
+    def _places(self, clip_index: int, rng: np.random.Generator) -> np.ndarray:
+        """Return where the ``[T]`` frames of a clip lie in the video, from 0 to below 1."""
         head, tail = rng.uniform(0, self.trim, 2)
         progress = (np.arange(self.span) + (clip_index + 0.5) / self.num_clips) / self.span
         if self.warp > 1:
             ends = np.zeros(5)
             ends[1:] = (self.warp ** rng.uniform(-1, 1, 4)).cumsum()
             progress = np.interp(progress, _QUARTERS, ends / ends[-1])
-        return (length * (head + progress * (1 - head - tail))).astype(np.int64)
+        return head + progress * (1 - head - tail)
 
 
 @register_step

@@ -4,6 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from fourdet import transforms
 from fourdet.errors import FourdetError
+from fourdet.io import Video
 
 RNG = np.random.default_rng(0)
 
@@ -40,6 +41,38 @@ def test_warp_varies_the_pace_and_keeps_the_order_and_span():
     steps = np.diff(chosen)
     assert steps.min() > 0 and chosen[:, 0].max() < 200 and 39_800 < chosen[:, -1].min() < 40_000
     assert 3 < (steps.max(axis=1) / steps.min(axis=1)).max() < 4.1
+
+
+def waving(length, moves, scale=1.0):
+    """A still ball with a small hand, which moves sideways only during the frames ``moves``."""
+    rng, frames = np.random.default_rng(0), []
+    for reach in np.interp(np.arange(length), moves, [1, 3]):
+        body, hand = rng.normal(size=(1900, 3)), rng.normal([reach, 0, 0], 0.02, (100, 3))
+        body /= np.linalg.norm(body, axis=1, keepdims=True)
+        frames.append(scale * np.concatenate([body, hand]).astype(np.float32))
+    return frames
+
+
+def followed(frames, **settings):
+    step = transforms.SpreadFrames(20, **{'follow_motion': 0.8, **settings})
+    return apply(step, video=Video.from_frames(frames, fps=15), clip_index=0).frame_indices
+
+
+@pytest.mark.parametrize('length', [60, 600])
+def test_following_motion_spends_fewer_frames_on_pauses(length):
+    start, stop = 0.7 * length, 0.8 * length
+    frames = waving(length, [start, stop])
+    evenly, following = followed(frames, follow_motion=0), followed(frames)
+    assert ((evenly >= start) & (evenly <= stop)).sum() == 2
+    assert ((following >= start) & (following <= stop)).sum() >= 5
+    assert (np.diff(following) >= 0).all() and following[0] < length / 10
+    assert following.tolist() == followed(waving(length, [start, stop], scale=1024)).tolist()
+
+
+@pytest.mark.parametrize('sizes', [[9], [0, 9, 0], [9] * 40, [9, 0, 0, 9] * 10])
+def test_without_motion_to_follow_the_frames_are_evenly_spaced(sizes):
+    frames = [np.ones((size, 3), np.float32) for size in sizes]
+    assert followed(frames).tolist() == followed(frames, follow_motion=0).tolist()
 
 
 def test_temporal_stride_keeps_true_times():

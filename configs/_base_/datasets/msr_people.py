@@ -7,7 +7,14 @@ train_dataloader = dict(
         type='MSRAction3D',
         split='train',
         pipeline=[
-            dict(type='SpreadFrames', num_frames=20, num_clips=4, trim=0.22, warp=1.8),
+            dict(
+                type='SpreadFrames',
+                num_frames=20,
+                num_clips=4,
+                trim=0.12,
+                warp=1.8,
+                follow_motion=0.8,
+            ),
             *sampling,
             dict(type='RandomScale', low=0.7, high=1.3),
             dict(type='RandomRotate', degrees=[10, 27, 9]),
@@ -25,7 +32,7 @@ test_dataloader = dict(
         split='test',
         test_mode=True,
         pipeline=[
-            dict(type='SpreadFrames', num_frames=20, num_clips=5),
+            dict(type='SpreadFrames', num_frames=20, num_clips=5, follow_motion=0.8),
             *sampling,
             dict(type='PackClip'),
         ],

@@ -13,9 +13,10 @@ from fourdet.checks.learned import THRESHOLD, Source
 from fourdet.datasets.catalog import Entry
 from fourdet.datasets.intervals import frames_in_intervals
 from fourdet.errors import FourdetError
-from fourdet.evaluation.events import Action, Event, EventTally
+from fourdet.evaluation.events import EventTally
 from fourdet.evaluation.idle_time import IdleClock
 from fourdet.io import Recording, RecordingReader
+from fourdet.io.clock import typical_step
 from fourdet.io.sources import reading
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
@@ -24,6 +25,7 @@ from fourdet.runtime.screening import has_model_bounds
 from fourdet.runtime.streaming.policy import Answer
 from fourdet.runtime.subjects import unthinned
 from fourdet.spec.calibration import Calibration
+from fourdet.spec.segment import Segment, end_of_frame
 
 from .enrollment.known import sample_to_store
 from .progress import with_progress
@@ -53,9 +55,9 @@ def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> E
             actions = list(actions_in(recording, entry, reader, classes))
         seconds = 0.0 if actions else clock.seconds(recording.video)
         checks: list[Answer] = []
-        events = list(_events_in(recording, recognizer, checks))
+        answers = list(recognizer.replay(recording, checks))
         _require_answers(entry, checks)
-        tally.add(events, actions, seconds)
+        tally.add(list(map(_event, answers)), actions, seconds, _given_at(answers, recording))
     return tally
 
 
@@ -85,8 +87,7 @@ def write_calibrated(
 
 
 def _require_known_labels(entry: Entry, classes: Sequence[str]) -> None:
-    labels: list[str | None] = [name for _, name in entry.intervals]
-    for label in labels or [entry.label]:
+    for label in entry.labels or [entry.label]:
         if label != NO_ACTION and label not in list(map(str, classes)):
             fault = 'no label' if label is None else f'the label {label!r}'
             raise FourdetError(
@@ -119,11 +120,14 @@ def _require_fitting_bounds(
 
 def actions_in(
     recording: Recording, entry: Entry, reader: RecordingReader, classes: Sequence[str]
-) -> Iterator[Action]:
-    """A manifest's intervals, or else each stretch between pauses with the recording's label."""
-    if entry.intervals:
-        places = frames_in_intervals(recording, [interval for interval, _ in entry.intervals])
-        named = [(x, np.flatnonzero(places == n)) for n, (_, x) in enumerate(entry.intervals)]
+) -> Iterator[Segment]:
+    """A manifest's intervals, or else each stretch between pauses with the recording's label.
+
+    Each segment's ``frames`` are positions in the recording's video.
+    """
+    if entry.segments:
+        places = frames_in_intervals(recording, entry.segments)
+        named = [(x, np.flatnonzero(places == n)) for n, x in enumerate(entry.labels)]
     elif entry.label == NO_ACTION:
         return
     else:
@@ -133,12 +137,17 @@ def actions_in(
     times, names = recording.video.timestamps, list(map(str, classes))
     for name, frames in named:
         if name != NO_ACTION and len(frames):
-            yield Action(names.index(name), times[frames[0]], times[frames[-1]])
+            first, last = int(frames[0]), int(frames[-1])
+            start, end = times[first] - times[0], end_of_frame(times, last) - times[0]
+            yield Segment(start, end, range(first, last + 1), names.index(name))
 
 
-def _events_in(
-    recording: Recording, recognizer: StreamingRecognizer, checks: list[Answer]
-) -> Iterator[Event]:
-    for answer in recognizer.replay(recording, checks):
-        start, end = answer['start'], answer['end']
-        yield Event(answer['pred_label'], start, end, answer['pred_score'], answer['given_at'])
+def _event(answer: Answer) -> Segment:
+    start, end = answer['start'], answer['end']
+    return Segment(start, end, label=answer['pred_label'], score=answer['pred_score'])
+
+
+def _given_at(answers: Sequence[Answer], recording: Recording) -> list[float | None]:
+    """When each answer came: at the end of the frame that brought it, as a segment ends."""
+    step = typical_step(recording.video.timestamps)
+    return [None if x['given_at'] is None else x['given_at'] + step for x in answers]

@@ -191,13 +191,13 @@ def _show(inferencer: Any, result: dict, path: Path, vertical: str | None) -> No
 
     task, classes, title = inferencer.predictor.task, inferencer.spec.classes, result['input']
     title += _mark(result)
-    if task.labelled == 'frames':
+    if task.picture == 'timeline':
         return plot_timeline(result['pred_frame_labels'], path, classes=classes, title=title)
     if inferencer.predictor.is_tiled:
         return _show_from_above(inferencer, result, path, vertical)
     recording = inferencer.read_again(result)
     video, labels = recording.video, None
-    if task.labelled == 'points':
+    if task.picture == 'point-labels':
         frames = enumerate(result['pred_point_labels'])
         labels = [every[recording.input_rows[video.rows(frame)]] for frame, every in frames]
     else:

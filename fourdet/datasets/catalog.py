@@ -32,11 +32,6 @@ class Entry:
     track: int | None = None
 
     @property
-    def intervals(self) -> list[tuple[Segment, str]]:
-        """Each of the manifest's segments, with its label."""
-        return [(segment, segment.label) for segment in self.segments]
-
-    @property
     def labels(self) -> list[str]:
         """The label of each of its segments, or else its own label, if it has one."""
         own = [] if self.label is None else [self.label]

@@ -1,36 +1,18 @@
 """Scores of a stream's events: actions found, wrong labels, doubles, false alarms and delay."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaincinv
 
+from fourdet.spec.segment import Segment
+
 CONFIDENCE = 0.95
 """Of the upper bound on the rate of false alarms."""
+# Answers round their times, so segments that only touch may seem to overlap by this much.
+_ROUNDING = 1e-5
 _ERRORS = ('wrong_labels', 'doubles', 'unmatched')
-
-
-class Action(NamedTuple):
-    """What really happened, with the seconds of its first and last frame."""
-
-    label: int
-    start: float
-    end: float
-
-
-class Event(NamedTuple):
-    """A stream's final answer, with the seconds of its first and last frame.
-
-    Attributes:
-        given_at: The time of the frame that brought it, or None if the recording's end did.
-    """
-
-    label: int
-    start: float
-    end: float
-    score: float
-    given_at: float | None
 
 
 class EventTally:
@@ -46,27 +28,39 @@ class EventTally:
         self._scores: dict[str, list[float]] = {x: [] for x in ('found', *_ERRORS, 'false_alarms')}
         self._delays: list[tuple[float, float]] = []
 
-    def add(self, events: Sequence[Event], actions: Sequence[Action], seconds: float) -> None:
-        """Count one recording that lasts so many seconds."""
+    def add(
+        self,
+        events: Sequence[Segment],
+        actions: Sequence[Segment],
+        seconds: float,
+        given_at: Sequence[float | None] | None = None,
+    ) -> None:
+        """Count one recording that lasts so many seconds.
+
+        Args:
+            events, actions: What the stream reported, and what really happened.
+            given_at: When the stream gave each event, or None if only the recording's end did.
+        """
         self.actions += len(actions)
         if not actions:
             self.hours += seconds / 3600
             self._scores['false_alarms'] += [event.score for event in events]
             return
-        labels, starts, ends = np.array(actions).T
+        labels, starts, ends = np.array([(x.label, x.start, x.end) for x in actions]).T
         found = set()
-        for event in sorted(events, key=lambda event: -event.score):
+        timed = zip(events, given_at or [None] * len(events), strict=True)
+        for event, time in sorted(timed, key=lambda pair: -pair[0].score):
             overlaps = np.minimum(ends, event.end) - np.maximum(starts, event.start)
-            alike = np.flatnonzero((overlaps >= 0) & (labels == event.label))
+            alike = np.flatnonzero((overlaps > _ROUNDING) & (labels == event.label))
             if not len(alike):
-                outcome = 'wrong_labels' if overlaps.max() >= 0 else 'unmatched'
+                outcome = 'wrong_labels' if overlaps.max() > _ROUNDING else 'unmatched'
             elif (place := alike[overlaps[alike].argmax()]) in found:
                 outcome = 'doubles'
             else:
                 outcome = 'found'
                 found.add(place)
-                if event.given_at is not None:
-                    self._delays.append((event.score, float(event.given_at - ends[place])))
+                if time is not None:
+                    self._delays.append((event.score, float(time - ends[place])))
             self._scores[outcome].append(event.score)
 
     def at(self, min_score: float) -> dict[str, Any]:

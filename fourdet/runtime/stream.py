@@ -160,8 +160,8 @@ class StreamingRecognizer:
     def replay(self, recording: Recording, checks: list[Answer] | None = None) -> Iterator[Answer]:
         """The final answers for a recording from ``inferencer.reader``, after a :meth:`reset`.
 
-        Their times are on the recording's own clock. Each also has ``given_at``: the time of the
-        frame that brought it, or None if only the recording's end did.
+        Each also has ``given_at``: the seconds from the first frame to the one that brought the
+        answer, or None if only the recording's end did.
 
         Args:
             checks: Gets the ``warnings`` and ``refused`` of each stretch that is checked.
@@ -171,7 +171,7 @@ class StreamingRecognizer:
         self._policy.guesses, self._preparer.origin = False, recording.origin
         for frame in recorded_frames(recording, self.inferencer.reader, self.delay):
             if (answer := self._policy.take(frame))['final']:
-                yield answer | {'given_at': frame.time}
+                yield answer | {'given_at': frame.time - frame.time_origin}
         yield from (answer | {'given_at': None} for answer in self.finish())
         self.reset()
 

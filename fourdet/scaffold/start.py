@@ -10,6 +10,7 @@ from fourdet.checkpoint.sources import shipped_weights
 from fourdet.checks.orientation import Fit, axes_of
 from fourdet.checks.profile import shapes_of
 from fourdet.datasets import Recordings
+from fourdet.datasets.labelling import VideoLabels
 from fourdet.io.columns import RGB
 from fourdet.io.settings import flag
 
@@ -61,7 +62,7 @@ class Start:
                 turn = fit.rotation
                 self._take_axes(fit)
         self.report += encoder.adapt(self.sizes)
-        if self.dataset.task == 'classification':
+        if isinstance(self.dataset.labelling, VideoLabels):
             self.report += encoder.probe(self.dataset, self.training, turn).remarks()
 
     def by_default(self) -> Encoder | None:
@@ -100,7 +101,7 @@ class Start:
     def _judge(self, encoder: Encoder, fit: Fit) -> tuple[bool, str]:
         """Whether to start from the encoder, and why. A measurement beats the subject's looks."""
         unmeasured = 'there are no labels to measure its gain with'
-        if self.dataset.task == 'classification':
+        if isinstance(self.dataset.labelling, VideoLabels):
             probe = encoder.probe(self.dataset, self.training, fit.rotation, _ENOUGH_PROBED)
             if probe.videos:
                 standard_error = (probe.untrained * (100 - probe.untrained) / probe.videos) ** 0.5

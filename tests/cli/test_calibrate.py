@@ -118,6 +118,19 @@ def test_files_without_empty_frames_are_cut_at_their_pauses(folder, tmp_path):
     assert [x['given_at'] - x['end'] for x in replayed] == pytest.approx([0.4] * 3)
 
 
+def test_a_recordings_clock_does_not_change_its_events(folder):
+    stream = StreamingRecognizer(folder / 'model.pth', min_score=0, pause=0.75)
+    frames, spans = gestures(2), []
+    for first in 0, 500:
+        recording = stream.inferencer.reader.read(
+            frames, [first + n / 10 for n in range(len(frames))]
+        )
+        spans.append(
+            [x[key] for x in stream.replay(recording) for key in ('start', 'end', 'given_at')]
+        )
+    assert spans[0][:2] == [2, 3.2] and spans[1] == pytest.approx(spans[0])
+
+
 def test_mistakes_are_named(folder, tmp_path, capsys):
     (tmp_path / 'jump').mkdir()
     write_recording(tmp_path / 'jump/take.csv', IDLE[20:30])

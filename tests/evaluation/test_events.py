@@ -1,21 +1,26 @@
 import pytest
 
-from fourdet.evaluation.events import Action, Event, EventTally
+from fourdet.evaluation.events import EventTally
+from fourdet.spec.segment import Segment
+
+
+def segment(label, start, end, score=1.0):
+    return Segment(start, end, label=label, score=score)
 
 
 @pytest.fixture
 def tally():
     tally = EventTally()
-    actions = [Action(0, 1, 2), Action(1, 4, 5), Action(0, 7, 8), Action(1, 10, 11)]
+    actions = [segment(0, 1, 2), segment(1, 4, 5), segment(0, 7, 8), segment(1, 10, 11)]
     events = [
-        Event(0, 1.0, 1.3, 0.6, 2.1),  # A double, since the next is surer.
-        Event(0, 1.5, 2.0, 0.9, 2.5),
-        Event(0, 4.0, 5.0, 0.3, 5.8),  # The wrong label.
-        Event(0, 5.5, 6.5, 0.2, 7.3),  # Between two actions.
-        Event(1, 7.0, 10.2, 0.5, None),  # Two merged, of which it names the second.
+        segment(0, 1.0, 1.3, 0.6),  # A double, since the next is surer.
+        segment(0, 1.5, 2.0, 0.9),
+        segment(0, 4.0, 5.0, 0.3),  # The wrong label.
+        segment(0, 5.5, 6.5, 0.2),  # Between two actions.
+        segment(1, 7.0, 10.2, 0.5),  # Two merged, of which it names the second.
     ]
-    tally.add(events, actions, 12)
-    tally.add([Event(1, 0, 1, score, 2) for score in (0.1, 0.4, 0.7)], [], 1800)
+    tally.add(events, actions, 12, given_at=[2.1, 2.5, 5.8, 7.3, None])
+    tally.add([segment(1, 0, 1, score) for score in (0.1, 0.4, 0.7)], [], 1800)
     return tally
 
 
@@ -36,12 +41,18 @@ def test_the_threshold_finds_most_within_the_rate(tally, rate, threshold):
     assert tally.threshold_for(rate) == pytest.approx(threshold)
 
 
+def test_an_event_that_ends_where_an_action_starts_does_not_find_it():
+    tally = EventTally()
+    tally.add([segment(0, 0, 0.3)], [segment(0, 0.7 - 0.4, 1)], 1)
+    assert (tally.at(0)['found'], tally.at(0)['unmatched']) == (0, 1)
+
+
 def test_half_an_hour_cannot_show_a_low_rate(tally):
     assert tally.at(0.8)['false_alarms'] == 0 and tally.threshold_for(5.9) is None
 
 
 def test_no_threshold_removes_a_certain_false_alarm(tally):
-    tally.add([Event(0, 0, 1, 1.0, 2)], [], 1)
+    tally.add([segment(0, 0, 1, 1.0)], [], 1)
     assert tally.threshold_for(7) is None
 
 

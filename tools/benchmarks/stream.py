@@ -17,10 +17,11 @@ import torch
 
 from fourdet.apis import StreamingRecognizer
 from fourdet.cli.common import add_data_arguments, data_config_from
-from fourdet.evaluation.events import Action, Event, EventTally
+from fourdet.evaluation.events import EventTally
 from fourdet.evaluation.segments import match_segments
 from fourdet.labels import NO_ACTION
 from fourdet.registry import DATASETS, build_part
+from fourdet.spec.segment import Segment
 
 NOISE = 0.01  # Of the subject's size.
 
@@ -41,7 +42,7 @@ def measure(dataset, recognizer: StreamingRecognizer, kind: str) -> str:
         video = dataset.load_video(position)
         before, after = (rng.uniform(1, 2, 2) * fps).astype(int)
         start = (len(seconds) + before) / fps
-        truth.append(Action(dataset.videos[position].label, start, start + len(video) / fps))
+        truth.append(Segment(start, start + len(video) / fps, label=dataset.videos[position].label))
         for frame in (
             *idle_frames(video[0], before, kind, rng),
             *video,
@@ -52,7 +53,9 @@ def measure(dataset, recognizer: StreamingRecognizer, kind: str) -> str:
             seconds.append(time.perf_counter() - began)
             events += [answer] if answer['final'] else []
     minutes, ms, tally = len(seconds) / fps / 60, 1000 * np.array(seconds), EventTally()
-    scored = [Event(x['pred_label'], x['start'], x['end'], x['pred_score'], None) for x in events]
+    scored = [
+        Segment(x['start'], x['end'], label=x['pred_label'], score=x['pred_score']) for x in events
+    ]
     tally.add(scored, truth, 60 * minutes)
     found, in_idle = (tally.at(0)[outcome] for outcome in ('found', 'unmatched'))
     return (

@@ -186,7 +186,7 @@ def _examples_by_class(
     spellings = {spelling_key(name): name for name in (NO_ACTION, *known)}
     videos: dict[str, list[Video]] = {}
     for entry in entries:
-        if not (entry.label or entry.intervals):
+        if not entry.labels:
             raise FourdetError(f'{entry.path} has no label. Give --name, --pattern or --manifest.')
         if spellings.get(spelling_key(entry.label or '')) == NO_ACTION:
             raise FourdetError(f'Give {entry.path}, in which nothing happens, with --negatives.')

@@ -28,13 +28,11 @@ _BATCH = 32
 def read_actions(entry: Entry, stream: StreamingRecognizer) -> Iterator[tuple[str, Video]]:
     """Each action of a labelled recording, with its label."""
     reader = stream.inferencer.reader
-    names = [name for _, name in entry.intervals] or [str(entry.label)]
+    names = entry.labels or [str(entry.label)]
     recording = reader.read(entry.path)
-    times = recording.video.timestamps
     with reading(entry.path):
         for action in actions_in(recording, entry, reader, names):
-            first, last = np.searchsorted(times, [action.start, action.end])
-            video = recording.video.cut(first, last + 1)
+            video = recording.video.cut(action.frames.start, action.frames.stop)
             filled = np.flatnonzero(np.diff(video.ends, prepend=0))
             if len(filled) > 1:  # A stream leaves out the empty frames around an action too.
                 yield names[action.label], video.cut(filled[0], filled[-1] + 1)

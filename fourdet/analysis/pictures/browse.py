@@ -79,7 +79,7 @@ def browse_scene(
         raise FourdetError(f'--scene draws your own recordings, and the dataset is {dataset.name}.')
     shown = dataset.videos[find_video(dataset, video)].sources[0]
     labels = {
-        entry.track or 0: entry.label or ', '.join(dict.fromkeys(x for _, x in entry.intervals))
+        entry.track or 0: ', '.join(dict.fromkeys(entry.labels))
         for entry in dataset.entries.values()
         if entry.path == shown
     }

@@ -79,13 +79,16 @@ def recorded_frames(recording: Recording, reader: RecordingReader, delay: float)
     """
     video, numbers, step = recording.video, itertools.count(), 1 / reader.fps
     later_times = np.append(video.timestamps[1:], np.inf)
+    first = float(video.timestamps[0])
     for place, (time, later) in enumerate(zip(video.timestamps.tolist(), later_times, strict=True)):
         points, center = video[place], None if video.centers is None else video.centers[place]
         rows = recording.input_rows[video.rows(place)]
-        yield Frame(next(numbers), time, points, center, rows, recording.input_sizes[place])
+        yield Frame(next(numbers), time, points, center, rows, recording.input_sizes[place], first)
         if reader.split_gap is not None:
             for missing in range(1, round(min(later - time, delay + 3 * step) / step)):
-                yield Frame(next(numbers), time + missing * step, points[:0], center)
+                yield Frame(
+                    next(numbers), time + missing * step, points[:0], center, time_origin=first
+                )
 
 
 def _stamp_of(message: Any) -> float | None:

@@ -212,7 +212,7 @@ def interrupt(folder: Path, setup: Setup, moment: str, options: list[str], rng: 
 
 def finish(folder: Path, setup: Setup, options: list[str]) -> dict[str, Any]:
     """Train to the end, and return the last checkpoint's weights."""
-    from fourdet.checkpoint.format import read_checkpoint
+    from fourdet.checkpoint import read_checkpoint
 
     with Launch(folder, setup, options) as launch:
         launch.require(set(launch.statuses()) == {0}, 'The run failed')

@@ -9,7 +9,7 @@ import numpy as np
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.checks.learned import LABELS, PRETRAINING
 from fourdet.checks.seen import SAME_GROUP, describe
 from fourdet.config.datasets import dataset_configs, first_dataset

@@ -4,8 +4,7 @@ import datetime
 import hashlib
 from pathlib import Path
 
-from fourdet.checkpoint import Checkpoint
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import Checkpoint, read_checkpoint
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
 

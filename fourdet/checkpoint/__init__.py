@@ -5,12 +5,10 @@ with ``state_dict``, ``meta`` and any training state. The rest of fourdet sees i
 :class:`Checkpoint`, and never reads ``meta`` itself.
 """
 
-from typing import Any
-
 from fourdet.spec.upgrade import FORMAT_VERSION
 
 from .description import describe_model
-from .format import Checkpoint, TrainingState, read_contents, to_builtins
+from .format import Checkpoint, TrainingState, read_checkpoint, read_contents, to_builtins
 from .load import load_weights, mismatches, require_fit
 from .sources import read_data, require_file
 from .stored_config import build_stored_model, check_stored_config
@@ -31,10 +29,3 @@ __all__ = [
     'require_fit',
     'to_builtins',
 ]
-
-# The dict forms, for the tests that still index them.
-read_checkpoint = read_contents
-
-
-def describe(*configs: Any) -> dict[str, Any]:
-    return describe_model(*configs).to_meta()

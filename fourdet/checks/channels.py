@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourdet.io.columns import column_name
-from fourdet.transforms import Pipeline
 
 
 def match_channels(wanted: Sequence[str], given: Sequence[str]) -> list[int | None]:
@@ -18,11 +17,6 @@ def match_channels(wanted: Sequence[str], given: Sequence[str]) -> list[int | No
         return matches
     unused = (index for index in range(len(given)) if index not in matches)
     return [next(unused) if index is None else index for index in matches]
-
-
-def model_channels(read: Sequence[str], pipeline: Sequence[Any] | None) -> list[str]:
-    """The names of the channels after a pipeline's steps or configs, given the names before."""
-    return Pipeline.describe(pipeline).channels(read)
 
 
 def read_channels(metainfo: Mapping[str, Any] | None) -> list[str]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from fourdet.errors import FourdetError
 from fourdet.labels import NO_ACTION
 
 from .fingerprints import BITS, fingerprints
@@ -108,15 +107,6 @@ def folder_hash(folder: str | Path) -> str:
 
 def group_hashes(groups: Iterable[Any]) -> frozenset[str]:
     return frozenset(name_hash(group_key(group)) for group in groups if group is not None)
-
-
-def learned_from(record: Mapping[str, Any], path: str = 'The checkpoint') -> list[Source]:
-    """The sources that a stored record lists."""
-    (stored,) = record.values()
-    try:
-        return list(map(Source.from_stored, stored))
-    except ValueError as error:
-        raise FourdetError(f'{path} is damaged: cannot read its sources.') from error
 
 
 def protocol_of(metainfo: Mapping[str, Any]) -> str | None:

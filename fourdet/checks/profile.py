@@ -44,11 +44,6 @@ _STRAY_CHANNEL = 100.0
 _MAX_STRAY_FRACTION = 0.1
 
 
-def takes_any_unit(steps: Collection[Any]) -> bool:
-    """Whether a pipeline whose steps have these type names works in any unit and at any origin."""
-    return 'NormalizeSubject' in steps and 'CropAroundMedian' not in steps
-
-
 @dataclass(frozen=True)
 class DataProfile:
     """The lowest and highest value of each statistic among a model's training videos.

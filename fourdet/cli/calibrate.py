@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     from fourdet.analysis.enrollment.known import noting_features
     from fourdet.analysis.seen_recordings import RecordingPrints
     from fourdet.checks.learned import THRESHOLD
-    from fourdet.runtime.calibration import Calibration
+    from fourdet.spec.calibration import Calibration
 
     _check_outputs(args)
     stream = _open_stream(args)
@@ -107,15 +107,15 @@ def run(args: argparse.Namespace) -> None:
         evidence = args.false_alarms, chosen['false_alarms'], chosen['hours']
         calibration = Calibration(chosen['min_score'], stream.min_motion, stream.pause, *evidence)
         chosen_on = prints.as_source(entries, THRESHOLD)
-        write_calibrated(args.checkpoint, calibration, args.out, features, chosen_on)
+        write_calibrated(stream.inferencer.checkpoint, calibration, args.out, features, chosen_on)
     print(f'Wrote {args.out}' if args.out else 'Give --out FILE.pth to store it.')
 
 
 def _open_stream(args: argparse.Namespace) -> Any:
     """The model's stream, with the threshold that is given, or else the one that it has now."""
     from fourdet.runtime import StreamingRecognizer
-    from fourdet.runtime.calibration import stored_min_score
     from fourdet.runtime.stream import DEFAULT_SETTINGS
+    from fourdet.spec.calibration import stored_min_score
 
     given = {name: x for name in _STREAM_SETTINGS if (x := getattr(args, name)) is not None}
     if args.min_score is not None or not args.score_only:  # The stored one may be outdated.

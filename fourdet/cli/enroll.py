@@ -40,8 +40,8 @@ def run(args: argparse.Namespace) -> None:
     from fourdet.analysis.enrollment.enroll import enroll
     from fourdet.datasets.negatives import list_unlabelled
     from fourdet.runtime import StreamingRecognizer
-    from fourdet.runtime.calibration import stored_min_score
     from fourdet.runtime.stream import DEFAULT_SETTINGS
+    from fourdet.spec.calibration import stored_min_score
 
     out = _checked_out(args)
     settings = reader_settings_from(args)

@@ -15,7 +15,7 @@ from fourdet.errors import FourdetError
 from .mmengine_support import FormattedOnce, require_mmengine_version
 from .options import merge_options
 from .pure_python import with_registered_names
-from .recipes import CONFIG_ROOT, find_shipped, shipped_configs  # noqa: F401
+from .recipes import CONFIG_ROOT, find_shipped
 
 
 def load_config(config: str | Path, options: Mapping[str, Any] | None = None) -> Config:

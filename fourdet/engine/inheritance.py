@@ -17,8 +17,7 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.logging import print_log
 
-from fourdet.checkpoint import Checkpoint, require_file, to_builtins
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import Checkpoint, read_checkpoint, require_file, to_builtins
 from fourdet.checkpoint.stored_config import find_part
 from fourdet.config.datasets import dataset_configs
 from fourdet.errors import FourdetError

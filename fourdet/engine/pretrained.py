@@ -7,8 +7,14 @@ from typing import Any
 from mmengine.logging import print_log
 from torch import Tensor, nn
 
-from fourdet.checkpoint import Checkpoint, load_weights, mismatches, require_fit, to_builtins
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import (
+    Checkpoint,
+    load_weights,
+    mismatches,
+    read_checkpoint,
+    require_fit,
+    to_builtins,
+)
 from fourdet.checks.labels import class_difference
 from fourdet.registry import WEIGHT_INITIALIZERS
 

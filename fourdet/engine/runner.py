@@ -18,9 +18,8 @@ from mmengine.optim import OptimWrapperDict
 from mmengine.utils import apply_to
 from torch import nn
 
-from fourdet.checkpoint import Checkpoint, load_weights, mismatches, require_fit
+from fourdet.checkpoint import Checkpoint, load_weights, mismatches, read_checkpoint, require_fit
 from fourdet.checkpoint.description import with_all_arguments
-from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.load import load_fitting_weights
 from fourdet.checkpoint.sources import require_local
 from fourdet.config.mmengine_support import require_mmengine_version

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from fourdet.config.loading import CONFIG_ROOT
+from fourdet.config.recipes import CONFIG_ROOT
 from fourdet.errors import FourdetError
 from fourdet.runtime.tasks import Recipe, Task, all_tasks, find_task
 

@@ -13,10 +13,10 @@ from fourdet.checkpoint import (
     build_stored_model,
     check_stored_config,
     load_weights,
+    read_checkpoint,
     require_file,
     to_builtins,
 )
-from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checkpoint.sources import shipped_weights
 from fourdet.checkpoint.stored_config import find_part
 from fourdet.checks.orientation import Orientation

@@ -7,9 +7,14 @@ import torch
 
 from fourdet.apis import Inferencer, init_model
 from fourdet.apis.publish import publish_checkpoint
-from fourdet.checkpoint import describe_model, read_contents, require_file, to_builtins
+from fourdet.checkpoint import (
+    describe_model,
+    read_checkpoint,
+    read_contents,
+    require_file,
+    to_builtins,
+)
 from fourdet.checkpoint.description import with_all_arguments
-from fourdet.checkpoint.format import read_checkpoint
 from fourdet.checks.learned import LABELS, Source
 from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError

@@ -7,8 +7,7 @@ import pytest
 import torch
 
 from fourdet.apis import Inferencer, StreamingRecognizer, init_model
-from fourdet.checkpoint import mismatches, read_contents
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import mismatches, read_checkpoint, read_contents
 from fourdet.checkpoint.sources import shipped_weights
 from fourdet.cli import main
 from fourdet.datasets import SHREC17, MHomeGes

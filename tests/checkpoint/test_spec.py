@@ -5,8 +5,7 @@ import ast
 import pytest
 import torch
 
-from fourdet.checkpoint import Checkpoint, read_contents, to_builtins
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import Checkpoint, read_checkpoint, read_contents, to_builtins
 from fourdet.checkpoint.sources import shipped_weights
 from tests.helpers import FINETUNE, ROOT, quick_config, train
 

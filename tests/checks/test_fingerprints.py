@@ -5,8 +5,7 @@ import pytest
 
 from fourdet.checks import learned
 from fourdet.checks.fingerprints import copies, fingerprints, overlap
-from fourdet.checks.learned import LABELS, Source, learned_from, sample_prints
-from fourdet.errors import FourdetError
+from fourdet.checks.learned import LABELS, Source, sample_prints
 
 
 def take(seed, frames=20, points=30, noise=0.2):
@@ -56,8 +55,6 @@ def test_a_large_dataset_keeps_a_sample_of_each_video(monkeypatch):
 
 def test_fingerprints_that_a_release_stored_still_match():
     stored = {'dataset': 'Recordings', 'use': LABELS, 'prints': '2fOF/xNhiXgF/khoLZRIoomcfQKq94PE'}
-    (source,) = learned_from({'learned_from': [stored]})
+    source = Source.from_stored(stored)
     assert overlap(fingerprints(take(1)), source.prints)
     assert Source.from_stored(source.to_stored()) == source
-    with pytest.raises(FourdetError, match='a.pth'):
-        learned_from({'learned_from': [stored | {'prints': '?'}]}, 'a.pth')

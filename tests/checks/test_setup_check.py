@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.checks.leaks import shared_groups, shared_videos
 from fourdet.checks.radius import radius_problem
 from fourdet.config.options import merge_options
@@ -108,7 +108,7 @@ def test_classes_in_another_order(tmp_path, trained):
 
 
 def test_testing_refuses_labels_that_the_head_lacks(tmp_path, trained):
-    checkpoint = read_checkpoint(trained)
+    checkpoint = read_contents(trained)
     checkpoint['meta']['classes'] = None  # As in a converted checkpoint.
     for name in ('head.logits.weight', 'head.logits.bias'):
         checkpoint['state_dict'][name] = checkpoint['state_dict'][name][:5]

@@ -9,10 +9,10 @@ from fourdet.analysis.calibration import write_calibrated
 from fourdet.analysis.enrollment.fit import discriminant_row, with_ones
 from fourdet.apis import Inferencer, StreamingRecognizer
 from fourdet.apis.publish import publish_checkpoint
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.errors import FourdetError
-from fourdet.runtime.calibration import Calibration
+from fourdet.spec.calibration import Calibration
 from tests.runtime.models import make_model, write_recording
 from tests.runtime.test_stream import events
 from tests.runtime.test_stream_faults import EMPTY, gestures
@@ -33,7 +33,7 @@ def hot(seed):
 def folder(tmp_path_factory):
     """Its model has the classes 'a' and 'no action', and takes cold motion for the second."""
     folder = tmp_path_factory.mktemp('enroll')
-    stored = read_checkpoint(model := make_model('classification', folder))
+    stored = read_contents(model := make_model('classification', folder))
     (answer,) = Inferencer(model)(action(0))
     stored['meta']['classes'] = ['no action', 'a'][:: -1 if answer['pred_label'] else 1]
     torch.save(stored, model)
@@ -68,7 +68,7 @@ def test_unseen_examples_get_the_new_class_and_others_keep_their_answers(enrolle
     assert {x['pred_class'] for x in new([hot(seed) for seed in range(10, 16)])} == {'wave'}
     others = [action(seed, heat) for seed in range(10, 13) for heat in (0, -2)]
     assert [x['pred_class'] for x in new(others)] == [x['pred_class'] for x in old(others)]
-    before, after = (read_checkpoint(path)['state_dict'] for path in ('model.pth', enrolled))
+    before, after = (read_contents(path)['state_dict'] for path in ('model.pth', enrolled))
     assert all(
         torch.equal(x, after[key][:2] if 'logits' in key else after[key])
         for key, x in before.items()
@@ -101,13 +101,13 @@ def test_calibration_leaves_features_by_which_new_classes_need_no_other_recordin
     (tmp_path / 'a').mkdir()
     write_recording(tmp_path / 'a/take.csv', [x for frames in others for x in pause + frames])
     model, tuned, first, second = (str(tmp_path / f'{name}.pth') for name in 'mtfs')
-    edited = read_checkpoint('model.pth')
+    edited = read_contents('model.pth')
     edited['meta']['classes'] = ['b' if x == 'a' else 'a' for x in edited['meta']['classes']]
     torch.save(edited, model)
     flags = ['--negatives', 'idle', '--false-alarms', '9999', '--include', 'a,b', '--out', tuned]
     assert main(['calibrate', model, str(tmp_path), *flags]) == 0
     published = str(publish_checkpoint(tuned, tuned))
-    assert len(read_checkpoint(published)['meta']['known_features']) == 60 + 6
+    assert len(read_contents(published)['meta']['known_features']) == 60 + 6
     assert main(['enroll', published, 'examples', '--out', first]) == 0
     for seed in range(5):
         write_recording(tmp_path / f'a/hotter_{seed}.csv', action(seed, heat=9))
@@ -128,7 +128,7 @@ def test_a_discriminant_ignores_what_varies_among_the_others():
 
 
 def test_damaged_features_are_named(tmp_path, capsys):
-    stored = read_checkpoint('model.pth')
+    stored = read_contents('model.pth')
     stored['meta']['known_features'] = torch.zeros(60, 3)
     torch.save(stored, tmp_path / 'a.pth')
     assert main(['enroll', str(tmp_path / 'a.pth'), 'examples', '--out', 'x.pth']) == 1

@@ -6,7 +6,7 @@ import pytest
 from mmengine.config import Config
 
 from fourdet.apis import init_model
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.engine import Runner, load_config
 from fourdet.engine.hooks import CheckpointHook
 from fourdet.errors import FourdetError

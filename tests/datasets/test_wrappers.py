@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from fourdet.apis import Inferencer
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.datasets import (
     ClassBalancedDataset,
@@ -79,7 +79,7 @@ def test_a_resumed_run_is_exact(wrapper, workers, tmp_path):
     cfg.work_dir, cfg.resume = str(tmp_path / 'resumed'), True
     cfg.load_from, cfg.train_dataloader.num_workers = str(tmp_path / 'whole/epoch_1.pth'), 0
     assert_same_weights(train(cfg).model.state_dict(), whole)
-    assert read_checkpoint(tmp_path / 'whole/epoch_1.pth')['meta']['groups'][0] == 1
+    assert read_contents(tmp_path / 'whole/epoch_1.pth')['meta']['groups'][0] == 1
 
 
 def test_a_built_stock_wrapper_is_refused(tmp_path):

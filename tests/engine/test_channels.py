@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.checks.channels import match_channels
 from fourdet.cli import main
 from fourdet.engine.channels import stored_channels

@@ -12,7 +12,7 @@ import pytest
 import torch
 from mmengine.hooks import Hook
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.datasets import SyntheticFigures
 from fourdet.engine import Runner
 from fourdet.errors import FourdetError

@@ -11,7 +11,7 @@ import sys
 import pytest
 from mmengine.hooks import Hook
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
 from fourdet.engine import Runner
 from tests.helpers import (

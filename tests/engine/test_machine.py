@@ -7,7 +7,7 @@ import pytest
 import torch
 from mmengine.hooks import Hook
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.config.loading import load_config
 from fourdet.config.recipes import cpu_sized_recipe, shipped_configs
 from fourdet.engine import Runner, loaders, machine

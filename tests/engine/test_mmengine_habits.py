@@ -9,7 +9,7 @@ from mmengine.optim import OptimWrapper, OptimWrapperDict
 from mmengine.registry import RUNNERS
 from torch import nn
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.engine import DefaultOptimWrapperConstructor, Runner, load_config
 from fourdet.engine.loop import EpochBasedTrainLoop
 from fourdet.engine.memory import _checkpointed_forward, saved_for_backward

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import build_parser
 from fourdet.cli.common import config_from
 from fourdet.engine import AmpOptimWrapper, Runner

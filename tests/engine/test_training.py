@@ -3,7 +3,7 @@ import shutil
 import pytest
 import torch
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.engine import Runner
 from fourdet.engine.hooks import preflight
 from fourdet.errors import FourdetError

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from fourdet.config.loading import shipped_configs
+from fourdet.config.recipes import shipped_configs
 from fourdet.engine import load_config
 from fourdet.models.backbones import PPTr
 from fourdet.models.embedders import Point4DEmbedder

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fourdet.checkpoint import describe
+from fourdet.checkpoint import describe_model
 from fourdet.engine import load_config
 from fourdet.scaffold.config_text import config_text
 from fourdet.scaffold.encoder import Encoder
@@ -70,7 +70,7 @@ def test_the_sizes_reach_each_tasks_config(task, model, metric, sampler, sparse)
 def test_an_encoder_brings_its_model_and_steps():
     encoder = Encoder.read('uni4d_radar')
     cfg = generate(encoder=encoder).to_dict()
-    model = describe(cfg['model'], None, None)['model']
+    model = describe_model(cfg['model'], None, None).model
     assert model['backbone'] == encoder.model['backbone']
     assert model['embedder'] == encoder.model['embedder'] | {'min_neighbors': 2}
     assert cfg['test_pipeline'][1:-1] == encoder.steps and cfg['load_from'] == 'uni4d_radar'

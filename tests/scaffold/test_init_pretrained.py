@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from fourdet.apis import init_model
-from fourdet.checkpoint import describe, mismatches, read_checkpoint, to_builtins
+from fourdet.checkpoint import describe_model, mismatches, read_contents, to_builtins
 from fourdet.cli import main
 from fourdet.engine import load_config
 from fourdet.registry import DATASETS, MODELS
@@ -52,8 +52,8 @@ def test_the_config_starts_from_the_encoder_with_its_channels_in_its_order(capsy
     options = {'train_cfg.max_epochs': 1, 'train_dataloader.sampler.steps_per_epoch': 2}
     cfg = load_config('my.py', {**options, 'model.freeze_encoder': True})
     assert cfg.train_dataloader.dataset.reader.channels == ['doppler', 'intensity']
-    stored = read_checkpoint('uni4d_radar')['meta']['test_pipeline']
-    own = describe(None, cfg.test_dataloader.dataset.pipeline, None)['test_pipeline']
+    stored = read_contents('uni4d_radar')['meta']['test_pipeline']
+    own = describe_model(None, cfg.test_dataloader.dataset.pipeline, None).pipeline
     drawing = ['systematic', 'jitter']
     assert to_builtins(own[1:], drawing) == to_builtins(stored[1:], drawing)
     trained, shipped = train(cfg).model, init_model('uni4d_radar')
@@ -91,7 +91,7 @@ def test_a_depth_encoder_takes_no_channels_and_is_said_not_to_suit_radar(capsys)
 
 def test_an_encoder_that_sorts_the_classes_no_better_than_chance_is_named(capsys):
     write()
-    checkpoint = read_checkpoint('uni4d_radar')
+    checkpoint = read_contents('uni4d_radar')
     checkpoint['state_dict']['backbone.transformer.norm.weight'].zero_()
     torch.save(checkpoint, 'dead.pth')
     assert init('dead.pth') == 0
@@ -106,7 +106,7 @@ def test_a_pretraining_goes_on_from_the_encoder():
     model = MODELS.build(cfg.model)
     assert (cfg.load_from, cfg.model.type) == ('uni4d_radar', 'MaskedPretrainer')
     for part in model.encoder_parts:
-        weights = read_checkpoint('uni4d_radar')['state_dict']
+        weights = read_contents('uni4d_radar')['state_dict']
         assert mismatches(getattr(model, part), weights, f'{part}.') == []
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import read_checkpoint
 from fourdet.checkpoint.sources import training_order
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path

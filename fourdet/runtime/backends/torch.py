@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fourdet.checkpoint import check_stored_config, require_file
-from fourdet.checkpoint.format import read_checkpoint
+from fourdet.checkpoint import check_stored_config, read_checkpoint, require_file
 from fourdet.checkpoint.load import model_of
 from fourdet.checks.labels import require_finite
 from fourdet.io.sources import reading

@@ -13,13 +13,17 @@ cd "$scratch"
 
 if [ $# -eq 0 ]; then
     mkdir source # A copy, since a build leaves files behind and picks up old ones.
-    cp -a "$root"/{fourdet,configs,setup.cfg,setup.py,pyproject.toml,README.md,LICENSE} source
+    # Tests that run at the same time may be writing to __pycache__.
+    tar -C "$root" --exclude=__pycache__ -cf - \
+        fourdet configs setup.cfg setup.py pyproject.toml README.md LICENSE | tar -C source -xf -
     python -m pip wheel -q --no-deps -w dist ./source
     rm -r source
 fi
 # Exported with the caller's environment, which has the extra onnx.
 (cd "$root" && python -m tests.runtime.robot write "$scratch/exported" >"$scratch/log")
 unset PYTHONPATH FOURDET_CONFIGS
+# pip compiles nothing here, so let the first import of a module keep its bytecode for the others.
+unset PYTHONDONTWRITEBYTECODE
 # The caller's pip serves both environments, which saves installing and compiling one for each.
 pip=("$(command -v python)" -m pip -q --disable-pip-version-check --python)
 python -m venv --without-pip robot

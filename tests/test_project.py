@@ -7,7 +7,8 @@ import pytest
 
 from fourdet.analysis.reproduce.tables import read_tables
 from fourdet.cli import build_parser
-from fourdet.config.loading import load_config, shipped_configs
+from fourdet.config.loading import load_config
+from fourdet.config.recipes import shipped_configs
 from fourdet.registry import MODELS
 from tests.helpers import ROOT, random_batch
 

@@ -17,7 +17,7 @@ import torch
 from plyfile import PlyData
 
 from fourdet.apis import Inferencer, StreamingRecognizer
-from fourdet.checkpoint import read_checkpoint
+from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError
@@ -281,7 +281,7 @@ def test_onnx_example_agrees(manual):
 
 
 def test_class_names_stay_text():
-    stored = read_checkpoint('my.pth')
+    stored = read_contents('my.pth')
     names = ['=1+1', '007', 'é, "q"', '@x', '-2', '$x^$']
     stored['meta']['classes'] = names
     torch.save(stored, 'named.pth')
@@ -315,7 +315,7 @@ def test_a_checkpoint_runs_no_code(command, route, tmp_path, monkeypatch, capsys
     marker = tmp_path / 'ran'
     (tmp_path / 'planted.py').write_text(f'open({str(marker)!r}, "w")\nclass Step: ...')
     monkeypatch.syspath_prepend(tmp_path)
-    stored = read_checkpoint('my.pth')
+    stored = read_contents('my.pth')
     meta = stored['meta']
     place, change = {
         'pickle': (meta, {'note': Marker(marker)}),

@@ -14,6 +14,8 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 
+from fourdet.transforms import _WITH_TORCH
+
 ROOT = Path(__file__).resolve().parents[2]
 # The target of a relative link or image, without its anchor.
 LINK = re.compile(r'(?<=\]\()[\w./-]+(?=[#)])')
@@ -25,7 +27,7 @@ PACKAGES = [
     *('engine', 'engine.hooks', 'evaluation', 'visualization', 'errors'),
 ]
 # fourdet.transforms imports this name on demand, which a reading of the source cannot follow.
-ALSO_DOCUMENTED = {'transforms': 'fourdet.datasets.packing.PackClip'}
+ALSO_DOCUMENTED = {'transforms': f'{_WITH_TORCH["PackClip"]}.PackClip'}
 
 # The repository path of each page's source, by the page's path on the site.
 _sources: dict[str, str] = {}

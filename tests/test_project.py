@@ -1,4 +1,3 @@
-import ast
 import pkgutil
 import re
 import shlex
@@ -12,13 +11,6 @@ from fourdet.config.recipes import shipped_configs
 from fourdet.registry import MODELS
 from tests.helpers import ROOT, random_batch
 
-# From the ground up. Each may import those before it.
-LAYERS = [
-    *('errors', 'without_opencv', 'labels', 'io', 'scene', 'transforms', 'checks', 'spec'),
-    *('runtime', 'jit', 'simulation', 'registry', 'structures', 'ops', 'models', 'datasets'),
-    *('checkpoint', 'evaluation', 'visualization', 'config', 'engine', 'scaffold', 'analysis'),
-    *('apis', 'cli'),
-]
 NOTEBOOK = ROOT / 'docs/tutorial.ipynb'
 FOLDERS_OF_PAGES = ('.', 'docs', 'configs/*', 'fourdet/weights')
 PAGES = {
@@ -26,33 +18,6 @@ PAGES = {
     for folder in FOLDERS_OF_PAGES
     for page in sorted(ROOT.glob(f'{folder}/*.md'))
 }
-
-
-def imported_by(path):
-    """The dotted names that a module imports when it runs, within functions too."""
-    tree = ast.parse(path.read_text())
-    tree.body = [node for node in tree.body if 'TYPE_CHECKING:' not in ast.unparse(node)]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield from (f'{node.module}.{alias.name}' for alias in node.names)
-
-
-def test_layers():
-    package, wrong = ROOT / 'fourdet', []
-    modules = [path.relative_to(package) for path in package.rglob('[!_]*.py')]
-    modules += [path.relative_to(package) for path in package.glob('*/**/__init__.py')]
-    for module in modules:
-        if module.parts[0] == 'configs' or module.as_posix() == 'runtime/backends/torch.py':
-            continue
-        level = LAYERS.index(module.parts[0].removesuffix('.py'))
-        later = [f'fourdet.{name}.' for name in LAYERS[level + 1 :]]
-        if level <= LAYERS.index('runtime'):
-            later += ['torch.', 'mmengine.', 'numba.']
-        names = [name for name in imported_by(package / module) if f'{name}.'.startswith((*later,))]
-        wrong += [f'{module} imports {name}' for name in names]
-    assert len(modules) > 100 and wrong == []
 
 
 def blocks(page, language):

@@ -15,8 +15,7 @@ from typing import Any
 import yaml
 
 from fourdet import __version__
-from fourdet.analysis.reproduce.results import STALE_MARK, Record, Results
-from fourdet.analysis.reproduce.tables import Stage, Table, read_tables
+from fourdet.analysis.reproduce.tables import STALE_MARK, Record, Results, Stage, Table, read_tables
 from fourdet.config.recipes import shipped_configs
 
 ROOT = Path(__file__).resolve().parents[1]

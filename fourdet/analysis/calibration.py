@@ -11,17 +11,15 @@ from torch import Tensor
 from fourdet.checkpoint.format import read_checkpoint, write_derived
 from fourdet.checks.learned import THRESHOLD, Source
 from fourdet.datasets.catalog import Entry
-from fourdet.datasets.intervals import frames_in_intervals
+from fourdet.datasets.pieces import frames_in_intervals
 from fourdet.errors import FourdetError
-from fourdet.evaluation.events import EventTally
-from fourdet.evaluation.idle_time import IdleClock
+from fourdet.evaluation.events import EventTally, IdleClock
 from fourdet.io import Recording, RecordingReader
 from fourdet.io.clock import typical_step
 from fourdet.io.sources import reading
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
-from fourdet.runtime.cropping import SUSPECT_SHARE, cropping_fault, uncropped
-from fourdet.runtime.screening import has_model_bounds
+from fourdet.runtime.screening import SUSPECT_SHARE, cropping_fault, has_model_bounds, uncropped
 from fourdet.runtime.streaming.policy import Answer
 from fourdet.runtime.subjects import unthinned
 from fourdet.spec.calibration import Calibration

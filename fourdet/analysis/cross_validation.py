@@ -10,9 +10,9 @@ from mmengine.config import Config
 from mmengine.dist import broadcast_object_list
 from mmengine.registry import init_default_scope
 
-from fourdet.checks.leaks import groups_of
 from fourdet.config.datasets import dataset_configs, first_dataset
 from fourdet.config.loading import require_keys
+from fourdet.datasets.wrappers import groups_of
 from fourdet.engine import Runner
 from fourdet.engine.hooks.console import say_little
 from fourdet.errors import FourdetError

@@ -10,11 +10,10 @@ from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
 from fourdet.checkpoint import read_checkpoint
-from fourdet.checks.learned import LABELS, PRETRAINING
-from fourdet.checks.seen import SAME_GROUP, describe
+from fourdet.checks.learned import LABELS, PRETRAINING, SAME_GROUP, describe
 from fourdet.config.datasets import dataset_configs, first_dataset
 from fourdet.config.loading import require_keys
-from fourdet.datasets.seen import find_seen
+from fourdet.datasets.leaks import find_seen
 from fourdet.engine import Runner
 from fourdet.engine.hooks.console import say_little
 from fourdet.errors import FourdetError

@@ -5,8 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from fourdet.checks.fingerprints import copies, fingerprints
-from fourdet.checks.learned import OWN_DATA, Source, name_hash, sample_prints
-from fourdet.checks.seen import SAME_SPLIT, Candidate, Collection
+from fourdet.checks.learned import (
+    OWN_DATA,
+    SAME_SPLIT,
+    Candidate,
+    Collection,
+    Source,
+    name_hash,
+    sample_prints,
+)
 from fourdet.datasets.catalog import Entry
 from fourdet.io import Video
 from fourdet.runtime import Inferencer

@@ -13,11 +13,12 @@ from mmengine.config import Config
 from mmengine.logging import MMLogger
 
 from fourdet.checks.fingerprints import copies, fingerprints
-from fourdet.checks.labels import require_labels
-from fourdet.checks.leaks import groups_of, shared_groups
+from fourdet.checks.model_fit import require_labels
 from fourdet.config.datasets import dataset_configs
 from fourdet.config.loading import require_keys
 from fourdet.datasets import JoinedVideos, SimulatedPeople, VideoDataset, VideoInfo
+from fourdet.datasets.leaks import shared_groups
+from fourdet.datasets.wrappers import groups_of
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.labels import IGNORE_LABEL, class_name

@@ -5,7 +5,7 @@ from fourdet.analysis.robustness import measure_robustness
 from fourdet.checkpoint.load import init_model
 from fourdet.runtime import Inferencer, StreamingRecognizer
 
-from .convert import convert_checkpoint
+from .checkpoints import convert_checkpoint
 from .export import export_onnx
 
 __all__ = [

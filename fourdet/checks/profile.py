@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fourdet.io import Video
 
 from .differences import Difference, find_differences
+from .model_fit import ball_radii
 from .orientation import Orientation
-from .radius import ball_radii
 from .shapes import Shape, evenly, shapes_of
 
 PROFILED_VIDEOS = 2048

@@ -154,9 +154,8 @@ def _check_outputs(args: argparse.Namespace) -> None:
 
 def _entries(args: argparse.Namespace, source: Any) -> list[Any]:
     """The labelled recordings, and then the negatives."""
-    from fourdet.datasets.catalog import list_recordings
+    from fourdet.datasets.catalog import Selection, list_recordings
     from fourdet.datasets.negatives import list_unlabelled
-    from fourdet.datasets.selection import Selection
     from fourdet.scaffold.survey import find_manifest
 
     idle = {entry.path.resolve(): entry for entry in list_unlabelled(args.negatives, source)}
@@ -185,8 +184,7 @@ def _new_to_model(
     args: argparse.Namespace, entries: list[Any], prints: Any
 ) -> tuple[list[Any], dict[str, dict[str, str]]]:
     """The entries to count, and for the report those that were left out or seen in another way."""
-    from fourdet.checks.learned import LABELS, PRETRAINING, THRESHOLD
-    from fourdet.checks.seen import SAME_GROUP, describe
+    from fourdet.checks.learned import LABELS, PRETRAINING, SAME_GROUP, THRESHOLD, describe
 
     found = prints.find_seen(entries, Path(args.folder).expanduser(), not args.allow_shared_groups)
     trained = found.get(LABELS, {})
@@ -229,7 +227,7 @@ def _warn(message: str) -> None:
 def _write_curve(
     args: argparse.Namespace, curve: list[dict], chosen: dict | None, leaks: dict[str, Any]
 ) -> None:
-    from fourdet.visualization.events import plot_trade_off
+    from fourdet.visualization.curves import plot_trade_off
 
     if args.report:
         write_json({'chosen': chosen, 'curve': curve, **leaks}, args.report)

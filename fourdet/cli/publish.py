@@ -11,6 +11,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fourdet.apis.publish import publish_checkpoint
+    from fourdet.apis.checkpoints import publish_checkpoint
 
     print(publish_checkpoint(args.checkpoint, args.destination))

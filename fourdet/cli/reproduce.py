@@ -26,9 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fourdet.analysis.reproduce.results import STALE_MARK, Results
     from fourdet.analysis.reproduce.runs import Reproduction
-    from fourdet.analysis.reproduce.tables import SHIPPED_TABLES, read_tables
+    from fourdet.analysis.reproduce.tables import SHIPPED_TABLES, STALE_MARK, Results, read_tables
 
     tables = read_tables(args.tables or SHIPPED_TABLES)
     if args.table is None:

@@ -12,9 +12,8 @@ from mmengine.utils import import_modules_from_strings
 
 from fourdet.errors import FourdetError
 
-from .mmengine_support import FormattedOnce, require_mmengine_version
+from .mmengine_support import FormattedOnce, require_mmengine_version, with_registered_names
 from .options import merge_options
-from .pure_python import with_registered_names
 from .recipes import CONFIG_ROOT, find_shipped
 
 

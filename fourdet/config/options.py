@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 from fourdet import registry
 from fourdet.errors import FourdetError
 
-from .pure_python import registered_parts
+from .mmengine_support import registered_parts
 
 
 def _arguments(*parts: Any) -> set[str]:

@@ -12,10 +12,8 @@ from .radar import MHomeGes, MTransSee
 from .recordings import Recordings
 from .semantic_kitti import SemanticKITTI
 from .shrec17 import SHREC17
-from .simulated_actions import SimulatedActions
-from .simulated_people import SimulatedPeople
-from .synthetic_figures import SyntheticFigures, VariedFigures
-from .synthetic_scenes import SyntheticScenes
+from .simulated import SimulatedActions, SimulatedPeople
+from .synthetic import SyntheticFigures, SyntheticScenes, VariedFigures
 from .synthia4d import Synthia4D
 from .wrappers import ClassBalancedDataset, ConcatDataset, RepeatDataset
 

@@ -21,7 +21,7 @@ from fourdet.transforms.pipeline import Pipeline, seed_by_number
 from .caching import CachedVideos, explaining_ctrl_c, for_each
 from .durations import clip_seconds
 from .info import VideoInfo, of_classes, of_groups, stratified
-from .locating import find_root, missing_data_error, unpack_archives_in
+from .origins import find_root, missing_data_error, unpack_archives_in
 
 
 class SeededIndex(int):

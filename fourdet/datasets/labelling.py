@@ -15,7 +15,7 @@ from fourdet.runtime.tasks import Task
 from fourdet.spec.segment import Segment
 
 from .catalog import Catalog, Entry
-from .intervals import frames_in_intervals
+from .pieces import frames_in_intervals
 
 
 class Labelling:

@@ -20,7 +20,7 @@ from fourdet.labels import NO_ACTION
 from fourdet.runtime.streaming.cuts import stream_cuts
 
 from .catalog import Entry, name_within
-from .windows import check_windows, window_spans
+from .pieces import check_windows, window_spans
 
 # Windows without a point are all alike, until a pipeline adds clutter to them.
 _MOST_EMPTY_WINDOWS = 8

@@ -19,16 +19,13 @@ from fourdet.runtime.subjects import SceneOption, scene_settings, unthinned
 from fourdet.runtime.tasks import find_task
 from fourdet.spec.segment import Segment
 
-from .catalog import Entry, list_recordings
+from .catalog import Entry, Selection, list_recordings
 from .info import VideoInfo
-from .intervals import as_written
 from .labelling import VideoLabels, labelling_of
 from .negatives import Negatives, read_negative
-from .pieces import PieceDataset, as_segments
-from .selection import Selection
+from .pieces import PieceDataset, as_segments, as_written, check_windows, window_spans
 from .splits import Splits
 from .subjects import SubjectCutter
-from .windows import check_windows, window_spans
 
 _NEGATIVE = 'negative'  # As a whole recording's part.
 

@@ -13,7 +13,7 @@ from fourdet.runtime.subjects import SceneStage
 from fourdet.scene import SceneSettings
 
 from .catalog import Entry
-from .intervals import as_written, frames_in_intervals
+from .pieces import as_written, frames_in_intervals
 
 
 @dataclasses.dataclass

@@ -9,7 +9,6 @@ from typing import Any
 import mmengine.dataset
 import torch
 
-from fourdet.checks.leaks import groups_of
 from fourdet.errors import FourdetError
 from fourdet.labels import IGNORE_LABEL
 from fourdet.registry import DATASETS
@@ -30,6 +29,12 @@ def video_datasets(dataset: Any) -> list[VideoDataset]:
     if isinstance(dataset, DatasetWrapper):
         return [inner for part in dataset.parts for inner in video_datasets(part)]
     return [dataset] if isinstance(dataset, VideoDataset) else []
+
+
+def groups_of(dataset: VideoDataset) -> list[int | str]:
+    """The people, or other groups, that are known to be in a dataset."""
+    groups = dict.fromkeys(info.group for info in dataset.videos)
+    return [group for group in groups if group is not None]
 
 
 def without_videos(dataset: Any, positions: Collection[int]) -> Any:

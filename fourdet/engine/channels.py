@@ -7,7 +7,7 @@ from typing import Any
 from mmengine.logging import print_log
 
 from fourdet.checkpoint import Checkpoint
-from fourdet.checks.channels import match_channels, read_channels
+from fourdet.checks.model_fit import match_channels, read_channels
 from fourdet.config.datasets import first_dataset
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.errors import FourdetError

@@ -1,16 +1,24 @@
-"""Measures the memory that a step keeps for its backward pass, and reduces it by recomputing."""
+"""Measures the memory of a training step, and reduces it by recomputing or splitting the batch.
 
+MMEngine's ``accumulative_counts`` turns each part into an iteration, which changes schedules,
+logs and checkpoints. Here the iteration stays the recipe's, on any machine.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
 from mmengine.hooks import Hook
+from mmengine.model import BaseModel
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.checkpoint import checkpoint
 
 from fourdet.errors import FourdetError
+from fourdet.models.layers import NegativeQueue
 
 if TYPE_CHECKING:
     from .runner import Runner
@@ -76,3 +84,80 @@ def _checkpointed_forward(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
     if not torch.compiler.is_compiling():  # BatchNorm would count the batch twice.
         options['context_fn'] = lambda: (nullcontext(), keeping_buffers(module))
     return checkpoint(forward, on_device, use_reentrant=False, **options)
+
+
+if TYPE_CHECKING:
+    from .runner import Runner
+
+# With a few values, BatchNorm's statistics are so noisy that training fails.
+_LEAST_NORM_VALUES = 32
+
+
+@contextmanager
+def batch_norm_sizes(model: nn.Module) -> Iterator[list[int]]:
+    """Collect how many values of a channel each BatchNorm computes its statistics from."""
+    sizes: list[int] = []
+
+    def record(_: nn.Module, inputs: tuple[Tensor]) -> None:
+        sizes.append(inputs[0].numel() // inputs[0].shape[1])
+
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(module, _BatchNorm) and module.training:
+                hooks.enter_context(module.register_forward_pre_hook(record))
+        yield sizes
+
+
+def most_parts(model: nn.Module, batch_size: int, norm_values_a_clip: float) -> int:
+    """Into how many parts a batch can be split before the model would learn differently."""
+    compares_clips = any(
+        getattr(module, 'needs_views', False) or getattr(module, 'compares_clips', False)
+        for module in model.modules()
+    )
+    has_own_step = getattr(type(model), 'train_step', None) is not BaseModel.train_step
+    if compares_clips or has_own_step:
+        return 1
+    return max(1, batch_size // max(1, math.ceil(_LEAST_NORM_VALUES / norm_values_a_clip)))
+
+
+def train_step_in_parts(
+    runner: 'Runner', parts: int, batch: dict[str, Any], optim_wrapper: Any
+) -> dict[str, Tensor]:
+    """MMEngine's ``train_step``, with the gradient summed over so many parts of the batch.
+
+    Hooks that define ``after_train_part(runner, share, loss)`` hear of each part but the last.
+    """
+    model, bare, clips = runner.model, runner.bare_model, len(batch['points'])
+    queues = [module for module in bare.modules() if isinstance(module, NegativeQueue)]
+    keys: list[list[Tensor]] = [[] for _ in queues]
+    logged: dict[str, Any] = {}
+    for rows in torch.arange(clips).tensor_split(min(parts, clips)):
+        start, stop = int(rows[0]), int(rows[-1]) + 1
+        share, is_last = len(rows) / clips, stop == clips
+        # Ranks exchange gradients only once, after the last part.
+        with model.no_sync() if hasattr(model, 'no_sync') and not is_last else nullcontext():
+            with optim_wrapper.optim_context(model):
+                part = bare.data_preprocessor(_rows_of(batch, slice(start, stop)), True)
+                losses = model._run_forward(part, mode='loss')
+            loss, values = bare.parse_losses(losses)
+            if is_last:
+                optim_wrapper.update_params(share * loss)
+            else:
+                optim_wrapper.backward(optim_wrapper.scale_loss(share * loss))
+                optim_wrapper._inner_count -= 1  # It counts iterations, and this was only a part.
+        for name, value in values.items():
+            logged[name] = logged.get(name, 0) + share * value.detach()
+        for queue, collected in zip(queues, keys, strict=True):
+            collected += [] if queue.pending is None else [queue.pending]
+        if not is_last:
+            runner.call_hook('after_train_part', share=stop / clips, loss=loss.detach())
+    for queue, collected in zip(queues, keys, strict=True):
+        queue.pending = torch.cat(collected) if collected else None
+    return logged
+
+
+def _rows_of(batch: dict[str, Any], rows: slice) -> dict[str, Any]:
+    return {
+        key: [_rows_of(view, rows) for view in value] if key == 'other_views' else value[rows]
+        for key, value in batch.items()
+    }

@@ -15,7 +15,7 @@ from fourdet.checkpoint import (
     require_fit,
     to_builtins,
 )
-from fourdet.checks.labels import class_difference
+from fourdet.checks.model_fit import class_difference
 from fourdet.registry import WEIGHT_INITIALIZERS
 
 from .inheritance import ONLY_FOR_TRAINING

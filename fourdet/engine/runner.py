@@ -31,13 +31,13 @@ from fourdet.registry import HOOKS
 from . import loaders, machine
 from .channels import fit_weights_to_channels
 from .console import route_log
-from .distributed import prepare_process_group, select_device
 from .hooks import CheckpointHook, ConsoleHook, PreflightHook
 from .hooks.checkpointing import FolderClaimHook
 from .hooks.ema import resume_average
 from .hooks.preemption import PreemptionHook
 from .inheritance import Inheritance
 from .interruptions import explain_system_errors, start_worker
+from .machine import prepare_process_group, select_device
 from .memory import ActivationCheckpointingHook
 from .optim.precision import with_default_precision
 from .pretrained import changed_settings, forget_pretrained, load_pretrained

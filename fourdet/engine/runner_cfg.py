@@ -10,8 +10,7 @@ from mmengine.registry import HOOKS, RUNNERS
 
 from fourdet.checkpoint.sources import require_local
 from fourdet.config.loading import require_keys
-from fourdet.config.mmengine_support import FormattedOnce
-from fourdet.config.pure_python import with_registered_names
+from fourdet.config.mmengine_support import FormattedOnce, with_registered_names
 from fourdet.errors import FourdetError
 
 ONE_OPTIMIZER = (

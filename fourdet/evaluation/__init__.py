@@ -1,8 +1,7 @@
 """Metrics and probes."""
 
 from .action_segmentation import ActionSegmentation
-from .few_shot import FewShotProbe
-from .probes import FeatureProbe
+from .probes import FeatureProbe, FewShotProbe
 from .semantic_segmentation import SemanticSegmentation
 from .videos import VideoAccuracy
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fourdet.checks.labels import require_labels
+from fourdet.checks.model_fit import require_labels
 from fourdet.errors import FourdetError
 from fourdet.labels import IGNORE_LABEL
 from fourdet.registry import METRICS

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from mmengine.evaluator import BaseMetric
 
-from fourdet.checks.leaks import sources_of
+from fourdet.checks.learned import sources_of
 from fourdet.datasets import Recordings
 from fourdet.errors import FourdetError
 from fourdet.labels import class_name

@@ -10,7 +10,7 @@ from mmengine.model import BaseDataPreprocessor, BaseModel
 from mmengine.registry import DefaultScope
 from torch import Tensor, nn
 
-from fourdet.checks.labels import require_finite
+from fourdet.checks.model_fit import require_finite
 from fourdet.registry import BACKBONES, build_part
 from fourdet.structures import Clip, ClipSample, Tokens
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fourdet.checks.labels import require_labels
+from fourdet.checks.model_fit import require_labels
 from fourdet.errors import FourdetError
 from fourdet.registry import HEADS, NECKS, TRANSFORMS, build_part
 from fourdet.structures import IGNORE_LABEL, Clip, ClipSample, Tokens

@@ -12,9 +12,16 @@ from fourdet.errors import FourdetError
 from fourdet.io import Recording, RecordingReader
 
 from .backends import open_backend
-from .cropping import NOTHING_FOUND, read_within_bounds, with_scale
 from .predictor import Predictor
-from .screening import InputWarning, Screening, has_model_bounds, screen_and_convert
+from .screening import (
+    NOTHING_FOUND,
+    InputWarning,
+    Screening,
+    has_model_bounds,
+    read_within_bounds,
+    screen_and_convert,
+    with_scale,
+)
 from .subjects import SceneOption, SceneStage, of_subject, unthinned
 from .tasks.base import time_span
 from .tasks.embedding import Embedding

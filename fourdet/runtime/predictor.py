@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fourdet.checks.channels import match_channels
+from fourdet.checks.model_fit import match_channels
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, Video
 from fourdet.io.benchmarks import BenchmarkReader

@@ -11,8 +11,7 @@ from typing import Any
 
 from fourdet.datasets import Recordings
 from fourdet.datasets.negatives import Negatives
-from fourdet.datasets.pieces import recording_of
-from fourdet.datasets.windows import check_windows
+from fourdet.datasets.pieces import check_windows, recording_of
 from fourdet.errors import FourdetError
 from fourdet.labels import NO_ACTION
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fourdet.datasets import Recordings
-from fourdet.datasets.selection import Selection, relative_pattern
+from fourdet.datasets.catalog import Selection, relative_pattern
 from fourdet.errors import FourdetError
 from fourdet.runtime.tasks import Task, find_task
 

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fourdet.datasets import Recordings
-from fourdet.datasets.catalog import Catalog
+from fourdet.datasets.catalog import Catalog, Selection, matches
 from fourdet.datasets.labelling import labelling_of
 from fourdet.datasets.manifest import SPLIT_NAMES
 from fourdet.datasets.pieces import recording_of
-from fourdet.datasets.selection import Selection, matches
 from fourdet.io import Video
 from fourdet.io.paging import spread_rows
 from fourdet.io.spelling import spelling_key

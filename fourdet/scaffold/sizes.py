@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourdet.checks.radius import ball_radii
+from fourdet.checks.model_fit import ball_radii
 from fourdet.datasets import VideoDataset
 from fourdet.io import Video
 from fourdet.runtime.tasks import Recipe

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from fourdet.checks.leaks import sources_of
 from fourdet.checks.learned import (
     LABELS,
     PRETRAINING,
@@ -15,6 +14,7 @@ from fourdet.checks.learned import (
     group_hashes,
     name_hash,
     protocol_of,
+    sources_of,
 )
 from fourdet.io.columns import UNNAMED
 from fourdet.transforms.step import STEPS

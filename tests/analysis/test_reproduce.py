@@ -9,8 +9,7 @@ import torch
 from mmengine.config import Config
 
 from fourdet.analysis.reproduce.provenance import data_fingerprint
-from fourdet.analysis.reproduce.results import Results
-from fourdet.analysis.reproduce.tables import Stage, read_tables
+from fourdet.analysis.reproduce.tables import Results, Stage, read_tables
 from fourdet.cli import main
 from fourdet.engine import Runner
 from fourdet.engine.hooks import CheckpointHook

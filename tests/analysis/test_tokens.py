@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from scipy.spatial import KDTree
 
-from fourdet.analysis.pictures.attention import received_attention
-from fourdet.analysis.pictures.token_panels import mask_panel, tube_panel
+from fourdet.analysis.pictures.tokens import mask_panel, received_attention, tube_panel
 from fourdet.errors import FourdetError
 from fourdet.structures import Clip
 from tests.helpers import FINETUNE, PRETRAIN, build_model, random_batch

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fourdet.apis import Inferencer, init_model
-from fourdet.apis.publish import publish_checkpoint
+from fourdet.apis.checkpoints import publish_checkpoint
 from fourdet.checkpoint import (
     describe_model,
     read_checkpoint,

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from fourdet.checkpoint import read_contents
-from fourdet.checks.leaks import shared_groups, shared_videos
-from fourdet.checks.radius import radius_problem
+from fourdet.checks.model_fit import radius_problem
 from fourdet.config.options import merge_options
 from fourdet.datasets import NTU60, SHREC17, VideoInfo
+from fourdet.datasets.leaks import shared_groups, shared_videos
 from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError
 from tests.helpers import FINETUNE, PRETRAIN, log_of, quick_config, train

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fourdet.apis import export_onnx
-from fourdet.apis.publish import publish_checkpoint
+from fourdet.apis.checkpoints import publish_checkpoint
 from fourdet.cli import main
 from fourdet.errors import FourdetError
 from fourdet.runtime import ModelSpec, StreamingRecognizer

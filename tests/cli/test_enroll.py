@@ -8,7 +8,7 @@ import torch
 from fourdet.analysis.calibration import write_calibrated
 from fourdet.analysis.enrollment.fit import discriminant_row, with_ones
 from fourdet.apis import Inferencer, StreamingRecognizer
-from fourdet.apis.publish import publish_checkpoint
+from fourdet.apis.checkpoints import publish_checkpoint
 from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.errors import FourdetError

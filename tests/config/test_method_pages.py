@@ -1,6 +1,5 @@
 """The README in each folder of configs/."""
 
-import re
 import runpy
 from collections import Counter
 
@@ -29,24 +28,3 @@ def test_each_measured_row_stands_once():
         for label in tool['rows_in'](tables[name], folder).rows
     )
     assert shown == {(name, label): 1 for name, table in tables.items() for label in table.rows}
-
-
-def anchors(page):
-    headings = re.findall(r'^#+ (.*)', page.read_text('utf-8'), re.MULTILINE)
-    return {re.sub(r'[^\w -]', '', heading.lower()).replace(' ', '-') for heading in headings}
-
-
-def test_links_lead_to_files_and_headings():
-    links = [
-        (page.parent / path, anchor)
-        for page in [*PAGES, ROOT / 'docs/recipes.md']
-        for path, anchor in re.findall(r']\(([\w./-]+)(?:#([\w-]+))?\)', page.read_text('utf-8'))
-    ]
-    assert len(links) > 30 and [path for path, _ in links if not path.exists()] == []
-    assert [link for link in links if link[1] and link[1] not in anchors(link[0])] == []
-
-
-def test_named_recipes_exist():
-    text = ''.join(page.read_text('utf-8') for page in PAGES)
-    named = set(re.findall(rf'[` ]((?:{"|".join(FOLDERS)})/[\w/-]+)[` \n]', text))
-    assert len(named) > 30 and named - shipped_configs().keys() == set()

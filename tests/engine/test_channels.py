@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fourdet.checkpoint import read_checkpoint
-from fourdet.checks.channels import match_channels
+from fourdet.checks.model_fit import match_channels
 from fourdet.cli import main
 from fourdet.engine.channels import stored_channels
 from fourdet.errors import FourdetError

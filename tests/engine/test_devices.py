@@ -10,8 +10,8 @@ from mmengine.device import get_device
 
 from fourdet.cli import main
 from fourdet.engine import Runner
-from fourdet.engine.distributed import select_device
 from fourdet.engine.hooks import preemption
+from fourdet.engine.machine import select_device
 from fourdet.errors import FourdetError
 from tests.helpers import FINETUNE, config_file
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from fourdet.analysis.calibration import write_calibrated
-from fourdet.apis.publish import publish_checkpoint
+from fourdet.apis.checkpoints import publish_checkpoint
 from fourdet.checkpoint import read_contents
 from fourdet.cli import main
 from fourdet.engine import Runner, load_config

@@ -11,8 +11,8 @@ from fourdet.checkpoint import read_checkpoint
 from fourdet.config.loading import load_config
 from fourdet.config.recipes import cpu_sized_recipe, shipped_configs
 from fourdet.engine import Runner, loaders, machine
-from fourdet.engine.batch_parts import most_parts
 from fourdet.engine.hooks import CheckpointHook, PreflightHook, checkpointing
+from fourdet.engine.memory import most_parts
 from fourdet.errors import FourdetError
 from tests.helpers import (
     FINETUNE,

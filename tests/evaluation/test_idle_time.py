@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fourdet.evaluation.idle_time import IdleClock
+from fourdet.evaluation.events import IdleClock
 from fourdet.io import Video
 
 FRAMES = np.random.default_rng(0).normal(size=(100, 4, 3))

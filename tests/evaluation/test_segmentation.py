@@ -7,7 +7,7 @@ from sklearn.metrics import jaccard_score, recall_score
 
 from fourdet.errors import FourdetError
 from fourdet.evaluation import ActionSegmentation, SemanticSegmentation
-from fourdet.evaluation.segments import edit_score, match_segments
+from fourdet.evaluation.action_segmentation import edit_score, match_segments
 
 
 def clip(name, truth, predicted, frames=None, confidence=1.0):

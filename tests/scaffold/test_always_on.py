@@ -9,8 +9,7 @@ from fourdet.analysis.cross_validation import cross_validate
 from fourdet.cli import main
 from fourdet.config.datasets import dataset_configs
 from fourdet.datasets.negatives import Negatives
-from fourdet.datasets.pieces import recording_of
-from fourdet.datasets.windows import window_spans
+from fourdet.datasets.pieces import recording_of, window_spans
 from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError
 from fourdet.io import Video

@@ -17,8 +17,8 @@ import torch
 
 from fourdet.apis import StreamingRecognizer
 from fourdet.cli.common import add_data_arguments, data_config_from
+from fourdet.evaluation.action_segmentation import match_segments
 from fourdet.evaluation.events import EventTally
-from fourdet.evaluation.segments import match_segments
 from fourdet.labels import NO_ACTION
 from fourdet.registry import DATASETS, build_part
 from fourdet.spec.segment import Segment

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fourdet.datasets.catalog import Entry
-from fourdet.datasets.windows import window_spans
+from fourdet.datasets.pieces import window_spans
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.io.sources import reading

@@ -22,7 +22,7 @@ from fourdet.visualization.panel import Panel, PointStyle
 
 from .scene import draw_scene
 from .shown_clip import ShownClip, ShownSimulation, find_video, pick_clip
-from .token_panels import mask_panel, tube_panel
+from .tokens import mask_panel, tube_panel
 
 
 @torch.no_grad()

@@ -14,8 +14,7 @@ from mmengine.dataset import default_collate
 
 from fourdet import visualization
 from fourdet.checkpoint import require_file
-from fourdet.checks.channels import read_channels
-from fourdet.checks.labels import require_labels
+from fourdet.checks.model_fit import read_channels, require_labels
 from fourdet.config.loading import require_keys
 from fourdet.datasets.wrappers import video_datasets
 from fourdet.engine import Runner
@@ -36,9 +35,8 @@ from fourdet.visualization.panel import Panel
 from fourdet.visualization.top_view import up_axis_of
 
 from ..progress import with_progress
-from .attention import received_attention
 from .shown_clip import ShownClip, find_video, heading, pick_clip
-from .token_panels import attention_panel, reconstruction_panels
+from .tokens import attention_panel, received_attention, reconstruction_panels
 
 _LEVELS = {'tokens': 'attention among tokens', 'coarse': 'attention among pooled tokens'}
 

@@ -27,8 +27,7 @@ from fourdet.evaluation.splits import split_name
 from fourdet.io.atomic import atomic_path
 
 from .provenance import code_fingerprint, data_fingerprint
-from .results import Record, Results
-from .tables import Stage
+from .tables import Record, Results, Stage
 
 _FINGERPRINTS = {'code': code_fingerprint, 'data': data_fingerprint}
 

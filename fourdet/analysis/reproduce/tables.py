@@ -1,8 +1,10 @@
-"""What a table of results is made of. ``docs/recipes.md`` describes the file."""
+"""Tables of results: how they are declared, and the file of finished runs that fills them."""
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+import statistics
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -93,3 +95,92 @@ def _table(rows: Mapping[str, Any], columns: Mapping[str, str], **rest: Any) -> 
             fields = {'config': stage} if isinstance(stage, str) else stage
             chain.append(Stage(**fields, previous=chain[-1] if chain else None))
     return Table(chains, dict(columns), **rest)
+
+
+Record = dict[str, Any]
+STALE_MARK = '†'
+
+
+class Results:
+    """Runs by their stage and seed. Several processes may add to one file."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    def find(self, stage: Stage, seeds: Sequence[int]) -> list[Record]:
+        """The runs with these seeds that have finished."""
+        records = self._read()
+        return [records[key] for seed in seeds if (key := (stage.digest, seed)) in records]
+
+    def add(self, record: Record) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open('ab+', buffering=0) as file:
+            file.seek(0)
+            ends_line = file.read()[-1:] in (b'', b'\n')  # An editor may drop the last newline.
+            file.write((('' if ends_line else '\n') + json.dumps(record) + '\n').encode())
+
+    def _read(self) -> dict[tuple[str, int], Record]:
+        records = {}
+        text = self.path.read_text('utf-8-sig', 'replace') if self.path.exists() else ''
+        for number, line in enumerate(text.split('\n'), 1):
+            if not line.strip():
+                continue
+            try:
+                run = json.loads(line)
+                run['metrics'] = {key: float(value) for key, value in dict(run['metrics']).items()}
+                run |= {'seed': int(run['seed']), 'minutes': float(run['minutes'])}
+                records[run['digest'], run['seed']] = run
+            except (ValueError, TypeError, KeyError) as error:
+                raise FourdetError(
+                    f'Line {number} of {self.path} is not the result of a run ({error!r}). '
+                    'Mend or delete the line. The file is JSON Lines, in UTF-8.'
+                ) from error
+        return records
+
+    def scores(self, row: Sequence[Stage], metric: str, seeds: Sequence[int]) -> list[float]:
+        """Each finished seed's value, from the row's last stage that has this metric."""
+        for stage in reversed(row):
+            records = self.find(stage, seeds)
+            values = [run['metrics'][metric] for run in records if metric in run['metrics']]
+            if values or not records:  # An earlier stage must not stand in for an unfinished one.
+                return values
+        return []
+
+    def check_columns(self, table: Table) -> None:
+        """Warn of a column that stays empty although every row has a result."""
+        if not all(self.find(row[-1], table.seeds) for row in table.rows.values()):
+            return
+        stages = [stage for row in table.rows.values() for stage in row]
+        known = {key for s in stages for run in self.find(s, table.seeds) for key in run['metrics']}
+        if unknown := set(table.columns.values()) - known:
+            warnings.warn(f'No run has {sorted(unknown)}, only {sorted(known)}.', stacklevel=1)
+
+    def minutes(self, stage: Stage, seeds: Sequence[int]) -> str:
+        """The shortest and the longest training, since seeds may have run on different machines."""
+        times = sorted(run['minutes'] for run in self.find(stage, seeds))
+        return '–'.join(dict.fromkeys(f'{time:.1f}' for time in (times[0], times[-1])))
+
+    def markdown(self, table: Table, is_stale: Callable[[Stage, Record], Any] | None = None) -> str:
+        """Means ± sample deviations over the seeds that have finished.
+
+        Args:
+            is_stale: Says which runs are out of date. Their rows' labels end with a dagger.
+        """
+        lines = [['', *table.columns, 'Seeds', 'Minutes'], ['---'] * (len(table.columns) + 3)]
+        for label, row in table.rows.items():
+            seeds = [run['seed'] for run in self.find(row[-1], table.seeds)]
+            cells = [_spread(self.scores(row, key, seeds), key) for key in table.columns.values()]
+            timed = [stage for stage in row if stage.train and self.find(stage, seeds)]
+            minutes = ' + '.join(self.minutes(stage, seeds) for stage in timed)
+            runs = [(stage, run) for stage in row for run in self.find(stage, seeds)]
+            if is_stale and any(is_stale(*pair) for pair in runs):
+                label += f' {STALE_MARK}'
+            lines.append([label.replace('|', r'\|'), *cells, str(len(seeds)), minutes])
+        return '\n'.join(f'| {" | ".join(line)} |' for line in lines)
+
+
+def _spread(values: Sequence[float], metric: str) -> str:
+    style = '.2f' if metric.endswith('cosine') else '.1f'  # All else is in percent.
+    if len(values) < 2:
+        return ''.join(f'{value:{style}}' for value in values)
+    return f'{statistics.mean(values):{style}} ± {statistics.stdev(values):{style}}'

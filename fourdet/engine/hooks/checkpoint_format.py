@@ -8,11 +8,10 @@ import numpy as np
 from mmengine.hooks import Hook
 
 from fourdet.checkpoint import Checkpoint, TrainingState, describe_model, to_builtins
-from fourdet.checks.leaks import groups_of
 from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile
 from fourdet.config.datasets import first_dataset, type_name
 from fourdet.datasets import SimulatedPeople
-from fourdet.datasets.wrappers import video_datasets
+from fourdet.datasets.wrappers import groups_of, video_datasets
 from fourdet.registry import HOOKS
 from fourdet.simulation import Take, invent_action
 from fourdet.spec.arguments import with_whole_reader

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from mmengine.hooks import Hook
 
 from fourdet.checkpoint.format import Checkpoint, read_checkpoint
-from fourdet.checks.learned import LABELS, PRETRAINING, Source
-from fourdet.checks.seen import SAME_GROUP, describe
-from fourdet.datasets.seen import find_seen, sources_in
+from fourdet.checks.learned import LABELS, PRETRAINING, SAME_GROUP, Source, describe
+from fourdet.datasets.leaks import find_seen, sources_in
 from fourdet.datasets.wrappers import video_datasets, without_videos
 from fourdet.errors import FourdetError
 from fourdet.models import SupervisedModel

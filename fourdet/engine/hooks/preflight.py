@@ -17,8 +17,13 @@ from fourdet.models.layers import Transformer
 from fourdet.registry import HOOKS
 
 from .. import machine
-from ..batch_parts import batch_norm_sizes, most_parts, train_step_in_parts
-from ..memory import keeping_buffers, saved_for_backward
+from ..memory import (
+    batch_norm_sizes,
+    keeping_buffers,
+    most_parts,
+    saved_for_backward,
+    train_step_in_parts,
+)
 from ..optim.precision import leave_default_bf16
 
 if TYPE_CHECKING:

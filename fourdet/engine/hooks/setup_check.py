@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from fourdet.checkpoint import Checkpoint
-from fourdet.checks.labels import class_difference, require_labels
-from fourdet.checks.leaks import groups_of, shared_groups, shared_videos
-from fourdet.checks.radius import radius_problem
+from fourdet.checks.model_fit import class_difference, radius_problem, require_labels
 from fourdet.config.datasets import dataset_configs
 from fourdet.datasets import SeededIndex, VideoDataset
-from fourdet.datasets.wrappers import video_datasets
+from fourdet.datasets.leaks import shared_groups, shared_videos
+from fourdet.datasets.wrappers import groups_of, video_datasets
 from fourdet.errors import FourdetError
 from fourdet.models import ClipModel, SupervisedModel
 from fourdet.registry import DATASETS, HOOKS, build_part, registered_types

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fourdet.checks.labels import require_finite
+from fourdet.checks.model_fit import require_finite
 from fourdet.errors import FourdetError
 from fourdet.io.limits import decoding
 from fourdet.io.sources import reading

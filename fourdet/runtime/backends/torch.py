@@ -8,7 +8,7 @@ import torch
 
 from fourdet.checkpoint import check_stored_config, read_checkpoint, require_file
 from fourdet.checkpoint.load import model_of
-from fourdet.checks.labels import require_finite
+from fourdet.checks.model_fit import require_finite
 from fourdet.io.sources import reading
 from fourdet.models.base import pooled_features
 from fourdet.ops.devices import usable_device

@@ -6,9 +6,15 @@ from collections import Counter
 from fourdet.io import Video
 from fourdet.io.columns import Columns
 
-from ..cropping import NOTHING_FOUND, SUSPECT_SHARE, cropping_fault, uncropped
 from ..predictor import Predictor
-from ..screening import InputWarning, has_model_bounds
+from ..screening import (
+    NOTHING_FOUND,
+    SUSPECT_SHARE,
+    InputWarning,
+    cropping_fault,
+    has_model_bounds,
+    uncropped,
+)
 
 _FRAMES_PER_CHECK, _CHECKS = 10, 20
 _COUNTED = (

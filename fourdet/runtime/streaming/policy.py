@@ -10,9 +10,8 @@ from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.labels import IGNORE_LABEL, NO_ACTION
 
-from ..cropping import NOTHING_FOUND
 from ..predictor import Predictor
-from ..screening import Screening, rows_without_strays, scaled, screen_and_convert
+from ..screening import NOTHING_FOUND, Screening, rows_without_strays, scaled, screen_and_convert
 from .buffer import Frame, FrameBuffer
 from .faults import StreamLog
 

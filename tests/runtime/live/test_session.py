@@ -21,7 +21,7 @@ def clock(monkeypatch):
     """Time stands still for the backlog and the replay, until a test moves it."""
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     monkeypatch.setattr('fourdet.runtime.live.session.time', clock)
-    monkeypatch.setattr('fourdet.runtime.live.replay.time', clock)
+    monkeypatch.setattr('fourdet.runtime.live.source.time', clock)
     return clock
 
 

@@ -1,6 +1,8 @@
-"""Turns the models that the methods' authors saved into fourdet checkpoints."""
+"""Converts the checkpoints of the methods' authors, and prepares ours for publishing."""
 
 import argparse
+import datetime
+import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,11 +15,13 @@ from fourdet.checkpoint import (
     build_stored_model,
     describe_model,
     mismatches,
+    read_checkpoint,
     read_data,
     require_file,
 )
 from fourdet.checkpoint.format import are_weights, write_derived
 from fourdet.errors import FourdetError
+from fourdet.io.atomic import atomic_path
 
 _ENCODER_NAMES = {
     r'tube_embedding\.conv_d\.0\.': 'embedder.offset.',
@@ -152,3 +156,20 @@ def _model_config(
             'hidden_channels': len(weights['head.hidden.0.weight']),
         },
     }
+
+
+def publish_checkpoint(source: str | Path, destination: str | Path) -> Path:
+    """Write the weights and the spec, without any training state, to ``<name>_<date>-<hash>.pth``.
+
+    The hash is the start of the file's SHA-256.
+    """
+    destination = Path(destination)
+    if destination.suffix != '.pth':
+        raise FourdetError(f'End {destination} with .pth. The date and a hash go before that.')
+    stored = read_checkpoint(source)
+    contents = Checkpoint(stored.spec, stored.weights).to_bytes()
+    digest = hashlib.sha256(contents).hexdigest()[:8]
+    path = destination.with_stem(f'{destination.stem}_{datetime.date.today():%Y%m%d}-{digest}')
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(contents)
+    return path

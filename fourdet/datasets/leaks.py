@@ -1,8 +1,9 @@
-"""Describes a dataset for a checkpoint, and finds its videos in what a checkpoint describes."""
+"""Finds the videos and people that a scored dataset shares with the training data."""
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+import os
+from collections.abc import Hashable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -11,6 +12,9 @@ import numpy as np
 from fourdet.checks.fingerprints import fingerprints
 from fourdet.checks.learned import (
     OWN_DATA,
+    SAME_SPLIT,
+    Candidate,
+    Collection,
     Source,
     folder_hash,
     group_hashes,
@@ -18,7 +22,6 @@ from fourdet.checks.learned import (
     protocol_of,
     sample_prints,
 )
-from fourdet.checks.seen import SAME_SPLIT, Candidate, Collection
 from fourdet.io import Video
 from fourdet.io.video import thinned_rows
 from fourdet.labels import class_name
@@ -28,7 +31,26 @@ from .info import VideoInfo
 from .joined import JoinedVideos
 from .pieces import PieceDataset, recording_of
 from .recordings import Recordings
-from .wrappers import video_datasets
+from .wrappers import groups_of, video_datasets
+
+
+def shared_videos(trained: VideoDataset, scored: VideoDataset) -> list[str]:
+    """The names of the scored videos that are also trained on. Parts of a file are distinct."""
+    seen = {_source(trained, info) for info in trained.videos}
+    return [info.name for info in scored.videos if _source(scored, info) in seen]
+
+
+def _source(dataset: VideoDataset, info: VideoInfo) -> Hashable:
+    if info.path is None:
+        return dataset.name, dataset.data_root, info.name
+    return os.path.realpath(info.path), repr(info.part)
+
+
+def shared_groups(trained_groups: Sequence[Any], scored: VideoDataset) -> list[int | str]:
+    """The scored groups that are also trained on, unless the benchmark's protocol says so."""
+    if getattr(scored, 'splits_share_groups', False):
+        return []
+    return [group for group in groups_of(scored) if group in trained_groups]
 
 
 def sources_in(dataset: Any, use: str) -> list[Source]:

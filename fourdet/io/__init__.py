@@ -3,10 +3,11 @@
 Start with :class:`RecordingReader`, which turns a file, a folder or an array into a :class:`Video`.
 A recording passes through these modules, in order:
 
-1. ``discovery`` and ``sources`` find its files, and ``sidecars`` their times and labels.
+1. ``discovery`` and ``sources`` find its files, and ``sidecars`` and ``frame_times`` their
+   times and labels. ``unread`` counts the files that are left out.
 2. ``formats`` decodes each file, with help from ``tables`` and ``cells`` for text.
-3. ``rows`` splits a table into frames, and ``arrays`` and ``layouts`` split an array. Each frame is
-   then a set of named ``columns``.
+3. ``rows`` and ``skeletons`` split a table into frames, and ``arrays`` and ``layouts`` split an
+   array. Each frame is then a set of named ``columns``.
 4. ``reader`` joins the frames, using ``invalid`` to drop points, ``clock`` for the times and
    ``world`` for the poses.
 5. ``cache`` stores the result for the next run.

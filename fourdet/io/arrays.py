@@ -22,11 +22,11 @@ from .columns import (
     name_columns,
     stated_times,
 )
-from .layouts import frames_of, require_fit
+from .layouts import frames_of, organised_scan, require_fit
 from .limits import check_limit
 from .listing import natural_key
 from .paging import mapped_file, release_pages
-from .rows import headers_for, split_rows
+from .rows import headers_for, in_order_of_names, split_rows
 from .settings import ReaderSettings
 
 _USUAL_NAMES = (
@@ -67,6 +67,9 @@ def _split_arrays(
     if isinstance(main, np.ndarray) and main.ndim == (1 if main.dtype.names else 2):
         yield _of_one_matrix(main, main_name, others, written.get('time'), settings)
         return
+    if isinstance(main, np.ndarray) and (scan := organised_scan(main, settings)) is not None:
+        yield Frame(_columns(scan, False, settings, others))
+        return
     frames, depth = frames_of(main, main_name, settings, matlab)
     check_limit('FRAMES', len(frames))
     clocks, unitless = {'frame': numberings.get(key, np.arange(len(frames)))}, False
@@ -84,10 +87,11 @@ def _split_arrays(
     if 'time' in clocks:
         clocks['time'], unitless = stated_times(clocks['time'], written['time'])
     others = {name: x for name, x in others.items() if _length(x) == len(frames)}
-    for place, frame in enumerate(frames):
+    numbers = clocks['frame'].astype(np.float64)
+    for place in np.argsort(numbers) if in_order_of_names(numbers) else range(len(frames)):
         own = {name: stored[place] for name, stored in others.items() if name not in clocks}
         time = float(clocks['time'][place]) if 'time' in clocks else None
-        columns = _columns(frame, depth, settings, own)
+        columns = _columns(frames[place], depth, settings, own)
         yield Frame(columns, float(clocks['frame'][place]), time, unitless)
 
 

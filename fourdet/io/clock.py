@@ -12,6 +12,8 @@ _LATEST_UNIX_TIME = 4e9
 # If frames seem to be more than this many seconds apart, their times are probably in a smaller
 # unit. A Unix time shows its unit by its magnitude, so it is allowed longer steps.
 _LONGEST_STEP, _LONGEST_UNIX_STEP = 5, 600
+# A little over a minute. Read as seconds, it is still shorter than any sensor's frame.
+_LONGEST_STEP_IN_DAYS = 8e-4
 # The range of seconds that a scanning sensor may take for one frame.
 SHORTEST_SWEEP, LONGEST_SWEEP = 0.01, 0.5
 
@@ -30,7 +32,9 @@ def sweep_unit(duration: float) -> str | None:
 
 def are_days(times: np.ndarray, step: float) -> bool:
     """Whether ``[n]`` times look like day numbers since 2000, as in spreadsheets or MATLAB."""
-    return step < 1e-4 and (36_526 <= times[0] < 73_050 or 730_486 <= times[0] < 767_010)
+    return step < _LONGEST_STEP_IN_DAYS and (
+        36_526 <= times[0] < 73_050 or 730_486 <= times[0] < 767_010
+    )
 
 
 def time_unit_of(times: np.ndarray, sweep: float, settings: ReaderSettings) -> str:

@@ -1,20 +1,23 @@
 """The form that every format is read into: frames of named columns, with one row per point."""
 
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from .depth import Intrinsics, depth_to_points
+from .depth import Lens
 from .limits import check_limit
-from .settings import METRES, PER_SECOND, ReaderSettings, settle
+from .settings import METRES, PER_SECOND, ReaderSettings, flag, settle
 
 Columns = dict[str, np.ndarray]
 Stored = np.ndarray | list[np.ndarray]
 """What a file stores under one name: an array, or a list of frames of different sizes."""
 XYZ = ('x', 'y', 'z')
+FIRST_RETURN = ('x1', 'y1', 'z1')
+"""What an Ouster lidar calls the coordinates of a beam's first return."""
 RGB = ('red', 'green', 'blue')
 UNNAMED = 'column'
 """The prefix for columns that have no name: ``column4``, ``column5`` and so on."""
@@ -60,6 +63,7 @@ class Frame(NamedTuple):
         time: The frame's time, if the data has one.
         unitless: The data does not state the unit of ``time``. Otherwise it is in seconds.
         sweep: How long the sensor took for the frame, if each point has its own time.
+        guessed_size: The width and height of a depth image whose file does not state them.
     """
 
     columns: Columns
@@ -67,6 +71,7 @@ class Frame(NamedTuple):
     time: float | None = None
     unitless: bool = False
     sweep: float = 0.0
+    guessed_size: tuple[int, int] | None = None
 
     def frames(self) -> Iterator['Frame']:
         yield self
@@ -152,7 +157,8 @@ def stated_times(times: np.ndarray, header: str) -> tuple[np.ndarray, bool]:
     return times.astype(np.float64) / PER_SECOND[unit or 's'], unit is None
 
 
-def _stated_length_unit(header: str) -> str | None:
+def stated_length_unit(header: str) -> str | None:
+    """Return the unit at the end of a header such as ``'x (mm)'``, if there is one."""
     word = _last_word(header)
     word = next((unit for unit, words in _LENGTH_UNITS.items() if re.fullmatch(words, word)), word)
     return word if word in METRES or re.search(r'[(\[]', header) else None
@@ -194,6 +200,8 @@ def name_columns(headers: Sequence[str]) -> dict[str, str]:
             raise ValueError(f'it has two columns for {name!r}: {named[name]!r} and {header!r}')
         if name:
             named[name] = header
+    if 'x' not in named and named.keys() >= set(FIRST_RETURN):
+        named |= {axis: named.pop(name) for axis, name in zip(XYZ, FIRST_RETURN, strict=True)}
     return named
 
 
@@ -207,7 +215,7 @@ def from_headed(stored: Columns, settings: ReaderSettings) -> Columns:
         )
     if texts := [headers[a] for a in XYZ if a in columns and columns[a].dtype.kind == 'O']:
         raise ValueError(f'its column {texts[0]!r} holds text instead of numbers')
-    units = {a: unit for a in XYZ if (unit := _stated_length_unit(headers.get(a, a)))}
+    units = {a: unit for a in XYZ if (unit := stated_length_unit(headers.get(a, a)))}
     columns = in_one_unit(columns, units, settings)
     return columns if 'z' in columns else columns | {'z': np.zeros(len(columns['x']))}
 
@@ -264,18 +272,43 @@ def from_records(records: np.ndarray) -> Columns:
     return columns
 
 
-def from_depth(
-    depth: np.ndarray, settings: ReaderSettings, camera: Intrinsics | None = None
-) -> Columns:
+def choose_lens(stated: Lens | None, settings: ReaderSettings, source: object) -> Lens | None:
+    """Combine the calibration that a file states with the reader's ``intrinsics``, which win.
+
+    ``source`` names that calibration in a warning, if the two differ.
+    """
+    if stated is None or (given := settings.camera) is None:
+        return stated
+    if not np.allclose(stated.camera, given, rtol=0.02):
+        warnings.warn(
+            f'{source} says {flag("intrinsics", stated.camera)}, but the depth images are read '
+            f'with {flag("intrinsics", given)}.',
+            stacklevel=2,
+        )
+    return stated._replace(camera=given)
+
+
+def from_depth(depth: np.ndarray, settings: ReaderSettings, lens: Lens | None = None) -> Columns:
     """Convert an ``[H, W]`` depth image to columns, with a point for each pixel above 0.
 
     A saturated or otherwise invalid depth gives a z of NaN, so that the point is dropped later.
+    ``lens`` comes from :func:`choose_lens`. Without one, the reader's ``intrinsics`` are used.
     """
-    if (camera := camera or settings.camera) is None:
-        raise ValueError('it holds depth images, which need --intrinsics FX,FY,CX,CY in pixels')
+    if lens is None:
+        if (camera := settings.camera) is None:
+            raise ValueError('it holds depth images, which need --intrinsics FX,FY,CX,CY in pixels')
+        if depth.size and not camera.fits(*depth.shape):
+            warnings.warn(
+                f'The principal point of {flag("intrinsics", camera)} is far from the centre of '
+                f'the depth images, which are {depth.shape[1]} x {depth.shape[0]}. Unless the '
+                'images were cropped, these intrinsics belong to another resolution. Multiply FX '
+                'and CX by the ratio of the widths, and FY and CY by the ratio of the heights.',
+                stacklevel=1,
+            )
+        lens = Lens(camera)
     check_limit('POINTS', depth.size)
     with np.errstate(all='ignore'):  # Points with an infinite depth are dropped later.
-        x, y, z = depth_to_points(depth, camera).T
+        x, y, z = lens.points(depth).T
         invalid = [SATURATED, *(settings.invalid or ())]
         if depth.dtype.kind in 'iu' and depth.itemsize > 1:
             invalid.append(np.iinfo(depth.dtype).max)

@@ -1,13 +1,14 @@
 """Finds the recordings in a user's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from . import sidecars
 from .formats.bags import is_bag
 from .listing import visible_entries
 from .manifest import is_manifest
-from .sources import Source
+from .sources import Source, why_not_data
+from .unread import Unread, unread_files
 
 
 def find_recordings(root: Path, source: Source) -> dict[Path, tuple[Path, ...]]:
@@ -20,6 +21,29 @@ def find_recordings(root: Path, source: Source) -> dict[Path, tuple[Path, ...]]:
         The path of each recording, with the other files that reading it depends on.
     """
     return dict(_walk(root, source, set()))
+
+
+def files_left_out(
+    root: Path, found: Mapping[Path, Iterable[Path]], also_used: Iterable[Path] = ()
+) -> list[Unread]:
+    """Count the files under ``root`` that belong to no recording, by suffix and reason.
+
+    Args:
+        root: The folder.
+        found: The result of :func:`find_recordings`.
+        also_used: Other files that were read, such as a manifest.
+    """
+    used = {*also_used, *(path for path in found if path.is_file())}
+    used.update(file for files in found.values() for file in files)
+
+    def reason(path: Path) -> str:
+        if why := why_not_data(path):
+            return why
+        if any(folder in found for folder in path.parents):
+            return "the recording's frames have another suffix, name or folder"
+        return 'taken for a single frame or for notes, not for a recording'
+
+    return unread_files(root, used, reason)
 
 
 def lists_recordings(path: Path, root: Path, manifest: str | Path | None = None) -> bool:
@@ -39,7 +63,8 @@ def _walk(folder: Path, source: Source, seen: set[Path]) -> Iterator[tuple[Path,
         return
     frames = source.frame_files(home)
     if len(frames) > 1:
-        yield folder, (*frames, *sidecars.sidecar_files(home))
+        notes = [sidecars.metadata_beside(x) for x in frames if x.suffix.lower() == '.raw']
+        yield folder, (*frames, *sidecars.sidecar_files(home), *filter(Path.is_file, notes))
         if home != folder:  # Its other subfolders, such as image_2, belong to this recording too.
             return
     videos = set() if len(frames) > 1 else set(source.video_files(folder)) - set(frames)

@@ -14,7 +14,7 @@ from .cache import FrameCache, read_index, write_index
 from .video import Video
 
 # Increase this whenever the readers give different points or times for some file.
-_READERS_VERSION = 3
+_READERS_VERSION = 4
 
 
 class Confirmations:

@@ -5,6 +5,7 @@ height and width of a depth image.
 """
 
 import math
+import warnings
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .settings import MOST_COLUMNS, ReaderSettings, settle
 
 # Unless a layout is given, an axis longer than this is taken for points or pixels, not columns.
 _USUAL_COLUMNS = 16
+_FEWEST_RINGS, _FEWEST_BEAMS, _JUDGED_RINGS, _JUDGED_BEAMS = 4, 16, 16, 64
 
 
 def frames_of(
@@ -53,6 +55,63 @@ def frames_of(
     layout = settings.layout or _layout_of_array(stored, name, settings, matlab)
     depth = 'H' in layout
     return stored.transpose([layout.index(axis) for axis in ('THW' if depth else 'TNC')]), depth
+
+
+def organised_scan(array: np.ndarray, settings: ReaderSettings) -> np.ndarray | None:
+    """Return the array as ``[H, W, C]`` if it is one organised scan, and not a video.
+
+    A lidar's ``[rings, beams, C]`` has the same form as a video's ``[T, N, C]``, and so has the
+    cloud of a depth camera with a point per pixel. Only the directions of the points differ.
+    """
+    if array.ndim != 3 or array.dtype.kind not in 'fi':
+        return None
+    for grid in (array, np.moveaxis(array, 0, 2)):
+        has_columns = 3 <= grid.shape[2] <= _USUAL_COLUMNS
+        if has_columns and (_has_rings(grid) or _has_rings(grid.swapaxes(0, 1))):
+            if not settings.layout:
+                return grid
+            warnings.warn(
+                f'An array of the shape {list(array.shape)} is read as a video because of --layout '
+                f'{settings.layout}, but it looks like the rings of one organised scan.',
+                stacklevel=1,
+            )
+            break
+    return None
+
+
+def _has_rings(grid: np.ndarray) -> bool:
+    """Whether each row of ``[H, W, C]`` points sweeps around an axis at its own elevation."""
+    height, width, _ = grid.shape
+    if height < _FEWEST_RINGS or width < _FEWEST_BEAMS:
+        return False
+    sample = grid[:: math.ceil(height / _JUDGED_RINGS), :: math.ceil(width / _JUDGED_BEAMS), :3]
+    with np.errstate(all='ignore'), warnings.catch_warnings():
+        warnings.simplefilter('ignore', RuntimeWarning)  # A whole ring may have no returns.
+        rays = sample / np.linalg.norm(sample.astype(np.float64), axis=2, keepdims=True)
+        for up, forward, left in (np.moveaxis(np.roll(rays, -n, axis=2), 2, 0) for n in (2, 1)):
+            turns = np.sin(np.diff(np.arctan2(left, forward), axis=1))
+            turns = turns[np.isfinite(turns)]
+            if len(turns) < 2 * _FEWEST_BEAMS or abs(np.sign(turns).mean()) < 0.8:
+                continue
+            elevations = np.nanmedian(up, axis=1, keepdims=True)
+            if np.nanmedian(np.abs(up - elevations)) < 0.1 * np.nanstd(elevations) > 0.001:
+                return True
+    return False
+
+
+def is_depth_image(shape: tuple[int, ...], settings: ReaderSettings) -> bool:
+    """Whether a table of this shape, with no header, has a line for each row of pixels."""
+    if settings.columns or settings.layout:
+        return not settings.columns and 'H' in str(settings.layout)
+    if settings.camera:  # A small time-of-flight sensor has as few as 4 x 4 pixels.
+        return shape[1] > _USUAL_COLUMNS or (min(shape) > 3 and settings.camera.fits(*shape))
+    if shape[1] <= _USUAL_COLUMNS or shape[1] in _expected_widths(settings):
+        return False
+    raise ValueError(
+        f'it has {shape[1]} columns and no header. If it is a depth image, pass --intrinsics '
+        'FX,FY,CX,CY. If each row is a point, pass --layout TNC. If each row is a skeleton, name '
+        'the columns, as in --columns time,head_x,head_y,head_z,neck_x,neck_y,neck_z'
+    )
 
 
 def require_fit(layout: str, shape: tuple[int, ...], name: str, settings: ReaderSettings) -> None:

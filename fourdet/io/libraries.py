@@ -6,6 +6,7 @@ from typing import Any
 # What to pip install for each module, where that differs from its name.
 _PACKAGES = {
     'PIL': 'pillow',
+    'av': "'fourdet[matroska]'",
     'cv2': 'opencv-python-headless',
     'dateutil': 'python-dateutil',
     'laspy': "'fourdet[las]'",

@@ -18,8 +18,10 @@ from .columns import (
 )
 from .limits import check_limit
 from .settings import PER_SECOND, ReaderSettings, settle
+from .skeletons import with_a_row_per_joint
 
-_POINT_COUNTER = re.compile(r'(point|pt|detection)_?(id|idx|index|no|nr|num|number)')
+_POINT_COUNTER = re.compile(r'(point|pt|detection)_?(id|idx|index|no|nr|num|number)|det_?obj')
+_OF_A_SCANNER = re.compile(r'(ring|laser|beam)(_?(id|number))?|measurement_id')
 _IDENTITY = re.compile(r'track.*|(.*_|t)?id')
 _REPETITION = re.compile(
     r'(take|trial|rep|repetition|run|sample|session|recording|sequence|clip|video|file|gesture'
@@ -34,6 +36,7 @@ _FEWEST_ROWS_TO_JUDGE, _JUDGED_ROWS = 8, 10_000
 
 def split_rows(stored: Columns, settings: ReaderSettings) -> FrameBlock:
     """Split a table, given as ``[n]`` columns by header, into frames. Text columns are dropped."""
+    stored = with_a_row_per_joint(stored, settings)
     columns = from_headed(stored, settings)
     numbers, times, unitless = columns.pop('frame', None), columns.pop('time', None), False
     if times is not None:
@@ -51,6 +54,8 @@ def split_rows(stored: Columns, settings: ReaderSettings) -> FrameBlock:
             raise ValueError(f'some of its points have no {name}')
     if not len(columns['x']):
         return FrameBlock(_numeric(columns), np.empty(0, np.int64))
+    if times is not None and not times.all():
+        times = _with_lost_packets_timed(times, columns)
 
     by = column_name(settings.frame_column or '')
     by = by or _frame_column(columns, numbers, times, unitless, settings)
@@ -89,6 +94,15 @@ def _numeric(columns: Columns) -> Columns:
     return {name: values for name, values in columns.items() if values.dtype.kind != 'O'}
 
 
+def _with_lost_packets_timed(times: np.ndarray, columns: Columns) -> np.ndarray:
+    """Give a time to the rows of zeros that a lidar writes in place of a packet that was lost."""
+    untimed = np.flatnonzero(times == 0)
+    if len(untimed) == len(times) or any(np.nan_to_num(columns[a][untimed]).any() for a in XYZ):
+        return times
+    timed = np.flatnonzero(times)
+    return times[timed[np.searchsorted(timed, np.arange(len(times))).clip(max=len(timed) - 1)]]
+
+
 def _frame_column(
     columns: Columns,
     numbers: np.ndarray | None,
@@ -113,14 +127,17 @@ def _frame_column(
 
     step, duration = typical_step(distinct), distinct[-1] - distinct[0]
     unit = (settings.time_unit or unit_by_size(distinct)) if unitless else 's'
+    is_scanner = any(map(_OF_A_SCANNER.fullmatch, columns))
     if unitless and not settings.time_unit:
-        if time_per_point and (of_one_sweep := sweep_unit(duration)):
+        if (time_per_point or is_scanner) and (of_one_sweep := sweep_unit(duration)):
             unit = of_one_sweep
+            if unit == 's' and are_days(distinct, 0) and not is_scanner:
+                unit = _days_or_seconds(distinct[0], columns)
         elif are_days(distinct, step):
             unit = 'day'
     seconds_apart = step / PER_SECOND[unit]
     is_short = duration / PER_SECOND[unit] <= LONGEST_SWEEP
-    if is_short and seconds_apart < (_POINT_STEP if time_per_point else _PACKET_STEP):
+    if is_short and seconds_apart < (_POINT_STEP if time_per_point or is_scanner else _PACKET_STEP):
         return 'file'
     # The frame column is constant. Either the table is a single frame, or the column is ROS's
     # frame_id.
@@ -136,6 +153,17 @@ def _frame_column(
                 'its frame_id is constant but its time changes, so it could be one frame or many',
             )
     return 'time'
+
+
+def _days_or_seconds(first: float, columns: Columns) -> str:
+    """Settle the unit of times that fit a spreadsheet's dates as well as a lidar's time of day."""
+    doubt = (
+        f"its times, such as {first}, may be a spreadsheet's dates with one point per frame "
+        '(--time-unit day), or the seconds of a single scan (--time-unit s)'
+    )
+    return settle(
+        'time_unit', 's' if columns.keys() & {'intensity', 'reflectivity'} else 'day', doubt
+    )
 
 
 def _point_time_unit(times: np.ndarray, unitless: bool, settings: ReaderSettings) -> str:
@@ -165,6 +193,9 @@ def _needs_sorting(
         return bool(len(backwards)) and settings.row_order == 'sort'
     if times is not None and (np.diff(times) >= 0).all() and times[-1] > times[0]:
         return False
+    visited = keys[np.append(True, steps != 0)]
+    if in_order_of_names(visited):
+        return True
     # A counter that restarts decreases only now and then, but shuffled rows do so all the time.
     if len(backwards) > max(changes / 4, 1) or changes > 0.75 * len(steps):
         return True
@@ -181,6 +212,8 @@ def _needs_sorting(
         return False
     if groups:
         doubt = f'its frame numbers restart with each {groups[0]}, so its rows may need sorting'
+    elif settings.split_gap is None and _fill_each_others_gaps(visited):
+        doubt = 'its frames are out of order, and no frame number comes twice'
     elif settings.split_gap is None and (keys[backwards + 1] > keys[0]).all():
         if (-steps[backwards] > 2 * typical_step(keys)).any():
             return False
@@ -196,6 +229,28 @@ def _needs_sorting(
         )
         == 'sort'
     )
+
+
+def in_order_of_names(numbers: np.ndarray) -> bool:
+    """Whether ``[frames]`` numbers were sorted as text, as in 1, 10, 11, 2, not by value."""
+    in_order = np.sort(numbers)
+    steps = np.diff(in_order)
+    if (in_order == numbers).all() or not steps.all() or (numbers % 1).any():
+        return False
+    # A counter that restarts, as in 100, 101, 20, 21, leaves a gap between its two runs.
+    if steps.max() > 2 * np.median(steps) and not _fill_each_others_gaps(numbers):
+        return False
+    # In a file's name, the character after the number may sort before the digits or after them.
+    spellings = ([f'{number:.0f}{end}' for number in numbers] for end in '._')
+    return any(names == sorted(names) for names in spellings)
+
+
+def _fill_each_others_gaps(numbers: np.ndarray) -> bool:
+    """Whether ``[frames]`` numbers are all different, and the runs in which they rise overlap."""
+    if len(np.unique(numbers)) < len(numbers):
+        return False
+    runs = np.cumsum(np.diff(numbers, prepend=numbers[0]) < 0)
+    return bool(np.count_nonzero(np.diff(runs[np.argsort(numbers)])) > runs[-1])
 
 
 def headers_for(matrix: np.ndarray, settings: ReaderSettings) -> list[str]:

@@ -1,7 +1,7 @@
 """What a folder of frames says besides its points: frame numbers, times and point labels.
 
-They come from the frames' file names, and from sidecar files such as ``times.txt``. The sidecar
-files of poses are read in :mod:`.world`.
+They come from the frames' file names, and from sidecar files such as ``times.txt``. Lists of
+times are read in :mod:`.frame_times`, and poses in :mod:`.world`.
 """
 
 import re
@@ -12,14 +12,17 @@ from pathlib import Path
 
 import numpy as np
 
-from .cells import NumberFormat, is_date_or_time, is_number, parse_times
-from .columns import SMALLEST_UNIX_TIME, stated_times
+from .columns import SMALLEST_UNIX_TIME
 from .limits import check_limit, reading
 from .listing import NUMBER, visible_entries
-from .settings import ReaderSettings
 from .tables import open_text
 
-TIMES, POSES, CALIBRATION = ('timestamps.txt', 'times.txt'), ('poses.txt',), ('calib.txt',)
+TIMES = tuple(
+    stem + suffix
+    for suffix in ('.txt', '.csv', '.tsv')
+    for stem in ('timestamps', 'times', 'timestamp', 'frame_times', 'frame_timestamps')
+)
+POSES, CALIBRATION = ('poses.txt',), ('calib.txt',)
 LABELS = 'labels'
 # A folder with one of these names holds the frames of the recording above it, as in KITTI.
 FRAME_FOLDERS = (
@@ -31,6 +34,8 @@ FRAME_FOLDERS = (
 _INNER_FOLDER = 'data'
 _DATE = re.compile(r'(?<!\d)(20\d\d)' + r'\D?(\d\d)' * 5 + r'\D?(\d*)', re.ASCII)
 _SECONDS_AND_FRACTION = re.compile(r'(?<!\d)(\d{10})[_-](\d{6}|\d{9})(?!\d)')
+# RealSense's converter ends a name with milliseconds, to 14 decimal places.
+_MILLISECONDS = re.compile(r'_(\d+\.\d{14})$')
 
 
 def frame_folders_in(folder: Path) -> list[Path]:
@@ -62,6 +67,11 @@ def poses_beside(path: Path) -> Path:
     return path.with_name(f'{path.stem}.{POSES[0]}')
 
 
+def metadata_beside(path: Path) -> Path:
+    """Return where RealSense's viewer describes a raw depth image: ``NAME_metadata.csv``."""
+    return path.with_name(f'{path.stem}_metadata.csv')
+
+
 def rows_of_frames(rows: np.ndarray, numbers: list) -> np.ndarray:
     """Pick each frame's row of a sidecar file, which may also have rows for missing frames."""
     if len(rows) == len(numbers):
@@ -88,6 +98,10 @@ def numbers_and_times(files: list[Path]) -> tuple[list, list, bool]:
     times: list = list(map(_date_in, stems))
     if None not in times and all(a < b for a, b in pairwise(times)):
         return numbers, times, False
+    if all(stamps := list(map(_MILLISECONDS.search, stems))):
+        times = [float(stamp[1]) / 1000 for stamp in stamps if stamp]
+        if all(a < b for a, b in pairwise(times)):
+            return numbers, times, False
     found = [list(map(Decimal, NUMBER.findall(stem))) for stem in stems]
     varying = [field for field in zip(*found, strict=False) if len(set(field)) > 1]
     rising = [field for field in varying if all(a < b for a, b in pairwise(field))]
@@ -101,7 +115,7 @@ def numbers_and_times(files: list[Path]) -> tuple[list, list, bool]:
     # If several numbers rise, the slowest is the frame number. It comes last here, and so wins.
     for field in sorted(rising, key=lambda field: field[0] - field[-1]):
         if field[-1] >= SMALLEST_UNIX_TIME or any(value % 1 for value in field):
-            times, unitless = list(map(float, field)), field[-1] >= SMALLEST_UNIX_TIME
+            times, unitless = list(map(float, field)), True
         else:
             numbers = list(map(float, field))
     return numbers, times, unitless
@@ -117,31 +131,6 @@ def _date_in(stem: str) -> float | None:
     except ValueError:
         return None
     return moment.timestamp() + float(f'0.{fraction}')
-
-
-def read_times(path: Path, settings: ReaderSettings) -> tuple[np.ndarray, bool]:
-    """Read a file with one time per line.
-
-    Returns:
-        The ``[frames]`` times, and whether their unit is unknown. If known, it is seconds.
-    """
-    with open_text(path) as stream:
-        texts = {
-            line: text.partition('#')[0].strip('", ;\t\n') for line, text in enumerate(stream, 1)
-        }
-    lines, header = [line for line, text in texts.items() if text], ''
-    if lines and not re.search(r'\d', texts[lines[0]]):
-        header = texts[lines.pop(0)]
-    cells = [texts[line] for line in lines]
-    if any(map(is_date_or_time, cells[:1])):
-        return parse_times(cells), False
-    if wrong := [line for line in lines if not is_number(texts[line])]:
-        raise ValueError(f'line {wrong[0]} is {texts[wrong[0]]!r}, but should be a single time')
-    if settings.decimal:
-        form = NumberFormat(settings.decimal, thousands=True)
-    else:
-        form = NumberFormat.of(cells, cells, ' ')
-    return stated_times(np.array(list(map(form.parse, cells))), header)
 
 
 def read_calibration(path: Path) -> dict[str, list[str]]:

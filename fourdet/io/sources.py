@@ -8,13 +8,15 @@ from pathlib import Path
 
 from . import sidecars
 from .columns import Columns, Frame, FrameBlock, no_points
-from .formats import FORMATS, Holds, suffix_of
+from .formats import CONVERSIONS, FORMATS, Holds, suffix_of
 from .formats.bags import is_bag
 from .formats.ros import bag_frames
+from .frame_times import read_times
 from .limits import check_limit, reading
 from .listing import NUMBER, visible_entries
 from .manifest import is_manifest
 from .settings import ReaderSettings
+from .unread import describe_unread, unread_files
 from .world import Poses, read_poses
 
 SUFFIXES = tuple(suffix for suffix in FORMATS if suffix.startswith('.'))
@@ -26,6 +28,15 @@ def is_data_file(path: Path) -> bool:
     """Whether a file may be a frame or a recording. Colour images and notes are neither."""
     known = FORMATS.get(suffix_of(path))
     return known is not None and path.is_file() and known.is_data(path)
+
+
+def why_not_data(path: Path) -> str | None:
+    """Say why a file can be neither a frame nor a recording, or return None if it can."""
+    if (suffix := suffix_of(path)) in FORMATS:
+        return None if is_data_file(path) else 'no points or depths were found'
+    if suffix in CONVERSIONS:
+        return f'{suffix} is not supported. {CONVERSIONS[suffix]}'
+    return f'{suffix or "a name without a suffix"} is not a supported format'
 
 
 def _holds(path: Path) -> Holds | None:
@@ -77,14 +88,22 @@ class Source:
     def video_files(self, folder: Path) -> list[Path]:
         """List the files in a folder that may each be a whole recording.
 
-        Plain text files count only if there are no recordings in another format. Otherwise they
-        are taken for notes or other sensors' logs.
+        Beside recordings in another format, a plain text file is taken for notes or another
+        sensor's log, unless it is named like them, as ``take2.txt`` is beside ``take1.csv``.
         """
         files = filter(is_data_file, visible_entries(folder))
         candidates = [path for path in files if _holds(path) is not Holds.FRAME]
         others = [path for path in candidates if _holds(path) is not Holds.USUALLY_FRAME]
-        if any(suffix_of(x) not in ('.csv', '.tsv') or not is_manifest(x) for x in others):
-            return others
+        stems = {
+            x.stem for x in others if suffix_of(x) not in ('.csv', '.tsv') or not is_manifest(x)
+        }
+        if forms := {NUMBER.sub('0', stem) for stem in stems}:
+            candidates = [
+                path
+                for path in candidates
+                if _holds(path) is not Holds.USUALLY_FRAME
+                or (path.stem not in stems and NUMBER.sub('0', path.stem) in forms)
+            ]
         return [path for path in candidates if not self._is_lone_frame(path)]
 
     def frame_folder(self, folder: Path) -> Path:
@@ -136,21 +155,23 @@ class Source:
     def _of_file(self, path: Path) -> Iterator[Frame | FrameBlock]:
         check_limit('FILE_BYTES', path.stat().st_size)
         if (suffix := suffix_of(path)) not in FORMATS:
-            raise ValueError(f'its format is none of {", ".join(SUFFIXES)}')
+            raise ValueError(f'{why_not_data(path)}. The formats are {", ".join(SUFFIXES)}')
         return FORMATS[suffix].frames(path, self.settings)
 
     def _of_folder(self, folder: Path) -> Iterator[Frame]:
         if not (files := self.frame_files(folder)):
             for path in islice(filter(is_data_file, visible_entries(folder)), 1):
                 next(self.blocks(path), None)  # If the first file is faulty, report its fault.
-            raise ValueError('it is not a folder with one file per frame')
+            unread = describe_unread(unread_files(folder, (), why_not_data))
+            raise ValueError(f'it is not a folder with one file per frame. {unread}'.strip('. '))
         check_limit('FRAMES', len(files))
         numbers, times, unitless = sidecars.numbers_and_times(files)
         if listing := sidecars.find_sidecar(folder, sidecars.TIMES):
             with reading(listing):
-                listed, unitless = sidecars.read_times(listing, self.settings)
-                times = list(sidecars.rows_of_frames(listed, numbers))
+                listed, unitless = read_times(listing, files, numbers, self.settings)
+                times = list(listed)
         labels = sidecars.find_sidecar(folder, (sidecars.LABELS,))
+        size = None
         for path, number, time in zip(files, numbers, times, strict=True):
             with reading(path):
                 frames = self._first_frames(path) or [Frame(no_points())]
@@ -158,6 +179,12 @@ class Source:
                     raise ValueError(
                         f'it holds several frames, but {files[0].name} holds only one. If it is '
                         'one frame with a time for each point, pass --frame-column file'
+                    )
+                size = size or frames[0].guessed_size
+                if frames[0].guessed_size not in (None, size):
+                    raise ValueError(
+                        f'its width and height seem to be {frames[0].guessed_size}, but those of '
+                        f'the frames before it {size}. One of the files may be truncated'
                     )
             columns = self._with_labels(frames[0].columns, path, labels)
             if time is None:

@@ -39,9 +39,9 @@ def unread_files(
             returns None for a file that needs no mention.
 
     Example:
-        >>> unread = unread_files(root, paths, 'the name does not fit the dataset')  # doctest: +SKIP
+        >>> unread = unread_files(root, paths, 'the name does not fit')  # doctest: +SKIP
         >>> print(describe_unread(unread))  # doctest: +SKIP
-        Not read: 1,300 .csv files (such as back/1_back.csv): the name does not fit the dataset
+        Not read: 1,300 .csv files (such as back/1_back.csv): the name does not fit
     """
     kinds: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for path in _files_under(root, set(used), set()):

@@ -158,7 +158,7 @@ def test_text_beside_recordings_is_no_recording(tmp_path):
 def test_a_long_recording_is_not_kept_in_memory(tmp_path, monkeypatch):
     depths = np.random.default_rng(0).integers(1, 999, (60, 100, 100)).astype('u2')
     write.write_depth_folder(tmp_path / 'a', depths)
-    reader = RecordingReader(intrinsics=CAMERA)
+    reader = RecordingReader(intrinsics=(90, 90, 50, 50))
     whole = reader.read(tmp_path / 'a')
     monkeypatch.setattr(paging, '_LARGEST_IN_MEMORY', 200_000)
     tracemalloc.start()

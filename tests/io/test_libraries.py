@@ -9,6 +9,7 @@ from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
 from tests import recordings as write
 from tests.helpers import ROOT
+from tests.io import writers
 
 LIBRARIES = ('cv2', 'dateutil', 'h5py', 'laspy', 'mcap', 'pandas', 'plyfile', 'psutil', 'pypcd4')
 
@@ -16,7 +17,7 @@ LIBRARIES = ('cv2', 'dateutil', 'h5py', 'laspy', 'mcap', 'pandas', 'plyfile', 'p
 def test_arrays_need_only_numpy_and_scipy():
     code = f"""
 import sys
-sys.modules.update(dict.fromkeys({(*LIBRARIES, 'PIL', 'pyarrow', 'rosbags', 'torch')}))
+sys.modules.update(dict.fromkeys({(*LIBRARIES, 'PIL', 'av', 'pyarrow', 'rosbags', 'torch')}))
 import fourdet.io.discovery
 print(len(fourdet.io.RecordingReader().read([[[1, 2, 3]], [[4, 5, 6]]]).video))
 """
@@ -30,7 +31,8 @@ print(len(fourdet.io.RecordingReader().read([[[1, 2, 3]], [[4, 5, 6]]]).video))
         ('a.pcd', write.write_pcd, write.sample_frames()[0], 'pypcd4', 'pypcd4'),
         ('a.h5', write.VIDEO_WRITERS['numbered.h5'], write.sample_frames(), 'h5py', 'h5py'),
         ('depth', write.write_depth_folder, write.sample_depths(), 'PIL.Image', 'pillow'),
-        ('a.mkv', lambda path, _: path.write_bytes(b'\x1aE\xdf\xa3'), None, 'cv2', 'opencv-python'),
+        ('a.avi', writers.write_movie, write.sample_depths(), 'cv2', 'opencv-python'),
+        ('a.mkv', lambda path, _: path.touch(), None, 'av', r"'fourdet\[matroska]'"),
         ('a.csv', write.VIDEO_WRITERS['table.csv'], write.sample_frames(), 'pandas', 'pandas'),
         ('a.las', lambda path, _: path.touch(), None, 'laspy', r"'fourdet\[las]'"),
         ('a.feather', lambda path, _: path.touch(), None, 'pyarrow', r"'fourdet\[parquet]'"),

@@ -1,12 +1,17 @@
 """Writes recordings in the formats of sensors' own tools, with those tools' libraries."""
 
+import json
+import struct
+from fractions import Fraction
+
+import av
 import cv2
 import laspy
 import numpy as np
 import pandas as pd
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from tests.recordings import CAMERA, CLOUD, FIELDS, serialize_cloud
 
@@ -35,6 +40,55 @@ def write_movie(path, depths, fps=8):
     for depth in depths:
         movie.write(depth)
     movie.release()
+
+
+def write_matroska(path, tracks, milliseconds, calibration=None):
+    """Write tracks by title. Big-endian ones are stored uncompressed, as a Kinect does."""
+    with av.open(str(path), 'w', options={'allow_raw_vfw': '1', 'write_crc32': '0'}) as movie:
+        streams = []
+        for title, images in tracks.items():
+            big = images.dtype.byteorder == '>'
+            stream = movie.add_stream('rawvideo' if big else 'ffv1', 30)
+            stream.height, stream.width = images.shape[1:3]
+            stream.pix_fmt = 'gray16be' if big else 'gray16le' if images.itemsize == 2 else 'gray'
+            stream.codec_context.time_base, stream.metadata['title'] = Fraction(1, 1000), title
+            streams.append(stream)
+        if calibration:
+            lens = {'Intrinsics': {'ModelParameters': calibration}}
+            cameras = [{'Location': 'CALIBRATION_CameraLocationPV0'}]
+            cameras.append({'Location': 'CALIBRATION_CameraLocationD0', **lens})
+            text = json.dumps({'CalibrationInformation': {'Cameras': cameras}})
+            movie.add_attachment('calibration.json', 'application/octet-stream', text.encode())
+        for place, time in enumerate(milliseconds):
+            for stream, images in zip(streams, tracks.values(), strict=True):
+                pixels = images[place].astype(images.dtype.newbyteorder('='))
+                frame = av.VideoFrame.from_ndarray(pixels, stream.pix_fmt)
+                frame.pts, frame.time_base = time, Fraction(1, 1000)
+                movie.mux(stream.encode(frame))
+        for stream in streams:
+            movie.mux(stream.encode())
+    # FFmpeg leaves the code of the format empty, after the numbers of planes and of bits.
+    data, planes_and_bits = path.read_bytes(), struct.pack('<2H', 1, 16)
+    head = data[:1000].replace(planes_and_bits + bytes(4), planes_and_bits + b'b16g')
+    path.write_bytes(head + data[1000:])
+    return path
+
+
+def room(height=48, width=64, frames=3):
+    """Depths in millimetres of a tilted wall with a ball passing before it, and a few holes."""
+    time, row, column = np.ogrid[:frames, 0 : 1 : height * 1j, 0 : 1 : width * 1j]
+    ball = np.hypot(row - 0.6, column - 0.3 - time / 20) < 0.2
+    rng = np.random.default_rng(height)
+    depths = 3000 - 500 * column + 250 * row - 1500 * ball + rng.normal(0, 3, ball.shape)
+    return (depths * (rng.random(ball.shape) > 0.05)).astype('u2')
+
+
+def ti_packet(number, items, points=0, version=0x03060000):
+    """A TI radar's packet, from the bytes of each type of item."""
+    body = b''.join(struct.pack('<2I', kind, len(data)) + data for kind, data in items.items())
+    body += bytes(-(40 + len(body)) % 32)
+    fields = version, 40 + len(body), 0xA1843, number, 0, points, len(items), 0
+    return b'\2\1\4\3\6\5\x08\7' + struct.pack('<8I', *fields) + body
 
 
 def is_ros1(path):
@@ -69,11 +123,11 @@ def write_clouds(path, frames, times):
     write_messages(path, [('/points', CLOUD, *x) for x in zip(times, clouds, strict=True)])
 
 
-def message(path, topic, kind, time, *fields):
+def message(path, topic, kind, time, *fields, frame_id='camera'):
     ros1 = is_ros1(path)
     store = STORES[ros1]
     stamp = store.types['builtin_interfaces/msg/Time'](int(time), round(time % 1 * 1e9))
-    header = store.types['std_msgs/msg/Header'](*[0] * ros1, stamp, 'camera')
+    header = store.types['std_msgs/msg/Header'](*[0] * ros1, stamp, frame_id)
     serialize = store.serialize_ros1 if ros1 else store.serialize_cdr
     return topic, kind, time, bytes(serialize(store.types[kind](header, *fields), kind))
 
@@ -87,11 +141,42 @@ def image(path, topic, time, pixels, encoding='16UC1'):
     )
 
 
-def camera_info(path, topic, shape, camera=CAMERA):
+def camera_info(
+    path, topic, shape, camera=CAMERA, model='', distortion=(), rectified=(0,) * 4, binning=0
+):
     matrix = np.array([camera.fx, 0, camera.cx, 0, camera.fy, camera.cy, 0, 0, 1.0])
     region = STORES[is_ros1(path)].types['sensor_msgs/msg/RegionOfInterest'](0, 0, 0, 0, False)
-    fields = *shape, '', np.zeros(0), matrix, np.zeros(9), np.zeros(12), 0, 0, region
+    projection = np.zeros(12)
+    projection[[0, 5, 2, 6]] = rectified
+    lens = model, np.array(distortion, float), matrix, np.zeros(9), projection
+    fields = *shape, *lens, binning, binning, region
     return message(path, topic, INFO, 1, *fields)
+
+
+def livox_scan(path, package, time, points, frame_id='livox_frame'):
+    """A CustomMsg of Livox's drivers, serialized by rosbags from its definition."""
+    ros1, kind = is_ros1(path), f'{package}/msg/CustomMsg'
+    store = STORES[ros1]
+    if kind not in store.types:
+        point = ['uint32 offset_time', *(f'float32 {axis}' for axis in 'xyz')]
+        point += [f'uint8 {name}' for name in ('reflectivity', 'tag', 'line')]
+        scan = ['std_msgs/Header header', 'uint64 timebase', 'uint32 point_num', 'uint8 lidar_id']
+        scan += ['uint8[3] rsvd', 'CustomPoint[] points']
+        store.register(get_types_from_msg('\n'.join(point), f'{package}/msg/CustomPoint'))
+        store.register(get_types_from_msg('\n'.join(scan), kind))
+    make = store.types[f'{package}/msg/CustomPoint']
+    listed = [make(7 * n, x, y, z, int(i), 0, 1) for n, (x, y, z, i) in enumerate(points.tolist())]
+    fields = 0, len(points), 0, np.zeros(3, 'u1'), listed
+    return message(path, '/livox/lidar', kind, time, *fields, frame_id=frame_id)
+
+
+def old_cloud(path, time, points):
+    """A sensor_msgs/PointCloud, with one channel that its driver leaves empty."""
+    types = STORES[is_ros1(path)].types
+    channel = types['sensor_msgs/msg/ChannelFloat32']
+    listed = [types['geometry_msgs/msg/Point32'](*point[:3]) for point in points.tolist()]
+    channels = [channel('unused', np.zeros(0, 'f4')), channel('Intensity', points[:, 3].copy())]
+    return message(path, '/cloud', 'sensor_msgs/msg/PointCloud', time, listed, channels)
 
 
 def write_depth_bag(path, depths, times):

@@ -18,7 +18,23 @@ from typing import NamedTuple
 
 from ..columns import Frame, FrameBlock
 from ..settings import ReaderSettings
-from . import arrow, hdf5, las, matlab, movie, npy, pcd, ply, png, raw, ros, table
+from . import (
+    arrow,
+    hdf5,
+    images,
+    las,
+    matlab,
+    matroska,
+    movie,
+    npy,
+    pcd,
+    ply,
+    png,
+    raw,
+    raw_depth,
+    ros,
+    table,
+)
 
 
 class Holds(Enum):
@@ -56,6 +72,11 @@ FORMATS = {
     '.laz': Format(las.las_frames, Holds.FRAME),
     '.bin': Format(raw.bin_frames, Holds.FRAME),
     '.png': Format(png.png_frames, Holds.FRAME, png.may_be_depth),
+    '.pgm': Format(images.pgm_frames, Holds.FRAME, images.may_be_depth_pgm),
+    '.pfm': Format(images.image_frames, Holds.FRAME, images.may_be_depth),
+    '.tif': Format(images.image_frames, Holds.USUALLY_FRAME, images.may_be_depth),
+    '.tiff': Format(images.image_frames, Holds.USUALLY_FRAME, images.may_be_depth),
+    '.raw': Format(raw_depth.raw_depth_frames, Holds.FRAME, raw_depth.may_be_depth),
     '.npy': Format(npy.npy_frames, Holds.EITHER),
     '.npz': Format(npy.npz_frames, Holds.EITHER),
     '.mat': Format(matlab.mat_frames, Holds.EITHER),
@@ -65,18 +86,33 @@ FORMATS = {
     '.txt': Format(table.table_frames, Holds.USUALLY_FRAME, table.may_be_points),
     '.pts': Format(table.table_frames, Holds.USUALLY_FRAME),
     '.asc': Format(table.table_frames, Holds.USUALLY_FRAME),
-    '.csv': Format(table.table_frames, Holds.EITHER),
-    '.tsv': Format(table.table_frames, Holds.EITHER),
+    '.csv': Format(table.table_frames, Holds.EITHER, table.may_be_data),
+    '.tsv': Format(table.table_frames, Holds.EITHER, table.may_be_data),
+    '.dat': Format(table.dat_frames, Holds.EITHER, table.may_be_dat),
     '.parquet': Format(arrow.arrow_frames, Holds.EITHER),
     '.feather': Format(arrow.arrow_frames, Holds.EITHER),
     '.arrow': Format(arrow.arrow_frames, Holds.EITHER),
     '.avi': Format(movie.movie_frames, Holds.RECORDING),
-    '.mkv': Format(movie.movie_frames, Holds.RECORDING, movie.may_be_depth),
+    '.mkv': Format(matroska.matroska_frames, Holds.RECORDING, matroska.may_be_depth),
     '.bag': Format(ros.bag_frames, Holds.RECORDING),
     '.db3': Format(ros.bag_frames, Holds.RECORDING),
     '.mcap': Format(ros.bag_frames, Holds.RECORDING),
     '_sdepth.bin': Format(raw.sdepth_frames, Holds.RECORDING),
 }
+
+CONVERSIONS = {
+    '.e57': (
+        'Convert each scan with the package pye57: s = pye57.E57(path).read_scan(0, '
+        "ignore_missing_fields=True); numpy.save(out, numpy.stack([s['cartesian' + a] for a in "
+        "'XYZ'], axis=1))"
+    ),
+    '.exr': (
+        'Convert each depth image with the package OpenEXR, giving the name of its channel: '
+        "numpy.savez(out, depth=OpenEXR.File(path).channels()['Z'].pixels[None])"
+    ),
+    '.active': 'ROS 1 had not finished this bag. Run rosbag reindex on it, and rename it to .bag',
+}
+"""What to do with some formats that are too rare to have a reader."""
 
 
 def suffix_of(path: Path) -> str:

@@ -1,8 +1,8 @@
-"""Depth movies in AVI or Matroska files, read by OpenCV."""
+"""Depth movies in AVI files, read by OpenCV."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,7 @@ from ..libraries import library
 from ..limits import check_complete, check_limit
 from ..settings import ReaderSettings
 
-_MATROSKA = b'\x1a\x45\xdf\xa3'
-# FFmpeg's code for 16-bit little-endian grey. The code for big-endian is its reverse.
+# FFmpeg's code for 16-bit little-endian grey.
 _GREY_16 = b'Y1\0\x10'
 # If a format has more than 8 bits per channel, its code begins or ends with that number.
 _DEEP_PIXELS = re.compile(rb'(?s)[YG][134].[\x09-\x10]|[\x09-\x10].[134][YG]')
@@ -32,11 +31,10 @@ def _opened(path: Path) -> Iterator[tuple[Any, bytes]]:
     """Open a movie, and give OpenCV's capture together with FFmpeg's code for its pixel format."""
     with path.open('rb') as stream:
         start = stream.read(12)
-    if start[:4] + start[8:] == b'RIFFAVI ':
-        check_complete(int.from_bytes(start[4:8], 'little'), path.stat().st_size)
     # FFmpeg would also open a playlist, and with it any file that the playlist names.
-    elif not start.startswith(_MATROSKA):
-        raise ValueError('it is truncated, or is neither an AVI nor a Matroska movie')
+    if start[:4] + start[8:] != b'RIFFAVI ':
+        raise ValueError('it is truncated, or is not an AVI movie')
+    check_complete(int.from_bytes(start[4:8], 'little'), path.stat().st_size)
     cv2 = library('cv2')
     capture = cv2.VideoCapture(str(path.resolve()))
     try:
@@ -48,26 +46,20 @@ def _opened(path: Path) -> Iterator[tuple[Any, bytes]]:
         capture.release()
 
 
-def may_be_depth(path: Path) -> bool:
-    """Whether a movie has one channel of 16 bits, or is too damaged to tell."""
-    with suppress(ValueError), _opened(path) as (_, pixels):
-        return _GREY_16 in (pixels, pixels[::-1])
-    return True
-
-
 def _images(path: Path) -> Iterator[tuple[np.ndarray, float]]:
     """Yield each frame's ``[H, W]`` depths and its time in seconds.
 
-    The depths are 16-bit grey values, or the first channel of an 8-bit AVI.
+    The depths are 16-bit grey values, or the first channel of an 8-bit movie.
     """
     with _opened(path) as (capture, pixels):
         cv2 = library('cv2')
         if pixels == _GREY_16:
             capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
-        elif path.suffix.lower() != '.avi' or _DEEP_PIXELS.fullmatch(pixels):
+        elif _DEEP_PIXELS.fullmatch(pixels):
             # OpenCV would round any other format with more than 8 bits to 8 bits.
             raise ValueError(
-                'its pixel format is not gray16le. Convert it with ffmpeg -pix_fmt gray16le'
+                'its pixels have more than 8 bits, but their format is not gray16le. If they are '
+                'depths, convert it with: ffmpeg -i IN.avi -c:v ffv1 -pix_fmt gray16le OUT.avi'
             )
         while (frame := capture.read()[1]) is not None:
             depth = frame if frame.ndim == 2 else frame[..., 0]

@@ -1,7 +1,8 @@
 """Binary ``.bin`` files: KITTI's and nuScenes' scans, and MSR-Action3D's depth videos.
 
 A scan is rows of floats with no header. It states neither its float type nor its number of columns,
-so the reader checks that the values look right for the layout that it assumes.
+so the reader checks that the values look right for the layout that it assumes. Other tools give the
+same suffix to depth images and to a TI radar's packets, which have their own modules.
 """
 
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import numpy as np
 from ..columns import XYZ, Frame, from_depth, from_matrix
 from ..limits import check_limit
 from ..settings import ReaderSettings, flag, settle
+from . import raw_depth, ti
 
 _SAMPLED_BYTES = 2**14
 _WIDTHS = range(3, 17)
@@ -51,9 +53,15 @@ def bin_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
         # Sample the middle of the file, because the start of a scan is not typical.
         stream.seek(max(size - _SAMPLED_BYTES, 0) // 2 // 8 * 8)
         sample = stream.read(_SAMPLED_BYTES)
+    given = settings.bin_columns or len(settings.columns or ())
+    if not given and ti.has_packets(path):
+        yield from ti.ti_frames(path, settings)
+        return
+    if not given and raw_depth.looks_like_depths(sample, settings):
+        yield from raw_depth.raw_depth_frames(path, settings)
+        return
     dtype = np.dtype(_dtype_of(sample, size, settings)).newbyteorder('<')
     values = np.frombuffer(sample, dtype, len(sample) // dtype.itemsize)
-    given = settings.bin_columns or len(settings.columns or ())
     width = given or 3 + len(names)
     check_limit('POINTS', size // (dtype.itemsize * width))
     likely = _likely_width(values, size // dtype.itemsize, width, firm=bool(given))

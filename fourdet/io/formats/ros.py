@@ -10,37 +10,62 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Columns, Frame, from_depth, from_records, in_one_unit, no_points
-from ..depth import Intrinsics
+from ..columns import (
+    XYZ,
+    Columns,
+    Frame,
+    choose_lens,
+    from_depth,
+    from_records,
+    in_one_unit,
+    no_points,
+)
+from ..depth import Intrinsics, Lens
 from ..limits import check_complete, check_limit, decoding
-from ..settings import ReaderSettings, flag
+from ..settings import ReaderSettings
 from .bags import Bag, open_bag
 from .png import decode_png
 
-_CLOUD, _IMAGE, _PACKED_IMAGE, _CAMERA = (
-    f'sensor_msgs/{kind}' for kind in ('PointCloud2', 'Image', 'CompressedImage', 'CameraInfo')
+_CLOUD, _OLD_CLOUD, _IMAGE, _PACKED_IMAGE, _CAMERA = (
+    f'sensor_msgs/{kind}'
+    for kind in ('PointCloud2', 'PointCloud', 'Image', 'CompressedImage', 'CameraInfo')
 )
+# Each of Livox's drivers defines the same message in its own package.
+_LIVOX = r'\w*livox\w*/CustomMsg'
+_LIVOX_POINT = [('offset_time', 'u4'), *((axis, 'f4') for axis in XYZ)]
+_LIVOX_POINT += [('reflectivity', 'u1'), ('tag', 'u1'), ('line', 'u1')]
 _FIELD_TYPES = dict(enumerate(('i1', 'u1', 'i2', 'u2', 'i4', 'u4', 'f4', 'f8'), 1))
 _DEPTH_TYPES = {'16UC1': 'u2', 'mono16': 'u2', 'z16': 'u2', '32FC1': 'f4'}
 _COLOUR = re.compile('(?i)colou?r|rgb|registered')
+_RECTIFIED = re.compile('(?i)(?<![a-z])(rect|rectified|undistorted)(?![a-z])')
 # A compressedDepth message starts with a format code and two floats.
 _PACKED_HEADER = struct.Struct('<iff')
+# The range of metres that one step of an integer depth may stand for.
+_SMALLEST_DEPTH_UNIT, _LARGEST_DEPTH_UNIT = 9e-7, 0.05
 
 
 def bag_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
     """Yield the frames of one topic, timed by their stamps, or by arrival if the stamps are 0."""
     with open_bag(path) as bag:
-        topic, camera = _choose_topic(bag, settings.topic), None
-        for place, (arrival, message) in enumerate(bag.messages(topic)):
-            if bag.topics[topic].kind == _CLOUD:
-                columns, unit = cloud_columns(message), 'm'
+        name, lens = _choose_topic(bag, settings.topic), None
+        topic, recorded_unit = bag.topics[name], _recorded_depth_unit(bag, name)
+        for place, (arrival, data) in enumerate(bag.serialized(name)):
+            if re.fullmatch(_LIVOX, topic.kind):
+                (columns, stamp), unit = _livox_scan(data, topic.ros1), 'm'
             else:
-                depth = _depth_image(message)
-                camera = camera or _camera_of(bag, topic, depth.shape, settings, path)
-                columns = from_depth(depth, settings, camera)
-                # These units are laid down in REP 118.
-                unit = 'm' if depth.dtype.kind == 'f' else 'mm'
-            stamp = message.header.stamp.sec + message.header.stamp.nanosec / 1e9
+                message, appended = bag.decode(name, data)
+                stamp, unit = message.header.stamp.sec + message.header.stamp.nanosec / 1e9, 'm'
+                if topic.kind == _CLOUD:
+                    columns = cloud_columns(message)
+                elif topic.kind == _OLD_CLOUD:
+                    columns = _old_cloud_columns(message)
+                else:
+                    depth = _depth_image(message)
+                    lens = lens or _lens_of(bag, name, depth.shape, settings, path)
+                    columns = from_depth(depth, settings, lens)
+                    if depth.dtype.kind != 'f':  # REP 118 has floats in m, and integers in mm.
+                        step, unit = _millimetres_per_step(appended, recorded_unit), 'mm'
+                        columns = {axis: values * step for axis, values in columns.items()}
             yield Frame(in_one_unit(columns, {'x': unit}, settings), place, stamp or arrival)
 
 
@@ -48,23 +73,44 @@ def _choose_topic(bag: Bag, wanted: str | None) -> str:
     """Return the ``wanted`` topic. By default, take the only topic of clouds or of depth images."""
 
     def of_kind(kind: str) -> list[str]:
-        return sorted(name for name, x in bag.topics.items() if x.kind == kind and x.messages)
+        return sorted(n for n, x in bag.topics.items() if re.fullmatch(kind, x.kind) and x.messages)
 
-    clouds, images = of_kind(_CLOUD), of_kind(_IMAGE)
+    clouds, images = of_kind(f'{_CLOUD}|{_OLD_CLOUD}|{_LIVOX}'), of_kind(_IMAGE)
     packed = [name for name in of_kind(_PACKED_IMAGE) if name.endswith('compressedDepth')]
     for name in (*clouds, *images, *packed):
         if wanted is not None and name.lstrip('/') == wanted.lstrip('/'):
             return name
-    if not clouds or wanted is not None:
-        images = [x for x in images if next(bag.messages(x))[1].encoding in _DEPTH_TYPES] or packed
+    if not of_kind(_CLOUD) or wanted is not None:
+        images = [x for x in images if bag.first(x).encoding in _DEPTH_TYPES] or packed
         # Infrared images also have 16 bits, so go by the names of the topics.
         depths = [name for name in images if 'depth' in name.lower()]
         clouds += depths or [x for x in images if not re.search(r'(?i)\bir\b|infra', x)]
     if not clouds:
-        raise ValueError('it holds neither PointCloud2 messages nor depth images')
+        kinds = sorted({topic.kind for topic in bag.topics.values() if topic.messages})
+        raise ValueError(
+            "it holds no PointCloud2, PointCloud or Livox's CustomMsg, and no depth images. Its "
+            f'message types are: {", ".join(kinds) or "none"}'
+        )
     if wanted is not None or len(clouds) > 1:
         raise ValueError(f'its topics with points are {", ".join(clouds)}. Choose one with --topic')
     return clouds[0]
+
+
+def _recorded_depth_unit(bag: Bag, topic: str) -> float:
+    """Return the option ``Depth Units`` that RealSense's recorder saves for a sensor, or 0."""
+    for name, option in bag.topics.items():
+        found = re.fullmatch(r'(.*/)option/Depth[ _]Units/value', name)
+        if found and topic.startswith(found[1]) and option.kind == 'std_msgs/Float32':
+            return float(bag.first(name).data)
+    return 0
+
+
+def _millimetres_per_step(appended: bytes, recorded_unit: float) -> float:
+    """Return the unit of an integer depth image. RealSense appends it to the image, in metres."""
+    for metres in (*struct.unpack_from('<f', appended.ljust(4, b'\0')), recorded_unit):
+        if _SMALLEST_DEPTH_UNIT < metres < _LARGEST_DEPTH_UNIT:
+            return float(f'{1000 * metres:.6g}')  # Without float32's rounding error.
+    return 1
 
 
 def _depth_image(message: Any) -> np.ndarray:
@@ -88,10 +134,10 @@ def _depth_image(message: Any) -> np.ndarray:
     return _grid(data, dtype, message.height, message.width, message.step)
 
 
-def _camera_of(
+def _lens_of(
     bag: Bag, topic: str, shape: tuple[int, ...], settings: ReaderSettings, path: Path
-) -> Intrinsics:
-    """Return the reader's intrinsics, or else those of the most similarly named ``CameraInfo``."""
+) -> Lens | None:
+    """Return the lens of the most similarly named ``CameraInfo``, with the reader's intrinsics."""
     shared = {
         name: len(os.path.commonprefix([name.split('/'), topic.split('/')]))
         for name, x in bag.topics.items()
@@ -102,21 +148,43 @@ def _camera_of(
     # The colour camera's intrinsics only fit depth images that were aligned to it. The name of
     # their topic then says so.
     if len(nearest) == 1 and (_COLOUR.search(topic) or not _COLOUR.search(nearest[0])):
-        info = next(bag.messages(nearest[0]))[1]
-        matrix = info.K if hasattr(info, 'K') else info.k
-        if (info.height, info.width) == shape and matrix[0] > 0 and matrix[4] > 0:
-            own = Intrinsics(*(float(matrix[place]) for place in (0, 4, 2, 5)))
-    if own and settings.camera and not np.allclose(own, settings.camera, rtol=0.02):
-        warnings.warn(
-            f'{path} is read with {flag("intrinsics", settings.camera)}, but its CameraInfo says '
-            f'{flag("intrinsics", own)}.',
-            stacklevel=2,
-        )
-    if not (camera := settings.camera or own):
+        own = _stated_lens(bag.first(nearest[0]), shape, bool(_RECTIFIED.search(topic)), path)
+    if not (own or settings.camera):
         raise ValueError(
             f'no CameraInfo matches its depth images on {topic}. Pass --intrinsics FX,FY,CX,CY'
         )
-    return camera
+    return choose_lens(own, settings, f'The CameraInfo in {path}')
+
+
+def _stated_lens(info: Any, shape: tuple[int, ...], rectified: bool, path: Path) -> Lens | None:
+    """Read a ``CameraInfo`` message, unless it is empty or describes images of another size.
+
+    K and D describe the raw images, and P the rectified ones. RealSense's recorder leaves P at 0.
+    """
+    distortion, raw, projection = (getattr(info, x, getattr(info, x.upper(), ())) for x in 'dkp')
+    fx, fy, cx, cy = projection[[0, 5, 2, 6]] if rectified and projection[0] else raw[[0, 4, 2, 5]]
+    if (info.height, info.width) != shape:  # The images may be binned, or be a part of the sensor.
+        across, down, part = info.binning_x or 1, info.binning_y or 1, info.roi
+        if ((part.height or info.height) // down, (part.width or info.width) // across) != shape:
+            return None
+        fx, fy = fx / across, fy / down
+        cx, cy = (cx - part.x_offset) / across, (cy - part.y_offset) / down
+    if not (fx > 0 and fy > 0):
+        return None
+    camera, model = Intrinsics(*map(float, (fx, fy, cx, cy))), info.distortion_model.lower()
+    if rectified or model == 'none':
+        return Lens(camera)
+    if re.search('equidistant|fisheye|kannala', model):
+        return Lens(camera, tuple(distortion[:4].tolist()), fisheye=True)
+    if re.search('^$|plumb|rational|brown|radtan', model) and not distortion[8:].any():
+        return Lens(camera, tuple(distortion[:8].tolist()))
+    if distortion.any():
+        warnings.warn(
+            f'The lens distortion in {path} is ignored, because its model {model!r} with '
+            f'{len(distortion)} coefficients is not supported.',
+            stacklevel=1,
+        )
+    return Lens(camera)
 
 
 def _grid(data: bytes, dtype: np.dtype, height: int, width: int, row_step: int) -> np.ndarray:
@@ -148,3 +216,34 @@ def cloud_columns(cloud: Any) -> Columns:
         }
         dtype = np.dtype(layout)  # type: ignore[call-overload]
     return from_records(_grid(bytes(cloud.data), dtype, cloud.height, cloud.width, cloud.row_step))
+
+
+def _old_cloud_columns(cloud: Any) -> Columns:
+    """Decode a ``PointCloud`` message. A channel without a value for each point is left out."""
+    check_limit('POINTS', len(cloud.points))
+    xyz = np.array([(point.x, point.y, point.z) for point in cloud.points]).reshape(-1, 3)
+    fields = {x.name: x.values for x in cloud.channels if x.name and len(x.values) == len(xyz)}
+    fields |= dict(zip(XYZ, xyz.T, strict=True))
+    layout = [(name, values.dtype) for name, values in fields.items()]
+    return from_records(np.rec.fromarrays(list(fields.values()), np.dtype(layout)))
+
+
+def _livox_scan(data: bytes, ros1: bool) -> tuple[Columns, float]:
+    """Decode Livox's ``CustomMsg`` to its points and its stamp.
+
+    After the header come timebase, point_num, lidar_id and three reserved bytes, and then the list
+    of points. In ROS 1 the header starts with seq. In ROS 2, four bytes that give the byte order
+    come first, and each field is aligned to its size.
+    """
+    order = '<' if ros1 or data[1:2] == b'\1' else '>'
+    point = np.dtype([(name, order + dtype) for name, dtype in _LIVOX_POINT])
+    with decoding('Livox message'):
+        seconds, nanoseconds, name_length = struct.unpack_from(f'{order}3I', data, 4)
+        offset = 16 + name_length
+        offset += 0 if ros1 else (4 - offset) % 8
+        (count,) = struct.unpack_from(f'{order}I', data, offset + 16)
+        stride = point.itemsize if ros1 else point.itemsize + 1
+        if not -1 <= len(data) - (offset + 20 + count * stride) < 4:
+            raise ValueError(f'its {len(data):,} bytes do not fit its {count:,} points')
+        points = np.ndarray(count, point, data, offset + 20, (stride,))
+    return from_records(points), seconds + nanoseconds / 1e9

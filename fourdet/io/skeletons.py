@@ -1,0 +1,81 @@
+"""Tables with a row for each skeleton, and three columns for each of its joints."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from .columns import XYZ, Columns, column_name, plain_name, stated_length_unit
+from .settings import METRES, ReaderSettings
+
+# The words for other things that have an x, a y and a z.
+_NOT_A_POSITION = re.compile(
+    r'x?(quat\w*|rot|rotation|orient\w*|ori|euler|angles?|angular|vel|velocity|speed|acc|accel\w*'
+    r'|gyro?|gyr|gyroscope|mag|magnet\w*|gravity|force|moment|torque|normals?|scale|std|err|error)'
+)
+# The same as one letter, as in vx, V_X or head_rx. In hand_r_x and Hand_RX, the letter is a side.
+_NOT_A_POSITION_BEFORE_X = re.compile(r'(.*[\W_])?[anqrv]|(?i:[anqv]|[nqv][\W_])')
+_CONFIDENCES = ('confidence', 'conf', 'score', 'likelihood', 'visibility', 'presence')
+# Beside these columns, X1 and X2 are the first and the second return of a lidar's beam.
+_OF_A_LIDAR = {'range', 'range2', 'measurement_id'}
+
+
+def joint_headers(headers: Sequence[str]) -> list[tuple[str, str, str]]:
+    """Return the headers of each joint's x, y and z, or nothing if the table has a row per point.
+
+    A joint's headers differ in only one letter, as in ``Head.x``, ``head_x``, ``HeadX`` or ``x7``.
+    """
+    known, joints = set(headers), []
+    for header in headers:
+        for letter in re.finditer('[xX]', header):
+            before, after = header[: letter.start()], header[letter.end() :]
+            x, y, z, w = (before + a + after for a in ('xyzw' if letter[0] == 'x' else 'XYZW'))
+            # With a w as well, the columns are a quaternion.
+            if y in known and z in known and w not in known and _is_position(before, after):
+                joints.append((x, y, z))
+    # Beside Head_TX, Head_RX is a rotation after all.
+    joints = [
+        axes for axes in joints if not (axes[0][-2:] == 'RX' and f'{axes[0][:-2]}TX' in known)
+    ]
+    if len(joints) < 2 or _OF_A_LIDAR & set(map(plain_name, headers)):
+        return []
+    are_numbered = all(re.fullmatch(r'x_?\d*', plain_name(x)) for x, _, _ in joints)
+    has_plain_x = any(column_name(x) == 'x' for x, _, _ in joints)
+    return joints if are_numbered or not has_plain_x else []
+
+
+def _is_position(before: str, after: str) -> bool:
+    words = re.findall('[A-Z]?[a-z]+|[A-Z]+(?![a-z])', f'{before} {after}')
+    is_other = any(_NOT_A_POSITION.fullmatch(word.lower()) for word in words)
+    return not (is_other or _NOT_A_POSITION_BEFORE_X.fullmatch(before))
+
+
+def with_a_row_per_joint(stored: Columns, settings: ReaderSettings) -> Columns:
+    """Rearrange a table of skeletons so that each joint is a point. Other tables are unchanged.
+
+    Each row is a frame, unless the table has a frame column or several rows have the same time.
+    """
+    if not (joints := joint_headers(list(stored))):
+        return stored
+    units = {stated_length_unit(header) for joint in joints for header in joint} & METRES.keys()
+    if len(units) > 1:
+        raise ValueError(f'its joints have different units: {sorted(units)}')
+    points = {
+        axis + ''.join(f' ({unit})' for unit in units): [joint[place] for joint in joints]
+        for place, axis in enumerate(XYZ)
+    }
+    by_name = {plain_name(header): header for header in stored}
+    for name in _CONFIDENCES:
+        own = [by_name.get(plain_name(re.sub('[xX]$', name, x)), x) for x, _, _ in joints]
+        if not set(own) & {x for x, _, _ in joints}:
+            points[name] = own
+    table = {name: np.stack([stored[x] for x in own], 1).ravel() for name, own in points.items()}
+
+    asked = map(column_name, (*settings.channels, settings.frame_column or 'frame'))
+    kept = {'frame', 'time', 'label', *asked}
+    shared = {header: values for header, values in stored.items() if column_name(header) in kept}
+    clocks = {column_name(header): values for header, values in shared.items()}
+    if 'frame' not in clocks:
+        times = clocks.get('time', np.arange(len(stored[joints[0][0]])))
+        shared['frame'] = np.unique(times, return_inverse=True)[1]
+    return {header: values.repeat(len(joints)) for header, values in shared.items()} | table

@@ -150,16 +150,17 @@ def write_mhomeges(root):
     for person in (804, 805, 810, 816):
         (folder := root / f'longGes_1.5m/{person}').mkdir(parents=True)
         for seed, gesture in enumerate(('clap', 'push')):
-            (folder / f'point_{person}_1.5m_{gesture}.csv').write_text(radar_csv(3, person + seed))
+            text = radar_csv(3, 10 * person + seed)
+            (folder / f'point_{person}_1.5m_{gesture}.csv').write_text(text)
         (root / 'dailyRandom').mkdir(exist_ok=True)
-        (root / f'dailyRandom/point_{person}_tiny.csv').write_text(radar_csv(2, person + 2))
+        (root / f'dailyRandom/point_{person}_tiny.csv').write_text(radar_csv(2, 10 * person + 2))
 
 
 def write_mtranssee(root):
     for person in (1, 12, 13, 15, 16):
         (root / str(person)).mkdir()
         for seed, gesture in enumerate(('CR', 'UP')):
-            text = radar_csv(20, person + seed)
+            text = radar_csv(20, 10 * person + seed)
             (root / f'{person}/{person}_1.2m_{gesture}.csv').write_text(text)
 
 

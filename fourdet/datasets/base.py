@@ -2,8 +2,9 @@
 
 import copy
 import logging
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from torch.utils.data import Dataset
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, RecordingReader, Video
 from fourdet.io.libraries import MissingLibraryError
+from fourdet.io.progress import Notice
+from fourdet.io.unread import describe_unread, unread_files
 from fourdet.labels import IGNORE_LABEL
 from fourdet.registry import TRANSFORMS, build_part
 from fourdet.transforms.pipeline import Pipeline, seed_by_number
@@ -164,6 +167,19 @@ class VideoDataset(Dataset, ABC):
         """How many videos a whole copy of the split has. Any other number gives a warning."""
         return None
 
+    def files_in_use(self) -> Iterable[Path] | None:
+        """Return the files and folders that any of the splits reads.
+
+        The log then counts all other files in ``data_root``. With None, it counts nothing.
+        """
+        return None
+
+    def why_unread(self, path: Path) -> str | None:
+        """Say why a file outside :meth:`files_in_use` is not read, or return None to ignore it."""
+        if re.match(r'licen[cs]e|readme', path.name, re.IGNORECASE):
+            return None
+        return f'{self.name} expects {self.layout}'
+
     @property
     def metainfo(self) -> dict[str, Any]:
         marks: dict[str, Any] = {'synthetic': self.synthetic, 'constructed': self.constructed}
@@ -208,6 +224,10 @@ class VideoDataset(Dataset, ABC):
         keys = [self.cache.key(v.sources, [v.name, v.part, *settings]) for v in videos]
         self._cached.add(dict(zip(keys, videos, strict=True)), self._decoded, workers)
         return keys
+
+    def _digests_of(self, videos: Sequence[VideoInfo]) -> list[str]:
+        """Cache the videos, and return a hash of each one's points. Copies have the same hash."""
+        return self._cached.digests(self._cache_all(videos), self._decoded)
 
     def _cached_video(self, key: str) -> Video:
         return self._cached.video(key, self._decoded)
@@ -338,7 +358,7 @@ class VideoDataset(Dataset, ABC):
         for info in listed:
             (videos if info.path is None or info.path.exists() else absent).append(info)
         if not videos:
-            raise missing_data_error(self, given_root)
+            raise missing_data_error(self, given_root, self._describe_unread())
         if len(videos) != (full_size := self.full_size() or len(listed)):
             example = f' It lacks {absent[0].path}, for one.' if absent else ''
             print_log(
@@ -347,7 +367,14 @@ class VideoDataset(Dataset, ABC):
                 'current',
                 logging.WARNING,
             )
+        if unread := self._describe_unread():
+            print_log(Notice(f'{self.data_root}: {unread}'), 'current')
         return videos
+
+    def _describe_unread(self) -> str:
+        if not self.data_root.is_dir() or (in_use := self.files_in_use()) is None:
+            return ''
+        return describe_unread(unread_files(self.data_root, in_use, self.why_unread))
 
     def _decoded(self, info: VideoInfo, rng: np.random.Generator | None = None) -> Video:
         try:

@@ -1,5 +1,6 @@
 """Fills a dataset's cache, and rebuilds the entries that have been damaged since."""
 
+import hashlib
 import logging
 import os
 import sys
@@ -15,7 +16,7 @@ from mmengine.logging import print_log
 
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, Video
-from fourdet.io.cache import DamagedEntryError
+from fourdet.io.cache import DamagedEntryError, read_index, write_index
 from fourdet.io.freshness import Confirmations
 from fourdet.io.progress import Notice, progress_bar
 
@@ -83,6 +84,15 @@ class CachedVideos:
             if self._cache.verify(key, table_only=True):
                 return self._cache.peek(key)
         return self.video(key, decode)
+
+    def digests(self, keys: Sequence[str], decode: Decoder) -> list[str]:
+        """Return a hash of each entry's points. The cache's index keeps them for later runs."""
+        index, fields = read_index(self._cache), {key: f'{key}.digest' for key in keys}
+        if unknown := [key for key in keys if not isinstance(index.get(fields[key]), str)]:
+            for key in unknown:
+                index[fields[key]] = hashlib.sha256(self.video(key, decode).points).hexdigest()[:32]
+            write_index(self._cache, index)
+        return [index[fields[key]] for key in keys]
 
     def _check(self, key: str, info: VideoInfo, decode: Decoder) -> None:
         entry = f'The cache entry of {info.name} in {self._cache.folder}'

@@ -202,8 +202,10 @@ def unpack_archives_in(root: Path, folder: str, cache_root: str | Path | None) -
     return None
 
 
-def missing_data_error(dataset: 'VideoDataset', given_root: str | Path | None) -> FourdetError:
-    """The error for a dataset that found no videos in its ``data_root``."""
+def missing_data_error(
+    dataset: 'VideoDataset', given_root: str | Path | None, unread: str = ''
+) -> FourdetError:
+    """Build the error for a dataset that found no videos. ``unread`` describes the other files."""
     root, folder = dataset.data_root, dataset.folder
     shown = given_root if given_root and root.is_dir() else root
     fault = f'The {dataset.name} folder {shown} does not exist.'
@@ -214,7 +216,7 @@ def missing_data_error(dataset: 'VideoDataset', given_root: str | Path | None) -
     start = f'Run `fourdet download {folder}`, or point' if folder in ORIGINS else 'Point'
     return FourdetError(
         f'{fault} {start} --data-root at a folder, zip or tar with {dataset.layout}. '
-        'The demo/ recipes need no data.'
+        f'The demo/ recipes need no data. {unread}'.rstrip()
     )
 
 

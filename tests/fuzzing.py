@@ -1,7 +1,7 @@
 """Feeds damaged files to a reader, within 4 GB of memory: python -m tests.fuzzing TARGET SECONDS
 
-An input counts as a failure if it causes a warning, gives points that are not finite, or ends in
-any error other than one that fourdet raised on purpose.
+An input counts as a failure if it causes a numerical warning, gives points that are not finite, or
+ends in any error other than one that fourdet raised on purpose.
 """
 
 import dis
@@ -199,6 +199,25 @@ def binary(folder):
     return files + _frames(folder, 'bin'), read
 
 
+def sensors(folder):
+    """Depth images as text, bare pixels and PGM, a radar's packets, skeletons and listed times."""
+    depth, points = writers.room(20, 32)[0], write.sample_frames()[0]
+    packets = [writers.ti_packet(n, {1: points.tobytes(), 7: bytes(20)}, 5) for n in range(3)]
+    packets.append(writers.ti_packet(3, {1020: np.full(9, 0.001, 'f4').tobytes()}, 2))
+    scans = write.write_folder(folder / 'scans', write.sample_frames()[:2], 'plain.npy')
+    files = [
+        ('a.csv', '\n'.join(','.join(map(str, row)) for row in depth).encode()),
+        ('a.raw', depth.tobytes()),
+        ('a.bin', (depth / np.float32(1000)).tobytes()),
+        ('a.pgm', b'P5 32 20 65535\n' + depth.astype('>u2').tobytes()),
+        ('a.dat', b''.join(packets)),
+        ('a.csv', b'time,head_x,head_y,head_z,hip_x,hip_y,hip_z\n0,1,2,3,4,5,6\n1,1,2,3,4,5,6\n'),
+        ('times.txt', b'frame secs nsecs\n0 7 500000000\n1 7 750000000\n'),
+        ('times.txt', b'0,7.5,scan_0.npy\n1,7.75,scan_1.npy\n'),
+    ]
+    return files, lambda path: _read(scans if path.stem == 'times' else path)
+
+
 def matlab(folder):
     """Only compressed files, as MATLAB writes them. Damage in others can crash SciPy."""
     files = []
@@ -214,7 +233,8 @@ def hdf5(folder):
 
 
 TARGETS = {
-    f.__name__: f for f in (table, echo, manifest, sidecar, ply, pcd, numpy, binary, matlab, hdf5)
+    f.__name__: f
+    for f in (table, echo, manifest, sidecar, ply, pcd, numpy, binary, sensors, matlab, hdf5)
 }
 
 
@@ -241,6 +261,7 @@ def fuzz(target, folder, seed=0, runs=None, seconds=None):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter('error', RuntimeWarning)
+                warnings.simplefilter('ignore', UserWarning)  # These are meant for the user.
                 try:
                     read(folder / name)
                     accepted += 1

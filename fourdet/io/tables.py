@@ -16,7 +16,7 @@ from .libraries import library
 from .limits import check_limit
 
 _DELIMITERS = (';', '\t', ',', '|', ' ')
-_LINES_ABOVE_TABLE, _HEAD_LINES = 50, 100
+_LINES_ABOVE_TABLE, _HEAD_LINES, _MANY_COLUMNS = 50, 100, 16
 # With this as its decimal mark, pandas converts whole numbers and leaves all others as text.
 _UNKNOWN_MARK = '\x01'
 _NOT_NUMBERS = (str, bool, np.bool_)
@@ -186,7 +186,7 @@ class Table(NamedTuple):
         """Find the decimal mark from the whole table, where its first rows did not show it."""
         cells = [cell for column in unconverted.values() for cell in column]
         values = (x for place in coordinates for x in rows[place].dropna().unique())
-        written = (x if isinstance(x, str) else f'{x:.0f}' for x in values)
+        written = (str(x) if isinstance(x, str | int) else f'{x:.0f}' for x in values)
         return NumberFormat.of(cells, written, self.delimiter)
 
     def _to_numbers(self, column: Any, cells: list[str], form: NumberFormat) -> np.ndarray:
@@ -200,7 +200,8 @@ class Table(NamedTuple):
                 raise ValueError(
                     f'on line {line}, under {self.headers[column.name]}, {error}'
                 ) from None
-        return np.array([numbers.get(x, x) for x in column.tolist()], np.float64)
+        # Converted as text, a whole number that is too large for a float becomes infinite.
+        return np.array([numbers[x] if x in numbers else float(str(x)) for x in column.tolist()])
 
     def _require_no_long_row(self, rows: Any) -> None:
         extra = rows.iloc[:, len(self.headers) :].notna().to_numpy()
@@ -246,6 +247,20 @@ class Table(NamedTuple):
         return ValueError(fault)
 
 
+def _find_wide_numbers(path: Path, head: list[str]) -> Table | None:
+    """Find a table of many columns that starts on the first line, and may have empty cells.
+
+    In a depth image that pandas wrote, every row may have an empty cell for a pixel that is NaN.
+    """
+    for delimiter in ';\t,':
+        cells = ''.join(head[:1]).rstrip('\n').split(delimiter)
+        if len(cells) > _MANY_COLUMNS and all(is_number(cell) or not cell for cell in cells):
+            width = max(len(line.rstrip(f'{delimiter}\n').split(delimiter)) for line in head)
+            headers = [f'column {place + 1}' for place in range(width)]
+            return Table(path, head, 0, delimiter, headers) if width > _MANY_COLUMNS else None
+    return None
+
+
 def find_numbers(path: Path, head: list[str], fewest: int) -> tuple[Table, list[str]] | None:
     """Find a table by its first row of at least ``fewest`` numbers.
 
@@ -253,6 +268,8 @@ def find_numbers(path: Path, head: list[str], fewest: int) -> tuple[Table, list[
         The table and its column titles, or None if there is no such row. The titles are the cells
         of the line above the table, and are empty unless there is one for each column.
     """
+    if wide := _find_wide_numbers(path, head):
+        return wide, []
     found = find_row(head, lambda cells: len(cells) >= fewest and all(map(is_number, cells)))
     if found is None:
         return None

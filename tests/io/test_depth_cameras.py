@@ -59,6 +59,9 @@ IN_METRES = {
     'german.csv': lambda path, depth: pd.DataFrame(depth).to_csv(
         path, sep=';', decimal=',', header=False, index=False
     ),
+    'blanks.csv': lambda path, depth: pd.DataFrame(np.where(depth, depth, np.nan)).to_csv(
+        path, header=False, index=False
+    ),
     'nan.txt': lambda path, depth: np.savetxt(path, np.where(depth, depth, np.nan)),
     'floats.bin': lambda path, depth: depth.astype('f4').tofile(path),
     'nan.bin': lambda path, depth: np.where(depth, depth, np.nan).astype('f4').tofile(path),
@@ -133,6 +136,14 @@ def test_the_size_of_raw_depths_is_found(tmp_path, scene, height, width, cx, cy)
         depth = np.random.default_rng(0).uniform(2 - spread, 2, depth.shape).astype('f4')
     depth.tofile(tmp_path / 'a.bin')
     camera = Intrinsics(99, 99, cx, cy)
+    assert_depths(read(tmp_path / 'a.bin', intrinsics=camera), [depth], camera)
+
+
+@pytest.mark.parametrize(('dtype', 'background'), [('u2', 0), ('f4', 0), ('f4', np.nan)])
+def test_raw_depths_of_a_small_masked_subject(tmp_path, dtype, background):
+    depth, camera = np.full((240, 320), background, dtype), Intrinsics(300, 300, 160, 120)
+    depth[170:218, 30:94] = room()[0]
+    depth.tofile(tmp_path / 'a.bin')
     assert_depths(read(tmp_path / 'a.bin', intrinsics=camera), [depth], camera)
 
 

@@ -169,6 +169,7 @@ def test_links_that_loop(tmp_path):
     assert list(find_recordings(tmp_path, READER.source)) == [folder]
 
 
+@pytest.mark.filterwarnings('ignore:The principal point')
 def test_real_files_have_the_points_that_their_libraries_give(shared):
     samples = shared / 'data/samples'
 

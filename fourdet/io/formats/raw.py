@@ -57,7 +57,7 @@ def bin_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
     if not given and ti.has_packets(path):
         yield from ti.ti_frames(path, settings)
         return
-    if not given and raw_depth.looks_like_depths(sample, settings):
+    if not given and raw_depth.looks_like_depths(path, sample, settings):
         yield from raw_depth.raw_depth_frames(path, settings)
         return
     dtype = np.dtype(_dtype_of(sample, size, settings)).newbyteorder('<')

@@ -22,8 +22,8 @@ from ..tables import head_of
 _OTHER_STREAM = re.compile(r'(?i)(?<![a-z])(colou?r|rgb|ir|infrared|confidence|fisheye)(?![a-z])')
 _SIZE_IN_NAME = re.compile(r'(?<!\d)([1-9]\d{0,3})x([1-9]\d{0,3})(?!\d)')
 _FLOATS, _INTEGERS = ('<f4', '<f8', '>f4'), ('<u2', '>u2', '<u4')
-_ROUGHEST_DEPTHS, _FEWEST_DEPTHS, _SAMPLED_VALUES = 0.02, 48, 2**15
-_WIDEST_ASPECT = 4
+_ROUGHEST_DEPTHS, _FEWEST_DEPTHS, _SAMPLED_PIECES = 0.02, 48, 2**13
+_WIDEST_ASPECT, _LARGEST_IMAGE_BYTES = 4, 2**24
 
 
 def may_be_depth(path: Path) -> bool:
@@ -31,8 +31,10 @@ def may_be_depth(path: Path) -> bool:
     return 'depth' in path.stem.lower() or not _OTHER_STREAM.search(path.stem)
 
 
-def looks_like_depths(sample: bytes, settings: ReaderSettings) -> bool:
-    """Whether some bytes of a ``.bin`` file are pixels of a depth image rather than points."""
+def looks_like_depths(path: Path, sample: bytes, settings: ReaderSettings) -> bool:
+    """Whether a ``.bin`` file is a depth image rather than points, given a sample of its bytes."""
+    if len(set(sample)) < _FEWEST_DEPTHS and path.stat().st_size <= _LARGEST_IMAGE_BYTES:
+        sample = path.read_bytes()  # The sample may have missed the subject of a masked image.
     dtype = _type_of(sample)
     values = np.frombuffer(sample, dtype, len(sample) // dtype.itemsize)
     if (values > 0).sum() < _FEWEST_DEPTHS or ((values < 0) & (values != -1)).any():
@@ -86,10 +88,10 @@ def _stated_beside(path: Path) -> tuple[tuple[int, int] | None, Lens | None, flo
 
 def _type_of(data: bytes) -> np.dtype:
     """Return the type that makes the bytes floats of an ordinary size, or else smooth integers."""
-    # Skip the empty rows at the top, and keep to a multiple of every type's size.
-    start = (len(data) - len(data.lstrip(b'\0'))) // 8 * 8
-    sample = data[start : start + _SAMPLED_VALUES * 2]
-    sample = sample[: len(sample) // 8 * 8]
+    # Take pieces that fit every type. Pixels without a depth repeat, so pass over repeated pieces.
+    pieces = np.frombuffer(data, 'u8', len(data) // 8)
+    changing = np.append(True, pieces[1:] != pieces[:-1])[: len(pieces)]
+    sample = pieces[changing][:_SAMPLED_PIECES].tobytes()
     for dtype in _FLOATS:
         with np.errstate(invalid='ignore'):
             sizes = np.abs(np.frombuffer(sample, dtype))

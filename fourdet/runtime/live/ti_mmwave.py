@@ -9,11 +9,11 @@ from threading import Event
 from typing import Any
 
 from fourdet.errors import FourdetError
+from fourdet.io.formats.ti import CHANNELS, PacketParser
 from fourdet.io.sources import reading
 from fourdet.io.tables import open_text
 
 from .source import LiveSource, TimedFrame, register_source
-from .ti_packets import CHANNELS, PacketParser
 
 _COMMAND_BAUD = 115200
 _SECONDS_A_READ = 0.05

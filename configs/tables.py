@@ -1,4 +1,4 @@
-# The tables of `fourdet reproduce`. docs/recipes.md describes this file.
+# The tables of `fourdet reproduce`. docs/tools.md describes this file.
 def stage(config, options=(), train=True):
     return dict(config=config, options=dict(options), train=train)
 

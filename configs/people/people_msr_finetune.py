@@ -7,6 +7,7 @@ _base_ = [
 ]
 
 load_from = 'people'
+model = dict(splice=0.5)  # Half of the batches mix frames of two clips.
 train_dataloader = dict(sampler=dict(steps_per_epoch=80))
 optim_wrapper = dict(
     optimizer=dict(lr=5e-3),

@@ -7,7 +7,7 @@ _base_ = [
 ]
 
 load_from = 'people'
-train_dataloader = dict(sampler=dict(steps_per_epoch=13))
+train_dataloader = dict(sampler=dict(steps_per_epoch=12))
 optim_wrapper = dict(
     paramwise_cfg=dict(custom_keys=dict(embedder=dict(lr_mult=0.1), backbone=dict(lr_mult=0.1)))
 )

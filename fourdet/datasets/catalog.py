@@ -1,31 +1,38 @@
-"""Which recordings a user's folder holds, and what their paths or a manifest say of them."""
+"""Lists the recordings in a user's folder, with the labels from their paths or a manifest."""
 
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import combinations
 from pathlib import Path, PurePosixPath
 
 from fourdet.errors import FourdetError
-from fourdet.io.discovery import find_recordings, lists_recordings
+from fourdet.io.discovery import files_of, find_recordings, lists_recordings, why_left_out
 from fourdet.io.sources import SUFFIXES, Source, reading
 from fourdet.io.spelling import clean_name, without_invisible
+from fourdet.io.unread import Unread, describe_unread, unread_files
 from fourdet.spec.segment import Segment
 
 from .manifest import SPLIT_NAMES, Manifest, ManifestRow, read_manifest
 
+NO_LABEL = 'no label was found in the folder names, the pattern or the manifest'
+"""The reason for not reading the recordings in :attr:`Catalog.left_out`."""
+_WILDCARDS = {'*': '[^/]*', '{label}': '(?P<label>[^/]+?)', '{group}': '(?P<group>[^/]+?)'}
+_ABOUT_THE_DATA = re.compile('(?i)licen[cs]e|readme')
+
 
 @dataclass(frozen=True)
 class Selection:
-    """Shell patterns for recordings, in any letter case.
+    """Selects recordings by shell patterns, ignoring letter case.
 
     A pattern may match a recording's name, a folder above it, or several of those in a row.
 
     Args:
-        include: If there are any, keep only what matches one.
-        exclude: Leave out what matches one.
+        include: If this is not empty, keep only the recordings that match one of its patterns.
+        exclude: Leave out the recordings that match one of these patterns.
 
     Example:
         >>> Selection(include=['*.csv'], exclude=['calibration']).keeps('p1/calibration/a.csv')
@@ -48,32 +55,31 @@ class Selection:
 
 
 def matches(path: str, pattern: str) -> bool:
-    """Whether some consecutive parts of the path fit the pattern, or are that very text."""
+    """Whether some consecutive parts of the path match the pattern, or are equal to it."""
     pattern, parts = as_posix(pattern).casefold(), path.casefold().split('/')
     runs = ('/'.join(parts[start:stop]) for start, stop in combinations(range(len(parts) + 1), 2))
     return any(run == pattern or fnmatchcase(run, pattern) for run in runs)
 
 
 def as_posix(path: str) -> str:
-    """A path as a user wrote it, with forward slashes and without ``./`` or a last slash."""
+    """Normalise a path that a user wrote: forward slashes, no ``./`` and no trailing slash."""
     return PurePosixPath(clean_name(path).replace('\\', '/')).as_posix()
 
 
 def relative_pattern(pattern: str, root: Path) -> str:
-    """The pattern without the folder's own path, which a shell's completion puts before it."""
+    """Remove the data folder's path from a pattern, since tab completion puts it there."""
     absolute = Path(pattern).expanduser().resolve()
     if '/' in pattern and root in absolute.parents and not Path.cwd().is_relative_to(root):
         return absolute.relative_to(root).as_posix()
     return pattern.removeprefix(f'{root}/')
 
 
-_WILDCARDS = {'*': '[^/]*', '{label}': '(?P<label>[^/]+?)', '{group}': '(?P<group>[^/]+?)'}
 _EVERYTHING = Selection()
 
 
 @dataclass
 class Entry:
-    """One recording, named by its path within the folder, or one track of it, as ``path#1``."""
+    """A recording, named by its path in the data folder, or one of its tracks: ``path#1``."""
 
     name: str
     path: Path
@@ -92,7 +98,7 @@ class Entry:
 
     @property
     def selected_by(self) -> str:
-        """Its name, and for a folder its frames' suffix, so that ``*.ply`` selects it."""
+        """The text that patterns are matched against. A folder's ends with its frames' suffix."""
         is_folder = self.files and self.path in self.files[0].parents
         return f'{self.name}/{self.files[0].suffix}' if is_folder else self.name
 
@@ -106,16 +112,43 @@ class Catalog:
         left_out: The names of those that have no label, or do not match the pattern.
         deselected: Those that ``include`` or ``exclude`` leave out.
         manifest: What the manifest held, if there is one.
+        root: The folder.
+        selection: The patterns that selected the recordings.
+        accounted_for: The files and folders that are read, or were left out at the user's request.
     """
 
     entries: list[Entry]
     left_out: list[str]
     deselected: list[Entry]
     manifest: Manifest | None
+    root: Path
+    selection: Selection
+    accounted_for: set[Path]
 
     @property
     def labels(self) -> set[str]:
         return {label for entry in self.entries for label in entry.labels}
+
+    def why_unread(self, path: Path) -> str | None:
+        """Say why a file outside ``accounted_for`` is not read, or return None to ignore it."""
+        name = name_within(self.root, path)
+        if _ABOUT_THE_DATA.match(path.name) or not self.selection.keeps(name):
+            return None
+        if not self._left_out_paths.isdisjoint((path, *path.parents)):
+            return NO_LABEL
+        return why_left_out(path, self._paths)
+
+    def unread(self) -> list[Unread]:
+        """Count the files that are not read, by suffix and reason."""
+        return unread_files(self.root, self.accounted_for, self.why_unread)
+
+    @cached_property
+    def _paths(self) -> set[Path]:
+        return {entry.path for entry in self.entries}
+
+    @cached_property
+    def _left_out_paths(self) -> set[Path]:
+        return {self.root / name for name in self.left_out}
 
 
 def list_recordings(
@@ -128,11 +161,19 @@ def list_recordings(
     scene: bool = False,
     empty_scene: str | Path | None = None,
 ) -> Catalog:
-    """Label by the pattern, the manifest or both, and else by the folder that a recording is in.
+    """List the recordings under ``root``, with their labels, groups and splits.
+
+    These come from the pattern, the manifest or both. Otherwise a recording's label is the name of
+    its folder.
 
     Args:
+        root: The data folder.
+        source: Tells frames from recordings.
+        pattern: Finds ``{label}`` and ``{group}`` at the end of a recording's path.
+        manifest: The manifest's path, which is absolute or relative to ``root``.
+        selection: Which recordings to keep.
         scene: The recordings are whole views, so the manifest may label their tracks.
-        empty_scene: The recording of the room alone, which is not listed.
+        empty_scene: The recording of the empty room, which is not listed.
     """
     if not root.is_dir():
         raise FourdetError(
@@ -147,9 +188,11 @@ def list_recordings(
         and not (empty_scene and path.resolve() == (root / empty_scene).resolve())
     ]
     if not found:
+        unread = describe_unread(unread_files(root, (), lambda path: why_left_out(path, ())))
         raise FourdetError(
-            f'{root} holds no recordings: no folder of numbered frames, and no file of several. '
-            f'The formats are {", ".join(SUFFIXES)}.'
+            f'{root} holds no recordings. {unread}{". " if unread else ""}A recording is a folder '
+            f'of numbered frames, or a file with several frames. The formats are '
+            f'{", ".join(SUFFIXES)}.'
         )
     deselected = [entry for entry in found if not selection.keeps(entry.selected_by)]
     if len(deselected) == len(found):
@@ -172,35 +215,37 @@ def list_recordings(
         entries = [entry for entry in entries if entry.label is not None]
     sides = {entry.split for entry in entries} - {None}
     if not sides > {'train'} and manifest is None:
-        for entry in entries:  # A lone folder named test is no split.
+        for entry in entries:  # Without a train folder, a test folder is not a split.
             entry.split = None
     used = {entry.path for entry in entries}
     left_out = [entry.name for entry in found if entry.path not in used]
-    return Catalog(entries, left_out, deselected, table)
+    accounted_for = files_of({entry.path: entry.files for entry in (*entries, *deselected)})
+    accounted_for.update(root / path for path in (manifest, empty_scene) if path)
+    return Catalog(entries, left_out, deselected, table, root, selection, accounted_for)
 
 
 def name_within(root: Path, path: Path) -> str:
-    """The path as text that can be printed and stored, also if it has bytes that are no UTF-8."""
+    """Return the path relative to ``root``, with any bytes that are not UTF-8 escaped."""
     name = os.fsencode(path.relative_to(root).as_posix())
     return clean_name(name.decode(errors='backslashreplace'))
 
 
 def _match(entries: list[Entry], pattern: str, root: Path) -> list[Entry]:
-    """Those whose path, or whose first frame's, ends like the pattern."""
+    """Label and return the entries whose path, or whose first frame's path, ends in the pattern."""
     pieces = re.split(
         r'(\*|\{[^{}]*\})', re.sub(r'\*+', '*', clean_name(pattern).replace('\\', '/'))
     )
     if unknown := [piece for piece in pieces[1::2] if piece not in _WILDCARDS]:
         raise FourdetError(f'A pattern takes {{label}}, {{group}} and *, and not {unknown[0]}.')
     parts = [
-        f'(?P={piece[1:-1]})'  # Named again, it must be the same text.
+        f'(?P={piece[1:-1]})'  # A wildcard that comes twice must match the same text.
         if piece in _WILDCARDS and piece != '*' and piece in pieces[:place]
         else _WILDCARDS.get(piece, re.escape(piece))
         for place, piece in enumerate(pieces)
     ]
     shortest = f'(?:.*/)?{"".join(parts).rstrip("/")}'
     readings = [shortest]
-    if {'{label}', '{group}'} <= set(pieces):  # In sit_down_p1, either may hold the first _.
+    if {'{label}', '{group}'} <= set(pieces):  # In sit_down_p1, down may belong to either.
         readings += [shortest.replace(f'<{x}>[^/]+?', f'<{x}>[^/]+') for x in ('label', 'group')]
     matched = min(
         (_read_names(entries, regex, root) for regex in readings), key=_count_groups_and_labels
@@ -232,7 +277,7 @@ def _read_names(entries: list[Entry], regex: str, root: Path) -> list[tuple[Entr
 
 
 def _count_groups_and_labels(matched: list[tuple[Entry, dict]]) -> list[int]:
-    """The right reading has the fewest: a wrong one finds the groups p1 and down_p1 for p1."""
+    """Count the different names. Splitting them wrongly gives more, such as p1 and down_p1."""
     return [len({names.get(key) for _, names in matched}) for key in ('group', 'label')]
 
 
@@ -243,8 +288,11 @@ def _apply_manifest(
     selection: Selection,
     root: Path,
 ) -> list[Entry]:
-    """The entries that the manifest lists, with what it says of them."""
+    """Return the entries that the manifest lists, with its labels, groups and splits."""
     by_path, skipped = _by_path(entries), _by_path(deselected)
+    skipped |= _by_path(deselected, without_folders=True)
+    # An annotation tool may know a recording only by its own name, without the folders above it.
+    by_name = _by_path(entries, without_folders=True)
     homes = [f'{clean_name(root.as_posix())}/', f'{clean_name(root.name)}/']
     listed: dict[str, tuple] = {}
     tracks: dict[str, dict[int | None, Entry]] = {}
@@ -255,6 +303,7 @@ def _apply_manifest(
         named = next((by_path[key] for key in keys if key in by_path), [])
         if not named and (skipped.keys() & keys or not selection.keeps(paths[-1])):
             continue
+        named = named or by_name.get(path.casefold(), [])
         if len(named) != 1:
             fault = 'several recordings' if named else 'no recording'
             raise ValueError(f'line {row.line} names {row.path!r}, which is {fault} in {root}')
@@ -273,7 +322,7 @@ def _apply_manifest(
 
 
 def _track_entry(whole: Entry, row: ManifestRow, tracks: dict[int | None, Entry]) -> Entry:
-    """The entry that a row is about. ``tracks`` collects those of its recording."""
+    """Return the entry for a row. ``tracks`` collects the entries of the row's recording."""
     if tracks and (None in tracks) != (row.track is None):
         raise ValueError(
             f'line {row.line} and an earlier one name {row.path!r}, and only one has a track'
@@ -284,13 +333,12 @@ def _track_entry(whole: Entry, row: ManifestRow, tracks: dict[int | None, Entry]
     return tracks.setdefault(row.track, own)
 
 
-def _by_path(entries: list[Entry]) -> dict[str, list[Entry]]:
-    """The entries by each way to name them: exactly, in lower case, and without the suffix."""
+def _by_path(entries: list[Entry], without_folders: bool = False) -> dict[str, list[Entry]]:
+    """Index the entries by their exact names, in lower case, and without their suffixes."""
     by_path: dict[str, list[Entry]] = {}
     for entry in entries:
-        bare = entry.name.removesuffix(entry.path.suffix) if entry.path.is_file() else entry.name
-        for key in set(
-            map(without_invisible, [entry.name, entry.name.casefold(), bare.casefold()])
-        ):
+        name = PurePosixPath(entry.name).name if without_folders else entry.name
+        bare = name.removesuffix(entry.path.suffix) if entry.path.is_file() else name
+        for key in set(map(without_invisible, [name, name.casefold(), bare.casefold()])):
             by_path.setdefault(key, []).append(entry)
     return by_path

@@ -1,4 +1,4 @@
-"""How each kind of label gets from a user's folder into a dataset's videos."""
+"""Reads each kind of label from a user's folder, and attaches it to a dataset's videos."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -28,11 +28,11 @@ class Labelling:
     """
 
     needs: ClassVar[str] = ''
-    """What a folder must hold to have such labels, for the message when it does not."""
+    """What a folder needs in order to have such labels. It is shown in an error message."""
     is_dense: ClassVar[bool] = False
-    """The labels lie within a recording, which therefore is not cut into single actions."""
+    """Whether frames or points have labels. Recordings are then not cut into single actions."""
     in_points: ClassVar[bool] = False
-    """The labels are stored with the points, so the reader must read them and thin nothing."""
+    """Whether the labels are stored with the points. The reader must then keep every point."""
     extra_classes: ClassVar[tuple[str, ...]] = ()
     """Classes that exist even if no file names them."""
 
@@ -59,7 +59,7 @@ class Labelling:
 
     @property
     def metainfo(self) -> dict[str, Any]:
-        """What a checkpoint must know of the labels, beside the class names."""
+        """What a checkpoint must store about the labels, apart from the class names."""
         return {}
 
     def video_label(self, entry: Entry) -> int | None:
@@ -166,7 +166,7 @@ LABELLINGS: dict[str | None, type[Labelling]] = {
     'points': PointLabels,
     None: Labelling,
 }
-"""By a task's ``labelled``, in the order in which ``fourdet init`` looks for them."""
+"""The class for each value of a task's ``labelled``, in the order that ``fourdet init`` tries."""
 
 
 def labelling_of(task: Task) -> type[Labelling]:

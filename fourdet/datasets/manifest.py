@@ -12,9 +12,18 @@ import numpy as np
 
 from fourdet.io.columns import TIME_UNIT, as_seconds
 from fourdet.io.limits import check_limit
-from fourdet.io.manifest import TEXT_COLUMNS, Header, find_header, text_column_name
+from fourdet.io.manifest import (
+    TEXT_COLUMNS,
+    Cell,
+    Header,
+    find_header,
+    is_from_boris,
+    text_column_name,
+)
 from fourdet.io.spelling import clean_name, spelling_key, without_invisible
 from fourdet.spec.segment import Segment
+
+from .boris import boris_rows
 
 _UNIT = f'(_({TIME_UNIT}))?'
 TIME_COLUMNS = {
@@ -27,113 +36,6 @@ TIME_COLUMNS = {
 }
 _CLOCK = re.compile(r'(?:(\d{1,3}):(?=\d\d?:))?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)')
 _MAY_BE_THOUSANDS = re.compile(r'[1-9]\d{0,2}[.,]\d{3}')
-
-
-class Cell(NamedTuple):
-    """A cell's text, with the number of its line and its column's header."""
-
-    text: str
-    line: int
-    header: str
-
-    def __str__(self) -> str:
-        return f'line {self.line} has {self.text!r} for {self.header}'
-
-
-def segment_columns(headers: Mapping[str, str]) -> tuple[str, ...]:
-    """Our names of the two columns that give the intervals, or none if there are no intervals.
-
-    Args:
-        headers: The manifest's headers as they are written, by our names for them.
-    """
-    if not headers.keys() & {'start', 'end', 'start_frame', 'end_frame'}:
-        return ()  # A duration alone describes the whole recording.
-    pairs = [('start_frame', 'end_frame'), ('start', 'end'), ('start_frame', 'num_frames')]
-    pairs.append(('start', 'duration'))
-    if not _time_unit(headers.get('duration', '')):
-        pairs.append(('start_frame', 'duration'))
-    if headers.get('end', '').casefold().startswith('offset'):  # Beside a duration, it is a start.
-        pairs.append(('end', 'duration'))
-    for pair in pairs:
-        if headers.keys() >= {*pair, 'label'}:
-            return pair
-    raise ValueError(
-        'intervals need label, and start and end or duration in seconds, or start_frame and '
-        'end_frame or num_frames'
-    )
-
-
-def read_segments(
-    columns: Sequence[str], rows: Sequence[Sequence[Cell]], delimiter: str
-) -> list[Segment]:
-    """A segment without a label for each row, from its cells in the two :func:`segment_columns`."""
-    in_frames, has_duration = columns[0] == 'start_frame', not columns[1].startswith('end')
-    units = [cell.header for cell in rows[0]]
-    if has_duration and not _time_unit(units[1]) and _time_unit(units[0]):
-        units[1] = units[0]
-    usually_whole = in_frames or bool(re.match('ms|milli|micro|us|n', _time_unit(units[0])))
-    _require_clear_decimals([cell for row in rows for cell in row], delimiter, usually_whole)
-    segments = []
-    for first, second in rows:
-        if in_frames:
-            start, end = _number(first), _number(second)
-        else:
-            start, end = _seconds(first, units[0]), _seconds(second, units[1])
-        if has_duration and in_frames and not end.is_integer():
-            raise ValueError(f'{second}, which beside a frame number must count frames')
-        if has_duration:
-            end = start + end - 1 if in_frames else start + end
-        if end < start:
-            raise ValueError(f'line {first.line} needs a start, and an end that is not before it')
-        if in_frames:  # A manifest includes its end_frame, and a range does not.
-            segments.append(Segment(frames=range(math.ceil(start), math.ceil(end) + 1)))
-        else:
-            segments.append(Segment(start, end))
-    return segments
-
-
-def _time_unit(header: str) -> str:
-    """The unit that a header ends in, such as ``'ms'``, or ``''``."""
-    last_word = ['', *re.findall('[a-z]+', header.casefold().replace('μ', 'u'))][-1]
-    return last_word if re.fullmatch(TIME_UNIT, last_word) else ''
-
-
-def _require_clear_decimals(cells: list[Cell], delimiter: str, usually_whole: bool) -> None:
-    """Refuse two decimal marks, and a mark that may as well separate thousands."""
-    points, commas = ([cell for cell in cells if mark in cell.text] for mark in '.,')
-    advice = 'use one decimal mark, and no thousands separator'
-    if points and commas:
-        raise ValueError(f'{points[0]} and {commas[0]}: {advice}')
-    marked = points or commas
-    is_suspect = usually_whole or (commas and delimiter == ',')
-    if marked and is_suspect and all(_MAY_BE_THOUSANDS.fullmatch(cell.text) for cell in marked):
-        raise ValueError(f'{marked[0]}, which is ambiguous: {advice}')
-
-
-def _number(cell: Cell, expected: str = 'frame number') -> float:
-    try:
-        value = float(cell.text.replace(',', '.').replace('\N{MINUS SIGN}', '-'))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(f'{cell}, which is not a {expected}')
-    return value
-
-
-def _seconds(cell: Cell, header_with_unit: str) -> float:
-    if clock := _CLOCK.fullmatch(cell.text):
-        hours, minutes, seconds = (float(part.replace(',', '.')) for part in clock.groups('0'))
-        if clock[1] is None and re.search(r'\bhh?:mm\b(?!:)', cell.header.casefold()):
-            hours, minutes, seconds = minutes, seconds, 0
-        return 3600 * hours + 60 * minutes + seconds
-    value = _number(cell, 'number or time such as 1:05.5')
-    if re.search(r'mm?:ss?\b', cell.header.casefold()):
-        if value:  # A spreadsheet's fraction of a day, or 1.30 for 1:30.
-            raise ValueError(f'{cell}, which is not a time such as 1:05.5')
-        return value
-    return float(as_seconds(np.array([value]), header_with_unit)[0])
-
-
 SPLIT_NAMES = {
     **dict.fromkeys(('train', 'training'), 'train'),
     **dict.fromkeys(('val', 'valid', 'validation', 'dev'), 'val'),
@@ -143,7 +45,7 @@ _SPREADSHEET_ERROR = re.compile(r'#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!)')
 
 
 class ManifestRow(NamedTuple):
-    """What one line says of a recording. A column that the manifest lacks gives None."""
+    """One line of a manifest. A field is None if the manifest has no column for it."""
 
     line: int
     path: str
@@ -155,15 +57,23 @@ class ManifestRow(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    """The rows, and the headers of the columns that were read and of those that were not."""
+    """What a manifest holds.
+
+    Attributes:
+        rows: Its rows.
+        used_columns: The headers of the columns that were read.
+        unused_columns: The headers of the other columns, which may be misnamed.
+        warnings: What the user should know about how it was read.
+    """
 
     rows: list[ManifestRow]
     used_columns: list[str]
     unused_columns: list[str]
+    warnings: list[str]
 
 
 def read_manifest(path: Path, tracks: bool = False) -> Manifest:
-    """Read a table with a ``path`` column. Raises ``ValueError`` that names the faulty line.
+    """Read a table with a ``path`` column. A ``ValueError`` names any faulty line.
 
     Args:
         tracks: Also read the column ``track``. It is used only when subjects are cut out.
@@ -172,28 +82,22 @@ def read_manifest(path: Path, tracks: bool = False) -> Manifest:
     try:
         lines = without_invisible(path.read_text('utf-8-sig')).split('\n')
     except UnicodeDecodeError:
-        raise ValueError('it is not UTF-8 text: save it as "CSV UTF-8"') from None
+        raise ValueError('it is not UTF-8 text. Save it as "CSV UTF-8"') from None
     if (header := find_header(lines)) is None:
         raise ValueError(
-            'it has no header row with path, and label, group or split; it begins '
+            'it has no header row that names path, and label, group or split. It begins with '
             f'{lines[0][:80]!r}'
         )
-    names = list(map(_column_name, header.cells))
-    timing = segment_columns(dict(zip(names, header.cells, strict=True)))
-    known = [*TEXT_COLUMNS, *timing, *(['track'] if tracks else [])]
-    used = [name for name in names if name in known]
-    if twice := [name for name in used if used.count(name) > 1]:
-        both = [cell for cell in header.cells if _column_name(cell) == twice[0]]
-        raise ValueError(
-            f'its header on line {header.line} has two columns for {twice[0]!r}: {both}'
-        )
-    table = [
-        {
-            name: Cell(cells[names.index(name)], line, header.cells[names.index(name)])
-            for name in used
-        }
+    below = [
+        [Cell(text, line, title) for text, title in zip(cells, header.cells, strict=True)]
         for line, cells in _rows_below(header, lines)
     ]
+    if from_boris := is_from_boris(header.cells):
+        timing: tuple[str, ...] = ('start', 'end')
+        table, warnings = boris_rows(header.cells, below)
+    else:
+        timing, places = _known_columns(header, tracks)
+        table, warnings = [{name: row[n] for name, n in places.items()} for row in below], []
     if not table:
         raise ValueError('it lists no recordings')
     rows = list(map(_read_row, table))
@@ -207,8 +111,23 @@ def read_manifest(path: Path, tracks: bool = False) -> Manifest:
         ]
     _require_one_spelling((row.line, row.label) for row in rows)
     _require_one_spelling((row.line, row.group) for row in rows)
-    written = [cell for cell in header.cells if _column_name(cell) in used]
-    return Manifest(rows, written, [cell for cell in header.cells if cell and cell not in written])
+    read = {cell.header for cell in table[0].values()}
+    unused = [] if from_boris else [title for title in header.cells if title and title not in read]
+    return Manifest(rows, [title for title in header.cells if title in read], unused, warnings)
+
+
+def _known_columns(header: Header, tracks: bool) -> tuple[tuple[str, ...], dict[str, int]]:
+    """Return the result of :func:`segment_columns`, and the index of each column to read."""
+    names = list(map(_column_name, header.cells))
+    timing = segment_columns(dict(zip(names, header.cells, strict=True)))
+    known = [*TEXT_COLUMNS, *timing, *(['track'] if tracks else [])]
+    used = [name for name in names if name in known]
+    if twice := [name for name in used if used.count(name) > 1]:
+        both = [cell for cell in header.cells if _column_name(cell) == twice[0]]
+        raise ValueError(
+            f'its header on line {header.line} has two columns for {twice[0]!r}: {both}'
+        )
+    return timing, {name: names.index(name) for name in used}
 
 
 def _column_name(header: str) -> str:
@@ -218,7 +137,7 @@ def _column_name(header: str) -> str:
 
 
 def _rows_below(header: Header, lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number and cells. Blank rows and repeats of the header are skipped."""
+    """Yield each row's line number and cells. Blank rows and repeats of the header are skipped."""
     import pandas  # It is slow to import, and most datasets have no manifest.
 
     width, body = len(header.cells), lines[header.line :]
@@ -279,7 +198,7 @@ def _read_track(cell: Cell | None) -> int | None:
 
 
 def _require_one_spelling(cells: Iterable[tuple[int, str | None]]) -> None:
-    """Two spellings would make two classes of one, or put a person on both sides of a split."""
+    """Refuse two spellings of a name, which would split a class or leak a person across splits."""
     seen: dict[str, tuple[int, str]] = {}
     for line, text in cells:
         if text is not None:
@@ -289,3 +208,97 @@ def _require_one_spelling(cells: Iterable[tuple[int, str | None]]) -> None:
                     f'line {first_line} has {first_text!r} and line {line} has {text!r}. If they '
                     'are the same, spell them alike, and otherwise rename one'
                 )
+
+
+def segment_columns(headers: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the standard names of the two columns that give the intervals, if there are any.
+
+    Args:
+        headers: The manifest's headers as they are written, by their standard names.
+    """
+    if not headers.keys() & {'start', 'end', 'start_frame', 'end_frame'}:
+        return ()  # A duration alone describes the whole recording.
+    pairs = [('start_frame', 'end_frame'), ('start', 'end'), ('start_frame', 'num_frames')]
+    pairs.append(('start', 'duration'))
+    if not _time_unit(headers.get('duration', '')):
+        pairs.append(('start_frame', 'duration'))
+    if headers.get('end', '').casefold().startswith('offset'):  # With a duration, it is the start.
+        pairs.append(('end', 'duration'))
+    for pair in pairs:
+        if headers.keys() >= {*pair, 'label'}:
+            return pair
+    raise ValueError(
+        'intervals need a label column and two more columns: either start with end or duration, '
+        'in seconds, or start_frame with end_frame or num_frames'
+    )
+
+
+def read_segments(
+    columns: Sequence[str], rows: Sequence[Sequence[Cell]], delimiter: str
+) -> list[Segment]:
+    """Convert each row's cells in the two :func:`segment_columns` to an unlabelled segment."""
+    in_frames, has_duration = columns[0] == 'start_frame', not columns[1].startswith('end')
+    units = [cell.header for cell in rows[0]]
+    if has_duration and not _time_unit(units[1]) and _time_unit(units[0]):
+        units[1] = units[0]
+    usually_whole = in_frames or bool(re.match('ms|milli|micro|us|n', _time_unit(units[0])))
+    _require_clear_decimals([cell for row in rows for cell in row], delimiter, usually_whole)
+    segments = []
+    for first, second in rows:
+        if in_frames:
+            start, end = _number(first), _number(second)
+        else:
+            start, end = _seconds(first, units[0]), _seconds(second, units[1])
+        if has_duration and in_frames and not end.is_integer():
+            raise ValueError(f'{second}, but next to start_frame a duration must count frames')
+        if has_duration:
+            end = start + end - 1 if in_frames else start + end
+        if end < start:
+            raise ValueError(f'line {first.line} needs a start, and an end that is not before it')
+        if in_frames:  # A manifest includes its end_frame, and a range does not.
+            segments.append(Segment(frames=range(math.ceil(start), math.ceil(end) + 1)))
+        else:
+            segments.append(Segment(start, end))
+    return segments
+
+
+def _time_unit(header: str) -> str:
+    """Return the unit at the end of a header, such as ``'ms'``, or ``''`` if it has none."""
+    last_word = ['', *re.findall('[a-z]+', header.casefold().replace('μ', 'u'))][-1]
+    return last_word if re.fullmatch(TIME_UNIT, last_word) else ''
+
+
+def _require_clear_decimals(cells: list[Cell], delimiter: str, usually_whole: bool) -> None:
+    """Refuse a mix of decimal marks, or a mark that could be a thousands separator."""
+    points, commas = ([cell for cell in cells if mark in cell.text] for mark in '.,')
+    advice = 'use one decimal mark, and no thousands separator'
+    if points and commas:
+        raise ValueError(f'{points[0]} and {commas[0]}: {advice}')
+    marked = points or commas
+    is_suspect = usually_whole or (commas and delimiter == ',')
+    if marked and is_suspect and all(_MAY_BE_THOUSANDS.fullmatch(cell.text) for cell in marked):
+        raise ValueError(f'{marked[0]}, which is ambiguous: {advice}')
+
+
+def _number(cell: Cell, expected: str = 'frame number') -> float:
+    try:
+        value = float(cell.text.replace(',', '.').replace('\N{MINUS SIGN}', '-'))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f'{cell}, which is not a {expected}')
+    return value
+
+
+def _seconds(cell: Cell, header_with_unit: str) -> float:
+    if clock := _CLOCK.fullmatch(cell.text):
+        hours, minutes, seconds = (float(part.replace(',', '.')) for part in clock.groups('0'))
+        if clock[1] is None and re.search(r'\bhh?:mm\b(?!:)', cell.header.casefold()):
+            hours, minutes, seconds = minutes, seconds, 0
+        return 3600 * hours + 60 * minutes + seconds
+    value = _number(cell, 'number or time such as 1:05.5')
+    if re.search(r'mm?:ss?\b', cell.header.casefold()):
+        if value:  # A spreadsheet's fraction of a day, or 1.30 for 1:30.
+            raise ValueError(f'{cell}, which is not a time such as 1:05.5')
+        return value
+    return float(as_seconds(np.array([value]), header_with_unit)[0])

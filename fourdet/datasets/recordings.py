@@ -27,39 +27,41 @@ from .pieces import PieceDataset, as_segments, as_written, check_windows, window
 from .splits import Splits
 from .subjects import SubjectCutter
 
-_NEGATIVE = 'negative'  # As a whole recording's part.
+_NEGATIVE = 'negative'  # Marks a negative recording, in the part field of its VideoInfo.
 
 
 @DATASETS.register_module()
 class Recordings(PieceDataset):
-    """Folders of frames, files of a video each, tables and ROS bags. See ``docs/own_data.md``.
+    """A folder of your own recordings, in any format that ``docs/own_data.md`` lists.
 
     Args:
         pipeline, split, data_root: As for :class:`VideoDataset`.
         task: The name of a task. It decides whether recordings, frames or points have labels.
-        classes: Their names. Frames outside all intervals are ``'no action'``, if that is one.
+        classes: The names of the classes. If ``'no action'`` is among them, frames outside all
+            intervals get that class.
         reader: The settings of :class:`~fourdet.io.RecordingReader`.
         pattern: Finds ``{label}`` and ``{group}`` in a recording's path.
         group_prefix: Finds the groups that the pattern and the manifest do not give. With
             ``'subject'``, a path that holds ``subject_03`` is of the group ``'subject3'``.
         manifest: A table of paths and labels, absolute or within ``data_root``.
         include, exclude: Shell patterns for the recordings or folders to keep, and to leave out.
-        held_out: For ``'test'`` and ``'val'``, their groups. Where there are no groups, their
-            recordings' names, or a share, which is drawn anew when the folder changes.
+        held_out: The groups of the ``'test'`` and ``'val'`` splits. Without groups, give the names
+            of the recordings, or a share, which is drawn again whenever the folder changes.
         leave_out: The exact names of videos that are in no split, such as copies of others.
-        scene: True, or settings of :class:`~fourdet.scene.SceneSettings`, for a fixed sensor's
-            whole views. A video is then a recording's only subject, or a manifest's ``track``.
-        empty_scene: That view without subjects, absolute or within ``data_root``. It implies
+        scene: If the recordings show a whole room from a fixed sensor, True or the settings of
+            :class:`~fourdet.scene.SceneSettings`. Each video is then the only subject of a
+            recording, or the one in a manifest's ``track`` column.
+        empty_scene: A recording of the empty room, absolute or within ``data_root``. It implies
             ``scene``.
         label_ids: For point labels, the stored number of each class, or a list of those that it
             merges.
         ignore_labels: The stored numbers of points that are neither learned nor scored.
         min_frames: Leave out stretches between pauses that have fewer frames.
-        window, stride: Cut each video that lasts longer into windows of so many seconds, which
-            start ``stride`` seconds apart, or else one after another.
-        negatives: A classifier's recordings in which nothing happens: their ``paths``, the
-            ``window`` and ``stride`` of their idle windows, and those that are ``held_out`` by
-            name. See ``docs/streaming.md``.
+        window, stride: Cut longer videos into windows of ``window`` seconds. They start ``stride``
+            seconds apart or, by default, follow each other.
+        negatives: For a classifier, recordings in which nothing happens. The dict has their
+            ``paths``, the ``window`` and ``stride`` with which they are cut, and the names of
+            those that are ``held_out``. See ``docs/live.md``.
 
     Example:
         >>> dataset = Recordings(
@@ -145,7 +147,7 @@ class Recordings(PieceDataset):
         return [*settings, self.cutter.settings.to_settings()] if self.cutter else settings
 
     def list_videos(self) -> list[VideoInfo]:
-        entries = list_recordings(
+        self._catalog = list_recordings(
             self.data_root,
             self.reader.source,
             self.pattern,
@@ -153,7 +155,8 @@ class Recordings(PieceDataset):
             self.selection,
             scene=bool(self.cutter),
             empty_scene=self.cutter.empty_scene if self.cutter else None,
-        ).entries
+        )
+        entries = self._catalog.entries
         for entry in entries if self.group_prefix else ():
             entry.group = entry.group or person_in(entry.name, str(self.group_prefix))
         self.entries = {entry.name: entry for entry in entries}
@@ -180,8 +183,15 @@ class Recordings(PieceDataset):
             )
         return videos
 
+    def files_in_use(self) -> set[Path]:
+        negatives = self.negatives.paths if self.negatives else ()
+        return self._catalog.accounted_for | {self.data_root / path for path in negatives}
+
+    def why_unread(self, path: Path) -> str | None:
+        return self._catalog.why_unread(path)
+
     def _cut_negatives(self, labelled: list[Entry]) -> list[list[VideoInfo]]:
-        """The pieces of each of this split's negatives. Adds them to ``sides``."""
+        """Cut this split's negative recordings into pieces, and add the pieces to ``sides``."""
         if self.negatives is None:
             return []
         entries = self.negatives.entries(self.data_root, self.reader.source, self.group_sides)
@@ -209,7 +219,7 @@ class Recordings(PieceDataset):
         return windows
 
     def _describe(self, entry: Entry) -> VideoInfo:
-        """A whole recording. Its part holds its segments, so that a change rebuilds the cache."""
+        """Describe a whole recording. Its segments go into ``part``, and so into the cache key."""
         segments = [[*as_written(x), x.label] for x in self.labelling.segments(entry)]
         idle = self.classes.index(NO_ACTION) if NO_ACTION in self.classes else None
         label, part = self.labelling.video_label(entry), [segments, idle] if segments else None
@@ -233,7 +243,7 @@ class Recordings(PieceDataset):
 
     def read_video(self, info: VideoInfo) -> Video:
         reader = self.reader
-        if self.max_points and reader.max_points:  # Thinned at once, as inference would.
+        if self.max_points and reader.max_points:  # Thin only once, as inference does.
             reader = dataclasses.replace(reader, max_points=min(self.max_points, reader.max_points))
         if info.path and info.part == _NEGATIVE:
             return read_negative(info.path, reader)

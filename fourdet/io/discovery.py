@@ -1,6 +1,6 @@
 """Finds the recordings in a user's folder."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from . import sidecars
@@ -8,7 +8,6 @@ from .formats.bags import is_bag
 from .listing import visible_entries
 from .manifest import is_manifest
 from .sources import Source, why_not_data
-from .unread import Unread, unread_files
 
 
 def find_recordings(root: Path, source: Source) -> dict[Path, tuple[Path, ...]]:
@@ -23,27 +22,18 @@ def find_recordings(root: Path, source: Source) -> dict[Path, tuple[Path, ...]]:
     return dict(_walk(root, source, set()))
 
 
-def files_left_out(
-    root: Path, found: Mapping[Path, Iterable[Path]], also_used: Iterable[Path] = ()
-) -> list[Unread]:
-    """Count the files under ``root`` that belong to no recording, by suffix and reason.
+def files_of(found: Mapping[Path, Iterable[Path]]) -> set[Path]:
+    """Return all the files that belong to the recordings from :func:`find_recordings`."""
+    return {*filter(Path.is_file, found), *(file for files in found.values() for file in files)}
 
-    Args:
-        root: The folder.
-        found: The result of :func:`find_recordings`.
-        also_used: Other files that were read, such as a manifest.
-    """
-    used = {*also_used, *(path for path in found if path.is_file())}
-    used.update(file for files in found.values() for file in files)
 
-    def reason(path: Path) -> str:
-        if why := why_not_data(path):
-            return why
-        if any(folder in found for folder in path.parents):
-            return "the recording's frames have another suffix, name or folder"
-        return 'taken for a single frame or for notes, not for a recording'
-
-    return unread_files(root, used, reason)
+def why_left_out(path: Path, recordings: Container[Path]) -> str:
+    """Say why a file belongs to none of the ``recordings`` that :func:`find_recordings` found."""
+    if why := why_not_data(path):
+        return why
+    if any(folder in recordings for folder in path.parents):
+        return "the recording's frames have another suffix, name or folder"
+    return 'taken for a single frame or for notes, not for a recording'
 
 
 def lists_recordings(path: Path, root: Path, manifest: str | Path | None = None) -> bool:

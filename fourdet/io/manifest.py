@@ -1,4 +1,4 @@
-"""Tells a manifest, which lists recordings, from a table of points, by its header row."""
+"""Finds the header row of a manifest, which tells it apart from a table of points."""
 
 import csv
 import re
@@ -17,7 +17,7 @@ TEXT_COLUMNS = {
     'group': r'(group|subject|person|participant|user|performer)(_?(id|name))?',
     'split': r'set|subset|partition',
 }
-"""The columns that make a table a manifest, each with the other names that people give it."""
+"""The columns that identify a table as a manifest, each with a pattern of its other names."""
 _DELIMITERS = (';', '\t', ',', '|', ' ')
 _LINES_ABOVE_HEADER = 50
 
@@ -30,8 +30,19 @@ class Header(NamedTuple):
     delimiter: str
 
 
+class Cell(NamedTuple):
+    """The text of a manifest's cell, with its line number and its column's header."""
+
+    text: str
+    line: int
+    header: str
+
+    def __str__(self) -> str:
+        return f'line {self.line} has {self.text!r} for {self.header}'
+
+
 def is_manifest(path: Path) -> bool:
-    """Whether a table lists recordings, and not points."""
+    """Whether a table lists recordings rather than points."""
     header = None
     # A manifest in another encoding still counts, so that reading it can report the encoding.
     with suppress(OSError), path.open(encoding='utf-8-sig', errors='replace') as stream:
@@ -42,29 +53,35 @@ def is_manifest(path: Path) -> bool:
 
 
 def find_header(lines: Iterable[str]) -> Header | None:
-    """The first row with a column for the path, and one for the label, the group or the split."""
+    """Find the first row that names a path column and a label, group or split column."""
     lines, found = list(islice(lines, _LINES_ABOVE_HEADER)), []
     for delimiter in _DELIMITERS:
         for line, cells in _rows(lines, delimiter):
             names = set(map(text_column_name, cells))
-            if 'path' in names and names & {'label', 'group', 'split'}:
+            if ('path' in names and names & {'label', 'group', 'split'}) or is_from_boris(cells):
                 while not cells[-1]:
                     cells.pop()
                 is_comment = delimiter == ' ' and cells[0] == '#'
                 found.append(Header(cells[1:] if is_comment else cells, line, delimiter))
                 break
-    # Spaces come last, since a title such as "File and label list" reads as a header with them.
+    # Split at spaces, a title such as "File and label list" looks like a header, so try them last.
     return min(found, key=lambda header: (header.delimiter == ' ', header.line), default=None)
 
 
+def is_from_boris(headers: Iterable[str]) -> bool:
+    """Whether these are the headers of events that the annotation tool BORIS exported."""
+    names = set(map(text_column_name, headers))
+    return names >= {'observation_id', 'behavior'} and not names >= {'path', 'label'}
+
+
 def text_column_name(header: str) -> str:
-    """The key in :data:`TEXT_COLUMNS` that a header stands for, or else the header, simplified."""
+    """Return the header's key in :data:`TEXT_COLUMNS`, or the plain header if it has none."""
     name = plain_name(header)
     return next((ours for ours, others in TEXT_COLUMNS.items() if re.fullmatch(others, name)), name)
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The number of each row's last line, and its cells, until the text stops being a table."""
+    """Yield each row's last line number and its cells, for as long as the text is a table."""
     if delimiter == ' ':
         lines = (line.strip().replace('\t', ' ') for line in lines)
     ended = (line.rstrip('\n') + '\n' for line in lines)

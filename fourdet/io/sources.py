@@ -162,8 +162,9 @@ class Source:
         if not (files := self.frame_files(folder)):
             for path in islice(filter(is_data_file, visible_entries(folder)), 1):
                 next(self.blocks(path), None)  # If the first file is faulty, report its fault.
-            unread = describe_unread(unread_files(folder, (), why_not_data))
-            raise ValueError(f'it is not a folder with one file per frame. {unread}'.strip('. '))
+            unread = unread_files(folder, (), lambda x: why_not_data(x) or 'not one of its frames')
+            fault = f'it is not a folder with one file per frame. {describe_unread(unread)}'
+            raise ValueError(fault.strip('. '))
         check_limit('FRAMES', len(files))
         numbers, times, unitless = sidecars.numbers_and_times(files)
         if listing := sidecars.find_sidecar(folder, sidecars.TIMES):

@@ -1,4 +1,4 @@
-"""Likely mistakes in a user's folder, as lines of the report of ``fourdet init``."""
+"""Finds likely mistakes in a user's folder, for the report of ``fourdet init``."""
 
 import math
 import os
@@ -6,47 +6,57 @@ import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from fourdet.datasets import Recordings
-from fourdet.datasets.catalog import Catalog, Selection, matches
+from fourdet.datasets.catalog import NO_LABEL, Catalog, Selection, matches, name_within
 from fourdet.datasets.labelling import labelling_of
 from fourdet.datasets.manifest import SPLIT_NAMES
 from fourdet.datasets.pieces import recording_of
 from fourdet.io import Video
 from fourdet.io.paging import spread_rows
 from fourdet.io.spelling import spelling_key
+from fourdet.io.unread import describe_unread
 from fourdet.runtime.tasks import Task
 
 _NAMED = 5
 _MEASURED_POINTS = 4096
-# Centimetres and millimetres differ by 10, and people and gestures by much less.
+# Centimetres and millimetres differ by a factor of 10. People and gestures differ by much less.
 _OTHER_LENGTH_UNIT = 6
-# A sensor's rate varies by less, and the closest units of time, minutes and seconds, by 60.
+# Minutes and seconds, the closest units of time, differ by 60. Frame rates differ by much less.
 _OTHER_TIME_UNIT = 30
 _INTERVAL_HINT = re.compile('start|begin|onset|first|from|stop|last|end', re.IGNORECASE)
 # Shorter words that differ by a letter are codes, such as cw and ccw, or the l and r of a swipe.
 _SHORTEST_WORD = 4
+# Unread files with these suffixes are reported, but are not worth a warning.
+_USUALLY_NO_DATA = re.compile(r'\.(md|pdf|html|py|sh|ipynb|cfg|ya?ml|jpe?g|png|mp4|mov|wav)')
 
 
 def catalog_findings(catalog: Catalog, selection: Selection, task: Task) -> Iterator[str]:
-    """What shows in names and in the manifest, before any recording is read."""
+    """Yield the findings from the names and the manifest, before any recording is read."""
     if catalog.deselected:
         names = [entry.name for entry in catalog.deselected]
         yield f'Left out by --include or --exclude: {len(names):,}, such as {names[0]!r}'
     paths = [entry.selected_by for entry in (*catalog.deselected, *catalog.entries)]
     for pattern in (*selection.include, *selection.exclude):
-        if not any(matches(path, pattern) for path in (*paths, *catalog.left_out)):
+        # A pattern may also be there to exclude files that are no recordings.
+        files = (name_within(catalog.root, path) for path in catalog.root.rglob('*'))
+        if not any(matches(path, pattern) for path in chain(paths, catalog.left_out, files)):
             yield f'Warning: {pattern!r} matches no recording'
     if catalog.left_out:
         yield (
             f'Left out, as they have no label or do not match: {len(catalog.left_out):,}, such '
             f'as {catalog.left_out[0]!r}'
         )
-    yield from _unused_columns(catalog)
+    if unread := [kind for kind in catalog.unread() if kind.reason != NO_LABEL]:
+        is_harmless = all(_USUALLY_NO_DATA.fullmatch(kind.suffix) for kind in unread)
+        yield ('' if is_harmless else 'Warning: some files are left out. ') + describe_unread(
+            unread
+        )
+    yield from _manifest_findings(catalog)
     yield from _ignored_split_folders(catalog)
     yield from _groups_alike(catalog)
     labelling = labelling_of(task)
@@ -60,10 +70,11 @@ def catalog_findings(catalog: Catalog, selection: Selection, task: Task) -> Iter
             )
 
 
-def _unused_columns(catalog: Catalog) -> Iterator[str]:
+def _manifest_findings(catalog: Catalog) -> Iterator[str]:
     if (manifest := catalog.manifest) is None:
         return
     yield f"Read the manifest's columns {manifest.used_columns}"
+    yield from (f'Warning: {warning}' for warning in manifest.warnings)
     if unused := manifest.unused_columns:
         lacking = ['label', 'group', 'split']
         lacking = [name for name in lacking if getattr(manifest.rows[0], name) is None]
@@ -100,14 +111,14 @@ class _Scale(NamedTuple):
 
 
 def copy_findings(everything: Recordings, copies: Sequence[tuple[str, str]]) -> Iterator[str]:
-    """What shows in the pairs of videos that are copies of each other."""
+    """Yield the findings about pairs of videos that are copies of each other."""
     labels = {info.name: info.label for info in everything.videos}
     if relabelled := [f'{a!r} and {b!r}' for a, b in copies if labels[a] != labels[b]]:
         yield f'Warning: copies of one recording have different labels: {_some(relabelled)}'
 
 
 def video_findings(everything: Recordings) -> Iterator[str]:
-    """What shows in the points of a cached dataset of all splits."""
+    """Yield the findings from the points of a cached dataset that holds all the splits."""
     scales = defaultdict(list)
     for position, info in enumerate(everything.videos):
         scales[recording_of(info.name)].append(_measure(everything.load_video(position)))
@@ -140,13 +151,13 @@ def _other_units(scales: Mapping[str, _Scale]) -> Iterator[str]:
     advice = 'Convert them, or see --exclude'
     if lengths:
         yield (
-            'Warning: some recordings may be in another unit of length, by their size beside the '
-            f"others': {_some(lengths)}. {advice}"
+            'Warning: some recordings may be in another unit of length, judging by their size '
+            f'relative to the others: {_some(lengths)}. {advice}'
         )
     if times:
         yield (
-            'Warning: some recordings may be in another unit of time, by their step from frame to '
-            f"frame beside the others': {_some(times)}. {advice}"
+            'Warning: some recordings may be in another unit of time, judging by their time '
+            f'between frames relative to the others: {_some(times)}. {advice}'
         )
 
 
@@ -160,7 +171,7 @@ def _some(items: Sequence[str]) -> str:
 
 
 def likely_typos(counts: Mapping[str, int]) -> list[tuple[str, str]]:
-    """Pairs of the rarer and the commoner name, from each class's number of examples.
+    """Find class names that look alike, given each class's count. The rarer name comes first.
 
     Example:
         >>> likely_typos({'wave': 40, 'wvae': 1, 'swipe_l': 40, 'swipe_r': 40})
@@ -192,12 +203,12 @@ def _look_alike(first: Sequence[str], second: Sequence[str], is_rare: bool) -> b
     ours, theirs = _without_common_ends(*differing[0])
     is_added = len(ours) + len(theirs) == 1
     is_swapped = len(ours) == 2 and ours == theirs[::-1]
-    is_replaced = len(ours) == len(theirs) == 1  # Or else two real words, as walk and talk are.
+    is_replaced = len(ours) == len(theirs) == 1  # These may be two words, like walk and talk.
     return is_added or is_swapped or (is_replaced and is_rare)
 
 
 def _without_common_ends(first: str, second: str) -> tuple[str, str]:
-    """What is left of two words without the start and the end that they share."""
+    """Remove the start and the end that two words share."""
     for _ in ('start', 'end'):
         shared = len(os.path.commonprefix([first, second]))
         first, second = first[shared:][::-1], second[shared:][::-1]

@@ -1,4 +1,4 @@
-"""Finds a reader's settings once, from some of the recordings, for ``init`` to write down."""
+"""Infers the reader's settings from a sample of the recordings, for ``init`` to write down."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -17,24 +17,23 @@ from fourdet.io.settings import PER_SECOND, Finding, flag, guessing
 from fourdet.io.sources import reading
 
 _PEEKED_FRAMES = 20
-# What depth cameras write for "too far", beside 65535. A wall is rarely at exactly such a depth.
+# What depth cameras write for "too far", besides 65535. A wall is rarely at exactly such a depth.
 _USUAL_SATURATIONS = (2047, 4095, 8191, 9999, 16383, 32001, 32767, 65504, 65534)
 _USUAL_RATES = (0.5, 1000)
 _STEPS_AVERAGED = 4
 
 
 def peek(reader: RecordingReader, paths: Sequence[Path]) -> list[list[Frame]]:
-    """The first frames of each recording."""
+    """Read the first frames of each recording."""
     return [list(islice(reader.source.frames(path), _PEEKED_FRAMES)) for path in paths]
 
 
 def infer_reading(
     given: dict[str, Any], paths: Sequence[Path], remarks: list[str]
 ) -> dict[str, Any]:
-    """The settings that the user gave, with the frame rate and what these recordings suggest.
+    """Complete the ``given`` settings with the frame rate and whatever the recordings suggest.
 
-    Args:
-        remarks: Gets a line for each thing that was found.
+    A line is added to ``remarks`` for each finding.
     """
     reader = RecordingReader.from_settings(given)
     with guessing() as findings:
@@ -51,7 +50,7 @@ def infer_reading(
 def infer_pose_scale(
     given: dict[str, Any], paths: Sequence[Path], remarks: list[str]
 ) -> dict[str, Any]:
-    """The settings for poses that are not given, and that these recordings agree on."""
+    """Infer the settings for poses that were not given, where the recordings agree on them."""
     reader = replace(RecordingReader.from_settings(given), channels=(), max_points=256)
     with guessing() as findings:
         for path in paths:
@@ -61,7 +60,7 @@ def infer_pose_scale(
 
 
 def _agreed(findings: list[Finding], remarks: list[str]) -> dict[str, Any]:
-    """One value for each setting, unless the files differ and each can do without it."""
+    """Choose a value for each setting. It stays unset if files differ but none is in doubt."""
     by_setting = defaultdict(list)
     for finding in findings:
         by_setting[finding.setting].append(finding)
@@ -69,7 +68,7 @@ def _agreed(findings: list[Finding], remarks: list[str]) -> dict[str, Any]:
     for setting, all_of_it in by_setting.items():
         doubted = [finding for finding in all_of_it if finding.doubt]
         sure = [finding for finding in all_of_it if not finding.doubt]
-        # One array of a clear shape settles the layout of those that fit two.
+        # An array whose layout is clear also settles it for the ambiguous arrays.
         voters = sure if setting == 'layout' and sure else all_of_it
         votes = Counter(flag(setting, finding.value) for finding in voters)
         typed = votes.most_common(1)[0][0]
@@ -100,7 +99,7 @@ def _frame_rate(times: list[np.ndarray | None], given: float | None, remarks: li
     else:
         steps = np.concatenate([np.diff(seconds) for seconds in timed])
         step = np.median(steps[steps > 0])
-        # Frames that are stamped as they arrive come in bursts, which only several steps average.
+        # Frames that are stamped on arrival come in bursts, so average over several steps.
         spans = np.concatenate([x[_STEPS_AVERAGED:] - x[:-_STEPS_AVERAGED] for x in timed])
         if (spans > 0).any():
             averaged = np.median(spans[spans > 0]) / _STEPS_AVERAGED
@@ -116,7 +115,7 @@ def _frame_rate(times: list[np.ndarray | None], given: float | None, remarks: li
 def _invalid_values(
     clouds: list[np.ndarray], reader: RecordingReader, remarks: list[str]
 ) -> dict[str, Any]:
-    """``invalid`` and ``keep_origin``, from ``[3, n]`` frames, where the defaults would not do."""
+    """Infer ``invalid`` and ``keep_origin`` from ``[3, n]`` frames, if the defaults do not fit."""
     found: dict[str, Any] = {}
     piles: Counter[float] = Counter()
     for x, y, z in clouds:

@@ -1,4 +1,4 @@
-"""What a folder holds: the task, classes, channels and splits, as a dataset's config."""
+"""Surveys a user's folder, and writes its task, classes, channels and splits as a config."""
 
 import dataclasses
 import math
@@ -28,18 +28,21 @@ from .people import find_group_prefix
 from .point_classes import point_classes
 from .reading import infer_pose_scale, infer_reading, peek
 
-# Counters, identities, and directions that would not turn with the points.
+# Columns that are not used as channels: counters, ids, labels, a lidar's second return, and
+# directions, which would not rotate with the points.
 _NO_MEASUREMENT = re.compile(
     r'(.*_|obj|object)?(id|idx|index|obj|ring|line|tag|time|frame|gt)s?|alpha'
     r'|.*(label|class|semantic|instance|segment|panoptic).*'
     r'|(num|n)_.*|(n|normal_?|v|vel_?|velocity_?)[xyz]|normals_\d'
+    r'|(det_?obj|det|detection|point|pt|target|obj|object)_?(id|idx|index|no|nr|num|number)?'
+    r'|(.*_)?(row|col|column|counter)|([xyz]|range|signal|reflectivity|flags)2'
 )
-_PEEKED_RECORDINGS = 12
+_PEEKED_RECORDINGS, _FEWEST_COUNTED_STEPS = 12, 8
 _CACHED_POINTS = 2048
 
 
 def spread_over(items: Sequence[Any], count: int) -> list[Any]:
-    """At most so many items, evenly from first to last."""
+    """Pick at most ``count`` items, evenly spread over the sequence."""
     return list(items[:: math.ceil(len(items) / count)])
 
 
@@ -59,12 +62,13 @@ def survey(
     find_groups: bool = True,
     **scene: Any,
 ) -> tuple[dict[str, Any], list[str]]:
-    """The config of a ``Recordings`` dataset, and remarks on what was found.
+    """Return the config of a ``Recordings`` dataset, and remarks on what was found.
 
     Args:
         task: By default, the task is chosen by the labels that the folder has.
         reading: The reader's settings that the user gave. The others are derived.
-        choose_channels: Gets the measured columns, any that the user named, and the remarks.
+        choose_channels: Returns the channels, given the measured columns, any that the user
+            named, and the list of remarks.
         find_groups: Look for people in the paths, unless the recordings have groups already.
         scene: The dataset's ``scene`` and ``empty_scene``, where they are given.
     """
@@ -187,7 +191,7 @@ def _default_task(labelled: str | None) -> Task:
 
 
 def _task_with_negatives(task: Task | None, catalog: Catalog) -> Task:
-    """With negatives, the folder needs only one class, since they are the second."""
+    """Check the task for a folder with negatives. It needs only one class besides them."""
     task = task or _default_task('videos')
     if labelling_of(task) is not VideoLabels:
         raise FourdetError(f'--negatives is for a classifier, and the task is {task.config_name}.')
@@ -199,13 +203,23 @@ def _task_with_negatives(task: Task | None, catalog: Catalog) -> Task:
 
 
 def _measurements(columns: list[str], frames: list[dict[str, np.ndarray]]) -> list[str]:
-    """The columns that say something of a point: they differ within a frame, and are finite."""
+    """Return the columns that measure something: they are finite, and vary within a frame."""
     names = []
     for name in columns:
         if name not in XYZ and not _NO_MEASUREMENT.fullmatch(name):
             values = [frame[name][np.isfinite(frame['x'])] for frame in frames]
             finite = all(np.isfinite(some).all() for some in values)
             single = all(len(some) < 2 for some in values)
-            if finite and (single or any((some != some[:1]).any() for some in values)):
+            varies = single or any((some != some[:1]).any() for some in values)
+            if finite and varies and not _numbers_the_points(values):
                 names.append(name)
     return names
+
+
+def _numbers_the_points(frames: list[np.ndarray]) -> bool:
+    """Whether a column, given as ``[n]`` values per frame, is a counter under any name.
+
+    The points may have been sorted or filtered since they were numbered.
+    """
+    steps = np.concatenate([np.diff(np.sort(values.astype(np.float64))) for values in frames])
+    return bool(len(steps) >= _FEWEST_COUNTED_STEPS and steps.all() and (steps == 1).mean() >= 0.5)

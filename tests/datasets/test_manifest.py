@@ -106,3 +106,61 @@ def test_a_duration_alone_is_no_interval(read):
 def test_a_table_of_points_is_no_manifest(tmp_path):
     (tmp_path / 'a.csv').write_text('sequence,label,x,y,z\n1,2,3,4,5')
     assert not is_manifest(tmp_path / 'a.csv')
+
+
+AGGREGATED = 'Observation id|Media file name|Subject|Behavior|Behavior type|Start (s)|Stop (s)'
+TABULAR = 'Observation id|Subject|Behavior|Behavior type|Time'
+
+
+def boris(header, *rows, delimiter=','):
+    return '\n'.join([header, *rows]).replace('|', delimiter)
+
+
+@pytest.mark.parametrize('delimiter', ',;\t')
+@pytest.mark.parametrize(
+    'lines',
+    [
+        [
+            AGGREGATED,
+            *(f'day 1|a.mp4|{x}' for x in ('Ann|sit|STATE|1.500|4.000', '|nod|POINT|2|2')),
+        ],
+        [TABULAR, *(f'day 1|Ann|{x}' for x in ('sit|START|1.5', 'nod|POINT|2', 'sit|STOP|4'))],
+    ],
+    ids=['aggregated', 'tabular'],
+)
+def test_events_from_boris(read, tmp_path, lines, delimiter):
+    manifest = read(boris(*lines, delimiter=delimiter))
+    assert is_manifest(tmp_path / 'list.csv')
+    rows = [(row.path, row.group, row.segment) for row in manifest.rows]
+    assert rows == [('day 1', 'Ann', Segment(1.5, 4, label='sit'))]
+    assert not manifest.unused_columns and ['nod' in x for x in manifest.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ('subjects', 'groups', 'warns'),
+    [
+        (['No focal subject', '', 'No focal subject'], [None] * 3, False),
+        (['No focal subject', 'Ann', 'Bo'], ['Ann', 'Ann', 'Bo'], False),
+        (['Ann', 'Ann', ''], ['Ann', 'Ann', 'No focal subject'], True),
+    ],
+)
+def test_observations_without_a_subject(read, subjects, groups, warns):
+    rows = (f'{name}||{who}|sit|STATE|1|2' for name, who in zip('aab', subjects, strict=True))
+    manifest = read(boris(AGGREGATED, *rows))
+    assert [row.group for row in manifest.rows] == groups and bool(manifest.warnings) == warns
+
+
+@pytest.mark.parametrize(
+    ('lines', 'named'),
+    [
+        ([AGGREGATED, 'a||Ann|sit|STATE|1|2', 'a||Bo|sit|STATE|3|4'], "'a'.*Ann.*Bo"),
+        ([AGGREGATED, 'a||Ann|sit|STATE|1|NA'], "line 2 .*'NA'"),
+        ([AGGREGATED, 'a||Ann|nod|POINT|1|1'], 'point events'),
+        ([TABULAR, 'a|Ann|sit|START|1'], "line 2 .*'sit'"),
+        ([TABULAR, 'a|Ann|sit|START|1', 'a|Ann|sit|START|2'], "line 3 .*'sit'"),
+        (['Observation id|Behavior|Total duration (s)', 'a|sit|7'], 'aggregated events'),
+    ],
+)
+def test_events_from_boris_that_cannot_be_used(read, lines, named):
+    with pytest.raises(ValueError, match=named):
+        read(boris(*lines))

@@ -8,9 +8,9 @@ from PIL import Image
 
 from fourdet.errors import FourdetError
 from fourdet.io import Intrinsics, RecordingReader, depth_to_points
-from fourdet.io.discovery import files_left_out, find_recordings
+from fourdet.io.discovery import find_recordings
 from tests.io import writers
-from tests.io.writers import room
+from tests.io.writers import files_left_out, room
 
 pytestmark = pytest.mark.filterwarnings('error::UserWarning')
 CAMERA = Intrinsics(55, 56, 31, 25)

@@ -6,9 +6,10 @@ import pytest
 
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
-from fourdet.io.discovery import files_left_out, find_recordings
+from fourdet.io.discovery import find_recordings
 from fourdet.io.unread import describe_unread, unread_files
 from tests import recordings as write
+from tests.io.writers import files_left_out
 from tests.recordings import assert_frames
 
 READER = RecordingReader()

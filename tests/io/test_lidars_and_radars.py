@@ -151,6 +151,13 @@ def test_a_bag_without_metadata(tmp_path, suffix, stem, parts):
     assert_frames(READER.read(tmp_path / 'take').video, XYZ)
 
 
+def test_a_bag_without_metadata_whose_file_has_no_number(tmp_path):
+    write_part(tmp_path / 'take_1/take_1.mcap', FRAMES, TIMES)
+    write_part(tmp_path / 'wave/anna.db3', FRAMES, TIMES)
+    assert [x.name for x in find_recordings(tmp_path, READER.source)] == ['take_1', 'anna.db3']
+    assert_frames(READER.read(tmp_path / 'take_1').video, XYZ)
+
+
 @pytest.mark.parametrize('pause', [0, 60])
 def test_numbered_bags_are_separate_recordings(tmp_path, pause):
     for take in range(2):

@@ -13,11 +13,17 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from fourdet.io.discovery import files_of, why_left_out
+from fourdet.io.unread import unread_files
 from tests.recordings import CAMERA, CLOUD, FIELDS, serialize_cloud
 
 STORES = {True: get_typestore(Stores.ROS1_NOETIC), False: get_typestore(Stores.ROS2_HUMBLE)}
 IMAGE, INFO = 'sensor_msgs/msg/Image', 'sensor_msgs/msg/CameraInfo'
 PACKED_IMAGE = 'sensor_msgs/msg/CompressedImage'
+
+
+def files_left_out(root, found):
+    return unread_files(root, files_of(found), lambda path: why_left_out(path, found))
 
 
 def data_frame(frames, times):

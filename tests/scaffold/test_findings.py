@@ -3,10 +3,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fourdet.cli import main
+from fourdet.datasets.catalog import Selection
+from fourdet.engine import load_config
+from fourdet.io.unread import unread_files
+from fourdet.registry import DATASETS
 from fourdet.scaffold.findings import likely_typos
+from fourdet.scaffold.survey import survey
 from tests.recordings import write_folder
 from tests.scaffold.folders import frames, init, names, write_arrays
 
@@ -136,3 +142,33 @@ def test_names_that_are_no_utf8():
     write_arrays('{label}/\udce9{take}.npy', labels=['caf\udce9', 'wave'])
     cfg = init()
     assert cfg.recordings.classes == ['caf\\xe9', 'wave'] and len(names(cfg)['test']) == 2
+
+
+def test_files_that_are_not_read_are_counted(report, capsys):
+    write_arrays()
+    for name in ('wave/take6.c3d', 'wave/take7.c3d', 'wave/photo.jpg', 'README.md', 'old/a.xyzi'):
+        Path('my data', name).parent.mkdir(exist_ok=True)
+        Path('my data', name).touch()
+    shutil.copy('my data/wave/take0.npy', 'my data/unlabelled.npy')
+    printed = report('--exclude', 'old')
+    (warning,) = warnings_in(printed)
+    assert '2 .c3d files' in warning and '1 .jpg file' in warning and 'unlabelled.npy' in printed
+    assert '.md' not in warning and '.xyzi' not in warning
+    dataset = DATASETS.build(load_config('my.py').train_dataloader.dataset)
+    unread = unread_files(dataset.data_root, dataset.files_in_use(), dataset.why_unread)
+    assert {kind.suffix: kind.files for kind in unread} == {'.c3d': 2, '.jpg': 1, '.npy': 1}
+    assert main(['init', 'my data/old', '--out', 'other.py']) and '.xyzi' in capsys.readouterr().err
+
+
+def test_counters_and_pixel_positions_are_no_channels():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(12 * 20, 4)), columns=[*'xyz', 'doppler'])
+    table = table.assign(frame=table.index // 20, snr=rng.integers(5, 30, len(table)))
+    counters = {'DetObj#': table.index % 20, 'Nr': table.index % 20 + 1, 'line_number': table.index}
+    table = table.assign(**counters, ROW=table.index % 4)
+    # As if weak points had been dropped afterwards, and the others sorted.
+    table = table[table.snr > 8].sort_values(['frame', 'x'])
+    Path('my data').mkdir()
+    table.to_csv('my data/a.csv', index=False)
+    dataset, _ = survey(Path('my data'), {}, None, None, None, (), (), selection=Selection())
+    assert dataset['reader']['channels'] == ['doppler', 'snr']

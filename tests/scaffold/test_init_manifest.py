@@ -21,15 +21,16 @@ def manifest_text(rows):
         lambda text: unicodedata.normalize('NFD', text),
         lambda text: text.replace('takes/', f'{Path.cwd()}/my data/takes/'),
         lambda text: text.replace('.csv', '').replace(',', ' , '),
+        lambda text: text.replace('takes/', ''),
     ],
 )
 def test_manifests_as_people_save_them(saved):
-    clean = manifest_text(write_tables('takes/{label} {person}.csv'))
-    Path('my data/list.csv').write_bytes(clean.encode())
-    expected = listing(init())
-    assert ('takes/wink é 11.csv', 'wink é', '11') in expected['test']
-    Path('my data/list.csv').write_bytes(saved(clean).encode())
-    assert listing(init()) == expected
+    rows = write_tables('takes/{label} {person}.csv')
+    Path('my data/list.csv').write_bytes(saved(manifest_text(rows)).encode())
+    people = {'train': PEOPLE[:3], 'val': PEOPLE[3:4], 'test': PEOPLE[4:]}
+    assert listing(init()) == {
+        side: [row for row in rows if row[2] in own] for side, own in people.items()
+    }
 
 
 @pytest.mark.parametrize(
@@ -43,8 +44,8 @@ def test_manifests_as_people_save_them(saved):
         ('path,label,group\n01.csv,a,3\n02.csv,b,3.0', "'3' and line 3 has '3.0'"),
         ('path,label,split\n01.csv,a,tst', "line 2 has the split 'tst'"),
         ('path,label,group,split\n01.csv,a,x,train\n02.csv,b,x,test', "group 'x' is in the train"),
-        ('name;class\n01.csv;a', 'no header row with path'),
-        ('path,label,start\n01.csv,a,0', 'intervals need label, and start and end'),
+        ('name;class\n01.csv;a', 'name;class'),
+        ('path,label,start\n01.csv,a,0', 'start_frame'),
         ('path,label,start,end\n01.csv,a,0.3,0.1', 'line 2 needs a start, and an end'),
         ('path,label,start,end\n01.csv,a,0,5\n02.csv,a,0,5', 'start_frame and end_frame are frame'),
         ('path,label,start,end\n01.csv,a,0,.3\n01.csv,b,.1,.4', 'overlap from 0.1 to 0.3 seconds'),

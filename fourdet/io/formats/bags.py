@@ -21,7 +21,7 @@ from ..listing import visible_entries
 _ROS2_PROFILE = b'\4\0\0\0ros2'
 _MCAP_END = b'\x89MCAP0\r\n'
 # ROS 2 splits a long recording into the files NAME_0, NAME_1 and so on.
-_PART = re.compile(r'(.*)_(\d+)\.(db3|mcap)(\.zstd)?')
+_PART = re.compile(r'(.*?)(?:_(\d+))?\.(db3|mcap)(\.zstd)?')
 _LONGEST_SECONDS_BETWEEN_PARTS = 2
 
 
@@ -46,11 +46,13 @@ def _holds_an_unfinished_bag(folder: Path) -> bool:
     """
     entries, parts = visible_entries(folder), _parts_in(folder)
     names = [match for path in parts if (match := _PART.fullmatch(path.name))]
-    if len({name[1] for name in names}) != 1 or int(names[0][2]):
+    if len({name[1] for name in names}) != 1:
         return False
     if any(x.is_dir() or is_bag(x) for x in entries if x not in parts):
         return False
-    name, _, storage, _ = names[0].groups()
+    name, number, storage, _ = names[0].groups()
+    if number != '0':  # The library rosbags names its only file after the folder, with no number.
+        return len(parts) == 1 and parts[0].stem == folder.name
     is_named_by_ros = name == folder.name or name.startswith('rosbag2_')
     if len(parts) == 1:
         return is_named_by_ros or storage == 'db3'

@@ -1,4 +1,4 @@
-"""A checkpoint as an ONNX file that runs without PyTorch."""
+"""Exports a checkpoint to an ONNX file that runs without PyTorch."""
 
 import contextlib
 import copy
@@ -34,11 +34,15 @@ from fourdet.runtime.tasks import find_task
 from fourdet.spec.model import ONNX_KEY, ModelSpec, import_plugins
 
 _TOLERANCE = 1e-3
-_LARGEST_FOLDED = 16  # Larger constants, such as a grid's indices, are left to the runtime to make.
+# Constants with more elements than this are computed at run time, to keep the file small.
+_LARGEST_FOLDED = 16
 
 
 class _FixedNorm(nn.Module):
-    """A trained ``BatchNorm1d``, which torch 2.6 cannot export, on ``[n, C]`` or ``[n, C, L]``."""
+    """Replaces a trained ``BatchNorm1d``, which torch 2.6 cannot export.
+
+    It takes ``[n, C]`` or ``[n, C, L]`` tensors.
+    """
 
     def __init__(self, norm: Any) -> None:
         super().__init__()
@@ -77,32 +81,38 @@ def export_onnx(
     *,
     scene: SceneOption = None,
 ) -> float:
-    """Write the model, farthest point sampling and tubes included.
+    """Export a model to ONNX, including its farthest point sampling and neighbour search.
 
-    Its inputs are ``points`` ``[B, T, N, 3]``, ``timestamps`` ``[B, T]`` and any ``features``
-    ``[B, T, N, F]``. Its outputs are ``logits`` and the encoder's ``[B, C]`` ``embedding``. A
-    pre-trained model has only the latter.
-    :class:`fourdet.runtime.Inferencer` prepares those inputs from recordings.
+    The graph's inputs are ``points`` ``[B, T, N, 3]``, ``timestamps`` ``[B, T]`` and, if the model
+    has channels, ``features`` ``[B, T, N, F]``. Its outputs are ``logits`` and the encoder's
+    ``[B, C]`` ``embedding``. A pre-trained model has only the embedding.
+    :class:`fourdet.runtime.Inferencer` prepares these inputs from recordings.
 
     Args:
-        num_frames, num_points: T and N. By default those of the checkpoint's test pipeline.
-        batch_size: Fix B, for a graph with no loop, whose size and export time then grow with the
-            anchors. By default the graph takes any B, and runs its clips one after another.
-        scene: True or settings, for a file that finds the subjects of whole views by default, or
-            false for one that does not. By default the checkpoint decides.
+        checkpoint: A file, a work directory, an http(s) URL, or the name of shipped weights.
+        out: The ``.onnx`` file to write.
+        num_frames, num_points: T and N. By default, those of the checkpoint's test pipeline.
+        batch_size: Fix B, to get a graph without loops. Its size and the export time then grow with
+            the number of anchors. By default, the graph takes any B and runs one clip at a time.
+        imports: The modules of any plugins that the model uses.
+        scene: Whether the exported model looks for subjects in a sensor's whole view by default.
+            Give True, False or the scene settings. With None, the checkpoint's setting is kept.
 
     Returns:
-        How far ONNX Runtime's output lies from PyTorch's on a random clip.
+        The largest difference between ONNX Runtime's output and PyTorch's on random clips.
     """
     try:
+        import onnx
         import onnxruntime
         import onnxscript.optimizer
 
         from fourdet.ops import onnx_loops
     except ImportError as error:
-        raise FourdetError(f"Export needs fourdet's extra 'onnx': {error}.") from error
+        raise FourdetError(
+            f"Export needs the 'onnx' extra, but {error}. Run: pip install 'fourdet[onnx]'"
+        ) from error
     if Path(out).suffix != '.onnx':
-        raise FourdetError(f'End {out} with .onnx.')
+        raise FourdetError(f'The output name {out} must end in .onnx.')
     check_output(out, [checkpoint])
     if batch_size is not None and batch_size < 1:
         raise FourdetError(f'The batch size must be at least 1, got {batch_size}.')
@@ -110,7 +120,7 @@ def export_onnx(
     backend = TorchBackend(checkpoint)
     spec = backend.spec.with_scene(scene_settings(scene, backend.spec.scene))
     if spec.scene and spec.reader.poses:
-        raise FourdetError(f'{checkpoint} reads poses. {NEEDS_FIXED_SENSOR}')
+        raise FourdetError(f'{checkpoint} was trained with sensor poses. {NEEDS_FIXED_SENSOR}')
     backend.spec = _resized(spec, num_frames, num_points)
     model, shape = backend.model, _clip_shape(backend, num_frames, num_points)
     outputs = list(dict.fromkeys([find_task(model.task).output_name, EMBEDDING]))
@@ -136,9 +146,12 @@ def export_onnx(
         raise FourdetError(f'The model of {checkpoint} cannot be exported: {cause}') from error
     proto = program.model_proto
     for node in (node for graph in _graphs(proto.graph) for node in graph.node):
-        node.ClearField('metadata_props')  # Stack traces, with paths of the exporting machine.
+        node.ClearField('metadata_props')  # These stack traces would reveal this machine's paths.
     if batch_size is None:
         _scan_over_batch(proto)
+    # The exporter leaves the values in loops and branches untyped. ONNX Runtime infers their types
+    # itself, but other runtimes, such as OpenVINO, refuse the file.
+    proto = onnx.shape_inference.infer_shapes(proto)
     proto.metadata_props.add(key=ONNX_KEY, value=backend.spec.to_json())
     proto.metadata_props.add(key='fourdet_version', value=__version__)
     data = proto.SerializeToString()
@@ -150,14 +163,17 @@ def export_onnx(
         expected = model(**inputs).numpy()
     difference = float(np.abs(exported - expected).max())
     if not difference <= _TOLERANCE * max(1, np.abs(expected).max()):
-        raise FourdetError(f'The export of {checkpoint} is off by {difference:.2g}: not written.')
+        raise FourdetError(
+            f'The exported model of {checkpoint} differs from PyTorch by {difference:.2g}, so it '
+            'was not written. Check custom parts for code that depends on the values of tensors.'
+        )
     with atomic_path(out) as temporary:
         temporary.write_bytes(data)
     return difference
 
 
 def _graphs(graph: Any) -> Iterator[Any]:
-    """An ONNX graph, and the bodies of its loops."""
+    """Yield an ONNX graph and all its subgraphs, such as the bodies of loops."""
     yield graph
     for attribute in (attribute for node in graph.node for attribute in node.attribute):
         if attribute.HasField('g'):
@@ -165,7 +181,7 @@ def _graphs(graph: Any) -> Iterator[Any]:
 
 
 def _prefix_names(outermost: Any, prefix: str) -> None:
-    """Rename every value. ``onnx.compose`` misses the outer constants that a loop reads."""
+    """Add a prefix to every name. ``onnx.compose`` would miss outer constants that a loop uses."""
     for graph in _graphs(outermost):
         for value in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
             value.name = prefix + value.name
@@ -174,7 +190,10 @@ def _prefix_names(outermost: Any, prefix: str) -> None:
 
 
 def _scan_over_batch(proto: Any) -> None:
-    """Make a graph for one clip take any number. Tracing would fix the number, in any plugin."""
+    """Wrap a graph for one clip in a ``Scan``, so that it accepts any batch size.
+
+    Tracing with a dynamic batch size would fail for parts, such as plugins, that assume a number.
+    """
     from onnx import helper, numpy_helper
 
     body = copy.deepcopy(proto.graph)
@@ -193,7 +212,7 @@ def _scan_over_batch(proto: Any) -> None:
 
 
 def _resized(spec: ModelSpec, num_frames: int | None, num_points: int | None) -> ModelSpec:
-    """The spec, with the sizes that were asked for in its pipeline."""
+    """Return the spec with the requested numbers of frames and points in its pipeline."""
     asked = {'num_frames': num_frames, 'num_points': num_points}
     sizes = {key: size for key, size in asked.items() if size is not None}
     if any(size < 1 for size in sizes.values()):
@@ -203,7 +222,7 @@ def _resized(spec: ModelSpec, num_frames: int | None, num_points: int | None) ->
 
 
 def _clip_shape(backend: TorchBackend, frames: int | None, points: int | None) -> Sequence[int]:
-    """T, N and F: of a clip that the pipeline makes, or else as they were asked for."""
+    """Return T, N and F of the pipeline's clips, or the requested sizes if there is no pipeline."""
     columns = 3 + len(backend.spec.reader.channels)
     if backend.spec.pipeline:
         cloud = np.random.default_rng(0).normal(size=(64, columns))
@@ -211,7 +230,7 @@ def _clip_shape(backend: TorchBackend, frames: int | None, points: int | None) -
         return *inputs['points'].shape[:2], inputs.get('features', np.empty(0)).shape[-1]
     with reading(backend.path):
         if frames is None or points is None:
-            raise ValueError('it does not give the size of a clip, so give --frames and --points')
+            raise ValueError('it does not store the size of a clip. Give --frames and --points')
         check_limit('POINTS', frames * points)
     return frames, points, columns - 3
 
@@ -230,7 +249,7 @@ def _trial_clips(model: ClipModel, count: int, shape: Sequence[int]) -> dict[str
 
 @contextlib.contextmanager
 def _stage(activity: str) -> Iterator[None]:
-    """Show the activity, with a spinner and its time so far, on a terminal."""
+    """In a terminal, show the activity with a spinner and the elapsed time."""
     console = Console(stderr=True)
     columns = SpinnerColumn(), '{task.description}', TimeElapsedColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
@@ -240,7 +259,7 @@ def _stage(activity: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter warns of packages that we do not use, and of its own insides."""
+    """Silence the exporter's warnings, which are about its internals and optional packages."""
     previous = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

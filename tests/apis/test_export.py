@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import sys
 
@@ -34,29 +35,76 @@ def save_untrained(cfg, path, **meta):
     return path
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ('recipe', 'batch_size'),
-    [
-        ('p4transformer/p4t-tiny_msr', 2),
-        ('pst_transformer/pst-tiny_msr', None),
-        ('gats/gats-tiny_msr', None),
-        ('demo/p4t-tiny_scenes', None),
-        ('demo/factorized-tiny_simulated_finetune', None),
-    ],
-)
-def test_onnx_runtime_matches(recipe, batch_size, tmp_path):
+# Together these have every shipped task, embedder and backbone, with and without loops.
+EXPORTS = [
+    ('p4transformer/p4t-tiny_msr', 2),
+    ('pst_transformer/pst-tiny_msr', None),
+    ('gats/gats-tiny_msr', None),
+    ('demo/p4t-tiny_scenes', None),
+    ('demo/factorized-tiny_simulated_finetune', None),
+    ('demo/pptr-tiny_figures-joined', None),
+    ('uni4d/p4t-tiny_semantickitti_pretrain', None),
+]
+
+
+@pytest.fixture(scope='module', params=EXPORTS, ids=lambda export: export[0].split('/')[1])
+def exported(request, tmp_path_factory):
+    """The folder with ``model.pth`` and ``model.onnx``, inputs for them, and the batch size."""
+    (recipe, batch_size), folder = request.param, tmp_path_factory.mktemp('export')
+    torch.manual_seed(0)
     cfg = load_config(recipe)
-    checkpoint = save_untrained(cfg, tmp_path / 'model.pth')
-    export_onnx(checkpoint, tmp_path / 'model.onnx', 4, 48, batch_size)
+    if 'depth' in cfg.model.backbone:  # More blocks would only repeat the same nodes.
+        cfg.model.backbone.depth = 1
+    meta = {'dataset_meta': {'channels': ['intensity']}} if 'kitti' in recipe else {}
+    checkpoint = save_untrained(cfg, folder / 'model.pth', **meta)
+    export_onnx(checkpoint, folder / 'model.onnx', 4, 48, batch_size)
     inputs = {'points': torch.randn(2, 4, 48, 3), 'timestamps': torch.rand(2, 4).cumsum(1) / 4}
     if cfg.model.type == 'Classifier':  # A dense cloud with a few isolated points.
         inputs['points'][:, :, 5:] /= 4
     if channels := cfg.model.embedder.get('point_features'):
         inputs['features'] = torch.rand(2, 4, 48, channels)
+    return folder, inputs, batch_size
+
+
+def graphs_in(graph):
+    yield graph
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        for inner in [attribute.g] if attribute.HasField('g') else attribute.graphs:
+            yield from graphs_in(inner)
+
+
+@pytest.mark.slow
+def test_every_graph_declares_its_types(exported):
+    folder, _, batch_size = exported
+    model = onnx.load(folder / 'model.onnx')
+    onnx.checker.check_model(model, full_check=True)
+    graphs = list(graphs_in(model.graph))
+    assert (len(graphs) > 2) == (batch_size is None) and not model.functions
+    values = [value for graph in graphs for value in (*graph.input, *graph.output)]
+    assert [value.name for value in values if not value.type.tensor_type.elem_type] == []
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not importlib.util.find_spec('openvino'), reason='needs OpenVINO')
+def test_openvino_matches_onnx_runtime(exported, monkeypatch):
+    monkeypatch.setitem(sys.modules, 'openvino_telemetry', None)  # Or its import would be reported.
+    import openvino
+
+    folder, tensors, _ = exported
+    path, inputs = str(folder / 'model.onnx'), {name: x.numpy() for name, x in tensors.items()}
+    outputs = openvino.Core().compile_model(path, 'CPU', {'INFERENCE_PRECISION_HINT': 'f32'})(
+        inputs
+    )
+    for position, expected in enumerate(onnxruntime.InferenceSession(path).run(None, inputs)):
+        np.testing.assert_allclose(outputs[position], expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_onnx_runtime_matches(exported):
+    tmp_path, inputs, batch_size = exported
     np.savez(tmp_path / 'inputs.npz', **{name: x.numpy() for name, x in inputs.items()})
     meta = json.loads(run(sys.executable, '-c', WITHOUT_TORCH, cwd=tmp_path))
-    expected = init_model(checkpoint)(**inputs).detach()
+    expected = init_model(tmp_path / 'model.pth')(**inputs).detach()
     np.testing.assert_allclose(np.load(tmp_path / 'output.npy'), expected, rtol=0, atol=1e-4)
     assert meta.keys() == {'fourdet_spec', 'fourdet_version'}
     assert json.loads(meta['fourdet_spec'])['classes'] == ['é', '007']

@@ -1,14 +1,15 @@
 """The registries that config ``type`` names are looked up in."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmengine import registry as root
 from mmengine.registry import Registry, build_model_from_cfg
 
 from fourdet.errors import FourdetError
-from fourdet.transforms.step import STEPS
+from fourdet.transforms import Pipeline
+from fourdet.transforms.step import FORCED_STEPS, STEPS
 
 
 class _Registry(Registry):
@@ -28,6 +29,8 @@ class _Registry(Registry):
     def _register_module(self, module: Any, module_name: Any = None, force: bool = False) -> None:
         if not str(getattr(module, '__module__', '')).startswith('fourdet.'):
             self.import_from_location()
+        elif self._module_dict is STEPS and module.__name__ in FORCED_STEPS:
+            return  # A plugin has replaced this step through register_step, before it was imported.
         super()._register_module(module, module_name, force)
 
 
@@ -68,20 +71,20 @@ VISUALIZERS = _child_of(root.VISUALIZERS)
 
 
 def registered_types(registry: Registry) -> dict[str, Any]:
-    """The registry's own table. Unlike ``Registry.get``, it never imports a dotted name."""
+    """Return the registry's parts by name. Unlike ``Registry.get``, this imports no dotted name."""
     registry.import_from_location()
     return registry.module_dict
 
 
 def build_part(registry: Registry, cfg: Mapping[str, Any], **offered: Any) -> Any:
-    """Build a part, handing it those ``offered`` values that its constructor names.
+    """Build a part, and pass it those of the ``offered`` values that its constructor accepts.
 
-    A config thus states a width once, and a part asks only for what it needs. The config
-    wins over an offered value.
+    This lets a config state a width only once. A value in the config overrides an offered one.
     """
     if not isinstance(cfg, Mapping):
         raise FourdetError(
-            f'A {registry.name} is a dict with a type, or None for none, not {cfg!r}.'
+            f'The config of a {registry.name} must be a dict with a type, not {cfg!r}. To leave '
+            'out an optional part, use None.'
         )
     part = cfg.get('type')
     if not callable(part):
@@ -97,12 +100,17 @@ def build_part(registry: Registry, cfg: Mapping[str, Any], **offered: Any) -> An
     try:
         built = registry.build({**defaults, **cfg})
     except TypeError as error:
-        # Only a wrong or a missing argument is the config's.
+        # Only an unknown or a missing argument is the config's fault.
         if not any(words in str(error) for words in ('__init__() ', '() takes no arguments')):
             raise
         raise FourdetError(
             f'Check the config of the {registry.name} {dict(cfg)}: {error}'
         ) from error
-    if hasattr(built, 'state_dict'):  # A checkpoint needs to know which defaults it did not use.
+    if hasattr(built, 'state_dict'):  # A checkpoint must not store defaults for offered values.
         built.built_from = {**defaults, **cfg}
     return built
+
+
+def build_pipeline(steps: Sequence[Any]) -> Pipeline:
+    """Build a pipeline from the configs of its steps. Steps that are already built are kept."""
+    return Pipeline([step if callable(step) else build_part(TRANSFORMS, step) for step in steps])

@@ -1,28 +1,48 @@
 """The base class of pipeline steps, and the table in which they are registered."""
 
-import warnings
 from abc import ABC, abstractmethod
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from .clip_data import ClipData
 
 STEPS: dict[str, Any] = {}
 """The table behind ``fourdet.registry.TRANSFORMS``. It can be read without MMEngine."""
+FORCED_STEPS: set[str] = set()
+"""The names registered with ``force=True``. A shipped step that is imported later leaves these."""
 
 StepClass = TypeVar('StepClass', bound=type)
 Unit = float | tuple[float | str, ...]
 """One length for all axes, or one entry for each of x, y and z."""
 
 
-def register_step(step_class: StepClass) -> StepClass:
+@overload
+def register_step(step_class: StepClass, *, force: bool = False) -> StepClass: ...
+@overload
+def register_step(*, force: bool = False) -> Callable[[StepClass], StepClass]: ...
+def register_step(step_class: Any = None, *, force: bool = False) -> Any:
     """Register a step like ``TRANSFORMS.register_module()``, but without importing MMEngine.
 
     Use this decorator for a step that an exported model must run where MMEngine is not installed.
+
+    Args:
+        step_class: The class to register under its own name.
+        force: Replace another step of that name. Write this as ``@register_step(force=True)``.
+
+    Raises:
+        KeyError: If the name is taken and ``force`` is not set.
     """
+    if step_class is None:
+        return partial(register_step, force=force)
     name = step_class.__name__
-    if name in STEPS:
-        known = STEPS[name].__module__
-        warnings.warn(f"A plugin's {name} takes the place of {known}'s.", stacklevel=2)
+    if force:
+        FORCED_STEPS.add(name)
+    elif name in STEPS:
+        raise KeyError(
+            f'{name} is already registered by {STEPS[name].__module__}. Rename your step, or '
+            'replace that one with @register_step(force=True).'
+        )
     STEPS[name] = step_class
     return step_class
 

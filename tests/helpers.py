@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -56,6 +57,11 @@ def train(cfg, **options):
 
 def log_of(runner):
     return (Path(runner.log_dir) / f'{runner.timestamp}.log').read_text()
+
+
+def warned(runner, pattern):
+    """Whether a warning in the run's log matches this regular expression."""
+    return bool(re.search(f'WARNING.*(?:{pattern})', log_of(runner)))
 
 
 def run(*command, **kwargs):

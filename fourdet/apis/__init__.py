@@ -1,4 +1,4 @@
-"""Use a model from Python."""
+"""The functions and classes for using a trained model from Python."""
 
 from fourdet.analysis.few_shot import measure_few_shot
 from fourdet.analysis.robustness import measure_robustness

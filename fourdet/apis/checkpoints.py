@@ -1,4 +1,4 @@
-"""Converts the checkpoints of the methods' authors, and prepares ours for publishing."""
+"""Converts checkpoints from the methods' original code, and prepares fourdet's for publishing."""
 
 import argparse
 import datetime
@@ -33,7 +33,7 @@ _BLOCK_NAMES = {
     r'0\.(?:fn\.)*to_qkv\.': 'attention.qkv.',
     r'0\.(?:fn\.)*to_out\.0\.': 'attention.out.',
     r'0\.spatial_op\.': 'attention.displacement.',
-    # P4Transformer wraps its MLP in `fn`; PST-Transformer counts the norm among its layers.
+    # P4Transformer wraps its MLP in `fn`. In PST-Transformer, the norm is the MLP's first layer.
     r'1\.(?:fn\.norm|net\.0)\.': 'mlp_norm.',
     r'1\.(?:fn\.fn\.net\.0|net\.1)\.': 'mlp.0.',
     r'1\.(?:fn\.fn\.net\.3|net\.4)\.': 'mlp.3.',
@@ -55,22 +55,30 @@ _HEAD_NAMES['FrameHead'] = _HEAD_NAMES['MaxPoolHead']
 
 
 def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str, Any]:
-    """Convert a classifier or an action segmenter that was saved with ``model`` and ``args``.
+    """Convert a classifier or an action segmenter from the original code of its method.
+
+    Args:
+        source: A file with the entries ``model`` and ``args``, as the authors' scripts save them.
+        destination: Where to write the fourdet checkpoint.
 
     Returns:
-        The config of the model, which ``destination`` also holds.
+        The model's config, which is also stored in ``destination``.
     """
     stored = read_data(source)
     if not (isinstance(stored, dict) and are_weights(stored.get('model'))):
-        raise FourdetError(f"{source} has no 'model' of tensors, as the authors' scripts save.")
+        raise FourdetError(
+            f"{source} has no 'model' entry with weights, so it does not seem to come from the "
+            "authors' training scripts."
+        )
     if Path(destination).exists() and Path(destination).samefile(require_file(source)):
-        raise FourdetError(f'{destination} is the source itself. Choose another name.')
+        raise FourdetError(f'{destination} is the source file. Choose another name for the output.')
     args = stored.get('args', {})
     args = vars(args) if isinstance(args, argparse.Namespace) else args
     theirs = {key.removeprefix('module.'): value.detach() for key, value in stored['model'].items()}
     parts = {key.split('.')[0] for key in theirs}
     head = 'ClassTokenHead' if parts & {'cls_token', 'cls_token_ft'} else 'MaxPoolHead'
-    # Only HOI4D's scripts number their transformers. PPTr for MSR has no position layer.
+    # The HOI4D scripts number their transformers. So does PPTr for MSR-Action3D, but that model has
+    # no position layer.
     if {'transformer1', 'pos_embedding'} <= parts:
         head = 'FrameHead'
     stacks = {'(?:encoder_)?transformer1?': 'transformer'}
@@ -87,7 +95,9 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
     except KeyError as error:
         raise FourdetError(f'{source} has an unknown layout: it lacks {error}.') from error
     except (TypeError, ArithmeticError, RuntimeError) as error:
-        raise FourdetError(f'{source} has args or shapes that make no model: {error}.') from error
+        raise FourdetError(
+            f'Cannot make a model from the args and weight shapes in {source}: {error}.'
+        ) from error
     model = build_stored_model(cfg, source)
     if faults := mismatches(model, weights):
         raise FourdetError(f'{source} has an unknown layout: {"; ".join(faults)}.')
@@ -117,7 +127,7 @@ def _rename(
 def _model_config(
     weights: Mapping[str, Tensor], args: Mapping[str, Any], head: str
 ) -> dict[str, Any]:
-    """Sizes come from the weights, and what they cannot show from the stored arguments."""
+    """Work out the model's config from the shapes of its weights and the stored arguments."""
     num_heads = args['en_heads' if 'en_heads' in args else 'heads']
     stack = 'lower' if any(key.startswith('backbone.lower.') for key in weights) else 'transformer'
     first_block, per_frame = f'backbone.{stack}.blocks.0.', head == 'FrameHead'
@@ -138,7 +148,7 @@ def _model_config(
             'temporal_stride': args['temporal_stride'],
             'position': 'embedder.position.weight' in weights,
             'relu': bool(args.get('emb_relu', False)),
-            'empty_ball': 'first',  # As the authors' operators work.
+            'empty_ball': 'first',  # This is how the authors' ball query behaves.
             'min_neighbors': 0,
         },
         'backbone': {
@@ -165,7 +175,10 @@ def publish_checkpoint(source: str | Path, destination: str | Path) -> Path:
     """
     destination = Path(destination)
     if destination.suffix != '.pth':
-        raise FourdetError(f'End {destination} with .pth. The date and a hash go before that.')
+        raise FourdetError(
+            f'The output name {destination} must end in .pth. The date and a hash are inserted '
+            'before that suffix.'
+        )
     stored = read_checkpoint(source)
     contents = Checkpoint(stored.spec, stored.weights).to_bytes()
     digest = hashlib.sha256(contents).hexdigest()[:8]

@@ -39,12 +39,12 @@ def describe_model(
 
 
 def with_all_arguments(cfg: Any, key: str, built: Any = None) -> Any:
-    """A config in plain values, with today's defaults for all that it leaves open.
+    """Return a config in plain values, with the current default of every argument that it omits.
 
     Args:
         key: The config's key, such as ``'model'``.
-        built: The part that was built from it. It shows which arguments one part gave to another,
-            such as widths. Those are left out, since they follow from the rest.
+        built: The part that was built from the config. It shows which arguments one part passed to
+            another, such as widths. Those are not stored, because they follow from the others.
     """
     return _complete(to_builtins(cfg, without=KEYS_THAT_IMPORT), key, built)
 
@@ -53,11 +53,11 @@ def _complete(cfg: Any, key: str, built: Any) -> Any:
     if isinstance(cfg, list):
         return [_complete(item, key, _built_child(built, key, item)) for item in cfg]
     given = getattr(built, 'built_from', {})
-    if key == 'loss' and given and isinstance(cfg, dict | None):  # The head chose its type.
+    if key == 'loss' and given and isinstance(cfg, dict | None):  # The head chose the loss's type.
         cfg = {'type': to_builtins(given['type']), **(cfg or {})}
     if not isinstance(cfg, dict):
         return cfg
-    if 'type' not in cfg:  # Such as the pretext heads by name.
+    if 'type' not in cfg:  # A dict of parts by name, such as the pretext heads.
         return {k: _complete(item, key, _built_child(built, k, item)) for k, item in cfg.items()}
     defaults = defaults_of(find_part(key, cfg['type']))
     cfg = cfg | {k: value for k, value in defaults.items() if k not in cfg and k not in given}
@@ -67,7 +67,7 @@ def _complete(cfg: Any, key: str, built: Any) -> Any:
 
 
 def _built_child(parent: Any, key: str, cfg: Any) -> Any:
-    """The module that a part built from one of its arguments, found by name or else by class."""
+    """Find the submodule that was built from one of a part's arguments, by name or by class."""
     if not isinstance(parent, nn.Module):
         return None
     named = parent._modules.get(key)

@@ -1,4 +1,4 @@
-"""What a checkpoint holds, and the one place that converts it to and from the stored dict."""
+"""The contents of a checkpoint, and their conversion to and from the dict that is stored."""
 
 import io
 import os
@@ -41,16 +41,16 @@ _BESIDE_META = {
 
 @dataclass
 class TrainingState:
-    """What a run saves in order to continue later. Resuming checks the values against the run.
+    """What a run saves so that it can be resumed. The values are checked only when it resumes.
 
     Attributes:
-        epoch, iteration: How many of each were finished.
+        epoch, iteration: The numbers of finished epochs and iterations.
         seed: The run's random seed.
         settings: The run's config by dotted key, to report what has changed on resuming.
-        data_defaults: The defaults that its datasets and pipeline steps had, by class.
+        data_defaults: The default arguments of its datasets and pipeline steps, by class.
         groups: The people, or other groups, in the training data.
         message_hub: The state of MMEngine's message hub.
-        optimizer, schedulers: Their states. A best checkpoint has neither.
+        optimizer, schedulers: Their state dicts. A ``best_`` checkpoint has neither.
         ema_weights: The state of :class:`~fourdet.engine.hooks.EMAHook`, if the run has one.
     """
 
@@ -84,7 +84,7 @@ class Checkpoint:
     """A stored model.
 
     Attributes:
-        spec: All that the file says about the model.
+        spec: The description of the model.
         weights: The model's state dict.
         training: The state of the run that wrote it. A published checkpoint has none.
         extra_meta, extra: The other entries in ``meta`` and beside it, such as MMEngine's copy of
@@ -126,8 +126,8 @@ class Checkpoint:
         return {'meta': meta, 'state_dict': self.weights, **beside, **self.extra}
 
     def to_bytes(self) -> bytes:
-        """The contents of its file. torch would report a full disk as an internal error."""
-        buffer = io.BytesIO()
+        """Serialise the checkpoint."""
+        buffer = io.BytesIO()  # Writing a file itself, torch reports a full disk as its own bug.
         torch.save(self.to_dict(), buffer)
         return buffer.getvalue()
 
@@ -144,7 +144,7 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
 
 
 def read_contents(path: str | Path) -> dict[str, Any]:
-    """The dict that a checkpoint's file holds, upgraded to the current format."""
+    """Read a checkpoint as a plain dict, upgraded to the current format."""
     contents = read_data(path)
     meta: Any = contents.get('meta') if isinstance(contents, dict) else None
     version = meta.get('format_version') if isinstance(meta, dict) else None
@@ -161,10 +161,11 @@ def read_contents(path: str | Path) -> dict[str, Any]:
     if not are_weights(contents.get('state_dict')):
         raise FourdetError(f'{path} is damaged: its state_dict should be a dict of tensors.')
     for name, weight in contents['state_dict'].items():
-        if (
-            weight.isnan().any()
-        ):  # The model would still predict a class, but no better than chance.
-            raise FourdetError(f'{path} is damaged: {name} holds NaN. Use an earlier checkpoint.')
+        # A model with NaN weights would still predict a class, but no better than chance.
+        if weight.isnan().any():
+            raise FourdetError(
+                f'{path} is damaged: {name} contains NaN. Use an earlier checkpoint.'
+            )
     meta.pop('config', None)  # MMEngine would run this entry as Python when it resumes.
     with reading(path):
         upgrade(contents, find_part)
@@ -178,10 +179,10 @@ def write_derived(
     command: str,
     overwrite: bool = False,
 ) -> None:
-    """Write a checkpoint that ``command`` has made from ``source``, completely or not at all.
+    """Atomically write a checkpoint that ``command`` has made from ``source``.
 
-    It never replaces its source. It replaces another model only if the same command wrote that
-    one, or with ``overwrite``.
+    The source is never replaced. Another model at ``out`` is replaced only if the same command
+    wrote it, or if ``overwrite`` is set.
     """
     check_output(out, [require_file(source)], command, overwrite)
     marked = checkpoint.extra_meta | {'written_by': written_by(command)}

@@ -24,14 +24,14 @@ def init_model(
         checkpoint: A file, a work directory, an http(s) URL, or the name of shipped weights, such
             as ``'msr'``.
         device: Where to put the model.
-        imports: The modules of any plugins that the model uses. A checkpoint imports nothing.
+        imports: The modules of any plugins that the model uses. A checkpoint cannot import them.
     """
     import_plugins(imports)
     return model_of(read_checkpoint(checkpoint), checkpoint).to(usable_device(device))
 
 
 def model_of(checkpoint: Checkpoint, path: str | Path) -> ClipModel:
-    """Build the checkpoint's model in eval mode. Errors name ``path`` as its file."""
+    """Build the checkpoint's model in eval mode. ``path`` is used only in error messages."""
     if checkpoint.spec.model is None:
         raise FourdetError(f'{path} does not describe its model. Load it with a config.')
     model = build_stored_model(checkpoint.spec.model, path)
@@ -41,7 +41,7 @@ def model_of(checkpoint: Checkpoint, path: str | Path) -> ClipModel:
 
 
 def mismatches(module: nn.Module, weights: Mapping[str, Tensor], prefix: str = '') -> list[str]:
-    """Every way in which the weights under ``prefix`` differ from the module's own."""
+    """Describe each weight under ``prefix`` that is missing, unexpected or of the wrong shape."""
     own = module.state_dict(prefix=prefix)
     differences = [
         f'{key} is {list(weights[key].shape)} in the file and {list(value.shape)} in the model'
@@ -54,19 +54,19 @@ def mismatches(module: nn.Module, weights: Mapping[str, Tensor], prefix: str = '
 
 
 def require_fit(differences: Sequence[str], path: str | Path) -> None:
-    """Raise if there are mismatches, naming the first few."""
+    """Raise an error that lists the first few mismatches, if there are any."""
     if differences:
         more = f'; and {len(differences) - 4} more' if len(differences) > 4 else ''
         raise FourdetError(
             f'{path} does not fit the model: {"; ".join(differences[:4])}{more}. '
-            'Use a config with the model that it was trained with.'
+            'Use a config with the same model that the checkpoint was trained with.'
         )
 
 
 def load_weights(
     module: nn.Module, weights: Mapping[str, Tensor], path: str | Path, prefix: str = ''
 ) -> None:
-    """Load all of the module's weights from those under ``prefix``, or none of them."""
+    """Load the weights under ``prefix`` into the module. On any mismatch, nothing is loaded."""
     require_fit(mismatches(module, weights, prefix), path)
     module.load_state_dict({key: weights[prefix + key] for key in module.state_dict()})
 

@@ -1,4 +1,4 @@
-"""Finds a checkpoint's file on the disk, in the package or at a URL, and reads it as data."""
+"""Finds a checkpoint on the disk, in the package or at a URL, and reads it without running code."""
 
 import argparse
 import hashlib
@@ -36,7 +36,7 @@ def _load(path: Path, name: str | Path) -> Any:
         if file.read(4) == b'PK\x03\x04':  # Files from before torch 1.6 are not zips.
             _check_zip(path)
         file.seek(0)
-        # The scripts of the methods' authors store their arguments as a Namespace.
+        # The methods' original training scripts store their arguments as a Namespace.
         with decoding('checkpoint'), torch.serialization.safe_globals([argparse.Namespace]):
             try:
                 return torch.load(file, map_location='cpu', weights_only=True, mmap=False)
@@ -49,7 +49,7 @@ def _load(path: Path, name: str | Path) -> Any:
 
 
 def _check_zip(path: Path) -> None:
-    """Check the unpacked size and the checksums, neither of which ``torch.load`` looks at."""
+    """Check the unpacked size and the checksums, because ``torch.load`` checks neither."""
     with decoding('checkpoint'):
         archive = zipfile.ZipFile(path)
     with archive:
@@ -60,7 +60,9 @@ def _check_zip(path: Path) -> None:
     # torch skips a file that is marked as a folder, and leaves its tensor uninitialised.
     marked = (x.filename for x in members if x.file_size and x.external_attr & _DIRECTORY_ATTRIBUTE)
     if damaged := damaged or next(marked, None):
-        raise ValueError(f'its part {damaged} is damaged. Use another copy, or an earlier one')
+        raise ValueError(
+            f'its part {damaged} is damaged. Use another copy or an earlier checkpoint'
+        )
 
 
 def shipped_weights() -> dict[str, Path]:
@@ -72,22 +74,25 @@ def require_local(path: str | Path | None, key: str) -> None:
     """Refuse a folder such as ``s3://bucket``, which would become a local ``s3:/bucket``."""
     if _REMOTE.match(str(path)):
         raise FourdetError(
-            f'{key}={path} is remote. A run locks its folder and renames files into it, so it '
-            'needs a local or a mounted one. Copy the checkpoints from there.'
+            f'{key}={path} is a remote folder. A run locks its folder and renames files in it, so '
+            'give a local or a mounted folder, and upload the checkpoints afterwards.'
         )
 
 
 def require_file(path: str | Path) -> Path:
-    """The checkpoint's local path, or an error that lists the checkpoints near it.
+    """Return the checkpoint's local path, or raise an error that lists the checkpoints near it.
 
-    A work directory stands for its latest checkpoint. An http(s) URL is downloaded once, and then
-    found in the cache. The name of shipped weights stands for those, unless a local checkpoint has
-    that name.
+    A work directory means its latest checkpoint. An http(s) URL is downloaded into the cache on
+    first use. The name of shipped weights means those weights, unless there is a local checkpoint
+    with the same name.
     """
     if re.match('https?://', str(path), re.IGNORECASE):
         return _download(str(path))
     if _REMOTE.match(str(path)):
-        raise FourdetError(f'Cannot fetch {path}: only http(s) URLs are downloaded. Copy it here.')
+        raise FourdetError(
+            f'Cannot fetch {path}, because only http(s) URLs are supported. Download the file, and '
+            'give its local path.'
+        )
     shipped, name, path = shipped_weights(), str(path), Path(path).expanduser()
     if path.is_dir():
         path = _latest_in(path) or path
@@ -96,17 +101,17 @@ def require_file(path: str | Path) -> Path:
     if not path.is_file():
         folder = path if path.is_dir() else path.parent
         others = sorted(file.name for file in folder.glob('*.pth'))
-        advice = f'{folder} holds {", ".join(others)}.' if others else 'Check the path.'
+        advice = f'{folder} contains {", ".join(others)}.' if others else 'Check the path.'
         raise FourdetError(
             f'There is no checkpoint file {path}. {advice} '
-            'Training writes them to work_dirs/<config name>/. '
-            f'Those that come with fourdet are named {", ".join(shipped)}.'
+            'Training saves its checkpoints in work_dirs/<config name>/. '
+            f'The weights that come with fourdet are named {", ".join(shipped)}.'
         )
     return path
 
 
 def training_order(checkpoint: Path) -> list[int]:
-    """Sorts a run's checkpoints by their epoch and iteration, which copying does not change."""
+    """A sort key for a run's checkpoints. It uses their names, since copying changes file dates."""
     return list(map(int, re.findall(r'\d+', checkpoint.name)))
 
 

@@ -1,1 +1,1 @@
-"""Finding and reading configs."""
+"""Finds and reads configs."""

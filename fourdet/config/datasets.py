@@ -1,4 +1,4 @@
-"""The dataset configs within a data loader's."""
+"""Finds the dataset configs inside the config of a data loader."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,10 @@ WRAPPERS = ('RepeatDataset', 'ConcatDataset', 'ClassBalancedDataset')
 
 
 def dataset_configs(node: Mapping[str, Any] | None) -> list[Any]:
-    """The configs of a loader's datasets, inside any wrappers. Editing them edits the loader's."""
+    """Return the configs of a loader's datasets, looking inside any wrappers.
+
+    They are not copies, so editing them changes the loader's config.
+    """
     if not isinstance(node, Mapping):
         return []
     if 'dataset' in node or 'datasets' in node:
@@ -17,11 +20,11 @@ def dataset_configs(node: Mapping[str, Any] | None) -> list[Any]:
 
 
 def first_dataset(loader: Mapping[str, Any] | None) -> Any:
-    """The config of a loader's only dataset, or of the first of a mixture. Empty if it has none."""
+    """Return the config of a loader's first dataset, or an empty dict if it has none."""
     return next(iter(dataset_configs(loader)), {})
 
 
 def type_name(cfg: Mapping[str, Any]) -> str:
-    """A config's type without its scope, also where it is a class."""
+    """Return the name of a config's ``type`` without its scope. The type may be a class."""
     kind = cfg.get('type', '')
     return getattr(kind, '__name__', str(kind)).rpartition('.')[2]

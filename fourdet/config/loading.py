@@ -18,25 +18,25 @@ from .recipes import CONFIG_ROOT, find_shipped
 
 
 def load_config(config: str | Path, options: Mapping[str, Any] | None = None) -> Config:
-    """Read a config, import its plugins, and apply overrides whose keys are checked.
+    """Read a config, import its plugins and apply overrides.
 
     Args:
-        config: A file, or the name of a shipped recipe. A pure-Python config comes back with
-            registered names in place of its classes.
-        options: Values by dotted key, as ``--cfg-options`` gives them.
+        config: A file, or the name of a shipped recipe. The classes in a pure-Python config are
+            replaced by their registered names.
+        options: Values by dotted key, as in ``--cfg-options``. An unknown key is an error.
 
     Example:
         >>> cfg = load_config('p4transformer/p4t-tiny_msr', {'train_cfg.max_epochs': 10})
     """
     require_mmengine_version()
     path = Path(config) if Path(config).is_file() else find_shipped(config)
-    os.environ.setdefault('FOURDET_CONFIGS', CONFIG_ROOT.as_posix())  # For a user's _base_.
+    os.environ.setdefault('FOURDET_CONFIGS', CONFIG_ROOT.as_posix())  # A _base_ path may use it.
     try:
         cfg = _read(path)
     except Exception as error:  # A config is Python, and can fail in any way.
         raise FourdetError(f'Cannot read {path}: {type(error).__name__}: {error}') from error
     options = dict(options or {})
-    # Plugins come first, since their parts' arguments are valid keys.
+    # Import the plugins first, because the options may set arguments of their classes.
     plugins = {key: options.pop(key) for key in list(options) if key.startswith('custom_imports')}
     cfg.merge_from_dict(plugins)
     if cfg.get('custom_imports'):
@@ -47,17 +47,17 @@ def load_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
 
 
 def require_keys(cfg: Config, *keys: str) -> None:
-    """Refuse a config that lacks a section which the caller needs."""
+    """Raise an error if the config lacks any of these top-level keys."""
     if missing := [key for key in keys if not cfg.get(key)]:
         source = cfg.filename or 'The config'
-        raise FourdetError(f'{source} has no {" and no ".join(missing)}, which this needs.')
+        raise FourdetError(f'{source} has no {" and no ".join(missing)}, which this command needs.')
 
 
 def _read(path: Path) -> Config:
     nodes = ast.parse(path.read_bytes()).body if path.suffix == '.py' else []
     if any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes):
         _look_for_plugins_beside(path)
-    # MMEngine would make any import lazy, and a config could not call what it imports.
+    # By default MMEngine makes all imports lazy, and then a config cannot call what it imports.
     lazy = any(isinstance(node, ast.With) and _has_pure_python_bases(node) for node in nodes)
     cfg = Config.fromfile(path, import_custom_modules=False, lazy_import=lazy)
     return FormattedOnce(with_registered_names(cfg), cfg.text, cfg.filename, cfg.env_variables)
@@ -68,8 +68,8 @@ def _has_pure_python_bases(block: ast.With) -> bool:
         return False
     if any(ast.unparse(line).startswith('from fourdet.configs') for line in block.body):
         raise FourdetError(
-            "read_base() takes only pure-Python configs. Inherit ours with _base_ = 'fourdet::"
-            "FOLDER/NAME.py'; such a file may import classes too."
+            'read_base() works only with pure-Python configs. To inherit a recipe, use _base_ = '
+            "'fourdet::FOLDER/NAME.py'. A config with a _base_ can still import classes."
         )
     return True
 

@@ -1,6 +1,7 @@
 """Adapts MMEngine's configs: a check of its version, ``fourdet::`` bases and pure-Python configs.
 
-From there on the two kinds are one: both can be dumped, overridden and stored in a checkpoint.
+A pure-Python config is converted to an ordinary one when it is read, so that both kinds can be
+dumped, overridden and stored in a checkpoint.
 """
 
 import inspect
@@ -18,11 +19,13 @@ from .recipes import CONFIG_ROOT, find_shipped
 
 MMENGINE_VERSION = '0.10.7'
 _PREFIX = 'fourdet::'
+_NAMING_KEYS = ('type', 'constructor', 'ema_type', 'runner_type')
+_NO_PLUGINS = ('fourdet', 'mmengine', 'torch', '__main__')
 _find_other_base = Config._get_cfg_path
 
 
 def require_mmengine_version() -> None:
-    """Refuse any MMEngine but the pinned one. pip can replace it without a warning."""
+    """Check that the pinned MMEngine is installed, since pip can replace it without a warning."""
     if mmengine.__version__ != MMENGINE_VERSION:
         raise FourdetError(
             f'fourdet needs MMEngine {MMENGINE_VERSION}, and found {mmengine.__version__}. All of '
@@ -48,32 +51,32 @@ class FormattedOnce(Config):
             except SyntaxError as error:
                 objects = ', '.join(re.findall(r'\w*=?<.*>', str(error))) or 'an object'
                 raise FourdetError(
-                    f'{self.filename or "The config"} holds {objects}, which neither its dump nor '
-                    'a checkpoint can store. Give plain values, and classes only as a `type`.'
+                    f'{self.filename or "The config"} contains {objects}, which cannot be saved in '
+                    'a log or a checkpoint. Use plain values, and use classes only as a `type`.'
                 ) from error
         return self.__dict__['_formatted'][1]
 
 
 def _find_base(base: str, child: str) -> tuple[str, str | None]:
-    """A base config's file, and the scope to add to its parts."""
+    """Return the path of a base config, and the scope that MMEngine should add to its parts."""
     if not base.startswith(_PREFIX):
         return _find_other_base(base, child)
     name = base.removeprefix(_PREFIX)
     path = CONFIG_ROOT / f'{name.removesuffix(".py")}.py'
-    # No scope: it comes with the default_scope that the child inherits.
+    # No scope is needed, because the child inherits the recipe's default_scope.
     return str(path if path.is_file() else find_shipped(name)), None
 
 
-# MMEngine knows a fixed list of packages, and finds them with the retired pkg_resources.
+# MMEngine resolves `package::` only for a fixed list of packages, and needs the obsolete
+# pkg_resources to do so.
 Config._get_cfg_path = staticmethod(_find_base)  # type: ignore[assignment]
 
 
-_NAMING_KEYS = ('type', 'constructor', 'ema_type', 'runner_type')
-_NO_PLUGINS = ('fourdet', 'mmengine', 'torch', '__main__')
-
-
 def with_registered_names(cfg: Config) -> dict[str, Any]:
-    """A config's values, without its imports. The modules of plugins go to ``custom_imports``."""
+    """Return a config's values, with each imported class replaced by its registered name.
+
+    The modules of any plugins among those classes are added to ``custom_imports``.
+    """
     modules: list[str] = []
     values = {
         key: value
@@ -102,13 +105,13 @@ def _named(node: Any, modules: list[str], key: Any = None) -> Any:
 
 
 def _name_of(part: Any) -> str:
-    """Its registered name, or else its dotted one."""
+    """Return the part's registered name, or its dotted path if it is not registered."""
     names = (name for name, other in registered_parts() if other is part)
     return next(names, f'{part.__module__}.{part.__qualname__}')
 
 
 def registered_parts() -> list[tuple[str, Any]]:
-    """The names and parts in all our registries, and then in MMEngine's behind them."""
+    """List the names and classes in fourdet's registries, followed by those in MMEngine's."""
     ours = [table for table in vars(registry).values() if isinstance(table, registry.Registry)]
     tables = [*ours, *(table.parent for table in ours if table.parent is not None)]
     return [entry for table in tables for entry in registry.registered_types(table).items()]

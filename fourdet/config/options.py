@@ -22,7 +22,7 @@ from .mmengine_support import registered_parts
 
 
 def _arguments(*parts: Any) -> set[str]:
-    """The names that functions or constructors take, following ``**kwargs`` to where they go."""
+    """Return the argument names of functions or classes, including those behind ``**kwargs``."""
     functions = [part for part in parts if inspect.isfunction(part)]
     for kind in filter(inspect.isclass, parts):
         owners = [*kind.__mro__[:-1], getattr(kind, 'forwards_to', kind)]
@@ -41,9 +41,9 @@ PARAMWISE_KEYS = {
     'bias_decay_mult', 'bias_lr_mult', 'bypass_duplicate', 'custom_keys', 'dcn_offset_lr_mult',
     'dwconv_decay_mult', 'flat_decay_mult', 'layer_decay_rate', 'norm_decay_mult',
 }  # fmt: skip
-"""All that the default constructor reads in ``optim_wrapper.paramwise_cfg``."""
+"""The keys that the default constructor reads in ``optim_wrapper.paramwise_cfg``."""
 
-# The registered types that a section stands for, where it names none.
+# The types that a section of the config can have if it gives no `type` itself.
 _DEFAULT_TYPES = {
     'train_cfg': ('EpochBasedTrainLoop', 'IterBasedTrainLoop'),
     'val_cfg': ('ValLoop',),
@@ -57,7 +57,7 @@ _DEFAULT_TYPES = {
     'preflight': ('PreflightHook',),
     'console': ('ConsoleHook',),
 }
-# The keys that no registered type's constructor shows, by section.
+# The valid keys of each section that are not arguments of a registered class.
 _OTHER_KEYS = {
     **dict.fromkeys(
         ('train_dataloader', 'val_dataloader', 'test_dataloader'),
@@ -83,7 +83,7 @@ _FREE_FORM = ('custom_keys', 'compile', 'init_cfg')
 
 
 def merge_options(cfg: Config, options: Mapping[str, Any]) -> None:
-    """Set each dotted key, if the config has it or the part that it goes to accepts it."""
+    """Set each dotted key. It must be in the config already, or be an argument of its part."""
     before = copy.deepcopy(cfg.to_dict())
     for key, value in options.items():
         if key.endswith('.type') or isinstance(value, dict):
@@ -93,19 +93,22 @@ def merge_options(cfg: Config, options: Mapping[str, Any]) -> None:
             cfg.merge_from_dict({key: value})
         except (KeyError, TypeError, AttributeError) as error:
             raise FourdetError(
-                f'--cfg-options {key}: the config has no such place. Only dicts have keys, '
-                'and only lists of dicts take an index; give any other value whole.'
+                f'--cfg-options {key}: this key cannot be set. A dotted key can lead only through '
+                'dicts and, by index, lists of dicts. Replace any other value as a whole.'
             ) from error
     after = cfg.to_dict()
     for key in options:
         _check_path(key.split('.'), before, after)
         if (top := key.split('.')[0]) not in _TOP_LEVEL:
-            message = f'The runner does not read {top}: settings made from it keep their value.'
+            message = (
+                f'{top} is only a helper variable, so the settings that were computed from it do '
+                'not change. Set those directly, or edit the config file.'
+            )
             print_log(message, 'current', logging.WARNING)
 
 
 def _make_room(node: Any, steps: Sequence[str]) -> None:
-    """MMEngine will not merge a part into a place that the config sets to None."""
+    """Replace None with an empty dict at this path, because MMEngine cannot merge into None."""
     if isinstance(node, Config | dict) and steps and steps[0] in node:
         if node[steps[0]] is None and len(steps) == 1:
             node[steps[0]] = {}
@@ -124,7 +127,7 @@ def _check_path(steps: Sequence[str], old: Any, new: Any) -> None:
             return
         old = old if isinstance(old, dict) else {}
         accepted = old.keys() | _accepted(steps[depth - 1] if depth else None, new)
-        # A whole new part may take any name in a dict of parts, such as model.heads.
+        # In a dict of parts, such as model.heads, a new part can be added under any name.
         child = new.get(step)
         adds_part = depth and 'type' not in new and isinstance(child, dict) and 'type' in child
         if step not in accepted and not adds_part:
@@ -134,7 +137,7 @@ def _check_path(steps: Sequence[str], old: Any, new: Any) -> None:
             raise FourdetError(
                 f'--cfg-options {".".join(steps)}: {where} has no key {step!r}. {advice}'
             )
-        if step == 'paramwise_cfg' and 'constructor' in new:  # It reads keys of its own.
+        if step == 'paramwise_cfg' and 'constructor' in new:  # A custom constructor has other keys.
             return
         old, new = old.get(step), child
 
@@ -143,11 +146,11 @@ def _accepted(section: str | None, node: dict[str, Any]) -> set[str]:
     if section is None:
         return _TOP_LEVEL
     types = [node['type']] if 'type' in node else _DEFAULT_TYPES.get(section, ())
-    if section == 'loss' and not types:  # The head chooses it.
+    if section == 'loss' and not types:  # The head chooses the type, so it may be any loss.
         types = list(registry.registered_types(registry.LOSSES))
     parts = [part for name, part in registered_parts() if name in types]
     names = {'type', '_delete_', '_scope_', *_OTHER_KEYS.get(section, ())} | _arguments(*parts)
     if any(hasattr(part, 'priority') for part in parts):
         names.add('priority')
-    # The Runner turns these into the scheduler's own arguments.
+    # Schedulers also accept this key, which the Runner handles when it builds them.
     return names | {'convert_to_iter_based'} if 'by_epoch' in names else names

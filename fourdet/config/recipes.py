@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fourdet.errors import FourdetError
 
-# Inside an installed package, and beside the package in a checkout.
+# The configs are inside the package when it is installed, and next to it in a clone.
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONFIG_ROOT = (_PACKAGE if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent) / 'configs'
 

@@ -1,4 +1,4 @@
-"""Running a config: MMEngine's Runner, with what it needs on current PyTorch and on CPUs."""
+"""Runs configs, with an extended version of MMEngine's Runner and its hooks and optimisers."""
 
 from fourdet.config.loading import load_config
 

@@ -1,4 +1,4 @@
-"""What a run shows on the screen. Its log file has the rest."""
+"""Formats what a run prints on the screen. The log file gets the full details."""
 
 import logging
 import os
@@ -17,14 +17,14 @@ from fourdet.evaluation.probes import UNTRAINED
 from fourdet.io.progress import Notice
 
 WIDTH = 100
-# MMEngine's own checkpoint hook causes these warnings, and a user can do nothing about them.
+# MMEngine's own checkpoint hook causes these warnings, and users cannot do anything about them.
 _NOISE = ('"FileClient" will be deprecated', '"HardDiskBackend" is the alias')
-# Without a terminal, lines come at intervals that grow with the time that has passed.
+# Without a terminal, the seconds between progress lines grow from the first value to the second.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 30, 600
 
 
 def say(text: str, heading: str = '') -> None:
-    """Print a paragraph, beside a heading if there is one."""
+    """Print a wrapped paragraph, with an optional heading to its left."""
     start = f'{heading:<11} ' if heading else ''
     lines = textwrap.wrap(
         text,
@@ -38,13 +38,13 @@ def say(text: str, heading: str = '') -> None:
 
 
 def short_path(path: str | Path) -> str:
-    """The path from the current folder, if it lies within that."""
+    """Return the path relative to the current folder if it is inside it, and absolute otherwise."""
     path, here = Path(path).absolute(), Path.cwd()
     return os.fspath(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
 def duration(seconds: float) -> str:
-    """Such as ``40 s``, ``12 min``, ``3.5 hours`` or ``2.1 days``."""
+    """Format a duration, such as ``40 s``, ``12 min``, ``3.5 hours`` or ``2.1 days``."""
     if seconds < 100:
         return f'{seconds:.0f} s'
     if seconds < 6000:
@@ -54,7 +54,7 @@ def duration(seconds: float) -> str:
 
 
 def scores(metrics: Mapping[str, Any]) -> str:
-    """The metrics that are single numbers, each with an untrained model's beside it if known."""
+    """Format the scalar metrics, each followed by an untrained model's score if that is known."""
 
     def number(key: str) -> str:
         value = metrics[key]
@@ -72,11 +72,12 @@ def scores(metrics: Mapping[str, Any]) -> str:
 
 
 class Meter:
-    """A task's progress: a bar in a terminal, and otherwise a short line now and then.
+    """Shows progress as a bar in a terminal, and otherwise as an occasional line of text.
 
     Args:
-        total, done: The steps of the whole task, and those that were finished before now.
-        quiet_start: Print no line for the first step, which suits a task that is often short.
+        total: The number of steps in the whole job.
+        done: The number of steps that were already finished, such as before a resume.
+        quiet_start: Do not print a line for the first step. This suits jobs that are often short.
     """
 
     def __init__(self, total: int, done: int = 0, quiet_start: bool = False) -> None:
@@ -95,7 +96,7 @@ class Meter:
             self._bar.start()
 
     def update(self, done: float, place: str, detail: str = '') -> None:
-        """Show that so many steps are done. ``place`` and ``detail`` stand around the bar."""
+        """Report ``done`` finished steps. ``place`` goes left of the bar, and ``detail`` right."""
         passed = time.monotonic() - self._start
         status = [f'{int(100 * done / self._total):3d}%', detail]
         if passed > 3 and done > self._first:  # The first steps are slower than the rest.
@@ -129,7 +130,7 @@ def route_log(logger: logging.Logger, verbose: bool) -> None:
             plain.filters = handler.filters
             logger.removeHandler(handler)
             logger.addHandler(plain)
-        else:  # Or a full disk would give a traceback for each line, and the run would go on.
+        else:  # By default, logging prints a traceback for each failed write and carries on.
             handler.handleError = _raise_again  # type: ignore[method-assign]
 
 

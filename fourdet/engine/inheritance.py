@@ -1,4 +1,4 @@
-"""Where a config is silent, a run takes the value of the checkpoint that it starts from.
+"""Fills in the arguments that a config omits, from the checkpoint that the run starts from.
 
 Weights only work with the settings that they were trained with, and today's defaults may differ.
 
@@ -59,7 +59,7 @@ class Inheritance:
             self._fill_pretrained_parts(cfg.model)
 
     def fill_test_pipeline(self, loader: Any) -> None:
-        """Give each step of a test loader the arguments of the stored step of the same type."""
+        """Fill in each step of a test loader from the stored step of the same type."""
         for dataset in dataset_configs(loader):
             stored = [step for step in self._test_pipeline if isinstance(step, dict)]
             for step in dataset.get('pipeline') or ():
@@ -69,7 +69,7 @@ class Inheritance:
                     self._fill_part(step, same, str(kind), for_training=True, key='test_pipeline')
 
     def log(self) -> None:
-        """Log the values that differ from today's defaults, each once."""
+        """Log the inherited values that differ from the current defaults, once each."""
         if self._changed:
             changed = ', '.join(dict.fromkeys(self._changed))
             print_log(f'These settings come from the checkpoint: {changed}', 'current')
@@ -82,7 +82,7 @@ class Inheritance:
             return
         kind = stored.get('type')
         is_same = cfg.get('type', kind) == kind
-        # Models of two types still share parts, as a classifier does with its pre-training model.
+        # Models of different types can share parts, such as a classifier and its pre-trainer.
         if not (is_same or path == 'model'):
             return
         defaults = defaults_of(find_part(key, kind)) if is_same else {}
@@ -96,7 +96,7 @@ class Inheritance:
                 self._set(cfg, name, value, defaults[name], path)
 
     def _fill_pretrained_parts(self, model: Any) -> None:
-        """Do the same for each part that has ``init_cfg=dict(type='Pretrained', ...)``."""
+        """Fill in each part that has ``init_cfg=dict(type='Pretrained', ...)`` from that file."""
         for path, part in _parts_in(model, 'model'):
             entries = part.get('init_cfg') or []
             for entry in [entries] if isinstance(entries, Mapping) else entries:
@@ -123,10 +123,10 @@ class Inheritance:
 
 
 def data_defaults(cfg: Config, kept: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """The defaults of a config's datasets and pipeline steps, by class, for a resume to keep.
+    """Collect the defaults of a config's datasets and pipeline steps by class, for resuming.
 
     Args:
-        kept: Those that this run has kept from an earlier release.
+        kept: The defaults that this run inherited from its own checkpoint, which take precedence.
     """
     table: dict[str, dict[str, Any]] = {}
     for _, _, kind in _data_parts(cfg):
@@ -138,7 +138,7 @@ def data_defaults(cfg: Config, kept: Mapping[str, Any]) -> dict[str, dict[str, A
 
 
 def _start_of(cfg: Config) -> Origin:
-    """The checkpoint that a run will start from. A work directory in ``load_from`` is resolved."""
+    """Find the checkpoint to start from. A folder in ``load_from`` is resolved in place."""
     resume = cfg.get('resume')
     if cfg.get('load_from') and Path(cfg.load_from).expanduser().is_dir():
         with suppress(FourdetError):
@@ -154,7 +154,7 @@ def _start_of(cfg: Config) -> Origin:
 
 
 def _read_if_possible(path: str | None) -> Checkpoint:
-    """The checkpoint, or an empty one. A bad file is reported when its weights are loaded."""
+    """Read a checkpoint, or return an empty one. Loading the weights reports any error later."""
     with suppress(FourdetError):
         if path:
             return read_checkpoint(path)
@@ -162,7 +162,7 @@ def _read_if_possible(path: str | None) -> Checkpoint:
 
 
 def _data_parts(cfg: Config) -> Iterator[tuple[str, dict, Any]]:
-    """The dotted key, the config and the class of each dataset and step in the loaders."""
+    """Yield the dotted key, the config and the class of each dataset and step in the loaders."""
     known = registered_types(DATASETS) | registered_types(TRANSFORMS)
     for loader in _LOADERS:
         for path, part in _parts_in(cfg.get(loader), loader):
@@ -171,7 +171,7 @@ def _data_parts(cfg: Config) -> Iterator[tuple[str, dict, Any]]:
 
 
 def _parts_in(node: Any, path: str) -> Iterator[tuple[str, dict]]:
-    """Each dict with a ``type``, at any depth, and its dotted key."""
+    """Yield the dotted key and the value of each dict with a ``type``, at any depth."""
     if isinstance(node, dict) and isinstance(node.get('type'), str):
         yield path, node
     if isinstance(node, dict | list | tuple):

@@ -1,4 +1,4 @@
-"""Deals with outside interruptions: signals to data workers, a full disk and a lost rank."""
+"""Handles interruptions from outside: signals to data workers, a full disk and a lost process."""
 
 import multiprocessing
 import os
@@ -12,15 +12,15 @@ import torch.distributed
 
 from fourdet.errors import NO_ROOM, FourdetError
 
-# gloo raises a plain RuntimeError.
+# gloo raises a plain RuntimeError, so only the message shows that another process has died.
 _LOST_PEER = re.compile(r'Connection (closed|reset) by peer|gloo.*(Broken pipe|Timed out)', re.S)
 
 
 def start_worker(then: Callable[[int], None] | None, worker: int) -> None:
-    """A ``worker_init_fn`` for workers that leave signals to their parent, and exit with it.
+    """Make a data worker ignore signals and exit with its parent, then call ``then``.
 
-    Terminals and schedulers signal every process of a job. If a worker died of the signal, the run
-    would crash before it had saved a checkpoint.
+    This is a ``worker_init_fn``. Terminals and schedulers send a signal to every process of a job.
+    If it killed a worker, the run would crash before it could save a checkpoint.
     """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(signal, 'sigtimedwait'):
@@ -32,7 +32,7 @@ def start_worker(then: Callable[[int], None] | None, worker: int) -> None:
 
 def _follow_parent() -> None:
     parent, forked_by = multiprocessing.parent_process(), os.getppid()
-    # An orphan would hold its rank's sockets open, and the other ranks would wait on them.
+    # An orphaned worker would keep its parent's sockets open, so the other processes would hang.
     while parent is not None and parent.is_alive() and os.getppid() == forked_by:
         received = signal.sigtimedwait([signal.SIGTERM], 1)
         if received is not None and received.si_pid == parent.pid:
@@ -58,6 +58,6 @@ def explain_system_errors(work_dir: str, how_to_go_on: str = '') -> Iterator[Non
         if not _LOST_PEER.search(str(error)):
             raise
         raise FourdetError(
-            f'Rank {torch.distributed.get_rank()} lost another process of the run, whose own '
-            f'output may say why. {how_to_go_on}'.strip()
+            f'Rank {torch.distributed.get_rank()} lost another process of the run. '
+            f'Look for the cause in the output of that process. {how_to_go_on}'.strip()
         ) from error

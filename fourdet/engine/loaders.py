@@ -1,4 +1,4 @@
-"""Turns the data loaders of a config into those of one rank."""
+"""Adapts a config's data loaders to one process of a run: batch size, sampler and workers."""
 
 import copy
 import logging
@@ -14,19 +14,19 @@ from mmengine.logging import print_log
 from fourdet.config.datasets import WRAPPERS, dataset_configs, first_dataset, type_name
 from fourdet.errors import FourdetError
 from fourdet.ops.sharing import usable_cores
-from fourdet.registry import DATASETS
+from fourdet.registry import DATASETS, registered_types
 
 from .machine import default_workers
 
 
 def _with_own_wrappers(dataset: Any) -> Any:
-    """A dataset's config, with our wrappers wherever it names MMEngine's, which lose seeds."""
+    """Replace MMEngine's dataset wrappers in a config with fourdet's, which keep clips' seeds."""
     if not isinstance(dataset, dict):
         stock = [getattr(mmengine.dataset, name) for name in WRAPPERS]
         if type(dataset) in stock:
             raise FourdetError(
                 f"MMEngine's {type(dataset).__name__} loses the clips' seeds and hides their "
-                "groups from the checks. Import fourdet.datasets' class of that name."
+                'groups from the checks. Import the class of the same name from fourdet.datasets.'
             )
         return dataset
     if (name := type_name(dataset)) not in WRAPPERS:
@@ -40,12 +40,12 @@ def _with_own_wrappers(dataset: Any) -> Any:
 
 
 def for_training(loader: dict[str, Any], accumulation: int) -> dict[str, Any]:
-    """This rank's exact share of the total batch, with seeded clips."""
+    """Give a training loader this process's share of the total batch, and a seeded sampler."""
     total, ranks = loader['batch_size'], get_world_size()
     if total % ranks:
         raise FourdetError(
             f'train_dataloader.batch_size={total} is the total of all {ranks} processes, and '
-            f'must divide among them. Set it to {math.ceil(total / ranks) * ranks}, or use '
+            f'must be divisible by {ranks}. Set it to {math.ceil(total / ranks) * ranks}, or use '
             'another number of processes.'
         )
     step = {'clips_per_step': total * accumulation, 'batches_per_step': accumulation}
@@ -53,7 +53,7 @@ def for_training(loader: dict[str, Any], accumulation: int) -> dict[str, Any]:
 
 
 def clamp_batch(loader: dict[str, Any]) -> dict[str, Any]:
-    """Build a training loader's dataset, and shrink a batch that is larger than all of it."""
+    """Build a training loader's dataset, and shrink the batch if it is larger than the dataset."""
     sampler, dataset = loader['sampler'], loader['dataset']
     if not isinstance(sampler, dict) or 'clips_per_step' not in sampler:
         return loader
@@ -63,8 +63,8 @@ def clamp_batch(loader: dict[str, Any]) -> dict[str, Any]:
     if 0 < fits < batch and not sampler.get('steps_per_epoch'):
         sampler, batch = {**sampler, 'clips_per_step': step // batch * fits}, fits
         print_log(
-            f'The training set has {len(dataset)} clips, so a step takes '
-            f'{sampler["clips_per_step"]} and not {step}.',
+            f'The training set has only {len(dataset)} clips, so each step uses '
+            f'{sampler["clips_per_step"]} clips instead of {step}.',
             'current',
             logging.WARNING,
         )
@@ -72,7 +72,7 @@ def clamp_batch(loader: dict[str, Any]) -> dict[str, Any]:
 
 
 def for_evaluation(loader: dict[str, Any]) -> dict[str, Any]:
-    """This rank's share of the total batch, rounded up, with the clips in order."""
+    """Give an evaluation loader this process's share of the total batch, and no shuffling."""
     return _for_rank(loader, {'type': 'DefaultSampler', 'shuffle': False})
 
 
@@ -100,17 +100,17 @@ def hold_out(
     """Train without some groups of the training split, and score those instead of the test split.
 
     Returns:
-        The training loader, the evaluation loader and its evaluator.
+        The configs of the training loader, the evaluation loader and the evaluator.
     """
     train, test, evaluator = copy.deepcopy((train, test, evaluator))
     scored, sources = first_dataset(test), dataset_configs(train)
-    # In a mixture, the groups are those of the kind of dataset that is scored.
+    # In a mixture, the groups refer to the kind of dataset that is also scored.
     sources = [cfg for cfg in sources if type_name(cfg) == type_name(scored)] or sources[:1]
     for source in sources:
-        if type_name(source) != 'SimulatedPeople':  # It has no groups to leave out.
+        if getattr(registered_types(DATASETS).get(type_name(source)), 'has_groups', True):
             source['exclude_groups'] = [*source.get('exclude_groups', ()), *groups]
     scored['split'] = sources[0].get('split', 'train')
-    if 'query_groups' in evaluator:  # A probe also needs the other groups, to be fitted to.
+    if 'query_groups' in evaluator:  # A probe is fitted to the other groups, so it needs them too.
         evaluator['query_groups'] = list(groups)
     else:
         scored['groups'] = list(groups)

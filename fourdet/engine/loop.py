@@ -1,4 +1,4 @@
-"""The training loop. MMEngine's would replay an epoch that was broken off."""
+"""Training loops that resume at any step, without repeating or skipping a validation."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,20 +9,22 @@ from torch import nn
 
 from fourdet.registry import LOOPS
 
+from .hooks.validation_history import VALIDATED_ITER
 from .sampler import SeededSampler
 
-VALIDATED_ITER = 'last_validated_iter'
-"""The message hub's key for where validation last finished. Keys that start with val are logged."""
+
+def _is_unvalidated(runner: Any) -> bool:
+    """Whether the run resumes from a checkpoint that was saved before its step was validated."""
+    return runner.iter > 0 and runner.message_hub.get_info(VALIDATED_ITER) != runner.iter
 
 
 @LOOPS.register_module()
 class EpochBasedTrainLoop(mmengine.runner.EpochBasedTrainLoop):
-    """Resumes at any step, and makes up for a validation that was cut short."""
+    """Resumes in the middle of an epoch, and catches up on a validation that was interrupted."""
 
     def run(self) -> nn.Module:
         self.runner.call_hook('before_train')
-        validated = self.runner.message_hub.get_info(VALIDATED_ITER) == self._iter
-        if self._iter and not self._batches_done() and not validated:
+        if _is_unvalidated(self.runner) and not self._batches_done():
             self._validate_if_due()
         while self._epoch < self._max_epochs and not self.stop_training:
             self.run_epoch()
@@ -46,11 +48,36 @@ class EpochBasedTrainLoop(mmengine.runner.EpochBasedTrainLoop):
         sampler, batch_size = self.dataloader.sampler, self.dataloader.batch_size
         if not (isinstance(sampler, SeededSampler) and batch_size):
             return islice(self.dataloader, done, None)
-        sampler.clips_done = done * batch_size  # They need not be loaded.
+        sampler.clips_done = done * batch_size  # Skip those clips without loading them.
         return iter(self.dataloader)
 
     def _validate_if_due(self) -> None:
         self._decide_current_val_interval()
         due = self._epoch % self.val_interval == 0 or self._epoch == self._max_epochs
         if self.runner.val_loop is not None and self._epoch >= self.val_begin and due:
+            self.runner.val_loop.run()
+
+
+@LOOPS.register_module()
+class IterBasedTrainLoop(mmengine.runner.IterBasedTrainLoop):
+    """Catches up on the validation of the step that it resumes from. MMEngine's loop skips it."""
+
+    def run(self) -> Any:
+        self.runner.call_hook('before_train')
+        if _is_unvalidated(self.runner):
+            self._validate_if_due()
+        self.runner.call_hook('before_train_epoch')  # The whole run counts as one epoch.
+        batches = islice(self.dataloader_iterator, self._iter, None)
+        while self._iter < self._max_iters and not self.stop_training:
+            self.runner.model.train()
+            self.run_iter(next(batches))
+            self._validate_if_due()
+        self.runner.call_hook('after_train_epoch')
+        self.runner.call_hook('after_train')
+        return self.runner.model
+
+    def _validate_if_due(self) -> None:
+        self._decide_current_val_interval()
+        due = self._iter % self.val_interval == 0 or self._iter == self._max_iters
+        if self.runner.val_loop is not None and self._iter >= self.val_begin and due:
             self.runner.val_loop.run()

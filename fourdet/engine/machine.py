@@ -1,4 +1,4 @@
-"""Sets a run up on its machine: the device, the threads and workers, and the other ranks."""
+"""Sets up a run on its machine: the device, the threads, the workers and the process group."""
 
 import ctypes
 import datetime
@@ -22,10 +22,16 @@ _CONTAINER_LIMITS = ('/sys/fs/cgroup/memory.max', '/sys/fs/cgroup/memory/memory.
 _MOST_WORKERS = 16
 # glibc's numbers for these settings, from malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# Each launcher's variables for the rank, the number of processes, and the rank on this machine.
+_RANK_VARIABLES = {
+    'pytorch': ('RANK', 'WORLD_SIZE', 'LOCAL_RANK'),
+    'slurm': ('SLURM_PROCID', 'SLURM_NTASKS', 'SLURM_LOCALID'),
+    'mpi': ('OMPI_COMM_WORLD_RANK', 'OMPI_COMM_WORLD_SIZE', 'OMPI_COMM_WORLD_LOCAL_RANK'),
+}
 
 
 def device_name(device: str) -> str:
-    """The model of the GPU, or else of the processor."""
+    """Return the model name of the GPU for ``'cuda'``, and otherwise that of the CPU."""
     if device == 'cuda':
         return torch.cuda.get_device_name()
     listing = Path('/proc/cpuinfo')
@@ -35,7 +41,7 @@ def device_name(device: str) -> str:
 
 
 def memory() -> tuple[float, float]:
-    """The free and the total bytes of this rank's GPU, or its share of the machine's memory."""
+    """Return the free and total bytes of this process's GPU, or of its share of the main memory."""
     if get_device() == 'cuda':
         free, total = torch.cuda.mem_get_info()
         return free + torch.cuda.memory_reserved() - torch.cuda.memory_allocated(), total
@@ -49,7 +55,7 @@ def memory() -> tuple[float, float]:
 
 
 def default_workers() -> int:
-    """A loader's data workers: the cores that a GPU leaves idle. On a CPU the model needs them."""
+    """Choose the number of data workers: one for each spare core, and none for a CPU run."""
     if get_device() == 'cpu':
         return 0
     return max(1, min(len(usable_cores()) // _local_ranks() - 1, _MOST_WORKERS))
@@ -62,10 +68,10 @@ def tune_cpu() -> None:
 
 
 def _keep_freed_memory() -> None:
-    """By default glibc returns a step's memory to the system, and the next step faults it in."""
+    """Make glibc keep freed memory. Otherwise every step would pay for new page faults."""
     if platform.libc_ver()[0] == 'glibc':
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # The most that it accepts.
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # This is the largest value that glibc accepts.
         mallopt(_M_TRIM_THRESHOLD, 2**30)
 
 
@@ -73,17 +79,10 @@ def _local_ranks() -> int:
     return int(os.environ.get('LOCAL_WORLD_SIZE', 1))
 
 
-# Where each launcher puts the rank, the number of ranks, and the rank on this machine.
-_RANK_VARIABLES = {
-    'pytorch': ('RANK', 'WORLD_SIZE', 'LOCAL_RANK'),
-    'slurm': ('SLURM_PROCID', 'SLURM_NTASKS', 'SLURM_LOCALID'),
-    'mpi': ('OMPI_COMM_WORLD_RANK', 'OMPI_COMM_WORLD_SIZE', 'OMPI_COMM_WORLD_LOCAL_RANK'),
-}
-
-
 def select_device(name: str | None, distributed: bool) -> None:
-    """Make MMEngine use this device in this process. None keeps the one that it found."""
-    if name is None and get_device() != 'mps':  # Trying a GPU would make every rank open the first.
+    """Make MMEngine use this device in this process. With None, keep the one that it detected."""
+    # Do not test the default GPU, because every process would then open the first one.
+    if name is None and get_device() != 'mps':
         return
     if distributed and ':' in str(name):
         raise FourdetError(
@@ -93,11 +92,11 @@ def select_device(name: str | None, distributed: bool) -> None:
     device = usable_device(name or get_device())
     if device.type == 'cuda' and device.index is not None:
         torch.cuda.set_device(device)
-    mmengine.device.utils.DEVICE = device.type  # It has no setter.
+    mmengine.device.utils.DEVICE = device.type  # MMEngine has no function to set this.
 
 
 def prepare_process_group(launcher: str, dist_cfg: dict[str, Any]) -> dict[str, Any]:
-    """Set the port. On CPUs also join the ranks, which MMEngine's ``init_dist`` cannot do there.
+    """Set the port. On CPUs, also start the process group, which MMEngine cannot do there.
 
     Returns:
         The rest of ``dist_cfg``, for ``init_dist``.

@@ -1,7 +1,8 @@
 """Measures the memory of a training step, and reduces it by recomputing or splitting the batch.
 
-MMEngine's ``accumulative_counts`` turns each part into an iteration, which changes schedules,
-logs and checkpoints. Here the iteration stays the recipe's, on any machine.
+MMEngine's ``accumulative_counts`` would count each part of a batch as an iteration, which changes
+schedules, logs and checkpoints. Here a split batch stays one iteration, so a recipe behaves the
+same on every machine.
 """
 
 import math
@@ -23,10 +24,13 @@ from fourdet.models.layers import NegativeQueue
 if TYPE_CHECKING:
     from .runner import Runner
 
+# With fewer values in a channel, BatchNorm's statistics are so noisy that training fails.
+_LEAST_NORM_VALUES = 32
+
 
 @contextmanager
 def saved_for_backward(model: nn.Module) -> Iterator[dict[int, int]]:
-    """Collect the bytes of each storage that autograd saves, but not of the model's own."""
+    """Collect the size in bytes of each storage that autograd saves, except the model's weights."""
     saved: dict[int, int] = {}
 
     def record(tensor: Tensor) -> Tensor:
@@ -69,7 +73,8 @@ class ActivationCheckpointingHook(Hook):
 
     def before_train(self, runner: 'Runner') -> None:
         for named in self._modules:
-            is_container = isinstance(named, nn.ModuleList | nn.ModuleDict)  # Nothing calls those.
+            # A container's own forward is never called, so checkpoint its entries instead.
+            is_container = isinstance(named, nn.ModuleList | nn.ModuleDict)
             for module in named.children() if is_container else [named]:
                 module.forward = partial(_checkpointed_forward, module)
 
@@ -78,19 +83,12 @@ def _checkpointed_forward(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
     def forward(_: Any) -> Any:
         return type(module).forward(module, *args, **kwargs)
 
-    # torch replays the random numbers of only those devices on which it is handed a tensor.
+    # torch restores a device's random state only if one of the arguments is a tensor on it.
     on_device = next(module.parameters(), args)
     options: dict[str, Any] = {}
-    if not torch.compiler.is_compiling():  # BatchNorm would count the batch twice.
+    if not torch.compiler.is_compiling():  # Keep BatchNorm from counting the batch twice.
         options['context_fn'] = lambda: (nullcontext(), keeping_buffers(module))
     return checkpoint(forward, on_device, use_reentrant=False, **options)
-
-
-if TYPE_CHECKING:
-    from .runner import Runner
-
-# With a few values, BatchNorm's statistics are so noisy that training fails.
-_LEAST_NORM_VALUES = 32
 
 
 @contextmanager
@@ -109,7 +107,7 @@ def batch_norm_sizes(model: nn.Module) -> Iterator[list[int]]:
 
 
 def most_parts(model: nn.Module, batch_size: int, norm_values_a_clip: float) -> int:
-    """Into how many parts a batch can be split before the model would learn differently."""
+    """Return the most parts that a batch can be split into without changing what is learned."""
     compares_clips = any(
         getattr(module, 'needs_views', False) or getattr(module, 'compares_clips', False)
         for module in model.modules()
@@ -123,9 +121,10 @@ def most_parts(model: nn.Module, batch_size: int, norm_values_a_clip: float) -> 
 def train_step_in_parts(
     runner: 'Runner', parts: int, batch: dict[str, Any], optim_wrapper: Any
 ) -> dict[str, Tensor]:
-    """MMEngine's ``train_step``, with the gradient summed over so many parts of the batch.
+    """Do MMEngine's ``train_step``, but accumulate the gradient over parts of the batch.
 
-    Hooks that define ``after_train_part(runner, share, loss)`` hear of each part but the last.
+    After each part except the last, it calls ``after_train_part(runner, share, loss)`` on the hooks
+    that define that method.
     """
     model, bare, clips = runner.model, runner.bare_model, len(batch['points'])
     queues = [module for module in bare.modules() if isinstance(module, NegativeQueue)]
@@ -144,7 +143,7 @@ def train_step_in_parts(
                 optim_wrapper.update_params(share * loss)
             else:
                 optim_wrapper.backward(optim_wrapper.scale_loss(share * loss))
-                optim_wrapper._inner_count -= 1  # It counts iterations, and this was only a part.
+                optim_wrapper._inner_count -= 1  # A part must not count as an iteration.
         for name, value in values.items():
             logged[name] = logged.get(name, 0) + share * value.detach()
         for queue, collected in zip(queues, keys, strict=True):

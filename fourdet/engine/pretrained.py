@@ -1,4 +1,4 @@
-"""Starts a run from trained weights. Where MMEngine would warn of a mismatch, this stops."""
+"""Loads pre-trained weights. A mismatch is an error here, whereas MMEngine would only warn."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -20,12 +20,16 @@ from fourdet.registry import WEIGHT_INITIALIZERS
 
 from .inheritance import ONLY_FOR_TRAINING
 
-# The outlier filter leaves clean points alone, so fine-tuning may switch it on.
+# The outlier filter does not affect clean points, so fine-tuning may change these without warning.
 _FILTER = ('min_neighbors', 'outlier_radius')
 
 
 def changed_settings(stored: Any, wanted: Any, part: str, fine_tuning: bool = False) -> list[str]:
-    """How two model configs differ in a part, in ways that the weights' shapes may not show."""
+    """List the arguments of a part that differ between two model configs.
+
+    Arguments that affect only training are ignored. The others may change what the model computes
+    even if all its weights keep their shapes.
+    """
     old, new = (to_builtins(cfg or {}).get(part) for cfg in (stored, wanted))
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return []
@@ -43,7 +47,7 @@ def changed_settings(stored: Any, wanted: Any, part: str, fine_tuning: bool = Fa
 def load_pretrained(
     model: nn.Module, checkpoint: Checkpoint, path: str, classes: Sequence[str] | None
 ) -> None:
-    """Load the whole encoder, and each other part that fits as a whole. Log what was loaded."""
+    """Load the whole encoder, and every other part that fits completely. Log what was loaded."""
     weights = checkpoint.weights
     parts = {name: part for name, part in model.named_children() if part.state_dict()}
     unfit = {name: mismatches(part, weights, f'{name}.') for name, part in parts.items()}
@@ -53,7 +57,10 @@ def load_pretrained(
     loaded = {name: part for name, part in parts.items() if not unfit[name]}
     if 'head' in loaded and (other := class_difference(checkpoint.spec.classes, classes)):
         del loaded['head']
-        message = f'{path} and the dataset have different classes: {other}. The head starts anew.'
+        message = (
+            f'{path} and the dataset have different classes: {other}. The head starts from random '
+            'weights.'
+        )
         print_log(message, 'current', logging.WARNING)
     for name, part in loaded.items():
         load_weights(part, weights, path, f'{name}.')
@@ -71,7 +78,7 @@ def load_pretrained(
 
 
 def pretrained_files(model: nn.Module) -> Iterator[str]:
-    """The checkpoints that parts of the model start from, through their ``init_cfg``."""
+    """Yield the checkpoints that are named in any ``init_cfg`` within the model."""
     for module in model.modules():
         entries = vars(module).get('init_cfg') or []
         for entry in [entries] if isinstance(entries, dict) else entries:
@@ -80,7 +87,7 @@ def pretrained_files(model: nn.Module) -> Iterator[str]:
 
 
 def forget_pretrained(model: nn.Module) -> None:
-    """Take the ``Pretrained`` entries out of every ``init_cfg``."""
+    """Remove the ``Pretrained`` entries from every ``init_cfg`` within the model."""
     for module in model.modules():
         if entries := vars(module).get('init_cfg'):
             entries = [entries] if isinstance(entries, dict) else entries
@@ -89,12 +96,12 @@ def forget_pretrained(model: nn.Module) -> None:
 
 @WEIGHT_INITIALIZERS.register_module(name='Pretrained')
 class StrictPretrainedInit:
-    """Starts one part from a checkpoint, and refuses any mismatch. It is named ``Pretrained``.
+    """The ``Pretrained`` initialiser. It loads one part from a checkpoint, and refuses mismatches.
 
     Args:
         checkpoint: A file, a work directory, an http(s) URL, or the name of shipped weights.
         prefix: The part's name in that checkpoint.
-        map_location: Accepted as in MMEngine. The weights go to wherever the part is.
+        map_location: Ignored. The weights are loaded onto the part's device.
 
     Example:
         >>> init_cfg = dict(type='Pretrained', checkpoint='uni4d_msr', prefix='backbone.')
@@ -103,7 +110,6 @@ class StrictPretrainedInit:
     def __init__(
         self, checkpoint: str, prefix: str | None = None, map_location: Any = None
     ) -> None:
-        del map_location  # MMEngine's configs give it. Weights go to wherever the part is.
         self.checkpoint = checkpoint
         self.prefix = prefix.rstrip('.') + '.' if prefix else ''
 

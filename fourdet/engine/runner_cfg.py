@@ -1,4 +1,4 @@
-"""Settles what a config leaves open, and refuses what the Runner cannot do, before a run starts."""
+"""Completes a config before a run starts, and refuses settings that the Runner does not support."""
 
 import re
 from pathlib import Path
@@ -14,14 +14,14 @@ from fourdet.config.mmengine_support import FormattedOnce, with_registered_names
 from fourdet.errors import FourdetError
 
 ONE_OPTIMIZER = (
-    'A step has one loss and one optimiser, so neither optim_wrapper nor param_scheduler can be a '
-    'dict of several by name. Give parts their own settings in paramwise_cfg.custom_keys, and '
-    'list the phases of the schedule.'
+    'fourdet trains with one loss and one optimiser, so optim_wrapper and param_scheduler cannot '
+    'be dicts of several named ones. To give parts their own settings, use '
+    'paramwise_cfg.custom_keys. For a schedule with several phases, use a list.'
 )
 
 
 def runnable(cfg: Any) -> Config:
-    """A copy of a config or a dict, with registered names, a work directory and our scope."""
+    """Copy a config or a dict, and give it registered names, a work directory and a scope."""
     cfg = cfg if hasattr(cfg, 'filename') else Config(dict(cfg))
     cfg = FormattedOnce(with_registered_names(cfg), cfg.text, cfg.filename, cfg.env_variables)
     require_keys(cfg, 'model')
@@ -33,7 +33,7 @@ def runnable(cfg: Any) -> Config:
         if hooks.get('ReseedHook') is None:
             raise FourdetError(
                 f"default_scope={cfg.default_scope!r} hides fourdet's parts. Keep 'fourdet', and "
-                f"name that project's as '{cfg.default_scope}.Name'."
+                f"refer to that project's classes as '{cfg.default_scope}.Name'."
             )
     for key, needed in (
         ('optim_wrapper', {'optimizer', 'constructor'}),
@@ -45,7 +45,7 @@ def runnable(cfg: Any) -> Config:
 
 
 def is_handwritten(config: Path) -> bool:
-    """Whether a config file is a user's own, and not the copy that a run has made of one."""
+    """Whether a config file was written by a user, and is not a run's copy of its config."""
     if not config.is_file():
         return False
     text = config.read_text('utf-8', 'replace')
@@ -54,15 +54,15 @@ def is_handwritten(config: Path) -> bool:
 
 
 def runner_class(cfg: Config, default: type, base: type) -> Any:
-    """The class that ``runner_type`` names, which must derive from ``base``."""
+    """Return the class that ``runner_type`` names, which must be a subclass of ``base``."""
     name = cfg.get('runner_type') or 'Runner'
     named = RUNNERS.get(name)
     if named in (mmengine.runner.Runner, *default.__mro__):
         return default
     if not (isinstance(named, type) and issubclass(named, base)):
         raise FourdetError(
-            f'runner_type={name!r} is no subclass of fourdet.engine.Runner in '
-            'mmengine.registry.RUNNERS. Other runners, FlexibleRunner among them, would neither '
-            "share out the batch nor write fourdet's checkpoints."
+            f'runner_type={name!r} must be a subclass of fourdet.engine.Runner that is registered '
+            'in mmengine.registry.RUNNERS. Other runners, including FlexibleRunner, would not '
+            "divide the batch among processes or write fourdet's checkpoints."
         )
     return named

@@ -1,4 +1,4 @@
-"""Decides the order of training clips and all their random numbers, so that a resume is exact."""
+"""Decides the order of training clips and seeds their augmentation, so that resuming is exact."""
 
 import math
 import random
@@ -24,21 +24,22 @@ if TYPE_CHECKING:
 
 @DATA_SAMPLERS.register_module()
 class SeededSampler(Sampler):
-    """Shuffles, and seeds each clip by (seed, epoch, index).
+    """Shuffles the clips, and gives each a seed made from the run's seed, the epoch and its index.
 
-    A step thus sees the same clips, augmented alike, whatever the workers and ranks, and
-    whether or not the run was resumed. If the dataset has ``clips_together``, each run of that many
-    consecutive clips stays in one batch of one rank, and shares a seed.
+    Each step therefore sees the same clips with the same augmentation, regardless of the numbers of
+    workers and processes, and of whether the run was resumed. If the dataset sets
+    ``clips_together``, that many consecutive clips share a seed and stay in the same batch.
 
     Args:
-        dataset, seed: The Runner passes them in.
-        clips_per_step: An epoch is cut to a multiple of this, so that it ends on an optimiser
-            step and no batch is short. The Runner sets it.
-        steps_per_epoch: Give an epoch this many steps instead, over a random part of the clips
-            or over all of them several times.
-        one_group_epochs: In so many first epochs, each step's clips are all of one group. A
-            contrastive loss then cannot tell them apart by the person's build.
-        batches_per_step: The batches whose gradients a step sums. The Runner sets it.
+        dataset, seed: The Runner passes these in.
+        clips_per_step: The clips in one optimiser step, over all processes. An epoch is shortened
+            to a multiple of this, so that no batch is incomplete. The Runner sets it.
+        steps_per_epoch: Make an epoch exactly this many steps long. It then covers a random part of
+            the clips, or all of them several times.
+        one_group_epochs: For this many epochs at the start, take all clips of a step from one
+            group. A contrastive loss then cannot tell the clips apart by the person's build.
+        batches_per_step: The number of batches whose gradients are accumulated in one step. The
+            Runner sets it.
 
     Example:
         >>> train_dataloader = dict(batch_size=16, sampler=dict(steps_per_epoch=100))
@@ -65,7 +66,7 @@ class SeededSampler(Sampler):
                 f'{self.together * self.world_size}.'
             )
         self.num_clips, self.seed, self.epoch = len(dataset), seed, 0
-        self.clips_done = 0  # This rank's clips of the epoch that a resumed run has had.
+        self.clips_done = 0  # After a resume, how many of this process's clips to skip.
         if steps_per_epoch is not None and steps_per_epoch < 1:
             raise FourdetError(f'steps_per_epoch must be at least 1, got {steps_per_epoch}.')
         steps = steps_per_epoch or self.num_clips // clips_per_step
@@ -84,10 +85,9 @@ class SeededSampler(Sampler):
 
     def __iter__(self) -> Iterator[SeededIndex]:
         rng = np.random.default_rng([self.seed, self.epoch])
-        runs, runs_per_epoch = (
-            self.num_clips // self.together,
-            self.clips_per_epoch // self.together,
-        )
+        # A run is a block of `together` consecutive clips, which are shuffled as one.
+        runs = self.num_clips // self.together
+        runs_per_epoch = self.clips_per_epoch // self.together
         if self.epoch < self.one_group_epochs:
             order = self._one_group_a_step(rng)
         else:
@@ -99,7 +99,11 @@ class SeededSampler(Sampler):
             yield SeededIndex(clip, (self.seed, self.epoch, run + 1))
 
     def _one_group_a_step(self, rng: np.random.Generator) -> np.ndarray:
-        """An epoch's clips, each plus its own multiple of the dataset's length, for its seed."""
+        """Draw an epoch's clips so that each step has a single group.
+
+        A different multiple of the dataset's length is added to each index, so that a clip that is
+        drawn twice gets two seeds.
+        """
         sizes, clips = np.array(list(map(len, self._groups))), []
         steps = self.clips_per_epoch // self.clips_per_step
         for group in rng.choice(len(sizes), steps, p=sizes / sizes.sum()):
@@ -110,9 +114,9 @@ class SeededSampler(Sampler):
 
 
 def _clips_by_group(dataset: Any) -> list[list[Sequence[int]]]:
-    """For each group, the indices of each of its videos' clips."""
+    """For each group, list the clip indices of each of its videos."""
     if not video_datasets(dataset):
-        raise FourdetError('one_group_epochs needs a VideoDataset, which knows its groups.')
+        raise FourdetError('one_group_epochs needs a VideoDataset, because it uses the groups.')
     groups = defaultdict(list)
     for position, info in enumerate(dataset.videos):
         if clips := dataset.clips_of(position):
@@ -122,7 +126,7 @@ def _clips_by_group(dataset: Any) -> list[list[Sequence[int]]]:
 
 @HOOKS.register_module()
 class ReseedHook(Hook):
-    """Seeds each iteration by (seed, iteration, rank), so that a resumed run is exact.
+    """Seeds each iteration from the run's seed, its number and the rank, so resuming is exact.
 
     Example:
         >>> default_hooks = dict(reseed=None)  # The Runner adds it otherwise.

@@ -1,1 +1,1 @@
-"""What a stored model says about itself. This package needs neither torch nor MMEngine."""
+"""The description that is stored with a model. This package needs neither torch nor MMEngine."""

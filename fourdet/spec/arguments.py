@@ -24,7 +24,7 @@ def is_setting(value: Any) -> bool:
 
 
 def defaults_of(part: Any) -> dict[str, Any]:
-    """The defaults of a class or a function, with those that it reaches through ``**kwargs``."""
+    """Return the defaults of a class or a function, including those behind its ``**kwargs``."""
     return {
         argument.name: argument.default
         for _, argument in arguments_of(part)
@@ -33,7 +33,7 @@ def defaults_of(part: Any) -> dict[str, Any]:
 
 
 def arguments_of(part: Any) -> Iterator[tuple[Any, inspect.Parameter]]:
-    """Each argument that a config can set, with the class whose constructor names it."""
+    """Yield each argument that a config can set, with the class whose constructor defines it."""
     taken: set[str] = set()
     positional = 0
     for owner, function in _constructors(part):
@@ -51,7 +51,7 @@ def arguments_of(part: Any) -> Iterator[tuple[Any, inspect.Parameter]]:
 
 
 def _constructors(part: Any) -> Iterator[tuple[Any, Callable]]:
-    """The chain that ``**kwargs`` travel along: the base classes, or a class's ``forwards_to``."""
+    """Yield the constructors that ``**kwargs`` pass through: base classes or ``forwards_to``."""
     if inspect.isfunction(part):
         yield part, part
     for owner in getattr(part, '__mro__', ()):
@@ -64,14 +64,14 @@ def _constructors(part: Any) -> Iterator[tuple[Any, Callable]]:
 
 @functools.cache
 def _passed_on(function: Callable, anywhere: bool) -> tuple[int, set[str]] | None:
-    """What a constructor itself gives the next one, beside its ``**kwargs``.
+    """Find the arguments that a constructor sets itself when it passes its ``**kwargs`` on.
 
-    A plugin may call ``super().__init__(64, relu=True, **kwargs)``. A config that stated ``relu``
-    would then fail to build, and only its code shows that.
+    A plugin may call ``super().__init__(64, relu=True, **kwargs)``. Storing a default for ``relu``
+    would then make its config fail to build, and only the source code reveals that.
 
     Returns:
-        The number of positional arguments, and the names that it may set. None if it passes no
-        ``**kwargs`` on.
+        The number of positional arguments that it passes, and the keywords that it may set. None if
+        it does not pass its ``**kwargs`` on.
     """
     code = inspect.unwrap(function).__code__
     if not code.co_flags & inspect.CO_VARKEYWORDS:
@@ -80,7 +80,7 @@ def _passed_on(function: Callable, anywhere: bool) -> tuple[int, set[str]] | Non
     names = set(_strings_in(code))
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
-    except (OSError, SyntaxError):  # It was typed at a prompt.
+    except (OSError, SyntaxError):  # There is no source, as for a class typed at a prompt.
         return 0, names
     counts = [
         sum(ast.unparse(argument) not in ('self', '*args') for argument in node.args)
@@ -93,7 +93,7 @@ def _passed_on(function: Callable, anywhere: bool) -> tuple[int, set[str]] | Non
 
 
 def _strings_in(constant: Any) -> Iterator[str]:
-    """The string constants of compiled code, and of the comprehensions within it."""
+    """Yield the string constants in compiled code, including those in nested comprehensions."""
     if isinstance(constant, str):
         yield constant
     elif inspect.iscode(constant):
@@ -104,7 +104,7 @@ def _strings_in(constant: Any) -> Iterator[str]:
 
 
 def with_whole_reader(dataset_meta: Any) -> Any:
-    """A dataset's ``metainfo``, with its reader's unused settings written out too."""
+    """Return a dataset's ``metainfo`` with all reader settings written out, even the defaults."""
     if not (isinstance(dataset_meta, dict) and isinstance(dataset_meta.get('reader'), dict)):
         return dataset_meta
     defaults = {field.name: field.default for field in dataclasses.fields(ReaderSettings)}
@@ -112,13 +112,13 @@ def with_whole_reader(dataset_meta: Any) -> Any:
 
 
 def table_name(owner: Any) -> str:
-    """A class's key in a table of defaults. A plugin's key never equals one of fourdet's."""
+    """Return a class's key in a table of defaults. For a plugin, it includes the module."""
     is_shipped = owner.__module__.startswith('fourdet.')
     return owner.__name__ if is_shipped else f'{owner.__module__}.{owner.__name__}'
 
 
 def defaults_in(table: Mapping[str, Mapping[str, Any]], part: Any) -> dict[str, Any]:
-    """A part's defaults according to a table that lists them by class and argument."""
+    """Look up a part's defaults in a table that lists them by class and argument."""
     return {
         argument.name: table[table_name(owner)][argument.name]
         for owner, argument in arguments_of(part)

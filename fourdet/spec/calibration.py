@@ -1,4 +1,4 @@
-"""The stream's settings that ``fourdet calibrate`` stores with a model."""
+"""The streaming settings that ``fourdet calibrate`` stores with a model."""
 
 import dataclasses
 import math
@@ -10,7 +10,7 @@ from fourdet.errors import FourdetError
 
 @dataclass(frozen=True)
 class OutdatedCalibration:
-    """The settings of a calibration whose model has changed, so that its threshold is void."""
+    """What remains of a calibration after the model has changed. Its threshold is invalid."""
 
     min_motion: float
     pause: float
@@ -25,13 +25,13 @@ class OutdatedCalibration:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A threshold, the settings that it holds for, and the evidence for it.
+    """A score threshold, the settings that it was chosen for, and the data that supports it.
 
     Attributes:
         min_score, min_motion, pause: As for :class:`StreamingRecognizer`.
-        wanted_per_hour: The rate of false alarms that was asked for.
-        false_alarms, hours: The false alarms that this threshold gave, and the hours of idle
-            recordings in which they were counted.
+        wanted_per_hour: The rate of false alarms that the user asked for.
+        false_alarms: The number of false alarms that this threshold gave.
+        hours: The length of the idle recordings in which they were counted.
     """
 
     min_score: float
@@ -43,10 +43,10 @@ class Calibration:
 
     @classmethod
     def from_stored(cls, values: Any) -> Any:
-        """Read the entry of a checkpoint or an ONNX file. Only a calibrated model has one.
+        """Read the calibration entry of a checkpoint or an ONNX file.
 
         Returns:
-            None without an entry, and an :class:`OutdatedCalibration` for one without a threshold.
+            None if there is no entry, and an :class:`OutdatedCalibration` if it has no threshold.
         """
         if values is None:
             return None
@@ -64,5 +64,5 @@ class Calibration:
 def stored_min_score(
     calibration: Calibration | OutdatedCalibration | None, default: float
 ) -> float:
-    """A model's own threshold, or the default if it has none that still holds."""
+    """Return the calibrated threshold, or the default if there is no valid one."""
     return calibration.min_score if isinstance(calibration, Calibration) else default

@@ -1,8 +1,8 @@
-"""The defaults of the releases that wrote format 1, by the class whose constructor names them.
+"""The default arguments of the releases that wrote checkpoint format 1, by class.
 
-Those files store only the arguments that their configs stated, so their answers depend on these
-values. Never change them. For a new argument, add the value that gives the old behaviour. Arguments
-that one part offers to another are left out.
+Those files store only the arguments that their configs stated, so their results depend on these
+values. Never change them. When you add an argument, add the value here that gives the old
+behaviour. Arguments that one part passes to another, such as widths, are left out.
 """
 
 from typing import Any

@@ -83,8 +83,8 @@ class ModelSpec:
     learned_from: list[Source] | None = field(default=None, repr=False)
     format_version: int = FORMAT_VERSION
 
-    # These three are parsed on first use. Training does not need them, and a plugin's dataset may
-    # use the same keys in its metainfo for something else.
+    # The next three properties are parsed on first use. Training does not need them, and a
+    # plugin's dataset may use the same keys in its metainfo for something else.
     @cached_property
     def reader(self) -> RecordingReader:
         """How recordings are read, and the names of their channels."""
@@ -136,7 +136,7 @@ class ModelSpec:
         return list(self.learned_from or ())
 
     def for_model(self, task: str, point_features: int, radius: float | None) -> 'ModelSpec':
-        """Add what only the built model knows, and check all that inference will read."""
+        """Add the facts that only the built model knows, and check the fields for inference."""
         if not all(isinstance(step, dict) for step in self.pipeline):
             raise ValueError('its test pipeline is damaged')
         if Pipeline.describe(self.pipeline).selects_channels:
@@ -152,7 +152,7 @@ class ModelSpec:
         return dataclasses.replace(self, profile=profile)
 
     def with_scene(self, scene: SceneSettings | None) -> 'ModelSpec':
-        """A copy that finds subjects with these settings, or does not look for any."""
+        """Return a copy with these scene settings. With None, it does not look for subjects."""
         dataset_meta = {**(self.dataset_meta or {}), 'scene': _as_dict(scene)}
         return dataclasses.replace(self, dataset_meta=dataset_meta)
 
@@ -180,7 +180,7 @@ class ModelSpec:
         )
 
     def to_meta(self) -> dict[str, Any]:
-        """The spec as entries of a checkpoint's ``meta``."""
+        """Convert the spec to entries of a checkpoint's ``meta``."""
         optional = {
             'dataset_meta': self.dataset_meta,
             'profile': self.profile and dict(self.profile.ranges),
@@ -213,7 +213,7 @@ class ModelSpec:
         )._checked()
 
     def to_json(self) -> str:
-        """All that is needed to run the exported model, for an ONNX file's metadata."""
+        """Serialise what is needed to run the exported model, for an ONNX file's metadata."""
         values = {
             'version': FORMAT_VERSION,
             'task': self.task,
@@ -233,7 +233,7 @@ class ModelSpec:
 
 def import_plugins(modules: Sequence[str]) -> None:
     """Import the plugins that a stored model needs. The caller names them, never the file."""
-    if modules and os.getcwd() not in sys.path:  # The command line does not look there by itself.
+    if modules and os.getcwd() not in sys.path:  # A console script does not search there itself.
         sys.path.append(os.getcwd())
     for module in [modules] if isinstance(modules, str) else modules:
         try:

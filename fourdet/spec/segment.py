@@ -11,7 +11,7 @@ from fourdet.io.clock import typical_step
 
 RECENT_FRAMES = 8
 """The usual step between frames is measured over this many of the latest ones."""
-# A step to the next frame that is this many times the usual one has a missing frame in it.
+# A step between frames that is this many times the usual one counts as a gap.
 _GAP = 1.5
 
 
@@ -41,7 +41,7 @@ class Segment:
 
     @classmethod
     def of_recording(cls, recording: Recording, start: int, stop: int) -> 'Segment':
-        """The frames at the positions from ``start`` to before ``stop``, by their own numbers."""
+        """Make the segment of the frames at positions ``start:stop`` in a recording."""
         times, numbers = recording.video.timestamps, recording.numbers
         frames = range(int(numbers[start]), int(numbers[stop - 1]) + 1)
         return cls(times[start] - times[0], end_of_frame(times, stop - 1) - times[0], frames)
@@ -52,7 +52,7 @@ class Segment:
         return not math.isnan(self.start)
 
     def times_and_frames(self) -> dict[str, Any]:
-        """The four keys that results and manifests use. ``end_frame`` is the last frame."""
+        """Return the four keys that results and manifests use. ``end_frame`` is inclusive."""
         return {
             'start_frame': self.frames.start,
             'end_frame': self.frames.stop - 1,
@@ -62,10 +62,10 @@ class Segment:
 
 
 def end_of_frame(times: np.ndarray, position: int) -> float:
-    """When the frame at this position of the ``[T]`` times ends, on the same clock.
+    """Return the time at which the frame at this position of the ``[T]`` times ends.
 
     A frame lasts until the next one. Before a gap and at the end, it lasts for the usual step
-    between the frames that led up to it, so a stream can tell as well as a whole recording can.
+    between the preceding frames. A stream therefore gets the same result as a whole recording.
     """
     usual = typical_step(times[max(position + 1 - RECENT_FRAMES, 0) :][:RECENT_FRAMES])
     if position + 1 < len(times) and times[position + 1] - times[position] < _GAP * usual:

@@ -1,4 +1,4 @@
-"""Brings what earlier releases stored up to date. No other code knows about old files."""
+"""Upgrades the files of earlier releases. No other code needs to know about old formats."""
 
 import copy
 import json
@@ -37,7 +37,7 @@ _TASKS_BY_MODEL = {
 
 
 def upgrade(checkpoint: dict[str, Any], find_part: FindPart) -> None:
-    """Bring the dict that a checkpoint's file holds up to date, in place."""
+    """Upgrade the dict that was read from a checkpoint file, in place."""
     meta = checkpoint['meta']
     try:
         if meta['format_version'] == 1:
@@ -77,7 +77,7 @@ def _upgrade_format_1(checkpoint: dict[str, Any], find_part: FindPart) -> None:
 
 
 def _sources_by_split(meta: Mapping[str, Any]) -> Iterator[Source]:
-    """Work out what a checkpoint without fingerprints learned from, by its groups and its split."""
+    """Work out the training data of a checkpoint without fingerprints, from groups and split."""
     model, settings = meta.get('model') or {}, meta.get('settings') or {}
     heads = (model.get('heads') or {}).values()
     has_labels = 'head' in model or any((head or {}).get('use_labels') for head in heads)
@@ -102,7 +102,7 @@ def _sources_by_split(meta: Mapping[str, Any]) -> Iterator[Source]:
 
 
 def upgrade_json_spec(values: dict[str, Any]) -> dict[str, Any]:
-    """Bring the values of an ONNX file's spec up to date, and take their ``version`` out."""
+    """Upgrade the values of an ONNX file's spec, and remove their ``version`` entry."""
     if (version := values.pop('version')) > FORMAT_VERSION:
         raise ValueError(
             f'its spec has version {version}, and this release reads up to {FORMAT_VERSION}. '
@@ -116,9 +116,9 @@ def upgrade_json_spec(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def json_spec_of_early_onnx(metadata: Mapping[str, str], point_features: int) -> str:
-    """Make a spec from the separate metadata entries that the first ONNX files had instead."""
+    """Make a spec for one of the first ONNX files, which had separate metadata entries instead."""
     if metadata.get('model') not in _TASKS_BY_MODEL:
-        raise ValueError('it has no fourdet spec. Write it with `fourdet export`')
+        raise ValueError('it has no fourdet spec in its metadata. Create it with `fourdet export`')
     reader = json.loads(metadata['reader'])
     unnamed = [f'{UNNAMED}{4 + place}' for place in range(point_features)]
     values = {
@@ -133,7 +133,7 @@ def json_spec_of_early_onnx(metadata: Mapping[str, str], point_features: int) ->
 
 
 def hidden_onnx_output(metadata: Mapping[str, str]) -> bytes:
-    """The bytes that add the ``embedding`` output to an older ONNX file, if it has them.
+    """Return the bytes that add the ``embedding`` output to an older ONNX file, if it has them.
 
     Those files had one output, and kept the second in their metadata as a protobuf message in hex.
     Appending a protobuf message to another merges the two.
@@ -142,12 +142,12 @@ def hidden_onnx_output(metadata: Mapping[str, str]) -> bytes:
 
 
 def _with_defaults(node: Any, key: str, table: Mapping[str, Any], find: FindPart) -> Any:
-    """A config and the parts within it, with the table's values for what they do not state."""
+    """Fill in the omitted arguments of a config, and of the parts in it, from the table."""
     if isinstance(node, list):
         return [_with_defaults(item, key, table, find) for item in node]
     if not isinstance(node, dict):
         return node
-    if 'type' not in node:  # Such as the pretext heads by name.
+    if 'type' not in node:  # A dict of parts by name, such as the pretext heads.
         return {name: _with_defaults(item, key, table, find) for name, item in node.items()}
     part = find(key, node['type']) if isinstance(node['type'], str) else None
     defaults = copy.deepcopy(defaults_in(table, part))
@@ -163,7 +163,7 @@ def _with_defaults(node: Any, key: str, table: Mapping[str, Any], find: FindPart
 
 
 def _adapter_defaults(embedder: Any, cfg: Mapping[str, Any]) -> dict[str, Any]:
-    """The defaults that two embedders gave their adapters, in place of the adapters' own."""
+    """Return the defaults that the U-Net and scan embedders imposed on their adapters."""
     classes = {owner.__name__ for owner in getattr(embedder, '__mro__', ())}
     if 'UNetEmbedder' in classes and 'num_neighbors' in cfg:
         return {'num_neighbors': cfg['num_neighbors']}

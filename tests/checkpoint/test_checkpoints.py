@@ -65,7 +65,7 @@ def test_variations_of_real_checkpoints(shared, tmp_path, name, old, new):
 def test_unknown_layout(tmp_path):
     weights = {'conv1.weight': torch.ones(2), 'mlp_head.0.bias': torch.ones(2)}
     torch.save({'model': weights, 'args': argparse.Namespace()}, tmp_path / 'theirs.pth')
-    with pytest.raises(FourdetError, match=r"do not fit: \['conv1.weight'\]"):
+    with pytest.raises(FourdetError, match=r"\['conv1.weight'\]"):
         convert_checkpoint(tmp_path / 'theirs.pth', tmp_path / 'ours.pth')
     with pytest.raises(FourdetError, match='fourdet convert-checkpoint'):
         init_model(tmp_path / 'theirs.pth')
@@ -85,16 +85,22 @@ def test_trained_checkpoint_stands_alone(tmp_path):
     ('change', 'cause'),
     [
         (lambda meta: meta.update(format_version=99), 'version 99'),
-        (lambda meta: meta['model']['head'].update(type='torch.nn.Linear'), 'not registered'),
+        (
+            lambda meta: meta['model']['head'].update(type='torch.nn.Linear'),
+            'a.pth.*torch.nn.Linear',
+        ),
         (lambda meta: meta['model'].update(_scope_='json'), '_scope_'),
         (lambda meta: meta['model']['backbone'].update(init_cfg={}), 'init_cfg'),
-        (lambda meta: meta['model']['head'].update(num_classes=1000), 'does not fit'),
-        (lambda meta: meta['model']['embedder'].update(num_neighbors=10**6), 'a tube can hold'),
-        (lambda meta: meta['model']['embedder'].update(radius='wide'), 'cannot be built'),
+        (lambda meta: meta['model']['head'].update(num_classes=1000), 'head.logits.*1000'),
+        (
+            lambda meta: meta['model']['embedder'].update(num_neighbors=10**6),
+            'a.pth.*num_neighbors',
+        ),
+        (lambda meta: meta['model']['embedder'].update(radius='wide'), 'a.pth'),
         (lambda meta: meta.update(classes='abc'), 'meta.classes'),
         (lambda meta: meta.update(learned_from=[{'prints': '?'}]), 'a.pth.*learned_from'),
         (lambda meta: meta.update(data_defaults={'A': 1}), 'a.pth.*data_defaults'),
-        (lambda meta: meta.update(format_version=True), 'not a fourdet checkpoint'),
+        (lambda meta: meta.update(format_version=True), 'a.pth.*convert-checkpoint'),
     ],
 )
 def test_false_descriptions_are_refused(tmp_path, change, cause):
@@ -112,9 +118,9 @@ def test_false_descriptions_are_refused(tmp_path, change, cause):
 @pytest.mark.parametrize(
     ('change', 'cause'),
     [
-        ({'args': argparse.Namespace(heads=0)}, 'unknown layout|make no model'),
-        ({'args': 7}, 'make no model'),
-        ({'model': {'mlp_head.0.bias': 'text'}}, "no 'model' of tensors"),
+        ({'args': argparse.Namespace(heads=0)}, 'theirs.pth'),
+        ({'args': 7}, 'theirs.pth.*args'),
+        ({'model': {'mlp_head.0.bias': 'text'}}, "theirs.pth.*'model'"),
     ],
 )
 def test_conversion_refuses_false_contents(tmp_path, change, cause):

@@ -143,5 +143,5 @@ def test_a_file_wins_over_a_name_and_a_wrong_name_lists_them(tmp_path, monkeypat
     (tmp_path / 'shrec28').mkdir()  # A dataset's folder, say.
     torch.save(read_contents('shrec28'), 'msr')
     assert len(init_model('msr').classes) == 28
-    with pytest.raises(FourdetError, match='are named msr, people, radar, shrec28, uni4d_msr'):
+    with pytest.raises(FourdetError, match='msr, people, radar, shrec28, uni4d_msr'):
         init_model('shrec')

@@ -8,13 +8,17 @@ import numpy as np
 import pytest
 import torch
 
-from fourdet.checkpoint import read_contents
+from fourdet.checkpoint import read_checkpoint, read_contents
+from fourdet.checks.learned import LABELS
 from fourdet.checks.model_fit import radius_problem
 from fourdet.config.options import merge_options
 from fourdet.datasets import NTU60, SHREC17, VideoInfo
 from fourdet.datasets.leaks import shared_groups, shared_videos
 from fourdet.engine import Runner, load_config
 from fourdet.errors import FourdetError
+from fourdet.models import ClipModel
+from fourdet.registry import MODELS
+from fourdet.runtime.tasks import base, find_task
 from tests.helpers import FINETUNE, PRETRAIN, log_of, quick_config, train
 
 
@@ -64,6 +68,35 @@ def test_person_in_both_splits(tmp_path):
     runner.train_dataloader.dataset.videos = trained.videos
     runner.train()
     assert runner.iter == 4
+
+
+class PlainModel(ClipModel):
+    """A plugin that learns from labels without being a ``SupervisedModel``."""
+
+    task = 'guessing'
+
+    def output(self, clip):
+        return self.backbone(self.embedder(clip)).pool().mean(dim=1)
+
+    def loss(self, clip, samples):
+        labels = torch.tensor([sample.gt_label for sample in samples])
+        return {'loss': (self.output(clip) - labels).square().mean()}
+
+    def predict(self, clip, samples):
+        return samples
+
+
+def test_a_labelled_task_on_a_plain_model_is_checked_for_leaks(tmp_path, monkeypatch):
+    monkeypatch.setitem(base._TASKS, 'guessing', type(find_task('classification')))
+    monkeypatch.setitem(MODELS.module_dict, 'PlainModel', PlainModel)
+    cfg = quick_config(FINETUNE, tmp_path, train_cfg__max_epochs=1)
+    cfg.model = dict(type='PlainModel', embedder=cfg.model.embedder, backbone=cfg.model.backbone)
+    cfg.test_dataloader.dataset.split = 'all'
+    with pytest.raises(FourdetError, match='test_dataloader.*synthetic_a0_s1_e0'):
+        train(cfg)
+    cfg.test_dataloader.dataset.split = 'test'
+    (source,) = read_checkpoint(train(cfg).work_dir).spec.sources
+    assert source.use == LABELS  # So a later test leaves these videos out.
 
 
 def listing(*videos, kind=SimpleNamespace, **attributes):

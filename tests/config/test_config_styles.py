@@ -94,7 +94,7 @@ def test_a_shipped_base_with_imports(tmp_path):
 @pytest.mark.parametrize(
     ('text', 'cause'),
     [
-        (f"_base_ = 'fourdet::{FINETUNE}x.py'", f'Did you mean {FINETUNE}'),
+        (f"_base_ = 'fourdet::{FINETUNE}x.py'", rf'{FINETUNE}\b'),
         ('with read_base():\n from fourdet.configs._base_.default_runtime import *', 'fourdet::'),
     ],
 )

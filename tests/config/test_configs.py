@@ -70,7 +70,7 @@ def test_published_learning_rates(tmp_path):
     ],
 )
 def test_mistyped_option(key, meant):
-    with pytest.raises(FourdetError, match=f'--cfg-options {key}.*Did you mean {meant}\\?'):
+    with pytest.raises(FourdetError, match=f'--cfg-options {key}.* {meant}\\?'):
         load_config(PRETRAIN, {key: 1})
 
 

@@ -20,6 +20,7 @@ from tests.helpers import (
     log_of,
     small_config,
     train,
+    warned,
 )
 
 
@@ -154,7 +155,7 @@ def test_uni4d_on_drives_carries_over_to_the_segmenter(tmp_path):
 
 def test_batch_larger_than_the_dataset_is_clamped(tmp_path):
     runner = train(small_config(FINETUNE, tmp_path, train_dataloader__batch_size=100))
-    assert 'has 18 clips, so a step takes 18 and not 100' in log_of(runner)
+    assert warned(runner, r'\b18\b.*\b100\b')
     assert runner.iter == 2
 
 

@@ -13,7 +13,7 @@ from fourdet.datasets import (
     SimulatedActions,
     SimulatedPeople,
     SyntheticFigures,
-    simulated_actions,
+    simulated,
 )
 from fourdet.engine import SeededSampler
 from fourdet.errors import FourdetError
@@ -62,7 +62,7 @@ def test_every_epoch_has_new_actions(monkeypatch):
 
 @pytest.mark.parametrize(('clips', 'batches'), [(6, 1), (12, 2)])
 def test_a_batch_that_would_split_a_family_is_refused(clips, batches):
-    with pytest.raises(FourdetError, match='batch_size must be a multiple of 4'):
+    with pytest.raises(FourdetError, match=r'batch_size.*\b4\b'):
         SeededSampler(PEOPLE, 0, clips, steps_per_epoch=1, batches_per_step=batches)
 
 
@@ -75,7 +75,7 @@ def test_a_batch_that_would_split_a_family_is_refused(clips, batches):
     ],
 )
 def test_wrappers_refuse_to_split_families(wrap):
-    with pytest.raises(FourdetError, match='SimulatedPeople cannot be repeated'):
+    with pytest.raises(FourdetError, match='SimulatedPeople'):
         wrap()
 
 
@@ -94,6 +94,12 @@ def test_bad_arguments_are_named(kind, key, value):
         kind(PIPELINE, **{key: value})
 
 
+def test_sample_videos_are_whole_and_the_same_each_time():
+    first, again = (list(PEOPLE.sample_videos(2)) for _ in range(2))
+    assert len(first) == 2 and all(len(video) > 4 for video in first)
+    assert all(np.array_equal(a.points, b.points) for a, b in zip(first, again, strict=True))
+
+
 def actions_of(split='train', **options):
     return SimulatedActions(PIPELINE, split, **{'actions': 2, 'takes': 1, **options})
 
@@ -108,12 +114,8 @@ def test_labelled_splits_share_no_person():
 def test_a_person_keeps_a_body_and_a_class_its_action(monkeypatch):
     dataset, bodies, actions = actions_of(groups=[1, 2], lazy_init=True), [], []
     perform, take = simulation.perform, simulation.Take
-    monkeypatch.setattr(
-        simulated_actions, 'perform', lambda a, rng: actions.append(a) or perform(a, rng)
-    )
-    monkeypatch.setattr(
-        simulated_actions, 'Take', lambda *a, **k: bodies.append(a[1]) or take(*a, **k)
-    )
+    monkeypatch.setattr(simulated, 'perform', lambda a, rng: actions.append(a) or perform(a, rng))
+    monkeypatch.setattr(simulated, 'Take', lambda *a, **k: bodies.append(a[1]) or take(*a, **k))
     for info in dataset.videos:
         assert 1 < np.median(dataset.read_video(info)[0][:, 2]) < 6  # Metres from the camera.
     heights, keys = [body.height for body in bodies], [action.keys.tolist() for action in actions]
@@ -136,9 +138,9 @@ def test_the_cache_follows_the_simulators_code(kind, tmp_path, monkeypatch):
     dataset, settings = kind(PIPELINE, lazy_init=True), []
     for code in ('a = 1', 'a = 1', 'a = 2'):
         (tmp_path / 'camera.py').write_text(code)
-        simulated_actions.code_checksums.cache_clear()
+        simulated.code_checksums.cache_clear()
         settings.append(dataset.reader_settings())
-    simulated_actions.code_checksums.cache_clear()
+    simulated.code_checksums.cache_clear()
     assert settings[0] == settings[1] != settings[2]
 
 

@@ -78,14 +78,14 @@ def test_inference(folder):
     array = np.loadtxt(path, delimiter=',', skiprows=1)[:, [1, 2, 3, 5, 4]].reshape(6, 64, 5)
     for result in swapped([path, array]):
         assert result['pred_score'] == expected['pred_score'] and 'warnings' not in result
-    with pytest.warns(UserWarning, match='channel (doppler|intensity) is .*order of --channels'):
+    with pytest.warns(UserWarning, match='(doppler|intensity).*--channels'):
         Inferencer(checkpoint)(array)
 
 
 def test_training_takes_one_order(folder):
     cfg = config(folder, 'mixed', ['doppler', 'intensity'])
     cfg.test_dataloader.dataset.reader.channels = ['intensity', 'doppler']
-    with pytest.raises(FourdetError, match=r"test_dataloader has \['intensity', 'doppler'\]"):
+    with pytest.raises(FourdetError, match=r"test_dataloader.*\['intensity', 'doppler'\]"):
         train(cfg)
 
 

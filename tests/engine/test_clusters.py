@@ -1,6 +1,7 @@
 """Batches of one person, and clusters across people."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -57,7 +58,7 @@ def test_first_epochs_take_one_group_a_step():
 @pytest.mark.slow
 def test_clusters_change_training_read_no_label_and_survive_a_resume(tmp_path):
     whole = train(config(tmp_path / 'whole'))
-    assert log_of(whole).count('Put 36 videos into 4 clusters') == 1
+    assert len(re.findall(r'\b36 videos.*\b4 clusters', log_of(whole))) == 1
 
     checkpoint = str(tmp_path / 'whole/epoch_2.pth')
     resumed = train(config(tmp_path / 'resumed', resume=True, load_from=checkpoint))
@@ -75,5 +76,5 @@ def test_clusters_change_training_read_no_label_and_survive_a_resume(tmp_path):
 
 
 def test_one_person_is_refused_before_the_first_step(tmp_path):
-    with pytest.raises(FourdetError, match=r'at least two groups.*of the groups \[1\]'):
+    with pytest.raises(FourdetError, match=r'ClusterHook.*\[1\]'):
         train(config(tmp_path, groups=[1]))

@@ -44,6 +44,20 @@ def test_a_run_prints_a_few_lines_and_a_next_command_that_works(tmp_path, monkey
     assert 'accuracy/top1' in printed and len(printed.splitlines()) <= 12
 
 
+def test_a_test_names_the_weights_that_it_scores(tmp_path, capsys):
+    first = train(quick_config(FINETUNE, tmp_path / 'first', train_cfg__max_epochs=1))
+    start = f'{first.work_dir}/epoch_1.pth'
+    cfg = quick_config(FINETUNE, tmp_path / 'second', train_cfg__max_epochs=1, load_from=start)
+    cfg.test_dataloader.dataset.shots = 1
+    runner = train(cfg)
+    assert start in capsys.readouterr().out
+    runner.test()
+    assert start not in capsys.readouterr().out
+    runner.load_checkpoint(start)
+    runner.test()
+    assert start in capsys.readouterr().out
+
+
 def test_validation_is_shown_beside_the_untrained_model(tmp_path, capsys):
     runner = train(small_config(PRETRAIN, tmp_path, default_hooks__preflight=None))
     score = runner.message_hub.get_scalar('val/probe/knn').current()

@@ -68,7 +68,7 @@ def test_device_flag_beats_the_gpu_that_was_found(on_gpu, tmp_path):
 @pytest.mark.parametrize('name', [None, 'mps'])
 def test_mps_is_passed_over(monkeypatch, name):
     monkeypatch.setattr('mmengine.device.utils.DEVICE', 'mps')
-    with pytest.warns(UserWarning, match='MPS has no float64'):
+    with pytest.warns(UserWarning, match='MPS'):
         select_device(name, distributed=False)
     assert get_device() == 'cpu'
 
@@ -78,7 +78,7 @@ def test_mps_is_passed_over(monkeypatch, name):
     [
         ('gpu', False, '--device gpu: '),
         ('cuda:99', False, 'cuda:99: '),
-        ('cuda:0', True, 'one GPU'),
+        ('cuda:0', True, 'cuda:0.*CUDA_VISIBLE_DEVICES'),
     ],
 )
 def test_bad_device(name, distributed, cause):

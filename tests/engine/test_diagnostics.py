@@ -7,7 +7,15 @@ from fourdet.engine import load_config
 from fourdet.engine.hooks.diagnostics import findings
 from fourdet.models.diagnostics import diagnose_pretraining
 from fourdet.structures import Clip
-from tests.helpers import FINETUNE, PRETRAIN, assert_same_weights, log_of, small_config, train
+from tests.helpers import (
+    FINETUNE,
+    PRETRAIN,
+    assert_same_weights,
+    log_of,
+    small_config,
+    train,
+    warned,
+)
 
 PLUS = 'demo/p4t-tiny_varied-figures_pretrain'
 
@@ -54,16 +62,16 @@ def test_a_run_that_learns_nothing_says_so(tmp_path):
     cfg = small_config(PRETRAIN, tmp_path, optim_wrapper__optimizer__lr=0)
     cfg.param_scheduler = None
     runner = train(cfg)
-    log, curves = log_of(runner), read_curves(tmp_path)
-    assert 'The geometry loss hardly uses the video' in log
-    assert 'This run has learned nothing that the probes can measure' in log
+    curves = read_curves(tmp_path)
+    assert warned(runner, 'geometry') and warned(runner, 'probe/knn.*pretraining.md')
     # Its weights never moved, so they are the untrained ones.
     assert curves['probe/knn'].baseline == curves['probe/knn'].values[2]
 
 
 def test_findings_without_probes():
     assert findings({'context_gain_geometry': 40, 'encoder_token_cosine': 0.3}) == []
-    assert 'probably learned nothing' in findings({'encoder_token_cosine': 0.999})[-1]
+    measure, verdict = findings({'encoder_token_cosine': 0.999})
+    assert '0.999' in measure and 'pretraining.md' in verdict
 
 
 def test_diagnostics_change_no_weight(tmp_path):

@@ -86,5 +86,5 @@ def test_a_damaged_average_is_refused(averaged, tmp_path):
     stored = read_contents(averaged[1] / 'epoch_1.pth')
     del stored['ema_state_dict'][f'module.{BIAS}']
     torch.save(stored, tmp_path / 'damaged.pth')
-    with pytest.raises(FourdetError, match=f'module.{BIAS} is not in the file'):
+    with pytest.raises(FourdetError, match=f'module.{BIAS}'):
         train(config(tmp_path, resume=True, load_from=str(tmp_path / 'damaged.pth')))

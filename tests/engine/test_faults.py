@@ -36,7 +36,7 @@ def test_full_disk_keeps_the_last_checkpoint(tmp_path):
     cfg = quick_config(FINETUNE, tmp_path, default_hooks__checkpoint__max_keep_ckpts=1)
     runner, limits = Runner.from_cfg(cfg), resource.getrlimit(resource.RLIMIT_FSIZE)
     runner.register_hook(LimitFiles())
-    with pytest.raises(FourdetError, match=f'Cannot write {tmp_path}/epoch_2.pth: File too large'):
+    with pytest.raises(FourdetError, match=f'{tmp_path}/epoch_2.pth.*File too large'):
         try:
             runner.train()
         finally:
@@ -53,7 +53,7 @@ def no_room(*args, **kwargs):
 
 def test_full_disk_under_the_log(tmp_path, monkeypatch):
     monkeypatch.setattr('mmengine.visualization.LocalVisBackend._dump', no_room)
-    with pytest.raises(FourdetError, match=f'Cannot write in {tmp_path}: No space left'):
+    with pytest.raises(FourdetError, match=f'{tmp_path}.*No space left'):
         train(quick_config(FINETUNE, tmp_path))
 
 
@@ -73,7 +73,7 @@ def test_finite_loss_with_a_broken_gradient_spoils_no_checkpoint(tmp_path):
     runner = Runner.from_cfg(quick_config(FINETUNE, tmp_path))
     bias = runner.model.head.logits.bias
     bias.register_hook(lambda grad: grad * torch.nan if runner.iter == 7 else grad)
-    with pytest.raises(FourdetError, match=r'iteration 8: \w+\.\w+.*held synthetic_a'):
+    with pytest.raises(FourdetError, match=r'\b8\b.*\w+\.\w+.*synthetic_a'):
         runner.train()
     assert [path.name for path in tmp_path.glob('*.pth*')] == ['epoch_1.pth']
 

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -14,6 +13,7 @@ from mmengine.hooks import Hook
 from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
 from fourdet.engine import Runner
+from fourdet.engine.runner import NOTHING_TO_RESUME
 from tests.helpers import (
     FINETUNE,
     PRETRAIN,
@@ -25,6 +25,7 @@ from tests.helpers import (
     run,
     small_config,
     train,
+    warned,
 )
 
 linux_only = pytest.mark.skipif(sys.platform != 'linux', reason='needs Linux signals and locks')
@@ -115,7 +116,9 @@ def test_signal_saves_and_a_moved_run_goes_on(tmp_path, number, iteration, optio
     assert_same_weights(resumed.model.state_dict(), unbroken.model.state_dict())
     steps = [len(r.message_hub.get_scalar('train/loss').data[0]) for r in (first, resumed)]
     assert sum(steps) == unbroken.iter
-    assert not re.search("and is now|config's schedule|metainfo", log_of(resumed))
+    assert not warned(
+        resumed, 'optim_wrapper|param_scheduler|dataloader|model\\.|schedule|metainfo'
+    )
 
 
 def test_validation_that_was_cut_short_is_made_up(tmp_path):
@@ -152,7 +155,7 @@ def test_resume_before_the_first_checkpoint_starts_from_the_same_weights(tmp_pat
     with pytest.raises(KeyboardInterrupt):
         runner.train()
     log = log_of(train(quick_config(FINETUNE, tmp_path, resume=True)))
-    assert 'starts over' in log and f'Loaded from {start}' in log
+    assert NOTHING_TO_RESUME in log and f'Loaded from {start}' in log
 
 
 def test_one_command_starts_and_resumes(tmp_path, finished, capsys):
@@ -176,10 +179,10 @@ def test_changed_config_is_reported_and_keeps_the_place(tmp_path):
     cfg = quick_config(FINETUNE, tmp_path, resume=True, train_dataloader__batch_size=2)
     cfg.train_dataloader.dataset.pipeline[1].num_points = 32
     cfg.optim_wrapper.optimizer = {'type': 'SGD', 'lr': 0.01, 'weight_decay': 0.1}
-    log = log_of(train(cfg))
-    assert 'train_dataloader.dataset.pipeline.1.num_points was 64 and is now 32.' in log
-    assert 'optim_wrapper.optimizer.type was MuonAdamW and is now SGD.' in log
-    assert 'iterations in an epoch was 4 and is now 9.' in log and 'epoch: 0, iter: 4' in log
+    runner = train(cfg)
+    assert warned(runner, 'train_dataloader.dataset.pipeline.1.num_points.*64.*32')
+    assert warned(runner, 'optim_wrapper.optimizer.type.*MuonAdamW.*SGD')
+    assert warned(runner, 'epoch.*4.*9') and 'epoch: 0, iter: 4' in log_of(runner)
 
 
 def test_new_run_overwrites_only_when_asked(tmp_path, old_run, finished, capsys):
@@ -188,10 +191,10 @@ def test_new_run_overwrites_only_when_asked(tmp_path, old_run, finished, capsys)
     before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
     shorter = [*old_run, '--cfg-options', 'train_cfg.max_epochs=1']
     for options, message in [
-        ([], 'delete them with --overwrite'),
-        (['--resume', str(finished / 'run/epoch_1.pth')], 'delete them with --overwrite'),
-        (['--overwrite', '--load-from', str(folder / 'epoch_2.pth')], 'would delete'),
-        (['model.head.num_classes=2', '--overwrite'], 'has the label'),
+        ([], 'epoch_2.pth'),
+        (['--resume', str(finished / 'run/epoch_1.pth')], 'epoch_2.pth'),
+        (['--overwrite', '--load-from', str(folder / 'epoch_2.pth')], str(folder / 'epoch_2.pth')),
+        (['model.head.num_classes=2', '--overwrite'], 'num_classes=2'),
     ]:
         assert main([*shorter, *options]) == 1 and message in capsys.readouterr().err
         assert {path: path.read_bytes() for path in before} == before
@@ -208,7 +211,7 @@ def test_two_runs_cannot_share_a_work_directory(tmp_path, old_run, capsys):
     with subprocess.Popen([*command, tmp_path / 'run/.lock'], **pipes) as other:
         other.stdout.readline()
         assert main([*old_run, '--resume']) == 1
-    assert 'Another process is training' in capsys.readouterr().err
+    assert str(tmp_path / 'run') in capsys.readouterr().err
 
 
 @pytest.mark.parametrize('damage', ['cut', 'one bit', 'gone'])

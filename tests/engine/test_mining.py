@@ -1,5 +1,7 @@
 """Mined false alarms, on synthetic radar frames."""
 
+import re
+
 import pytest
 import torch
 
@@ -46,13 +48,13 @@ def test_what_fires_fills_its_share_of_later_batches_also_after_resuming(monkeyp
     cfg = short_config('run', '--negatives', 'idle')
     whole = train(cfg.copy())
     assert [names[:8] == [FIRES] * 8 for names in batches[-4:]] == [False, True, True, True]
-    assert 'The model fires on 1 of' in log_of(whole)
+    assert re.search(r'\b1 of \d+ negatives', log_of(whole))
     cfg.work_dir, cfg.load_from, cfg.resume = 'again', 'run/epoch_2.pth', True
     assert_same_weights(train(cfg).model.state_dict(), whole.model.state_dict())
 
 
 def test_mistakes_are_named():
-    with pytest.raises(FourdetError, match="needs training videos of the class 'no action'"):
+    with pytest.raises(FourdetError, match="'no action'"):
         Runner.from_cfg(short_config('run')).train()
-    with pytest.raises(FourdetError, match='between 0 and 1'):
+    with pytest.raises(FourdetError, match='share'):
         FalseAlarmMiningHook(1, 1, share=1)

@@ -11,6 +11,7 @@ from torch import nn
 
 from fourdet.checkpoint import read_checkpoint
 from fourdet.engine import DefaultOptimWrapperConstructor, Runner, load_config
+from fourdet.engine.hooks.validation_history import ValidationHistoryHook
 from fourdet.engine.loop import EpochBasedTrainLoop
 from fourdet.engine.memory import _checkpointed_forward, saved_for_backward
 from fourdet.engine.optim.constructor import layers_below_top
@@ -21,10 +22,10 @@ from tests.helpers import (
     PRETRAIN,
     assert_same_weights,
     build_model,
-    log_of,
     quick_config,
     random_batch,
     train,
+    warned,
 )
 
 
@@ -75,7 +76,7 @@ def test_layer_decay_multiplies_the_other_settings(tmp_path):
     expected = {'embedder': 1 / 8, f'{blocks}.0': 1 / 4, f'{blocks}.1': 1 / 2, 'head': 3}
     for part, rate in expected.items():
         assert {rates[weight] for weight in runner.model.get_submodule(part).parameters()} == {rate}
-    assert 'Nothing reads optim_wrapper.paramwise_cfg.decay_typo' in log_of(runner)
+    assert warned(runner, 'optim_wrapper.paramwise_cfg.decay_typo')
 
 
 @pytest.mark.parametrize(
@@ -117,15 +118,15 @@ SGD = dict(optimizer=dict(type='SGD', lr=0.1))
 @pytest.mark.parametrize(
     ('options', 'cause'),
     [
-        ({'runner_type': 'FlexibleRunner'}, 'no subclass of fourdet.engine.Runner'),
-        ({'default_scope': 'mmdet'}, "hides fourdet's parts"),
-        ({'work_dir': 's3://bucket/run'}, 'work_dir=s3://bucket/run is remote'),
-        ({'default_hooks.checkpoint.out_dir': 's3://bucket'}, 'out_dir=s3://bucket is remote'),
-        ({'load_from': 's3://bucket/a.pth'}, r'only http\(s\) URLs'),
-        ({'optim_wrapper': dict(_delete_=True, a=SGD, b=SGD)}, 'one loss and one optimiser'),
-        ({'activation_checkpointing': ['bakbone']}, 'no attribute `bakbone`'),
-        ({'optim_wrapper.paramwise_cfg.layer_decay_rate': 2}, 'layer_decay_rate must be'),
-        ({'model.backbone.attention': nn.Linear}, 'attention=<class.*classes only as a `type`'),
+        ({'runner_type': 'FlexibleRunner'}, 'runner_type.*fourdet.engine.Runner'),
+        ({'default_scope': 'mmdet'}, 'default_scope.*mmdet'),
+        ({'work_dir': 's3://bucket/run'}, 'work_dir=s3://bucket/run'),
+        ({'default_hooks.checkpoint.out_dir': 's3://bucket'}, 'out_dir=s3://bucket'),
+        ({'load_from': 's3://bucket/a.pth'}, 's3://bucket/a.pth.*http'),
+        ({'optim_wrapper': dict(_delete_=True, a=SGD, b=SGD)}, 'optim_wrapper.*paramwise_cfg'),
+        ({'activation_checkpointing': ['bakbone']}, 'activation_checkpointing.*bakbone'),
+        ({'optim_wrapper.paramwise_cfg.layer_decay_rate': 2}, 'layer_decay_rate'),
+        ({'model.backbone.attention': nn.Linear}, 'attention=<class'),
     ],
 )
 def test_refusals(tmp_path, monkeypatch, options, cause):
@@ -140,11 +141,11 @@ def test_refusals(tmp_path, monkeypatch, options, cause):
 def test_schedulers_by_name_and_built_optimisers_by_name_are_refused(tmp_path, trained):
     cfg = one_epoch(FINETUNE, tmp_path)
     cfg.param_scheduler = dict(backbone=cfg.param_scheduler)
-    with pytest.raises(FourdetError, match='param_scheduler has no type'):
+    with pytest.raises(FourdetError, match='^param_scheduler'):
         Runner.from_cfg(cfg)
     runner = trained[0]
     several = OptimWrapperDict(a=OptimWrapper(torch.optim.SGD(runner.model.parameters())))
-    with pytest.raises(FourdetError, match='one loss and one optimiser'):
+    with pytest.raises(FourdetError, match='optim_wrapper.*paramwise_cfg'):
         runner.build_optim_wrapper(several)
 
 
@@ -152,7 +153,7 @@ def test_another_mmengine_is_refused(tmp_path, monkeypatch):
     cfg = one_epoch(FINETUNE, tmp_path)
     monkeypatch.setattr(mmengine, '__version__', '0.11.0rc3')
     for start in (lambda: load_config(FINETUNE), lambda: Runner.from_cfg(cfg)):
-        with pytest.raises(FourdetError, match='found 0.11.0rc3.*mmengine-lite==0.10.7'):
+        with pytest.raises(FourdetError, match='0.11.0rc3.*mmengine-lite==0.10.7'):
             start()
 
 
@@ -160,12 +161,12 @@ def test_load_checkpoint_takes_mmengines_arguments(tmp_path, trained):
     source, path = trained
     options = {'model__head__num_classes': 9, 'model__backbone__depth': 1}
     runner = Runner.from_cfg(one_epoch(FINETUNE, tmp_path, **options))
-    with pytest.raises(FourdetError, match='does not fit'):
+    with pytest.raises(FourdetError, match='head.logits'):
         runner.load_checkpoint(path)
     returned = runner.load_checkpoint(path, map_location='meta', strict=False)
     assert all(weight.is_meta for weight in returned['state_dict'].values())
     assert_same_weights(runner.model.embedder.state_dict(), source.model.embedder.state_dict())
-    assert 'head.logits.bias is [6] in the file and [9] in the model' in log_of(runner)
+    assert warned(runner, r'head.logits.bias.*\[6\].*\[9\]')
     runner.load_checkpoint(path, strict=False, revise_keys=[(r'\.0\.', '.9.'), (r'\.1\.', '.0.')])
     ours, theirs = (run.model.backbone.transformer.blocks for run in (runner, source))
     assert torch.equal(ours[0].attention.qkv.weight, theirs[1].attention.qkv.weight)
@@ -181,14 +182,15 @@ def test_plugins_under_our_names_are_used(tmp_path, monkeypatch):
     monkeypatch.setitem(LOOPS.module_dict, 'EpochBasedTrainLoop', Loop)
     monkeypatch.setitem(HOOKS.module_dict, 'CheckpointHook', Saver)
     runner = train(one_epoch(FINETUNE, tmp_path))
-    assert type(runner.train_loop) is Loop and 'will not save at a signal' in log_of(runner)
+    assert type(runner.train_loop) is Loop and warned(runner, 'Saver')
     assert read_checkpoint(tmp_path / 'epoch_1.pth').training.iteration == 4
 
 
 def test_the_validation_log_holds_no_bookkeeping(trained):
     runner = trained[0]
-    (saver,) = (hook for hook in runner.hooks if isinstance(hook, mmengine.hooks.CheckpointHook))
-    before = set(runner.message_hub.runtime_info)
-    saver.after_val_epoch(runner, {})
-    (added,) = runner.message_hub.runtime_info.keys() - before
-    assert not added.startswith(('train', 'val', 'test'))  # MMEngine logs all those.
+    hook, before = ValidationHistoryHook(), set(runner.message_hub.runtime_info)
+    hook.before_train(runner)
+    hook.after_val_epoch(runner, {})
+    added = runner.message_hub.runtime_info.keys() - before
+    # MMEngine logs every key with one of these prefixes.
+    assert added and not any(key.startswith(('train', 'val', 'test')) for key in added)

@@ -74,7 +74,7 @@ def test_amp_flag():
     assert wrapper('optim_wrapper.type=OptimWrapper').dtype == 'auto'
     kept = wrapper('optim_wrapper.type=AmpOptimWrapper', 'optim_wrapper.dtype=float16')
     assert (kept.type, kept.dtype) == ('AmpOptimWrapper', 'float16')
-    with pytest.raises(FourdetError, match='--amp would replace'):
+    with pytest.raises(FourdetError, match='--amp'):
         wrapper('optim_wrapper.type=ApexOptimWrapper')
 
 

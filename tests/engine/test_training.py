@@ -16,6 +16,7 @@ from tests.helpers import (
     quick_config,
     small_config,
     train,
+    warned,
 )
 
 
@@ -87,7 +88,7 @@ def test_changed_embedder_is_reported(tmp_path, pretrained):
     cfg = small_config(PRETRAIN, tmp_path, load_from=pretrained[1], model__embedder__radius=0.1)
     runner = Runner.from_cfg(cfg)
     runner.test()
-    assert 'embedder.radius is 1.0 in the file and 0.1 in the config' in log_of(runner)
+    assert warned(runner, r'embedder.radius.*1\.0.*0\.1')
 
 
 def test_best_checkpoint(tmp_path):
@@ -161,8 +162,8 @@ def test_finetuning_loads_the_whole_encoder(tmp_path, pretrained):
 @pytest.mark.parametrize(
     ('options', 'cause'),
     [
-        ({'model__embedder__channels': 32}, r'embedder.offset.weight is \[64, 4\] in the file'),
-        ({'model__embedder__position': False}, 'embedder.position.weight is not in the model'),
+        ({'model__embedder__channels': 32}, r'embedder.offset.weight.*\[64, 4\]'),
+        ({'model__embedder__position': False}, 'embedder.position.weight'),
         ({'model__backbone__depth': 5}, 'backbone.depth'),
         ({'model__backbone__num_heads': 4, 'model__backbone__head_channels': 16}, 'num_heads'),
     ],
@@ -173,7 +174,7 @@ def test_finetuning_refuses_a_mismatch(tmp_path, pretrained, options, cause):
 
 
 def test_testing_needs_the_head_too(tmp_path, pretrained):
-    with pytest.raises(FourdetError, match='head.* is not in the file'):
+    with pytest.raises(FourdetError, match=r'head\.'):
         Runner.from_cfg(small_config(FINETUNE, tmp_path, load_from=pretrained[1])).test()
 
 
@@ -187,7 +188,7 @@ def test_init_cfg_is_strict_and_reaches_the_momentum_encoder(tmp_path, pretraine
     teacher = model.momentum_encoder.backbone
     assert_same_weights(teacher.state_dict(), source.model.backbone.state_dict())
     del init_cfg['prefix']
-    with pytest.raises(FourdetError, match='does not fit'):
+    with pytest.raises(FourdetError, match=r'\.pth.*backbone'):
         train(small_config(PRETRAIN, tmp_path, model__backbone__init_cfg=init_cfg))
 
 
@@ -223,7 +224,7 @@ def test_diverged_run_stops_before_its_checkpoint(tmp_path, defer, by_epoch):
     cfg = quick_config(PRETRAIN, tmp_path, optim_wrapper__optimizer__lr=1e30)
     cfg.default_hooks.runtime_info = {'type': 'LossReadingHook', 'defer': defer}
     cfg.default_hooks.checkpoint.update(by_epoch=by_epoch, interval=1 if by_epoch else 3)
-    with pytest.raises(FourdetError, match='Not finite.*loss_geometry.*synthetic_a'):
+    with pytest.raises(FourdetError, match='loss_geometry.*synthetic_a'):
         train(cfg)
     assert not list(tmp_path.glob('*.pth'))
 

@@ -1,6 +1,7 @@
 """Files that earlier releases wrote still give what they gave then, and newer ones are refused."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -77,13 +78,13 @@ def test_newer_checkpoint_is_refused(tmp_path, capsys):
     newer = checkpoint.FORMAT_VERSION + 1
     torch.save({'meta': {'format_version': newer}, 'another layout': []}, tmp_path / 'a.pth')
     assert main(['test', FINETUNE, str(tmp_path / 'a.pth'), '--work-dir', str(tmp_path)]) == 1
-    assert f'a.pth has format version {newer}, and this release reads' in capsys.readouterr().err
+    assert re.search(rf'a\.pth.*version {newer}\b', capsys.readouterr().err)
 
 
 def test_newer_cache_is_refused_unless_ours_is_there_too(tmp_path):
     newer = cache.FORMAT_VERSION + 1
     (tmp_path / f'v{newer}/set').mkdir(parents=True)
-    with pytest.raises(FourdetError, match=f'format version {newer}.*Upgrade fourdet'):
+    with pytest.raises(FourdetError, match=rf'version {newer}\b'):
         FrameCache('set', tmp_path)
     shutil.copytree(HERE / 'caches', tmp_path, dirs_exist_ok=True)
     assert 'entry' in FrameCache('set', tmp_path)

@@ -1,4 +1,4 @@
-"""Hooks. The Runner adds those that every run needs; configs add those of pre-training."""
+"""Hooks. The Runner adds those that every run needs, and a config adds the optional ones."""
 
 from ..sampler import ReseedHook
 from .checkpoint_format import CheckpointFormatHook

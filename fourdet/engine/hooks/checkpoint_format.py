@@ -1,19 +1,15 @@
-"""Makes what MMEngine saves a fourdet checkpoint."""
+"""Converts the dict that MMEngine saves into a fourdet checkpoint."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from mmengine.hooks import Hook
 
 from fourdet.checkpoint import Checkpoint, TrainingState, describe_model, to_builtins
 from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile
 from fourdet.config.datasets import first_dataset, type_name
-from fourdet.datasets import SimulatedPeople
 from fourdet.datasets.wrappers import groups_of, video_datasets
 from fourdet.registry import HOOKS
-from fourdet.simulation import Take, invent_action
 from fourdet.spec.arguments import with_whole_reader
 from fourdet.spec.model import ModelSpec
 from fourdet.transforms import Pipeline
@@ -23,14 +19,13 @@ from ..resume.resuming import settings_of
 from ..resume.training_state import hub_state, scheduler_states
 from .leak_check import LeakCheckHook
 
-_SIMULATED_VIDEOS = 256
-
 
 @HOOKS.register_module()
 class CheckpointFormatHook(Hook):
-    """Adds the model's description and data profile, and takes out all that is not plain data.
+    """Adds the model's description and a profile of its training data to each checkpoint.
 
-    Only the history of logged values is lost, and the log files keep that.
+    It also converts everything to plain data. That drops only the history of logged values, which
+    the log files keep.
 
     Example:
         >>> default_hooks = dict(checkpoint_format=dict(priority='LOWEST'))
@@ -41,7 +36,8 @@ class CheckpointFormatHook(Hook):
     _profile: dict[str, Any] | None = None
 
     def before_train(self, runner: Any) -> None:
-        # This reads the parts' source files, which may be edited while a long run goes on.
+        # Describing a model reads its parts' source files once and caches the result. Do it now,
+        # because the files may be edited during a long run.
         describe_model(runner.cfg.get('model'), None, None, runner.bare_model)
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
@@ -52,7 +48,7 @@ class CheckpointFormatHook(Hook):
         checkpoint.update(saved.to_dict())
 
     def _spec(self, runner: Any, given: ModelSpec) -> ModelSpec:
-        """Complete the spec, of which MMEngine gives only the dataset's ``metainfo``."""
+        """Complete the spec. MMEngine provides only the dataset's ``metainfo``."""
         tested = first_dataset(runner.cfg.get('test_dataloader'))
         dataset_meta = to_builtins(given.dataset_meta)
         _choose_reader(dataset_meta or {}, tested)
@@ -73,7 +69,7 @@ class CheckpointFormatHook(Hook):
 
 
 def _training_state(runner: Any, given: TrainingState) -> TrainingState:
-    """MMEngine's training state in plain values, with what fourdet compares on resuming."""
+    """Convert MMEngine's training state to plain values, and add what a resume compares."""
     return replace(
         given,
         seed=to_builtins(given.seed),
@@ -87,25 +83,19 @@ def _training_state(runner: Any, given: TrainingState) -> TrainingState:
 
 
 def profile_of(dataset: Any, tested: dict[str, Any]) -> dict[str, Any]:
-    """The profile of some training videos. Of a mixture, those that the test pipeline is for."""
-    any_place = Pipeline.describe(tested.get('pipeline')).normalizes_subject
-    if isinstance(dataset, SimulatedPeople):
-        return dict(_simulated_profile(dataset.pixel, any_place).ranges)
+    """Profile the training data. In a mixture, use the kind of dataset that is also tested.
+
+    Args:
+        dataset: The training dataset. Without a ``sample_videos`` method, its profile is empty.
+        tested: The config of the test dataset.
+    """
     parts = video_datasets(dataset)
-    if not parts:
+    if parts:
+        dataset = next((part for part in parts if part.name == type_name(tested)), parts[0])
+    if not hasattr(dataset, 'sample_videos'):
         return {}
-    part = next((part for part in parts if part.name == type_name(tested)), parts[0])
-    positions = np.random.default_rng(0).permutation(len(part.videos))[:PROFILED_VIDEOS]
-    return dict(DataProfile.of_videos(map(part.load_video, positions.tolist()), any_place).ranges)
-
-
-@lru_cache
-def _simulated_profile(pixel: float, any_place: bool) -> DataProfile:
-    """The simulator keeps no videos, so some are filmed for the purpose."""
-    rng = np.random.default_rng(0)
-    takes = (Take.draw(invent_action(rng), rng, pixel) for _ in range(_SIMULATED_VIDEOS))
-    videos = (take.record().video for take in takes)
-    return DataProfile.of_videos((video for video in videos if len(video.points)), any_place)
+    any_place = Pipeline.describe(tested.get('pipeline')).normalizes_subject
+    return dict(DataProfile.of_videos(dataset.sample_videos(PROFILED_VIDEOS), any_place).ranges)
 
 
 def _groups(dataset: Any) -> list[int | str]:
@@ -113,7 +103,7 @@ def _groups(dataset: Any) -> list[int | str]:
 
 
 def _choose_reader(metainfo: dict[str, Any], tested: dict[str, Any]) -> None:
-    """Keep the reader that gives the test pipeline what the test dataset gives it."""
+    """Set the reader in ``metainfo``, so that inference reads files as the test dataset does."""
     alike = [s for s in metainfo.get('sources', ()) if s['dataset'] == type_name(tested)]
     if alike:
         metainfo['reader'] = to_builtins(tested.get('reader')) or alike[0].get('reader')

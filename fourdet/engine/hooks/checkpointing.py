@@ -1,4 +1,4 @@
-"""Decides when checkpoints are written and deleted, and keeps those of two runs apart."""
+"""Decides when checkpoints are saved and deleted, and keeps runs from overwriting each other."""
 
 import time
 from pathlib import Path
@@ -13,7 +13,6 @@ from fourdet.checkpoint import require_file
 from fourdet.errors import FourdetError
 from fourdet.registry import HOOKS
 
-from ..loop import VALIDATED_ITER
 from ..pretrained import pretrained_files
 from ..resume.run_folder import Origin, with_iteration
 
@@ -25,14 +24,16 @@ _KEPT = 'kept_checkpoints'
 
 @HOOKS.register_module()
 class CheckpointHook(mmengine.hooks.CheckpointHook):
-    """MMEngine's hook, which here deletes a checkpoint only once its successor is written.
+    """MMEngine's checkpoint hook, made safe against interruptions.
 
-    It saves only between optimiser steps, since a checkpoint holds no gradients.
+    An old checkpoint is deleted only after the new one has been written. Checkpoints are saved only
+    between optimiser steps, because they do not store gradients.
 
     Args:
-        interval: Save after so many epochs, or iterations. By default that is every epoch on a CPU.
-            A GPU's epochs may take seconds, so there only ``minutes`` counts.
-        minutes: Also save whenever so much time has passed since the last checkpoint.
+        interval: The number of epochs, or iterations, between checkpoints. On a CPU, the default is
+            every epoch. On a GPU, where an epoch may take seconds, the default is to use only
+            ``minutes``.
+        minutes: Also save whenever this many minutes have passed since the last checkpoint.
         kwargs: As in MMEngine. ``out_dir`` must be local.
 
     Example:
@@ -52,7 +53,8 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
     def before_train(self, runner: 'Runner') -> None:
         super().before_train(runner)
         self._is_due, self._saved_at, self._saved_iter = False, time.monotonic(), runner.iter
-        listed = runner.message_hub.get_info(_KEPT)  # From a checkpoint, so not to be trusted.
+        # This list comes from a checkpoint and names files to delete, so check it first.
+        listed = runner.message_hub.get_info(_KEPT)
         listed = [name for name in listed if type(name) is str] if type(listed) is list else []
         self._extra: str | None = None
         self._kept = [path.name for path in runner.run_folder.resumable() if path.name in listed]
@@ -83,7 +85,8 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
         super().after_train(runner)
 
     def _save_by_time(self, runner: 'Runner', epoch: int, iteration: int) -> None:
-        # Beside an interval's checkpoints, it takes none of their places, and goes with the next.
+        # If there is also an interval, a timed checkpoint does not count towards max_keep_ckpts,
+        # and is deleted when the next checkpoint is saved.
         self.save_now(runner, epoch, iteration, is_extra=self.interval > 0)
 
     def _is_late(self) -> bool:
@@ -91,13 +94,11 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
         return self.minutes is not None and time.monotonic() - self._saved_at > 60 * self.minutes
 
     def after_val_epoch(self, runner: 'Runner', metrics: dict) -> None:
-        if not hasattr(self, '_kept'):  # Validation outside training saves nothing.
-            return
-        runner.message_hub.update_info(VALIDATED_ITER, runner.iter)
-        super().after_val_epoch(runner, metrics)
+        if hasattr(self, '_kept'):  # A validation outside training saves nothing.
+            super().after_val_epoch(runner, metrics)
 
     def save_now(self, runner: 'Runner', epoch: int, iteration: int, is_extra: bool = False) -> str:
-        """Save all that resuming needs, after so many whole epochs and iterations."""
+        """Save a resumable checkpoint at this epoch and iteration, and return its path."""
         name = self.filename_tmpl.format(epoch if self.by_epoch else iteration)
         if self.by_epoch and iteration != epoch * len(runner.train_dataloader):
             name = with_iteration(name, iteration)
@@ -113,7 +114,8 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
         self, runner: 'Runner', name: str, meta: dict, whole: bool = False, is_extra: bool = False
     ) -> None:
         self._kept = [*(other for other in self._kept if other != name), name]
-        # Listed before the oldest go, so that a run that is killed in between still removes them.
+        # The saved list still names the files that are about to be deleted. If the run is killed
+        # before it deletes them, the resumed run will.
         runner.message_hub.update_info(_KEPT, self._kept)
         runner.save_checkpoint(
             self.out_dir,
@@ -152,7 +154,7 @@ class CheckpointHook(mmengine.hooks.CheckpointHook):
 
 
 class _RemovingLater:
-    """A file backend that only notes what it is told to remove."""
+    """A file backend that lists the files that it is asked to remove, without removing them."""
 
     def __init__(self, backend: Any) -> None:
         self._backend = backend
@@ -164,23 +166,26 @@ class _RemovingLater:
 
 
 class FolderClaimHook(Hook):
-    """Makes the work directory a run's own. The Runner adds it where checkpoints are saved."""
+    """Keeps a run from overwriting another's checkpoints. The Runner adds this hook itself."""
 
     priority = 'HIGHEST'
     _waiting: Origin | None = None
 
     def claim(self, runner: 'Runner', origin: Origin, resumes_here: bool, overwrite: bool) -> None:
-        """Refuse a folder with another run's checkpoints, unless those are to be overwritten.
+        """Take over the work directory, or raise an error if it has another run's checkpoints.
 
         Args:
-            resumes_here: What the folder holds is this run's.
+            origin: The checkpoint that this run starts from.
+            resumes_here: The checkpoints in the folder belong to this run.
+            overwrite: Delete another run's checkpoints instead of raising an error.
         """
         folder = runner.run_folder
         old = [] if resumes_here else folder.checkpoints()
         if old and not overwrite:
             raise FourdetError(
-                f'{folder.folder} holds the checkpoints of an earlier run, such as {old[-1].name}. '
-                'Go on with --resume, give another --work-dir, or delete them with --overwrite.'
+                f'{folder.folder} contains checkpoints of an earlier run, such as {old[-1].name}. '
+                'Continue that run with --resume, give another --work-dir, or delete them with '
+                '--overwrite.'
             )
         for start in filter(None, [origin.checkpoint, *pretrained_files(runner.bare_model)]):
             if old and require_file(start).resolve() in map(Path.resolve, old):
@@ -188,7 +193,7 @@ class FolderClaimHook(Hook):
                     f'--overwrite would delete {start}, which the run starts from. '
                     'Give another --work-dir.'
                 )
-        if old:  # They go only once the set-up has passed its checks.
+        if old:  # Delete them only after the new run has passed its checks.
             self._waiting = origin
         else:
             self._take(runner, origin, clear=not resumes_here)

@@ -1,4 +1,4 @@
-"""Groups videos that probably show the same action, as positives for view agreement."""
+"""Clusters videos that probably show the same action, to use as positive pairs in pre-training."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -17,24 +17,25 @@ from fourdet.structures import IGNORE_LABEL, Clip
 if TYPE_CHECKING:
     from ..runner import Runner
 
-_STATE = 'video_clusters'  # In the message hub, which a checkpoint keeps.
-_MOST_VIDEOS = 4000  # Matching takes their square in memory.
+_STATE = 'video_clusters'  # A key in the message hub, which is saved in checkpoints.
+_MOST_VIDEOS = 4000  # The memory for matching grows with the square of the number of videos.
 _OWN_NEIGHBORS = 2
 _TEMPERATURE, _SINKHORN_STEPS = 0.05, 30
 
 
 @HOOKS.register_module()
 class ClusterHook(Hook):
-    """Clusters the training videos, so that ``AgreementHead`` makes each cluster's videos agree.
+    """Clusters the training videos, so that ``AgreementHead`` gives each cluster similar features.
 
-    Views of one video never show how people differ, and clusters that span people do. No label is
-    read. The videos need groups, and go through the pipeline of ``test_dataloader``. Of over
-    4,000 videos, each clustering takes a random 4,000.
+    Augmented views of one video cannot teach a model how people differ, but clusters that contain
+    several people can. No labels are used. Every video needs a group. Features are computed with
+    the pipeline of ``test_dataloader``. If there are more than 4,000 videos, each clustering uses
+    a random 4,000 of them.
 
     Args:
-        clusters: About how many kinds of action there are.
-        begin: The epochs of training before the first clustering.
-        interval: The epochs between clusterings.
+        clusters: Roughly how many kinds of action there are.
+        begin: The number of epochs before the first clustering.
+        interval: The number of epochs between clusterings.
 
     Example:
         >>> custom_hooks = [dict(type='ClusterHook', clusters=24, begin=10, interval=2)]
@@ -60,9 +61,10 @@ class ClusterHook(Hook):
         groups = {info.group for info in dataset.videos}
         if None in groups or len(groups) < 2 or len(dataset.videos) <= self.clusters:
             raise FourdetError(
-                f'ClusterHook needs over clusters={self.clusters} videos, each with a group, and '
-                f'at least two groups. There are {len(dataset.videos):,} videos of the groups '
-                f'{sorted(groups, key=str)[:10]}. Name the people, or take the hook out.'
+                f'ClusterHook needs more videos than clusters={self.clusters}, a group for every '
+                f'video, and at least two groups. There are {len(dataset.videos):,} videos of the '
+                f'groups {sorted(groups, key=str)[:10]}. Say which person is in each video, or '
+                'remove the hook.'
             )
         self._head, self._dataset = heads[0], dataset.for_evaluation(pipeline)
 
@@ -80,7 +82,7 @@ class ClusterHook(Hook):
                 sample.cluster = state['videos'].get(sample.video, IGNORE_LABEL)
 
     def _cluster(self, runner: 'Runner') -> dict[str, int]:
-        """The videos' clusters by name."""
+        """Return the cluster of each video, by the video's name."""
         rng = np.random.default_rng([runner.seed, runner.epoch])
         drawn = np.sort(rng.permutation(len(self._dataset.videos))[:_MOST_VIDEOS]).tolist()
         positions = list(filter(self._dataset.clips_of, drawn))  # A short video may have no clip.
@@ -92,14 +94,14 @@ class ClusterHook(Hook):
         found = cluster_across_groups(np.stack(features), groups, self.clusters, runner.epoch)
         sizes = np.bincount(found)
         runner.logger.info(
-            f'Put {len(videos):,} videos into {len(sizes)} clusters of {sizes.min()} to '
-            f'{sizes.max()}.'
+            f'Put {len(videos):,} videos into {len(sizes)} clusters, each with {sizes.min()} to '
+            f'{sizes.max()} videos.'
         )
         return {info.name: int(cluster) for info, cluster in zip(videos, found, strict=True)}
 
     @torch.no_grad()
     def _embed(self, runner: 'Runner', position: int) -> np.ndarray:
-        """The mean feature of a video's clips."""
+        """Return the ``[C]`` mean feature of a video's clips."""
         model = runner.bare_model
         clips = [self._dataset[index] for index in self._dataset.clips_of(position)]
         batch = model.data_preprocessor(runner.train_dataloader.collate_fn(clips))
@@ -110,13 +112,13 @@ class ClusterHook(Hook):
 def cluster_across_groups(
     features: np.ndarray, groups: np.ndarray, clusters: int, seed: int = 0
 ) -> np.ndarray:
-    """``[n]`` cluster numbers for ``[n, C]`` features of videos by the ``[n]`` groups.
+    """Return ``[n]`` cluster numbers for videos with ``[n, C]`` features and ``[n]`` groups.
 
-    Plain clustering would mostly find the people. So this matches each person's videos with
-    each other person's, and clusters the graph of matches. It assumes that people do roughly the
-    same set of things.
+    Plain clustering would mostly sort the videos by person. Instead, this matches each person's
+    videos with those of every other person, and clusters the graph of matches. It assumes that all
+    people perform roughly the same set of actions.
     """
-    # Imported here: it takes a second, which other runs need not wait.
+    # This import takes a second, so runs without clustering should not pay for it.
     from sklearn.cluster import SpectralClustering
     from sklearn.preprocessing import normalize
 
@@ -134,7 +136,7 @@ def cluster_across_groups(
 
 
 def _with_own_neighbors(features: np.ndarray, same_group: np.ndarray) -> np.ndarray:
-    """Add to each feature the nearest ones of its group, which are likely repetitions."""
+    """Add to each feature its nearest neighbours in its group, which are likely repetitions."""
     similarity = np.where(same_group, features @ features.T, -np.inf)
     nearest = np.argsort(-similarity, axis=1)[:, : 1 + _OWN_NEIGHBORS]
     is_own = np.take_along_axis(same_group, nearest, axis=1)
@@ -142,7 +144,7 @@ def _with_own_neighbors(features: np.ndarray, same_group: np.ndarray) -> np.ndar
 
 
 def _balanced(weights: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Sinkhorn's scaling of each pair of groups' block, so that no video matches all others."""
+    """Apply Sinkhorn scaling to each pair of groups, so that no video matches all the others."""
     for _ in range(_SINKHORN_STEPS):
         weights /= members @ (members.T @ weights)
         weights /= (weights @ members) @ members.T

@@ -1,4 +1,4 @@
-"""Tells the person at the screen what a run is, how far it has come, and what it has scored."""
+"""Prints a run's summary, its progress and its scores."""
 
 import logging
 import time
@@ -13,14 +13,13 @@ from mmengine.runner import EpochBasedTrainLoop
 from torch import Tensor
 
 from fourdet.config.recipes import cpu_sized_recipe
-from fourdet.datasets import SimulatedPeople
 from fourdet.datasets.wrappers import video_datasets
-from fourdet.models import SupervisedModel
 from fourdet.registry import HOOKS
 
 from ..console import Meter, duration, say, scores, short_path
 from ..machine import device_name
 from .checkpointing import CheckpointHook
+from .leak_check import learns_from_labels
 from .preflight import PreflightHook
 
 if TYPE_CHECKING:
@@ -35,8 +34,8 @@ class ConsoleHook(Hook):
     """Prints a run's summary, progress and results. A ``log_level`` above INFO silences it.
 
     Args:
-        brief: Print only a heading, progress and scores, for one run among many.
-        title: That heading. By default it is the work directory.
+        brief: Print only a heading, the progress and the scores. This suits a series of many runs.
+        title: The heading for ``brief``. By default it is the work directory.
 
     Example:
         >>> default_hooks = dict(console=None)  # The Runner adds it otherwise.
@@ -69,7 +68,7 @@ class ConsoleHook(Hook):
             self._meter = Meter(runner.max_iters, runner.iter)
 
     def after_train_part(self, runner: 'Runner', share: float, loss: Tensor) -> None:
-        if self._meter is not None and loss.is_cpu:  # A GPU's step is too short to need this.
+        if self._meter is not None and loss.is_cpu:  # On a GPU, steps are too short to need this.
             detail = _loss(runner) or f'loss {loss.item():.3f}'
             self._meter.update(runner.iter + share, _place(runner), detail)
 
@@ -92,12 +91,12 @@ class ConsoleHook(Hook):
         if not self._training:
             say(scores(metrics), 'Validation')
             return
-        # A pre-training's probes always read its own videos, which needs no remark each time.
-        if not isinstance(runner.bare_model, SupervisedModel):
+        # The probes of a pre-training always read its own videos, so do not point that out.
+        if not learns_from_labels(runner.bare_model):
             metrics = {key: x for key, x in metrics.items() if key != 'leaks/pretrained_on'}
         self._validated = runner.iter, scores(metrics)
         by_epoch = isinstance(runner.train_loop, EpochBasedTrainLoop)
-        if runner.iter < runner.max_iters:  # The last one is the run's score.
+        if runner.iter < runner.max_iters:  # The last scores are printed with the final summary.
             say(scores(metrics), f'Epoch {runner.epoch}' if by_epoch else f'Step {runner.iter}')
 
     def after_train(self, runner: 'Runner') -> None:
@@ -105,7 +104,8 @@ class ConsoleHook(Hook):
         if self.brief or not _is_shown(runner):
             return
         loss = f'; training {text}' if (text := _loss(runner)) else ''
-        say(f'in {duration(time.monotonic() - self._start)}{loss}', 'Finished')
+        early = f'; stopped early at {_position(runner)}' if runner.iter < runner.max_iters else ''
+        say(f'in {duration(time.monotonic() - self._start)}{early}{loss}', 'Finished')
         if self._validated and self._validated[0] == runner.iter:
             say(self._validated[1], 'Validation')
         if saver := runner.find_hook(CheckpointHook):
@@ -120,8 +120,10 @@ class ConsoleHook(Hook):
         if not self.brief:
             say(_describe_data(runner.test_dataloader.dataset), 'Data')
             say(_describe_model(runner), 'Model')
-            if runner.start_checkpoint:
-                say(short_path(runner.start_checkpoint), 'Weights')
+            if runner.weights_file:
+                say(short_path(runner.weights_file), 'Weights')
+            elif runner.has_trained:
+                say('as trained in this run', 'Weights')
             say(_describe_device(runner), 'Device')
             say(short_path(runner.logger.log_file), 'Log')
         if not runner.verbose:
@@ -139,20 +141,26 @@ class ConsoleHook(Hook):
             say(scores(metrics) or 'no metric', 'Score')
 
     def close(self) -> None:
-        """Take the bar off the screen. The Runner calls this however a run ends."""
+        """Remove the progress bar. The Runner calls this even if the run ends with an error."""
         if self._meter is not None:
             self._meter.close()
         self._meter, self._training = None, False
 
 
 def say_little(cfg: Config, title: str) -> None:
-    """Make a run print only this title, its progress and its scores, as one run among many."""
+    """Change a config so that its run prints only this title, its progress and its scores."""
     if cfg.get('default_hooks', {}).get('console', {}) is not None:
         cfg.merge_from_dict({'default_hooks.console': {'brief': True, 'title': title}})
 
 
 def _is_shown(runner: 'Runner') -> bool:
     return runner.rank == 0 and min(h.level for h in runner.logger.handlers) <= logging.INFO
+
+
+def _position(runner: 'Runner') -> str:
+    if isinstance(runner.train_loop, EpochBasedTrainLoop):
+        return f'epoch {runner.epoch}'
+    return f'step {runner.iter:,}'
 
 
 def _place(runner: 'Runner') -> str:
@@ -164,7 +172,7 @@ def _place(runner: 'Runner') -> str:
 
 
 def _loss(runner: 'Runner') -> str:
-    """The mean of the latest steps. On a GPU, the first is read only when the log is due."""
+    """Format the mean loss of the latest steps. On a GPU, it is empty until the first log line."""
     history = runner.message_hub.log_scalars.get('train/loss')
     return f'loss {history.mean(_LOSS_WINDOW):.3f}' if history else ''
 
@@ -202,13 +210,11 @@ def _training_summary(runner: 'Runner', trial: PreflightHook | None) -> dict[str
 
 
 def _describe_data(dataset: Any) -> str:
-    if isinstance(dataset, SimulatedPeople):
+    parts = video_datasets(dataset)
+    if not parts and hasattr(dataset, 'description'):  # It generates clips, and keeps no videos.
         return dataset.description
-    parts = []
-    for part in video_datasets(dataset):
-        mark = ' (synthetic)' if part.synthetic else ' (constructed)' if part.constructed else ''
-        parts.append(f'{part.name}{mark}, {part.split} split, {_count(len(part.videos), "video")}')
-    return f'{"; ".join(parts) or type(dataset).__name__}, {_count(len(dataset), "clip")}'
+    names = '; '.join(part.description for part in parts) or type(dataset).__name__
+    return f'{names}, {_count(len(dataset), "clip")}'
 
 
 def _describe_model(runner: 'Runner') -> str:

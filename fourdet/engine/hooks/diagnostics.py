@@ -1,4 +1,4 @@
-"""Shows whether a pre-training learns from its videos, and says so when it does not."""
+"""Measures whether pre-training learns from its videos, and warns if it does not."""
 
 import copy
 import statistics
@@ -25,23 +25,25 @@ if TYPE_CHECKING:
     from ..runner import Runner
 
 _MOST_CLIPS, _TEST_BATCHES = 16, 8
-# In percent, as a cosine, and in points of accuracy.
-_LEAST_CONTEXT_GAIN, _MOST_COSINE, _LEAST_PROBE_GAIN = 5.0, 0.9, 2.0
+_LEAST_CONTEXT_GAIN = 5.0  # In percent of the loss.
+_MOST_COSINE = 0.9
+_LEAST_PROBE_GAIN = 2.0  # In percentage points of accuracy.
 
 
 @HOOKS.register_module()
 class DiagnosticsHook(Hook):
     """Adds the context gains and the token cosine to a pre-training's log and test metrics.
 
-    Validation also gets the probes of an untrained encoder. Training ends with a warning for
-    each measure that shows no learning. The hook changes no weight and no random number, and
-    does nothing for a supervised model. ``docs/pretraining.md`` explains the measures.
+    Validation also reports the probes' scores for an untrained encoder. At the end of training,
+    there is a warning for each measure that shows no learning. The hook does not affect the weights
+    or the random numbers, and does nothing for a supervised model. ``docs/pretraining.md``
+    explains the measures.
 
     Example:
         >>> default_hooks = dict(diagnostics=None)  # The Runner adds it otherwise.
     """
 
-    priority = 'HIGHEST'  # The hooks that log must find the values.
+    priority = 'HIGHEST'  # It must run before the hooks that log its values.
 
     def __init__(self) -> None:
         self._training_clips: list[Clip] = []
@@ -57,7 +59,8 @@ class DiagnosticsHook(Hook):
         if _is_pretraining(runner) and is_log_due(runner, batch_idx):
             if not self._training_clips:
                 loader = runner.train_dataloader
-                size = int(np.clip(loader.batch_size or 0, 2, _MOST_CLIPS))  # It must fit too.
+                # Stay near the training batch's size, so that these clips fit in memory too.
+                size = int(np.clip(loader.batch_size or 0, 2, _MOST_CLIPS))
                 self._training_clips = _draw_clips(runner, loader, 1, size)
             with runner.optim_wrapper.optim_context(runner.bare_model):
                 measured = _measure(runner, self._training_clips)
@@ -83,7 +86,7 @@ class DiagnosticsHook(Hook):
 
 
 def findings(measured: Mapping[str, float]) -> list[str]:
-    """A sentence for each of the logged values that shows a lack of learning."""
+    """Return a warning for each of the logged values that shows a lack of learning."""
     sentences = [
         f'The {key.removeprefix(CONTEXT_GAIN)} loss hardly uses the video: it changes by '
         f"{gain:+.1f}% when the decoder gets another clip's tokens."
@@ -91,7 +94,9 @@ def findings(measured: Mapping[str, float]) -> list[str]:
         if key.startswith(CONTEXT_GAIN) and gain < _LEAST_CONTEXT_GAIN
     ]
     if (cosine := measured.get(ENCODER_COSINE, 0)) > _MOST_COSINE:
-        sentences.append(f"A clip's tokens are nearly alike: their mean cosine is {cosine:.3f}.")
+        sentences.append(
+            f'The tokens of a clip are nearly identical: their mean cosine is {cosine:.3f}.'
+        )
     probes = {
         key: (score, measured[key + UNTRAINED])
         for key, score in measured.items()
@@ -100,8 +105,8 @@ def findings(measured: Mapping[str, float]) -> list[str]:
     if probes and all(ours < theirs + _LEAST_PROBE_GAIN for ours, theirs in probes.values()):
         scores = ', '.join(f'{key} {a:.1f} against {b:.1f}' for key, (a, b) in probes.items())
         sentences.append(
-            'This run has learned nothing that the probes can measure. Beside an untrained '
-            f'encoder: {scores}.'
+            'This run has learned nothing that the probes can measure. Compared with an untrained '
+            f'encoder, it scores {scores}.'
         )
     elif not probes and cosine > _MOST_COSINE:
         sentences.append('This run has probably learned nothing.')
@@ -116,7 +121,7 @@ def _is_pretraining(runner: 'Runner') -> bool:
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Draw the same random numbers each time, and leave the run's own as they were."""
+    """Use a fixed seed within the block, and restore the run's random state afterwards."""
     devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     with torch.random.fork_rng(devices):
         torch.manual_seed(seed)
@@ -124,7 +129,7 @@ def _seeded(seed: int) -> Iterator[None]:
 
 
 def _draw_clips(runner: 'Runner', loader: Any, batches: int, size: int) -> list[Clip]:
-    """Batches of clips from all over the loader's dataset, the same in every run."""
+    """Draw batches of random clips from the loader's dataset, the same ones in every run."""
     dataset = loader.dataset
     places = np.random.default_rng(0).permutation(len(dataset))
     clips = []
@@ -135,7 +140,7 @@ def _draw_clips(runner: 'Runner', loader: Any, batches: int, size: int) -> list[
 
 
 def _measure(runner: 'Runner', clips: list[Clip]) -> dict[str, float]:
-    """The mean diagnostics of these batches."""
+    """Compute the diagnostics, averaged over these batches."""
     model = runner.bare_model
     was_training = model.training
     model.eval()
@@ -147,7 +152,7 @@ def _measure(runner: 'Runner', clips: list[Clip]) -> dict[str, float]:
 
 @torch.no_grad()
 def _untrained_probes(runner: 'Runner') -> dict[str, float]:
-    """The validation's probes, for the same model with random weights."""
+    """Run the validation's probes on a copy of the model with random weights."""
     metrics = runner.val_evaluator.metrics
     probes = [metric for metric in metrics if isinstance(metric, FeatureProbe | FewShotProbe)]
     if not (probes and isinstance(runner.cfg.get('model'), dict)):

@@ -21,10 +21,10 @@ _STATE, _PREFIX = 'ema_state_dict', 'module.'
 
 @HOOKS.register_module()
 class EMAHook(mmengine.hooks.EMAHook):
-    """MMEngine's hook, which here averages once an optimiser step and resumes exactly.
+    """MMEngine's EMA hook, changed to update once for each optimiser step and to resume exactly.
 
-    As in MMEngine, a checkpoint's ``state_dict`` holds the average, and ``ema_state_dict`` the
-    trained weights, which only resuming reads. The arguments are MMEngine's.
+    As in MMEngine, a checkpoint's ``state_dict`` holds the average. Its ``ema_state_dict`` holds
+    the raw weights, which are used only for resuming. The arguments are the same as in MMEngine.
 
     Example:
         >>> custom_hooks = [dict(type='EMAHook', momentum=0.001)]
@@ -35,7 +35,7 @@ class EMAHook(mmengine.hooks.EMAHook):
     _is_swapped = False
 
     def before_run(self, runner: 'Runner') -> None:
-        if self.ema_model is None:  # Or a test after training would lose the average.
+        if self.ema_model is None:  # Otherwise a test after training would discard the average.
             super().before_run(runner)
 
     def after_train_iter(self, runner: 'Runner', *args: Any, **kwargs: Any) -> None:
@@ -43,7 +43,7 @@ class EMAHook(mmengine.hooks.EMAHook):
             super().after_train_iter(runner, *args, **kwargs)
 
     def after_load_checkpoint(self, runner: 'Runner', checkpoint: dict) -> None:
-        if self.ema_model is not None:  # Its first update then copies the loaded weights.
+        if self.ema_model is not None:  # At step 0, the next update copies the loaded weights.
             self.ema_model.steps.zero_()
 
     def before_save_checkpoint(self, runner: 'Runner', checkpoint: dict) -> None:
@@ -65,13 +65,13 @@ class EMAHook(mmengine.hooks.EMAHook):
 
 
 def resume_average(runner: 'Runner', checkpoint: Checkpoint, path: str) -> None:
-    """Put the trained weights back in a checkpoint's ``state_dict``, and give the hook its own."""
+    """Swap the raw weights back into a checkpoint, and load the average into the EMA hook."""
     hook = next((h for h in runner.hooks if isinstance(h, mmengine.hooks.EMAHook)), None)
     stored = checkpoint.training.ema_weights if checkpoint.training else None
-    if stored is None or not isinstance(hook, EMAHook | None):  # Others do so themselves.
+    if stored is None or not isinstance(hook, EMAHook | None):  # MMEngine's hook does this itself.
         return
     if not (are_weights(stored) and 'steps' in stored and stored['steps'].ndim == 0):
-        raise FourdetError(f'{path} is damaged: its {_STATE} is no moving average.')
+        raise FourdetError(f'{path} is damaged: its {_STATE} should hold weights and a step count.')
     require_fit(mismatches(runner.bare_model, stored, _PREFIX), path)
     _exchange_weights(checkpoint.weights, stored)
     if hook is not None:

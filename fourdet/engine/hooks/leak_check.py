@@ -12,14 +12,32 @@ from fourdet.datasets.leaks import find_seen, sources_in
 from fourdet.datasets.wrappers import video_datasets, without_videos
 from fourdet.errors import FourdetError
 from fourdet.models import SupervisedModel
+from fourdet.runtime.tasks import Task, find_task
 
 from ..pretrained import pretrained_files
 
 OPTION = '--cfg-options default_hooks.setup_check'
 
 
+def task_of(model: Any) -> Task:
+    """Return the model's task. A model that names none is taken to give embeddings."""
+    return find_task(getattr(model, 'task', 'embedding'))
+
+
+def learns_from_labels(model: Any) -> bool:
+    """Whether the model's task has labels, so that its training and test data must be disjoint."""
+    # A plugin's task does not have to declare its labels, and must not lose the checks by that.
+    return task_of(model).labelled is not None or isinstance(model, SupervisedModel)
+
+
 class _Checked(NamedTuple):
-    """A loop's loader before and after the check, and the videos to report by their metric."""
+    """The result of checking one loop's loader.
+
+    Attributes:
+        sources: The training data that it was checked against.
+        whole, kept: The loader before and after the leaked videos were removed.
+        seen: For each key under ``leaks/``, the names of its videos and why each one is listed.
+    """
 
     sources: list[Source]
     whole: Any
@@ -28,13 +46,14 @@ class _Checked(NamedTuple):
 
 
 class LeakCheckHook(Hook):
-    """The part of :class:`SetupCheckHook` that follows a model's training data.
+    """The part of :class:`SetupCheckHook` that keeps track of a model's training data.
 
-    Validation and tests leave out the videos that the model was trained on with labels, and those
-    of the same groups. Videos that only pre-training saw are scored, and counted in the metrics.
+    Validation and tests leave out the videos that the model was trained on with labels, and other
+    videos of the same groups. Videos that it saw only in pre-training are scored, and their number
+    is added to the metrics.
 
     Attributes:
-        sources: What the model has learned from. Each checkpoint records them.
+        sources: The data that the model has learned from. It is stored in each checkpoint.
     """
 
     def __init__(self, allow_shared_groups: bool = False, score_training_data: bool = False):
@@ -49,10 +68,10 @@ class LeakCheckHook(Hook):
     def before_train(self, runner: Any) -> None:
         model = runner.bare_model
         reads_labels = any(getattr(part, 'needs_labels', False) for part in model.modules())
-        use = LABELS if reads_labels or isinstance(model, SupervisedModel) else PRETRAINING
+        use = LABELS if reads_labels or learns_from_labels(model) else PRETRAINING
         own = sources_in(runner.train_dataloader.dataset, use)
         self.sources = list(dict.fromkeys([*self.sources, *_from_init_cfg(model), *own]))
-        if runner.val_loop is not None:  # A refusal should come now, and not after an epoch.
+        if runner.val_loop is not None:  # Report any error now, and not after the first epoch.
             self.before_val(runner)
 
     def before_val(self, runner: Any) -> None:
@@ -77,7 +96,7 @@ class LeakCheckHook(Hook):
         """Give the loop a loader without the videos that the model was trained on."""
         loader, last = loop.dataloader, self._checked.get(name)
         if last and last.sources == self.sources:
-            if _videos(loader) == _videos(last.kept):  # Perhaps through another pipeline.
+            if _videos(loader) == _videos(last.kept):  # The pipeline may differ, which is fine.
                 return
         elif last and loader is last.kept:
             loader = last.whole
@@ -90,25 +109,25 @@ class LeakCheckHook(Hook):
             found = f'{found}: {describe(with_labels)}.'
             if not self.score_training_data:
                 loop.dataloader = _loader_without(runner, loop, name, trained, found)
-            fate = (
-                'They are scored, as asked.' if self.score_training_data else 'They are left out.'
-            )
+            fate = 'They are left out.'
+            if self.score_training_data:
+                fate = 'They are scored anyway, because score_training_data is set.'
             runner.logger.warning(f'{found} {fate}')
             runner.logger.info(f'Those videos are {list(with_labels)}')
         if pretrained:
-            # A pre-training is usually watched by probes on its own training videos.
-            is_usual = name == 'val' and not isinstance(runner.bare_model, SupervisedModel)
+            # It is normal to monitor a pre-training with probes on its own training videos.
+            is_usual = name == 'val' and not learns_from_labels(runner.bare_model)
             runner.logger.log(
                 logging.INFO if is_usual else logging.WARNING,
                 f"{len(pretrained):,} {scored} overlap the model's pre-training without labels: "
-                f'{describe(without)}. They are scored, so say so beside the result.',
+                f'{describe(without)}. They are scored, so mention this with the result.',
             )
         key = 'trained_on' if self.score_training_data else 'left_out'
         seen = {k: x for k, x in {key: with_labels, 'pretrained_on': without}.items() if x}
         self._checked[name] = _Checked(self.sources, loader, loop.dataloader, seen)
 
     def _find(self, dataset: Any, evaluator: Any) -> tuple[dict[int, str], dict[int, str]]:
-        """The scored videos that the model saw with labels, and those it saw only without."""
+        """Find the scored videos that the model saw with labels, and those it saw only without."""
         found = find_seen(dataset, self.sources, by_group=not self.allow_shared_groups)
         scored = set(_scored_positions(dataset, evaluator))
         trained = {p: why for p, why in found.get(LABELS, {}).items() if p in scored}
@@ -121,7 +140,7 @@ def _videos(loader: Any) -> list[Any]:
 
 
 def _scored_positions(dataset: Any, evaluator: Any) -> list[int]:
-    """The videos that count in a score. A probe with ``query_groups`` is fitted to the rest."""
+    """List the videos that are scored. A probe with ``query_groups`` is fitted to the others."""
     queries = [getattr(metric, 'query_groups', None) for metric in evaluator.metrics]
     return [
         position
@@ -145,6 +164,6 @@ def _loader_without(runner: Any, loop: Any, name: str, seen: dict[int, str], fou
 
 
 def _from_init_cfg(model: Any) -> Iterator[Source]:
-    """The sources of the checkpoints that parts of the model start from."""
+    """Yield the training data of the checkpoints that the model's ``init_cfg`` entries name."""
     for path in pretrained_files(model):
         yield from read_checkpoint(path).spec.sources

@@ -1,4 +1,4 @@
-"""Reads the losses when the log needs them, and stops a run whose numbers are not finite."""
+"""Logs the losses, and stops a run if a loss or a weight becomes NaN or infinite."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -28,13 +28,13 @@ def is_log_due(runner: 'Runner', batch_idx: int) -> bool:
 
 @HOOKS.register_module()
 class LossReadingHook(RuntimeInfoHook):
-    """The NaN check: MMEngine's ``RuntimeInfoHook``, which also stops at a loss that is not finite.
+    """MMEngine's ``RuntimeInfoHook``, extended to stop the run if the loss is NaN or infinite.
 
-    It checks the weights before each checkpoint too, since a finite loss can have a NaN gradient.
+    It also checks the weights before each checkpoint, since a finite loss can have a NaN gradient.
 
     Args:
-        defer: Read the losses only when the log or a checkpoint is due, since reading makes the
-            host wait for a GPU. By default it does so on all devices but the CPU.
+        defer: Read the losses only when a log line or a checkpoint is due, because reading them
+            makes the CPU wait for the GPU. This is the default on every device except the CPU.
 
     Example:
         >>> default_hooks = dict(runtime_info=dict(defer=False))
@@ -85,7 +85,7 @@ class LossReadingHook(RuntimeInfoHook):
 
 def _diverged(iteration: int, broken: list[str], videos: list[Any]) -> FourdetError:
     return FourdetError(
-        f'Not finite at iteration {iteration}: {", ".join(broken)}. The batch held '
-        f'{", ".join(sorted(set(map(str, videos))))}. Check those videos, or lower the learning '
-        'rate. No checkpoint holds this step.'
+        f'Found NaN or infinity at iteration {iteration} in {", ".join(broken)}. The batch '
+        f'contained {", ".join(sorted(set(map(str, videos))))}. Check those videos, or lower the '
+        'learning rate. This step was not saved in any checkpoint.'
     )

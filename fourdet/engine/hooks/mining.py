@@ -1,4 +1,4 @@
-"""Trains more on the negatives that the model takes for actions."""
+"""Hard negative mining: trains more often on the idle recordings that cause false alarms."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -17,23 +17,24 @@ from fourdet.registry import HOOKS
 if TYPE_CHECKING:
     from ..runner import Runner
 
-_STATE = 'mined_false_alarms'  # In the message hub, which a checkpoint keeps.
+_STATE = 'mined_false_alarms'  # A key in the message hub, which is saved in checkpoints.
 _CLIPS_AT_ONCE = 64
 
 
 @HOOKS.register_module()
 class FalseAlarmMiningHook(Hook):
-    """Hard negative mining: finds the negatives that the model fires on, and shows them more often.
+    """Finds the negatives that the model mistakes for actions, and trains on them more often.
 
-    The negatives are the training videos of the class ``'no action'``: the stretches that a stream
-    would classify, and their parts. Each is scored on its middle clip, through the pipeline of
-    ``test_dataloader``. Those that fire join the ones mined before, and fill a share of each batch.
+    The negatives are the training videos of the class ``'no action'``. These are the stretches of
+    idle recordings that a stream would classify, and parts of those. The hook scores the middle
+    clip of each, using the pipeline of ``test_dataloader``. It adds the false alarms to those that
+    it found before, and fills a share of every batch with their clips.
 
     Args:
-        begin: The epochs of training before the first mining.
-        interval: The epochs between minings.
-        share: Of each batch's clips, this share is replaced by mined ones, and at least one is.
-        min_score: A negative fires if the actions together have this much of its probability.
+        begin: The number of epochs before the first search.
+        interval: The number of epochs between searches.
+        share: The share of each batch that is replaced. At least one clip is always replaced.
+        min_score: A negative is a false alarm if the probabilities of all actions add up to this.
 
     Example:
         >>> custom_hooks = [dict(type='FalseAlarmMiningHook', begin=10, interval=10)]
@@ -63,21 +64,21 @@ class FalseAlarmMiningHook(Hook):
         if not self._negatives:
             raise FourdetError(
                 f'FalseAlarmMiningHook needs training videos of the class {NO_ACTION!r}, and a '
-                'test_dataloader with a pipeline. `fourdet init --negatives` gives both.'
+                'test_dataloader with a pipeline. `fourdet init --negatives` sets up both.'
             )
         self._scored = dataset.for_evaluation(pipeline)
 
     def before_train_epoch(self, runner: 'Runner') -> None:
         state = runner.message_hub.get_info(_STATE, {})
         is_due = runner.epoch >= self.begin and (runner.epoch - self.begin) % self.interval == 0
-        if is_due and state.get('epoch') != runner.epoch:  # A resumed run has mined already.
+        if is_due and state.get('epoch') != runner.epoch:  # A resumed run may have searched.
             fired = [self._mine(runner) if runner.rank == 0 else []]
             broadcast_object_list(fired)
             mined = sorted({*state.get('videos', ()), *fired[0]})
             runner.message_hub.update_info(_STATE, {'epoch': runner.epoch, 'videos': mined})
             runner.logger.info(
-                f'The model fires on {len(fired[0]):,} of {len(self._negatives):,} negatives. '
-                f'{len(mined):,} are mined so far.'
+                f'The model gives a false alarm on {len(fired[0]):,} of {len(self._negatives):,} '
+                f'negatives. {len(mined):,} hard negatives have been found so far.'
             )
 
     def before_train_iter(self, runner: 'Runner', batch_idx: int, data_batch: Any = None) -> None:
@@ -93,7 +94,7 @@ class FalseAlarmMiningHook(Hook):
 
     @torch.no_grad()
     def _mine(self, runner: 'Runner') -> list[int]:
-        """The positions of the videos that fire."""
+        """Return the positions in ``dataset.videos`` of the negatives that cause false alarms."""
         clips = {x: own for x in self._negatives if (own := self._scored.clips_of(x))}
         middles, scores = [own[len(own) // 2] for own in clips.values()], []
         runner.model.eval()

@@ -1,4 +1,4 @@
-"""Saves a run that is told to stop."""
+"""Saves a checkpoint when a run receives SIGTERM or Ctrl-C."""
 
 import signal
 import threading
@@ -16,14 +16,15 @@ from .checkpointing import CheckpointHook
 if TYPE_CHECKING:
     from ..runner import Runner
 
-# Asking the other ranks makes the host wait for its GPU, so there it is not done at every step.
+# Asking the other processes about signals synchronises the GPU, so it is not done at every step.
 _GPU_STEPS_BETWEEN_CHECKS = 10
 
 
 class PreemptionHook(Hook):
-    """At SIGTERM or Ctrl-C, saves after the next optimiser step and exits with 128 + the signal.
+    """On SIGTERM or Ctrl-C, finishes the optimiser step, saves a checkpoint and exits.
 
-    The Runner adds it to every run that saves checkpoints. A second Ctrl-C stops at once.
+    The exit status is 128 plus the signal's number. A second Ctrl-C stops the run immediately. The
+    Runner adds this hook to every run that saves checkpoints.
     """
 
     priority = 'LOWEST'
@@ -39,7 +40,7 @@ class PreemptionHook(Hook):
                 self._handlers[number] = signal.signal(number, self._note)
 
     def release(self) -> None:
-        """Give the signals back to their earlier handlers."""
+        """Restore the signal handlers that were installed before training."""
         self._training = False
         while self._handlers:
             number, handler = self._handlers.popitem()
@@ -65,7 +66,7 @@ class PreemptionHook(Hook):
             self._stop_if_asked(runner, runner.epoch, runner.iter)
 
     def _note(self, number: int, frame: Any) -> None:
-        # SIGTERM often comes twice: from the scheduler, and passed on by the launcher.
+        # Only Ctrl-C counts twice. SIGTERM often arrives from both the scheduler and the launcher.
         if number == self._received == signal.SIGINT:
             raise KeyboardInterrupt
         self._received = number
@@ -74,7 +75,7 @@ class PreemptionHook(Hook):
         if not runner.optim_wrapper.should_update():
             return
         number = self._received
-        if runner.world_size > 1:  # One rank may hear of it a step before the others.
+        if runner.world_size > 1:  # One process may get the signal a step before the others.
             heard = torch.tensor(number)
             all_reduce(heard, 'max')
             number = int(heard)
@@ -85,5 +86,5 @@ class PreemptionHook(Hook):
             f'Stopped by {signal.Signals(number).name} after iteration {iteration}, and saved '
             f'{short_path(path)}. {runner.how_to_go_on}'
         )
-        barrier()  # A launcher ends all ranks once one has left.
+        barrier()  # Wait for the checkpoint, since a launcher kills all processes when one exits.
         raise SystemExit(128 + number)

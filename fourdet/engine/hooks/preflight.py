@@ -30,25 +30,26 @@ if TYPE_CHECKING:
     from ..runner import Runner
 
 _TRIAL_CLIPS = 2  # BatchNorm needs two.
-# The peak of a step over what its forward pass saves: gradients in flight and allocator slack.
+# A step's peak memory divided by what its forward pass saves. The excess is temporary gradients
+# and the allocator's overhead.
 _PEAK_OVER_SAVED = 1.4
-# A gradient and Adam's two moments.
+# Each weight also needs a gradient and Adam's two moments.
 _COPIES_OF_WEIGHTS = 3
 _SHARE_OF_FREE = 0.8
-# A CPU's memory also serves the data and other programs. Small parts are as fast there as large
-# ones, so a batch that has to be split anyway gets only half as much.
+# On a CPU, the data and other programs need memory too. Small parts are as fast there as large
+# ones, so once a batch has to be split, each part gets only half of the share.
 _CPU_SHARE_FOR_A_BATCH, _CPU_SHARE_FOR_A_PART = 0.2, 0.1
 
 
 @HOOKS.register_module()
 class PreflightHook(Hook):
-    """Tries a step on a few clips, to learn the run's memory and duration before it starts.
+    """Runs a trial step on a few clips, to estimate the run's memory and duration.
 
-    A batch that would not fit is computed in parts, whose gradients add up to one step. If it
-    cannot be split far enough, the transformers use gradient checkpointing as well.
+    If a batch would not fit in memory, it is split into parts whose gradients are accumulated. If
+    it cannot be split far enough, the transformers also use gradient checkpointing.
 
     Args:
-        parts: Split each batch into this many parts. By default the memory decides.
+        parts: Split each batch into this many parts. By default, use as few as the memory allows.
 
     Example:
         >>> default_hooks = dict(preflight=dict(parts=1))  # Never split a batch.
@@ -81,14 +82,15 @@ class PreflightHook(Hook):
             raise FourdetError(
                 f'{math.ceil(batch_size / self.parts)} clips do not fit in the '
                 f'{machine.memory()[0] / 1e9:.1f} GB of free memory. Lower '
-                'train_dataloader.batch_size, use fewer points or frames, or take a -tiny recipe.'
+                'train_dataloader.batch_size, use fewer points or frames, or use a -tiny recipe.'
             )
         if self.parts > 1:
             runner.model.train_step = partial(train_step_in_parts, runner, self.parts)
 
         seconds, _ = self._try_step(runner, clips)
         if seconds * batch_size / clips < 3 or get_device() != 'cpu':
-            clips = math.ceil(batch_size / self.parts)  # Overheads would swamp a smaller trial.
+            # Fixed overheads would dominate the time of a smaller trial.
+            clips = math.ceil(batch_size / self.parts)
             seconds = min(self._try_step(runner, clips)[0] for _ in range(3))
         seconds *= batch_size / clips
         self.expected_seconds = seconds * (runner.max_iters - runner.iter)
@@ -109,7 +111,7 @@ class PreflightHook(Hook):
             return self._try_step(runner, clips)[1]
 
     def _count_parts(self, runner: 'Runner', per_clip: float) -> tuple[int, bool]:
-        """Into how many parts a batch is split, and whether one of them then fits."""
+        """Return the number of parts to split a batch into, and whether one part then fits."""
         batch_size = runner.train_dataloader.batch_size
         fixed = _COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in _trainable(runner.model))
         free, total = machine.memory()
@@ -122,8 +124,8 @@ class PreflightHook(Hook):
             parts = math.ceil(batch_size / max(1, int((for_a_part - fixed) / per_clip)))
         if (self._wanted_parts or 0) > self._most_parts:
             runner.logger.warning(
-                f'default_hooks.preflight.parts is lowered to {self._most_parts}, since this model '
-                'needs to see enough clips together.'
+                f'default_hooks.preflight.parts is lowered to {self._most_parts}, because smaller '
+                'parts would change what this model learns.'
             )
         parts = _largest_of_ranks(min(parts, self._most_parts))
         needed = fixed + per_clip * math.ceil(batch_size / parts)
@@ -133,7 +135,7 @@ class PreflightHook(Hook):
         return parts, not _largest_of_ranks(needed > free)
 
     def _bytes_a_clip(self, runner: 'Runner', clips: int, saved: int) -> float:
-        """With what checkpointing brings back during the backward pass, a block at a time."""
+        """Estimate a clip's peak memory, including the block that checkpointing recomputes."""
         recomputed = 0.0
         if stacks := [stack for stack in _stacks(runner) if stack.checkpointing]:
             for stack in stacks:
@@ -146,14 +148,14 @@ class PreflightHook(Hook):
 
     @staticmethod
     def _try_step(runner: 'Runner', clips: int) -> tuple[float, int]:
-        """The seconds of a step that changes no state, and the bytes it saves for backward."""
+        """Run a step that changes no state. Return its seconds and the bytes saved for backward."""
         model, loader = runner.bare_model, runner.train_dataloader
         start = time.perf_counter()
         dataset = loader.dataset
         batch = loader.collate_fn([dataset[index % len(dataset)] for index in range(clips)])
         loading = time.perf_counter() - start
         model.train()
-        # Or the trial's batch size would be compiled too.
+        # Run the trial eagerly, to avoid compiling the model for its batch size too.
         compiled = runner.cfg.get('compile') not in (None, False)
         eager = torch.compiler.set_stance('force_eager') if compiled else nullcontext()
         with (

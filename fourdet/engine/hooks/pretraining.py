@@ -1,4 +1,4 @@
-"""Hooks that move a pre-training model's state along."""
+"""Hooks that update a pre-training model's momentum encoder, queues and temperatures."""
 
 import math
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _progress(runner: 'Runner', start: float, end: float | None, curve: str) -> float:
-    """A value that goes from ``start`` at the first iteration to ``end`` at the last."""
+    """Interpolate from ``start`` at the first iteration to ``end`` at the last."""
     share = runner.iter / max(runner.max_iters - 1, 1)
     if curve == 'cosine':
         share = (1 - math.cos(math.pi * share)) / 2
@@ -31,9 +31,9 @@ class MomentumHook(Hook):
     He et al., "Momentum contrast for unsupervised visual representation learning", 2020.
 
     Args:
-        momentum: The share of its own weights that the momentum encoder keeps.
-        end_momentum: If given, the momentum reaches this value at the last step.
-        curve: How it gets there.
+        momentum: The share of its own weights that the momentum encoder keeps in each update.
+        end_momentum: If given, the momentum changes gradually to this value at the last step.
+        curve: The shape of that change.
 
     Example:
         >>> custom_hooks = [dict(type='MomentumHook', momentum=0.99, end_momentum=1.0)]
@@ -46,7 +46,10 @@ class MomentumHook(Hook):
         curve: Literal['cosine', 'linear'] = 'cosine',
     ) -> None:
         if not (0 <= momentum <= 1 and 0 <= (end_momentum or 0) <= 1):
-            raise FourdetError(f'A momentum must be from 0 to 1, got {momentum}, {end_momentum}.')
+            raise FourdetError(
+                "MomentumHook's momentum and end_momentum must be from 0 to 1, got "
+                f'{momentum} and {end_momentum}.'
+            )
         if curve not in ('cosine', 'linear'):
             raise FourdetError(f"MomentumHook's curve must be 'cosine' or 'linear', not {curve!r}.")
         self.momentum, self.end_momentum, self.curve = momentum, end_momentum, curve
@@ -61,7 +64,7 @@ class MomentumHook(Hook):
 
 @HOOKS.register_module()
 class TemperatureHook(Hook):
-    """Takes every contrastive loss's temperature along a cosine.
+    """Changes the temperature of every contrastive loss on a cosine schedule.
 
     Args:
         start, end: The temperatures at the first and at the last iteration.
@@ -83,7 +86,7 @@ class TemperatureHook(Hook):
 
 @HOOKS.register_module()
 class QueueHook(Hook):
-    """Puts the keys of all ranks into every rank's queues, which thus stay equal.
+    """Adds each batch's keys to the queues of negatives. All processes get the same keys.
 
     Example:
         >>> custom_hooks = [dict(type='QueueHook')]
@@ -103,7 +106,7 @@ class QueueHook(Hook):
 
 @HOOKS.register_module()
 class ValidateFirstHook(Hook):
-    """Validates before the first step too, so that the probes have a starting point.
+    """Validates before the first step too, to give the probes' curves a starting point.
 
     Example:
         >>> custom_hooks = [dict(type='ValidateFirstHook')]

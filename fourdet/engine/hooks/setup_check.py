@@ -1,4 +1,4 @@
-"""Stops a set-up that would give wrong numbers, before its first step."""
+"""Catches mistakes in the set-up that would give wrong scores, before the first step."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,12 +14,12 @@ from fourdet.datasets import SeededIndex, VideoDataset
 from fourdet.datasets.leaks import shared_groups, shared_videos
 from fourdet.datasets.wrappers import groups_of, video_datasets
 from fourdet.errors import FourdetError
-from fourdet.models import ClipModel, SupervisedModel
+from fourdet.models import ClipModel
 from fourdet.registry import DATASETS, HOOKS, build_part, registered_types
 from fourdet.spec.model import ModelSpec
 
 from ..channels import dataset_channels, match_test_channels, require_same_order, stored_channels
-from .leak_check import OPTION, LeakCheckHook
+from .leak_check import OPTION, LeakCheckHook, learns_from_labels, task_of
 
 _SAMPLED_CLIPS = 8
 
@@ -32,8 +32,8 @@ class SetupCheckHook(LeakCheckHook):
     validation and test scores.
 
     Args:
-        allow_shared_groups: Let a person be in the training split and in a scored one.
-        score_training_data: Score the videos that the model was trained on too.
+        allow_shared_groups: Allow the same person in the training split and in a scored split.
+        score_training_data: Also score the videos that the model was trained on.
 
     Example:
         >>> default_hooks = dict(setup_check=dict(allow_shared_groups=True))
@@ -56,19 +56,19 @@ class SetupCheckHook(LeakCheckHook):
         scored_sets = _scored_datasets(runner)
         for name, scored in scored_sets:
             require_same_order(dataset_channels(trained), 'train_dataloader', scored, name)
-        # Probes fit to one part of a split and score another, whatever pre-training saw.
-        if isinstance(runner.bare_model, SupervisedModel):
+        # Without labels, any split may be trained on. The probes hold out their own test videos.
+        if learns_from_labels(runner.bare_model):
             if runner.iter:
                 _require_classes(self._loaded.classes, 'The checkpoint', trained, 'train')
             _check_labels(runner, trained, 'train')
             for name, scored in scored_sets:
-                # The parts of a mixture need not each have all of its classes.
+                # In a mixture of datasets, each one may have only some of the classes.
                 if [other for other, _ in scored_sets].count(name) == 1:
                     _require_classes(_classes(trained), 'train_dataloader', scored, name)
                 _check_labels(runner, scored, name)
                 for pair in product(video_datasets(trained), video_datasets(scored)):
                     self._check_apart(*pair, name)
-        self._loaded = ModelSpec()  # From here on the model is this run's.
+        self._loaded = ModelSpec()  # Once trained, the model no longer matches the loaded spec.
         _check_radius(runner, trained)
         _check_clip_length(runner, trained)
         super().before_train(runner)
@@ -76,7 +76,7 @@ class SetupCheckHook(LeakCheckHook):
     def before_test(self, runner: Any) -> None:
         scored = runner.test_dataloader.dataset
         match_test_channels(runner, self._loaded)
-        if isinstance(runner.bare_model, SupervisedModel):
+        if learns_from_labels(runner.bare_model):
             _require_classes(self._loaded.classes, 'The checkpoint', scored, 'test')
             _check_labels(runner, scored, 'test')
         _check_radius(runner, scored)
@@ -96,7 +96,7 @@ class SetupCheckHook(LeakCheckHook):
         if groups := shared_groups(groups_of(trained), scored):
             raise FourdetError(
                 f'The groups {groups[:10]} are {both}, so the scores would not hold for new '
-                f'people. If that is meant, give {OPTION}.allow_shared_groups=True.'
+                f'people. If this is intended, give {OPTION}.allow_shared_groups=True.'
             )
 
 
@@ -105,10 +105,10 @@ def _classes(dataset: Any) -> Sequence[Any] | None:
 
 
 def _scored_datasets(runner: Any) -> list[tuple[str, Any]]:
-    """The validation set, and the test sets' lists of videos, of which none is read."""
+    """Return the validation and test datasets. The test videos are only listed, and not read."""
     scored = [] if runner.val_loop is None else [('val', runner.val_dataloader.dataset)]
     configs = dataset_configs(runner.cfg.get('test_dataloader'))
-    is_scored = isinstance(runner.bare_model, SupervisedModel) and not runner.cfg.get('validation')
+    is_scored = learns_from_labels(runner.bare_model) and not runner.cfg.get('validation')
     for cfg in configs if is_scored else []:
         kind = cfg.get('type')
         kind = kind if isinstance(kind, type) else registered_types(DATASETS).get(kind, object)
@@ -122,19 +122,19 @@ def _require_classes(known: Sequence[Any] | None, source: str, dataset: Any, nam
     if difference := class_difference(known, _classes(dataset)):
         raise FourdetError(
             f'{source} and {name}_dataloader have different classes: {difference}. Use the same '
-            'classes in the same order; `train --load-from` starts on new ones.'
+            'classes in the same order. To fine-tune on new classes, use `train --load-from`.'
         )
 
 
 def _check_labels(runner: Any, dataset: Any, name: str) -> None:
-    count = runner.cfg.get('model', {}).get('head', {}).get('num_classes')
+    count = (runner.cfg.get('model', {}).get('head') or {}).get('num_classes')
     if count is None or not video_datasets(dataset):
         return
-    if runner.bare_model.label_field != 'gt_label':
+    if task_of(runner.bare_model).labelled in ('frames', 'points'):
         if len(dataset.classes) > count:
             raise FourdetError(
-                f'{name}_dataloader has {len(dataset.classes)} classes, and '
-                f'model.head.num_classes={count} allows 0 to {count - 1}.'
+                f'{name}_dataloader has {len(dataset.classes)} classes, but '
+                f'model.head.num_classes={count}. Raise it to {len(dataset.classes)}.'
             )
         return
     for label, info in {info.label: info for info in reversed(dataset.videos)}.items():
@@ -147,8 +147,8 @@ def _check_clip_length(runner: Any, wrapped: Any) -> None:
     if runner.rank or not isinstance(runner.bare_model, ClipModel):
         return
     stride = runner.bare_model.embedder.temporal_stride or 1
-    # A model of point labels may take a stride to label only the newest frame.
-    if stride == 1 or getattr(runner.bare_model, 'label_field', None) == 'gt_point_labels':
+    # A model that labels points may use a stride on purpose, to label only the newest frame.
+    if stride == 1 or task_of(runner.bare_model).labelled == 'points':
         return
     for dataset in video_datasets(wrapped):
         if (frames := len(dataset[SeededIndex(0, seed=(0,))]['points'])) <= stride:
@@ -174,6 +174,6 @@ def _check_radius(runner: Any, wrapped: Any) -> None:
         if problem := radius_problem(frames, embedder.radius, neighbors):
             runner.logger.warning(
                 f'In {dataset.name}, at model.embedder.radius={embedder.radius}, {problem[0]}. '
-                f"About {problem[1]} suits these points; or change the unit in the pipeline's "
-                'NormalizePoints.'
+                f'A radius of about {problem[1]} would suit these points. You could also change '
+                "the unit in the pipeline's NormalizePoints."
             )

@@ -15,10 +15,11 @@ from fourdet.registry import OPTIM_WRAPPER_CONSTRUCTORS
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class DefaultOptimWrapperConstructor(mmengine.optim.DefaultOptimWrapperConstructor):
-    """MMEngine's constructor, which here also reads ``layer_decay_rate`` (Clark et al., 2020).
+    """MMEngine's constructor, extended with layer-wise learning rate decay (Clark et al., 2020).
 
-    Each layer's learning rate is that share of the next one's: see :func:`layers_below_top`. The
-    other multipliers of ``paramwise_cfg`` apply as well.
+    Each layer's learning rate is ``layer_decay_rate`` times that of the layer above it.
+    :func:`layers_below_top` defines the layers. The other multipliers in ``paramwise_cfg`` apply
+    as well.
 
     Example:
         >>> optim_wrapper = dict(paramwise_cfg=dict(layer_decay_rate=0.75))
@@ -27,9 +28,9 @@ class DefaultOptimWrapperConstructor(mmengine.optim.DefaultOptimWrapperConstruct
     def __call__(self, model: nn.Module) -> Any:
         logger, rate = MMLogger.get_current_instance(), self.paramwise_cfg.get('layer_decay_rate')
         if rate is not None and not (isinstance(rate, int | float) and 0 < rate <= 1):
-            raise FourdetError(f'layer_decay_rate must be above 0 and up to 1, got {rate!r}.')
+            raise FourdetError(f'layer_decay_rate must be above 0 and at most 1, got {rate!r}.')
         for key in sorted(self.paramwise_cfg.keys() - PARAMWISE_KEYS):
-            logger.warning(f'Nothing reads optim_wrapper.paramwise_cfg.{key}.')
+            logger.warning(f'optim_wrapper.paramwise_cfg.{key} is not a known key, and is ignored.')
         logger.addFilter(_is_not_about_one_parameter)
         try:
             wrapper = super().__call__(model)
@@ -38,10 +39,10 @@ class DefaultOptimWrapperConstructor(mmengine.optim.DefaultOptimWrapperConstruct
         if rate is not None:
             bare: Any = model.module if is_model_wrapper(model) else model
             depths = layers_below_top(bare)
-            for group in wrapper.optimizer.param_groups:  # Each holds one parameter.
+            for group in wrapper.optimizer.param_groups:  # Each group has a single parameter.
                 group['lr'] *= rate ** depths.get(group['params'][0], 0)
             lowest = rate ** max(depths.values(), default=0)
-            logger.info(f'Layer decay: the first layer learns at {lowest:.3g} of the rate.')
+            logger.info(f'Layer decay: the first layer gets {lowest:.3g} times the learning rate.')
         return wrapper
 
 
@@ -50,10 +51,10 @@ def _is_not_about_one_parameter(record: logging.LogRecord) -> bool:
 
 
 def layers_below_top(model: nn.Module) -> dict[nn.Parameter, int]:
-    """For each weight of the encoder, how many layers it lies below the neck and the head.
+    """For each weight of the encoder, count how many layers it lies below the neck and the head.
 
-    The embedder is the first layer, and each of the backbone's blocks a further one. Other weights
-    of the backbone go with the layer before them, or with the head if they follow the last block.
+    The embedder is the first layer, and each block of the backbone is another. The backbone's other
+    weights belong to the layer before them, or to the head if they come after the last block.
     """
     backbone = model.get_submodule('backbone')
     blocks = _blocks(backbone) or [backbone]
@@ -67,7 +68,7 @@ def layers_below_top(model: nn.Module) -> dict[nn.Parameter, int]:
 
 
 def _blocks(module: nn.Module) -> list[nn.Module]:
-    """The entries with weights of its outermost lists of modules, in order."""
+    """List the entries of a module's outermost ``ModuleList`` or ``Sequential`` with weights."""
     if isinstance(module, nn.ModuleList | nn.Sequential):
         return [block for block in module if list(block.parameters())]
     return [block for child in module.children() for block in _blocks(child)]

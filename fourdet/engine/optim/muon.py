@@ -1,4 +1,4 @@
-"""An optimiser that learns more than AdamW in a CPU's few thousand steps."""
+"""The Muon optimiser, which learns faster than AdamW in the short runs that a CPU allows."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,13 +8,13 @@ from torch import Tensor
 
 from fourdet.registry import OPTIMIZERS
 
-# The Newton-Schulz iteration of Jordan et al. (2024), who trade exactness for few steps.
+# The Newton-Schulz iteration of Jordan et al. (2024), which is inexact but needs only a few steps.
 _COEFFICIENTS, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
-_ADAMW_RMS = 0.2  # Of AdamW's typical update, so that one learning rate suits both.
+_ADAMW_RMS = 0.2  # Updates are scaled to AdamW's typical size, so one learning rate suits both.
 
 
 def orthogonalize(matrix: Tensor) -> Tensor:
-    """An ``[m, n]`` matrix with the same singular vectors, and its singular values near 1."""
+    """Move the singular values of an ``[m, n]`` matrix near 1, keeping its singular vectors."""
     if len(matrix) > matrix.shape[1]:
         return orthogonalize(matrix.T).T
     linear, cubic, quintic = _COEFFICIENTS
@@ -27,15 +27,16 @@ def orthogonalize(matrix: Tensor) -> Tensor:
 
 @OPTIMIZERS.register_module()
 class MuonAdamW(torch.optim.AdamW):
-    """Muon for wide weight matrices, and AdamW for the rest. torch's Muon takes matrices alone.
+    """Uses Muon for wide weight matrices, and AdamW for all other weights.
 
-    Jordan et al., "Muon: An optimizer for hidden layers in neural networks", 2024.
+    PyTorch's own Muon accepts only matrices, so it cannot train a whole model. See Jordan et al.,
+    "Muon: An optimizer for hidden layers in neural networks", 2024.
 
     Args:
-        params: The weights, or groups of them.
-        momentum: Of Muon's Nesterov average.
-        min_width: A weight with fewer inputs or outputs, such as a map of xyz, goes to AdamW.
-        adamw: AdamW's arguments. Its ``lr`` and ``weight_decay`` hold for Muon too.
+        params: The weights, or parameter groups.
+        momentum: Muon's Nesterov momentum.
+        min_width: A weight with fewer inputs or outputs than this is trained with AdamW.
+        adamw: AdamW's arguments. ``lr`` and ``weight_decay`` apply to Muon too.
 
     Example:
         >>> optim_wrapper = dict(optimizer=dict(type='MuonAdamW', lr=2e-3, weight_decay=0.05))
@@ -46,7 +47,8 @@ class MuonAdamW(torch.optim.AdamW):
     ) -> None:
         super().__init__(params, **adamw)
         self.momentum, self.min_width = momentum, min_width
-        # A loss scaler would leave overflows to AdamW's fused kernel, which Muon's step bypasses.
+        # Make the loss scaler check for overflows itself. It would otherwise leave that to AdamW's
+        # fused kernel, which Muon's update does not go through.
         self._step_supports_amp_scaling = False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -61,8 +63,8 @@ class MuonAdamW(torch.optim.AdamW):
                 if is_wide and weight.grad is not None:
                     gradient = -weight.grad if group['maximize'] else weight.grad
                     self._move(weight, gradient, group['lr'], group['weight_decay'])
-                    taken[weight], weight.grad = weight.grad, None  # AdamW then passes it over.
-        # torch wraps each class's step to run the step hooks, which must run only around ours.
+                    taken[weight], weight.grad = weight.grad, None  # This makes AdamW skip it.
+        # torch wraps each optimiser's step to run its hooks. Unwrap AdamW's, so that they run once.
         adamw_step: Any = torch.optim.AdamW.step
         (adamw_step.__wrapped__ if hasattr(adamw_step, 'hooked') else adamw_step)(self)
         for weight, gradient in taken.items():
@@ -72,7 +74,7 @@ class MuonAdamW(torch.optim.AdamW):
     @torch.no_grad()
     def _move(self, weight: Tensor, gradient: Tensor, lr: float, decay: float) -> None:
         state = self.state[weight]
-        if not state:  # AdamW loads no state that lacks a step.
+        if not state:  # AdamW cannot load a state that has no step.
             state.update(step=torch.zeros(()), exp_avg=torch.zeros_like(weight))
         state['exp_avg'].lerp_(gradient, 1 - self.momentum)
         update = orthogonalize(gradient.lerp(state['exp_avg'], self.momentum).flatten(1))

@@ -24,14 +24,14 @@ _SHORT_NAMES = {'bfloat16': 'bf16', 'float16': 'fp16'}
 
 
 def has_bf16(device: str) -> bool:
-    """Whether the hardware has the instructions. Emulation is far slower than float32."""
+    """Whether the hardware supports bf16. Emulating it would be far slower than float32."""
     if device == 'cuda':
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device == 'cpu' and torch.cpu._is_avx512_bf16_supported()
 
 
 def choose_dtype(wanted: str | torch.dtype | None) -> torch.dtype:
-    """The type to compute in on this device, for :class:`AmpOptimWrapper`'s ``dtype``. Logs it."""
+    """Resolve :class:`AmpOptimWrapper`'s ``dtype`` for the current device, and log the choice."""
     device, name = get_device(), str(wanted).removeprefix('torch.')
     if name in ('None', 'auto'):
         takes_fp16 = device != 'cpu' and (wanted is None or not has_bf16(device))
@@ -41,7 +41,7 @@ def choose_dtype(wanted: str | torch.dtype | None) -> torch.dtype:
             f"optim_wrapper.dtype must be 'auto', 'bfloat16', 'float16' or 'float32', not {name}."
         )
     if name == 'bfloat16' and not has_bf16(device):
-        message = f'This {device} device has no bf16 instructions: staying in float32.'
+        message = f'This {device} device has no bf16 instructions, so the run uses float32.'
         print_log(message, 'current', logging.WARNING)
         return torch.float32
     if name in _SHORT_NAMES:
@@ -50,7 +50,7 @@ def choose_dtype(wanted: str | torch.dtype | None) -> torch.dtype:
 
 
 def with_default_precision(optim_wrapper: Any) -> Any:
-    """A config that names no wrapper ``type`` gets bf16, where the device has the instructions."""
+    """Use bf16 if the config gives no wrapper ``type`` and the device supports bf16."""
     is_open = isinstance(optim_wrapper, dict) and 'type' not in optim_wrapper
     if is_open and has_bf16(get_device()):
         return {'type': 'AmpOptimWrapper', 'dtype': 'bfloat16', **optim_wrapper}
@@ -58,7 +58,7 @@ def with_default_precision(optim_wrapper: Any) -> Any:
 
 
 def leave_default_bf16(runner: 'Runner') -> bool:
-    """Switch a run to float32 if bf16 was only its default. Returns whether it has switched."""
+    """Switch to float32 unless the config asked for bf16. Return whether the run has switched."""
     wrapper, stated = runner.optim_wrapper, runner.cfg.get('optim_wrapper')
     is_default = isinstance(stated, dict) and 'type' not in stated
     if not (is_default and getattr(wrapper, 'cast_dtype', None) == torch.bfloat16):
@@ -82,14 +82,14 @@ def _autocast(dtype: torch.dtype) -> torch.autocast:
 
 @OPTIM_WRAPPERS.register_module()
 class AmpOptimWrapper(mmengine.optim.AmpOptimWrapper):
-    """MMEngine's mixed-precision wrapper, which here also runs on CPUs.
+    """MMEngine's mixed-precision wrapper, extended to run on CPUs.
 
-    The Runner uses it in bf16 by default, on devices that have the instructions.
+    By default, the Runner uses it with bf16 on devices that support bf16.
 
     Args:
         loss_scale: ``'dynamic'``, a fixed scale, or ``GradScaler``'s arguments. Only fp16 needs it.
-        dtype: ``'auto'`` is bf16 where the device has it, and fp16 on older GPUs. None is fp16 on
-            any GPU, as in MMEngine. bf16 on a device without it stays float32, with a warning.
+        dtype: ``'auto'`` means bf16 where it is supported, and fp16 on older GPUs. None means fp16
+            on any GPU, as in MMEngine. If bf16 is not supported, float32 is used with a warning.
         kwargs: As in MMEngine's ``OptimWrapper``.
 
     Example:
@@ -109,7 +109,9 @@ class AmpOptimWrapper(mmengine.optim.AmpOptimWrapper):
         if isinstance(loss_scale, int | float):
             self._scale_update_param = settings['init_scale'] = float(loss_scale)
         elif isinstance(loss_scale, str) and loss_scale != 'dynamic':
-            raise FourdetError(f"loss_scale is 'dynamic', a number or a dict, not {loss_scale!r}.")
+            raise FourdetError(
+                f"loss_scale must be 'dynamic', a number or a dict, not {loss_scale!r}."
+            )
         is_fp16 = self.cast_dtype == torch.float16
         self.loss_scaler = torch.amp.GradScaler(get_device(), **{'enabled': is_fp16, **settings})
 
@@ -131,7 +133,7 @@ class AmpOptimWrapper(mmengine.optim.AmpOptimWrapper):
 
 
 def _start_fused_momentum(optimizer: torch.optim.SGD) -> None:
-    """Fused SGD fills its momentum in the first step, and keeps garbage if that one is skipped."""
+    """Zero fused SGD's momentum, which stays uninitialised if the first step overflows."""
     for group in optimizer.param_groups:
         if group['fused'] and group['momentum']:
             for weight in group['params']:
@@ -141,10 +143,12 @@ def _start_fused_momentum(optimizer: torch.optim.SGD) -> None:
 
 @HOOKS.register_module()
 class Bf16TestHook(Hook):
-    """Tests in bf16 where the device has it. MMEngine's test loop switches an outer autocast off.
+    """Runs the test in bf16, if the device supports it.
+
+    A hook is needed because MMEngine's test loop switches off any autocast around it.
 
     Args:
-        dtype: Another of :class:`AmpOptimWrapper`'s. ``--amp`` gives ``'auto'``.
+        dtype: Any ``dtype`` of :class:`AmpOptimWrapper`. ``--amp`` sets ``'auto'``.
 
     Example:
         >>> custom_hooks = [dict(type='Bf16TestHook')]

@@ -1,1 +1,1 @@
-"""What a run stores to go on later, and how it goes on."""
+"""Finds a run's checkpoints, checks their training state, and resumes from it."""

@@ -15,13 +15,14 @@ from fourdet.checkpoint import Checkpoint, TrainingState, to_builtins
 from fourdet.errors import FourdetError
 from fourdet.spec.arguments import with_whole_reader
 
+from ..hooks.validation_history import VALIDATED_ITER, past_validations
 from ..optim.precision import keep_precision
 from . import training_state
 
 if TYPE_CHECKING:
     from ..runner import Runner
 
-# Where and how a run is started, which is no change to the run.
+# These keys say where and how a run is launched, so a change in them is not reported.
 _CIRCUMSTANCES = ('work_dir', 'load_from', 'resume', 'launcher', 'log_level')
 _EPOCH_LENGTH = 'iterations in an epoch'
 _SCHEDULE = (
@@ -34,28 +35,34 @@ _SCHEDULE = (
     'train_cfg.max_',
     'train_dataloader.batch_size',
 )
+_BEST_CRITERION = ('default_hooks.checkpoint.save_best', 'default_hooks.checkpoint.rule')
 
 
 @contextmanager
 def resuming(
     runner: 'Runner', checkpoint: Checkpoint, path: str, optimizer: bool, schedulers: bool
 ) -> Iterator[tuple[bool, bool]]:
-    """Check the training state in place. Where the config has changed, say so and follow it.
+    """Check and adjust a checkpoint's training state, around a call to MMEngine's ``resume``.
 
     Args:
-        optimizer, schedulers: Whether their stored states are wanted.
+        optimizer, schedulers: Whether the caller wants to load their stored states.
 
     Yields:
-        Whether to load each of the two. Schedulers that are wanted and cannot be loaded are
-        stepped up to the checkpoint afterwards.
+        Whether MMEngine should load each of those states. If the schedule has changed, the
+        schedulers are not loaded, but are stepped forward to the checkpoint's iteration afterwards.
     """
     state = checkpoint.training
     if state is None or not checkpoint.can_resume:
-        raise FourdetError(f'{path} holds no training state to resume. Use --load-from.')
+        raise FourdetError(
+            f'{path} has no training state, so it cannot be resumed. To start from its weights, '
+            'use --load-from.'
+        )
     keep_precision(runner, state)
     training_state.validate_progress(state, runner, path)
     _share_equal_metainfo(checkpoint, runner.train_dataloader.dataset)
     changed = _report_changes(runner, state, path)
+    if any(str(key).startswith(_BEST_CRITERION) for key in changed):
+        training_state.forget_best(state)  # The old score would be compared with another metric.
 
     runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
     if 'optim_wrapper.optimizer.type' in changed:
@@ -69,7 +76,7 @@ def resuming(
         runner.param_schedulers = runner.build_param_scheduler(runner.param_schedulers)
         replay |= not training_state.fits_schedulers(state.schedulers, runner.param_schedulers)
     if replay:
-        runner.logger.warning("Resuming on the config's schedule, at the same place.")
+        runner.logger.warning("The run continues from the same position on the config's schedule.")
     with _replay_schedule(runner) if replay else nullcontext():
         yield optimizer, schedulers and not replay
 
@@ -88,7 +95,7 @@ def _share_equal_metainfo(checkpoint: Checkpoint, dataset: object) -> None:
 
 
 def settings_of(runner: 'Runner') -> dict[str, Any]:
-    """A run's config by dotted keys, and what else decides its steps."""
+    """Flatten a run's config to dotted keys, and add its epoch length and number of processes."""
     cfg = {key: value for key, value in runner.cfg.items() if key not in _CIRCUMSTANCES}
     facts = {_EPOCH_LENGTH: len(runner.train_dataloader), 'processes': runner.world_size}
     return dict(_flatten(to_builtins(cfg))) | facts
@@ -104,20 +111,23 @@ def _flatten(node: Any, prefix: str = '') -> Iterator[tuple[str, Any]]:
 
 
 def _report_changes(runner: 'Runner', state: TrainingState, path: str) -> list[str]:
-    """Log each setting that differs from a checkpoint's, and fit its progress to this run.
+    """Log each setting that differs from the checkpoint's, and adapt the stored iteration to them.
 
     Returns:
-        The keys of those settings.
+        The keys of the changed settings.
     """
     stored, current = state.settings, settings_of(runner)
     keys = {**current, **stored} if stored else {}
-    # What the config took from the checkpoint has not changed.
+    # A value that the config inherited from the checkpoint does not count as a change.
     stored = dict(_flatten(runner.inheritance.values)) | stored
     changed = [key for key in keys if repr(stored.get(key)) != repr(current.get(key))]
     for key in changed:
         runner.logger.warning(f'{key} was {stored.get(key)} and is now {current.get(key)}.')
     if isinstance(runner.train_loop, EpochBasedTrainLoop) and _changes_schedule(changed):
-        state.iteration = _iteration_now(runner, state)
+        info, iteration = state.message_hub['runtime_info'], _iteration_now(runner, state)
+        if VALIDATED_ITER in info:
+            info[VALIDATED_ITER] = iteration if info[VALIDATED_ITER] == state.iteration else -1
+        state.iteration = iteration
     if state.iteration > runner.max_iters or state.epoch > runner.max_epochs:
         raise FourdetError(
             f'{path} is at epoch {state.epoch} and iteration {state.iteration}, past the end of '
@@ -127,32 +137,43 @@ def _report_changes(runner: 'Runner', state: TrainingState, path: str) -> list[s
 
 
 def _changes_schedule(keys: list[str]) -> bool:
-    """Whether one of these settings decides a step's learning rate."""
+    """Whether any of these settings affects the learning rate of a step."""
     return any(str(key).startswith(_SCHEDULE) for key in keys)
 
 
 def _iteration_now(runner: 'Runner', state: TrainingState) -> int:
-    """Where a checkpoint lies in epochs of the present length, at a whole optimiser step."""
+    """Convert a checkpoint's iteration to the new epoch length, rounding to an optimiser step."""
     length = len(runner.train_dataloader)
     old_length = state.settings.get(_EPOCH_LENGTH)
     if type(old_length) is not int or old_length < 1:
         return state.epoch * length
-    done = (
-        min(max(state.iteration - state.epoch * old_length, 0), old_length) * length // old_length
-    )
+    done_before = min(max(state.iteration - state.epoch * old_length, 0), old_length)
+    done = done_before * length // old_length
     return state.epoch * length + done - done % runner.accumulation
 
 
 @contextmanager
 def _replay_schedule(runner: 'Runner') -> Iterator[None]:
-    """Keep the config's optimiser settings through a resume, then step its schedulers up to it."""
+    """Restore the config's optimiser settings after a resume, and fast-forward the schedulers."""
     settings = [dict(group) for group in runner.optim_wrapper.param_groups]
     yield
     for group, own in zip(runner.optim_wrapper.param_groups, settings, strict=True):
         group.update(own)
     loop, per_epoch = runner.train_loop, len(runner.train_dataloader)
-    for done in range(1, loop.iter + 1):
+    scores = _scores_by_iteration(runner)
+    for done in range(loop.iter + 1):
         ends_epoch = done % per_epoch == 0 and done <= loop.epoch * per_epoch
         for scheduler in runner.param_schedulers or ():
-            if not scheduler.by_epoch or ends_epoch:
+            if done and (not scheduler.by_epoch or ends_epoch):
                 scheduler.step()
+            follows_scores = scheduler.by_epoch and getattr(scheduler, 'need_val_args', False)
+            if follows_scores and getattr(scheduler, 'monitor', None) in scores.get(done, ()):
+                scheduler.step(scores[done])  # ReduceOnPlateau, for example.
+
+
+def _scores_by_iteration(runner: 'Runner') -> dict[int, dict[str, float]]:
+    """Return the scores of past validations, by their iteration at the current epoch length."""
+    past = past_validations(runner)
+    if isinstance(runner.train_loop, EpochBasedTrainLoop):
+        return {x['epoch'] * len(runner.train_dataloader): x['scores'] for x in past}
+    return {x['iter']: x['scores'] for x in past}

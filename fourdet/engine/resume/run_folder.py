@@ -1,4 +1,4 @@
-"""The files by which a run outlives its process: checkpoints, and where it started."""
+"""The files in a work directory: its checkpoints, its lock, and a note of where the run started."""
 
 import errno
 import re
@@ -15,7 +15,7 @@ from fourdet.io.atomic import atomic_path
 
 
 class Origin(NamedTuple):
-    """The checkpoint that a run starts from, if any, and whether with its training state."""
+    """The checkpoint that a run starts from, if any, and whether it resumes that checkpoint."""
 
     checkpoint: str | None
     resume: bool
@@ -38,16 +38,16 @@ class RunFolder:
         self._names = re.compile(rf'(?:best_.+_)?(?:{forms})')
 
     def checkpoints(self) -> list[Path]:
-        """All that a run wrote here, the oldest first."""
+        """List all checkpoints that a run wrote here, oldest first."""
         files = [path for path in self.folder.glob('*') if self._names.fullmatch(path.name)]
         return sorted(filter(Path.is_file, files), key=training_order)
 
     def resumable(self) -> list[Path]:
-        """Those with a training state, the oldest first."""
+        """List the checkpoints that have a training state, oldest first."""
         return [path for path in self.checkpoints() if not path.name.startswith('best_')]
 
     def holds_resumed(self, origin: Origin) -> bool:
-        """Whether a run goes on from one of the checkpoints here."""
+        """Whether a run with this origin resumes from one of the checkpoints in this folder."""
         if not (origin.resume and origin.checkpoint):
             return False
         path = Path(origin.checkpoint).expanduser()
@@ -56,7 +56,7 @@ class RunFolder:
         return path.parent.resolve() == self.folder.resolve()
 
     def latest(self) -> Path | None:
-        """The checkpoint that was written last, even if it is gone. None before the first."""
+        """Return the checkpoint that was written last, even if it has been deleted, or None."""
         if name := Path(_read_line(self._pointer)).name:
             return self.folder / name
         return next(reversed(self.resumable()), None)
@@ -65,7 +65,7 @@ class RunFolder:
         _write_line(self._pointer, checkpoint)
 
     def fallback_for(self, damaged: str) -> Path | None:
-        """The newest other checkpoint that can be resumed."""
+        """Return the newest resumable checkpoint other than the damaged one, or None."""
         for path in reversed(self.resumable()):
             with suppress(FourdetError):
                 if path.name != Path(damaged).name and read_checkpoint(path).can_resume:
@@ -73,7 +73,7 @@ class RunFolder:
         return None
 
     def origin(self) -> Origin:
-        """What the run started from, for a restart before its first checkpoint."""
+        """Return what the run started from, to restart it if it has no checkpoint yet."""
         for resume, note in self._origins.items():
             if checkpoint := _read_line(note):
                 return Origin(checkpoint, resume)
@@ -96,14 +96,14 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other processes from training here. The lock dies with this one."""
+        """Keep other processes from training here. The lock is released if this process dies."""
         with open(self.work_dir / '.lock', 'a') as lock:
             if sys.platform != 'win32':
                 import fcntl
 
-                try:  # Unlike flock, this is not inherited by data workers.
+                try:  # Unlike flock, lockf is not inherited by data workers.
                     fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except OSError as error:  # Other errors: the file system has no locks.
+                except OSError as error:  # Any other error means that the file system has no locks.
                     if error.errno in (errno.EAGAIN, errno.EACCES):
                         raise FourdetError(
                             f'Another process is training in {self.work_dir}. Stop it, or give '
@@ -113,7 +113,7 @@ class RunFolder:
 
 
 def with_iteration(name: str, iteration: int) -> str:
-    """The name of a checkpoint that was saved within the epoch after that of ``name``."""
+    """Add the iteration to a checkpoint's name, for one that is saved in the middle of an epoch."""
     return f'{Path(name).stem}_iter_{iteration}{Path(name).suffix}'
 
 

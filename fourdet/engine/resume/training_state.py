@@ -1,7 +1,7 @@
-"""Checks the training state in a checkpoint, which MMEngine and torch take on trust.
+"""Checks the training state in a checkpoint, because MMEngine and torch do not.
 
-They would delete the paths that it names, set any attribute of a scheduler, and run a fused
-optimiser past the end of a tensor that is too short.
+With a damaged state, they could delete any path that it names, set any attribute of a scheduler, or
+run a fused optimiser past the end of a tensor that is too short.
 """
 
 from collections.abc import Iterator
@@ -14,17 +14,17 @@ from torch import Tensor
 from fourdet.checkpoint import TrainingState, to_builtins
 from fourdet.errors import FourdetError
 
-from ..loop import VALIDATED_ITER
+from ..hooks.validation_history import HISTORY, VALIDATED_ITER, checked_history
 
 if TYPE_CHECKING:
     from ..runner import Runner
 
-# These describe one process, or are paths for MMEngine to delete.
+# These entries are valid only in one process, or are paths that MMEngine would delete.
 _NOT_RESUMED = ('cfg', 'dataset_meta', 'experiment_name', 'keep_ckpt_ids', 'last_ckpt', 'eta')
 
 
 def hub_state(runtime_info: dict[str, Any]) -> dict[str, Any]:
-    """A message hub's state in plain values. Only the history of logged values is left out."""
+    """Convert a message hub's state to plain values, without the history of logged values."""
     info = {
         key: to_builtins(value) for key, value in runtime_info.items() if key not in _NOT_RESUMED
     }
@@ -32,7 +32,7 @@ def hub_state(runtime_info: dict[str, Any]) -> dict[str, Any]:
 
 
 def scheduler_states(states: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Schedulers' states in plain values. Some hold a method, which building sets again."""
+    """Convert schedulers' states to plain values. Methods are dropped, since building sets them."""
     return [to_builtins({k: v for k, v in state.items() if not callable(v)}) for state in states]
 
 
@@ -43,7 +43,7 @@ def _checking(path: str, entry: str) -> Iterator[None]:
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise FourdetError(
             f'{path} cannot be resumed: its {entry} does not fit this run ({error}). '
-            '--load-from takes the weights alone.'
+            'To load only the weights, use --load-from.'
         ) from error
 
 
@@ -63,19 +63,37 @@ def validate_progress(state: TrainingState, runner: 'Runner', path: str) -> None
         info = {}
         for key, value in state.message_hub['runtime_info'].items():
             if key.startswith('best_ckpt'):
-                value = best.get(Path(value).name) if value else None
+                name = Path(value).name if value else None
+                value = best.get(name or '')
+                if name and not value:
+                    runner.logger.warning(
+                        f'The best checkpoint so far, {name}, is not in {runner.run_folder.folder}.'
+                        ' A new one is saved there only when its score is beaten.'
+                    )
             elif key.startswith('best_score') or key == VALIDATED_ITER:
                 value = float(value)
+            elif key == HISTORY:
+                value = checked_history(value)
             info[key] = value
         state.message_hub = hub_state(info)
 
 
+def forget_best(state: TrainingState) -> None:
+    """Remove the best score and its checkpoint from the state. The file itself is kept."""
+    info = state.message_hub['runtime_info']
+    best = [key for key in info if key.startswith(('best_ckpt', 'best_score'))]
+    state.message_hub = hub_state({key: value for key, value in info.items() if key not in best})
+
+
 def validate_optimizer(stored: Any, wrapper: Any, path: str) -> None:
-    """Check each tensor against its weight, and keep the config's choice of kernels."""
+    """Check each of the optimiser's tensors against its weight.
+
+    Options that are not numbers, such as ``fused``, are taken from the config.
+    """
     with _checking(path, 'optimizer'):
         groups = wrapper.optimizer.param_groups
         sizes = [[len(g['params']) for g in side] for side in (stored['param_groups'], groups)]
-        _require(sizes[0] == sizes[1], 'it trains other weights')
+        _require(sizes[0] == sizes[1], 'it was made for a different set of weights')
         states = {}
         for theirs, ours in zip(stored['param_groups'], groups, strict=True):
             _validate_settings(theirs, ours)
@@ -107,20 +125,20 @@ def _validate_moment(name: str, value: Any, weight: Tensor, fused: bool) -> Any:
     if not isinstance(value, Tensor):
         return value
     if name == 'step':
-        _require(value.numel() == 1, 'step is no number')
-    elif value.shape != weight.shape:  # Some optimisers keep less, and their kernels check it.
+        _require(value.numel() == 1, 'step should be a single number')
+    elif value.shape != weight.shape:  # Unfused optimisers may keep a smaller state, and check it.
         smaller = not fused and value.numel() < weight.numel()
         _require(smaller, f'{name} is {list(value.shape)} for a weight of {list(weight.shape)}')
     return value.contiguous()
 
 
 def fits_schedulers(stored: Any, schedulers: list[Any]) -> bool:
-    """Whether the file sets the attributes that each scheduler saves, and no others."""
+    """Whether the stored states have exactly the attributes that these schedulers save."""
     return _is_like(stored, scheduler_states([each.state_dict() for each in schedulers]))
 
 
 def _is_like(value: Any, own: Any) -> bool:
-    """Whether a stored value differs from the built one in its numbers alone."""
+    """Whether a stored value has the same structure as the built one, so only numbers differ."""
     if isinstance(own, int | float):
         return isinstance(value, int | float)
     if isinstance(own, list | tuple):

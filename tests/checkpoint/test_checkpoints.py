@@ -119,7 +119,7 @@ def test_false_descriptions_are_refused(tmp_path, change, cause):
     ('change', 'cause'),
     [
         ({'args': argparse.Namespace(heads=0)}, 'theirs.pth'),
-        ({'args': 7}, 'theirs.pth.*args'),
+        ({'args': 7}, 'args.*theirs.pth'),
         ({'model': {'mlp_head.0.bias': 'text'}}, "theirs.pth.*'model'"),
     ],
 )

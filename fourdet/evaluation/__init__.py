@@ -1,4 +1,4 @@
-"""Metrics and probes."""
+"""Metrics that score a model's predictions, and probes that score its frozen features."""
 
 from .action_segmentation import ActionSegmentation
 from .probes import FeatureProbe, FewShotProbe

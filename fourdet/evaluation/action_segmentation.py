@@ -16,25 +16,33 @@ from fourdet.runtime.tasks.action_segmentation import FrameLabelling, segments_o
 
 from .videos import ClipMetric, percent
 
+_OVERLAPS = (10, 25, 50)
+_PUBLISHED_BATCH = 8
+
 
 def edit_score(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """100 × (1 - Levenshtein distance of the segments' labels / the larger number of segments)."""
+    """Score the order of the predicted segments from 0 to 100, whatever their lengths.
+
+    The score is 100 × (1 - d / n), where d is the Levenshtein distance between the two sequences
+    of segment labels, and n is the length of the longer sequence.
+    """
     wanted, found = segments_of(truth)[0], segments_of(predicted)[0]
     steps = np.arange(len(wanted) + 1)
     row = steps
     for label in found:
         row = np.append(row[0] + 1, np.minimum(row[1:] + 1, row[:-1] + (wanted != label)))
-        row = np.minimum.accumulate(row - steps) + steps  # Insertions, all at once.
+        row = np.minimum.accumulate(row - steps) + steps  # Apply all insertions at once.
     return 100 * (1 - int(row[-1]) / max(len(wanted), len(found)))
 
 
 def match_segments(
     truth: np.ndarray, predicted: np.ndarray, overlap: float, published: bool = False
 ) -> tuple[int, int, int]:
-    """True positives, false positives and false negatives among the segments.
+    """Count the true positives, false positives and false negatives among the segments.
 
-    A predicted segment claims the true one of its label that it overlaps most, if their IoU is at
-    least ``overlap`` and no earlier one has claimed it.
+    Each predicted segment is compared with the true segment of the same label that it overlaps
+    most. It is a true positive if their IoU is at least ``overlap``, and no earlier prediction has
+    matched that segment.
 
     Args:
         published: End the last segments one frame early, as HOI4D's evaluation code does.
@@ -53,21 +61,17 @@ def match_segments(
     return len(claimed), len(found[0]) - len(claimed), len(labels) - len(claimed)
 
 
-_OVERLAPS = (10, 25, 50)
-_PUBLISHED_BATCH = 8
-
-
 @METRICS.register_module()
 class ActionSegmentation(ClipMetric):
-    """Frame ``accuracy``, ``edit`` and ``f1@10``, ``f1@25``, ``f1@50``, in percent.
+    """Reports the frame ``accuracy``, ``edit``, ``f1@10``, ``f1@25`` and ``f1@50``, in percent.
 
-    Every frame of a video is scored. Its class has the highest sum of probabilities over the
-    clips that hold it; a frame in no clip takes the nearest one's. The ``_published`` figures
-    keep the quirks of HOI4D's evaluation code.
+    Every frame of a video is scored. Its predicted class is the one with the highest sum of
+    probabilities over the clips that contain it. A frame that is in no clip takes the prediction of
+    the nearest frame. The ``_published`` scores reproduce the quirks of HOI4D's evaluation code.
 
     Args:
         submission: Write the ``[videos, frames]`` int64 predictions to this ``.npy`` file. A
-            relative path is in the run's log folder. Videos then need no labels.
+            relative path is placed in the run's log folder. With it, videos need no labels.
 
     Example:
         >>> test_evaluator = dict(type='ActionSegmentation', submission='hoi4d.npy')
@@ -120,7 +124,10 @@ def _scores(pairs: list[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
 
 def _write_submission(predictions: list[np.ndarray], name: str) -> None:
     if len(lengths := set(map(len, predictions))) > 1:
-        raise FourdetError(f'{name} needs videos of one length, and they have {sorted(lengths)}.')
+        raise FourdetError(
+            f'Cannot write {name}: all videos must be equally long, but they have '
+            f'{sorted(lengths)} frames.'
+        )
     log_file = MMLogger.get_current_instance().log_file
     path = Path(log_file or 'log').parent / Path(name).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)

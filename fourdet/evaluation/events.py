@@ -11,18 +11,25 @@ from fourdet.io.clock import typical_step
 from fourdet.spec.segment import Segment
 
 CONFIDENCE = 0.95
-"""Of the upper bound on the rate of false alarms."""
-# Answers round their times, so segments that only touch may seem to overlap by this much.
+"""The confidence level of the upper bound on the rate of false alarms."""
+# The times of events are rounded, so segments that only touch may seem to overlap by this much.
 _ROUNDING = 1e-5
 _ERRORS = ('wrong_labels', 'doubles', 'unmatched')
+# If frames are more than this many usual steps apart, there was a gap or the clock jumped.
+_LONGEST_STEP = 3
 
 
 class EventTally:
-    """Collects the events of recordings that were streamed with no threshold, to score any.
+    """Collects events that were streamed without a threshold, and scores them at any threshold.
 
-    An event belongs to the action that it overlaps most, one of its own label before any other.
-    It is then a wrong label, or has found the action, or is a double if a surer one has. An event
-    between the actions is unmatched, and one in a recording without actions is a false alarm.
+    Each event counts as one of these:
+
+    - found: it overlaps an action with the same label. If there are several, it takes the one
+      that it overlaps most.
+    - a double: the same, but an event with a higher score has already found that action.
+    - a wrong label: it overlaps only actions with other labels.
+    - unmatched: it lies between the actions of a recording.
+    - a false alarm: its recording has no actions at all.
     """
 
     def __init__(self) -> None:
@@ -37,11 +44,13 @@ class EventTally:
         seconds: float,
         given_at: Sequence[float | None] | None = None,
     ) -> None:
-        """Count one recording that lasts so many seconds.
+        """Count the events of one recording.
 
         Args:
             events, actions: What the stream reported, and what really happened.
-            given_at: When the stream gave each event, or None if only the recording's end did.
+            seconds: The length of the recording.
+            given_at: The time at which the stream reported each event. It is None for an event
+                that was reported only because the recording ended.
         """
         self.actions += len(actions)
         if not actions:
@@ -66,7 +75,7 @@ class EventTally:
             self._scores[outcome].append(event.score)
 
     def at(self, min_score: float) -> dict[str, Any]:
-        """The figures of a stream with this threshold. Those that were not measured are None."""
+        """Return the counts and rates at this threshold. Any that were not measured are None."""
         row: dict[str, Any] = {'min_score': min_score, 'actions': self.actions}
         row |= {name: int(np.sum(np.array(x) >= min_score)) for name, x in self._scores.items()}
         delays = [delay for score, delay in self._delays if score >= min_score]
@@ -79,11 +88,12 @@ class EventTally:
         }
 
     def threshold_for(self, false_alarms_per_hour: float, lowest: float = 0.0) -> float | None:
-        """The threshold that finds most actions within this rate, or None if none keeps to it.
+        """Return the threshold that finds the most actions without exceeding this false alarm rate.
 
-        The rate's upper bound must keep to it, so a lucky hour cannot stand for a low rate.
-        Among equals it makes the fewest other errors. It lies midway between the scores beside it,
-        unless that is below ``lowest``.
+        The limit applies to the rate's upper confidence bound, so that one lucky hour does not pass
+        for a low rate. If several thresholds find equally many actions, the one with the fewest
+        errors wins. It lies midway between two events' scores, but never below ``lowest``. The
+        result is None if no threshold meets the limit.
         """
         scores = {name: np.sort(values) for name, values in self._scores.items()}
         edges = np.unique(np.concatenate([[0.0, 1.0], *scores.values()]))
@@ -96,23 +106,19 @@ class EventTally:
         return float(thresholds[ranked[0]]) if len(ranked) else None
 
     def curve(self, most: int = 200) -> list[dict[str, Any]]:
-        """The figures at 0, and at about so many of the events' scores, in rising order."""
+        """Return :meth:`at` for 0, and for up to ``most`` of the events' scores in rising order."""
         scores = np.unique(np.concatenate(list(self._scores.values())))
         places = np.unique(np.linspace(0, len(scores) - 1, min(most, len(scores))).round())
         return [self.at(float(score)) for score in (0, *scores[places.astype(int)])]
 
 
 def most_expected(count: Any) -> Any:
-    """The upper bound on the mean of a Poisson count that came out as ``count``: 3.0 for none."""
+    """Return the upper confidence bound on a Poisson mean, given the observed count: 3.0 for 0."""
     return gammaincinv(count + 1, CONFIDENCE)
 
 
-# A step of more than so many usual ones is a gap, or a jump of the clock.
-_LONGEST_STEP = 3
-
-
 class IdleClock:
-    """Counts only the time that frames cover, and each stretch of frames only once.
+    """Measures how long recordings really last, without counting gaps or repeated stretches.
 
     Args:
         fps: The frame rate that the recordings should have.
@@ -123,14 +129,14 @@ class IdleClock:
         self._changes: set[tuple[int, int]] = set()
 
     def seconds(self, video: Video) -> float:
-        """The time that a recording adds. A gap or a jump of its clock counts as one frame."""
+        """Return the time that this recording adds. A gap or a clock jump counts as one frame."""
         steps = np.diff(video.timestamps)
         usual = typical_step(video.timestamps)
         usual = usual if 0 < usual <= _LONGEST_STEP / self._fps else 1 / self._fps
         steps[steps > _LONGEST_STEP * usual] = usual
         frames = [hash(video[frame].tobytes()) for frame in range(len(video))]
         for place, change in enumerate(zip(frames, frames[1:], strict=False)):
-            # A still or empty view repeats itself, but the same change twice is a copy.
+            # Equal frames are normal in a still scene, but the same change twice means a copy.
             if change[0] != change[1] and change in self._changes:
                 steps[place] = 0
             self._changes.add(change)

@@ -12,19 +12,19 @@ from .videos import VideoMetric, percent
 
 _MAX_FOLDS = 5
 UNTRAINED = '_untrained'
-"""Ends the logged name of a probe's score with random weights."""
+"""The suffix in the log for a probe's score with random weights."""
 
 
 @METRICS.register_module()
 class FeatureProbe(VideoMetric):
-    """Nearest-neighbour (``knn``) and logistic regression (``linear``) accuracy, in percent.
+    """Reports nearest-neighbour (``knn``) and logistic regression (``linear``) accuracy in percent.
 
-    Features are standardised on the videos that a probe is fitted to. A video is never scored
-    by a probe that was fitted to its own group.
+    The features are standardised with the statistics of the videos that a probe is fitted to. A
+    video is never scored by a probe that was fitted to its own group.
 
     Args:
-        query_groups: Score these groups, and fit to the rest. By default every video is
-            scored, by cross-validation over the groups, so the training split is enough.
+        query_groups: Score these groups, and fit the probes to the others. By default, all videos
+            are scored by cross-validation over the groups, so you need only the training split.
 
     Example:
         >>> val_evaluator = dict(type='FeatureProbe', query_groups=[4, 5])
@@ -38,7 +38,7 @@ class FeatureProbe(VideoMetric):
         self.query_groups = query_groups
 
     def compute_metrics(self, results: list[dict]) -> dict[str, Any]:
-        # Imported here: it takes a second, which a run without probes need not wait.
+        # This import takes a second, so only runs that use a probe should pay for it.
         from sklearn.linear_model import LogisticRegression
         from sklearn.neighbors import KNeighborsClassifier
         from sklearn.preprocessing import StandardScaler, normalize
@@ -53,8 +53,8 @@ class FeatureProbe(VideoMetric):
         for queries in self._folds(videos):
             if not queries.any() or len(set(labels[~queries])) < 2:
                 raise FourdetError(
-                    'The probes need videos to score, and two classes in the other groups to '
-                    'fit to. Check the groups, or train with --no-validate.'
+                    'FeatureProbe needs some videos to score, and at least two classes in the '
+                    'other groups to fit to. Check the groups, or train with --no-validate.'
                 )
             scaled = StandardScaler().fit(features[~queries]).transform(features)
             for name, probe in probes.items():
@@ -64,7 +64,7 @@ class FeatureProbe(VideoMetric):
         return {**scores, 'videos': len(correct['knn'])}
 
     def _folds(self, videos: dict[str, np.ndarray]) -> list[np.ndarray]:
-        """Masks of the videos that are scored together."""
+        """Return a ``[videos]`` mask for each fold, which marks the videos that it scores."""
         if self.query_groups is not None:
             return [np.isin(videos['group'], self.query_groups)]
         groups = videos['group']
@@ -76,12 +76,13 @@ class FeatureProbe(VideoMetric):
 
 @METRICS.register_module()
 class FewShotProbe(VideoMetric):
-    """Accuracy in percent of the nearest class mean by cosine, as ``<shots>_shot``.
+    """Reports few-shot accuracy in percent, as ``<shots>_shot``.
 
-    Each group's videos are scored with examples that are drawn from the other groups.
+    Each video gets the class whose examples have the nearest mean feature, by cosine similarity.
+    The examples always come from other groups than the video's own.
 
     Args:
-        shots: The numbers of examples a class to try.
+        shots: The numbers of examples per class to try.
         draws: Average over this many draws of the examples, which are the same in every run.
 
     Example:
@@ -98,7 +99,7 @@ class FewShotProbe(VideoMetric):
         self.shots, self.draws = shots, draws
 
     def compute_metrics(self, results: list[dict]) -> dict[str, Any]:
-        from sklearn.preprocessing import normalize  # As in FeatureProbe.
+        from sklearn.preprocessing import normalize  # This import takes a second.
 
         videos = self.by_video(results)
         features, labels = normalize(videos['vector']), videos['gt_label']
@@ -111,7 +112,7 @@ class FewShotProbe(VideoMetric):
                 if len(pool) < max(self.shots):
                     raise FourdetError(
                         f'FewShotProbe needs {max(self.shots)} videos of {self.class_name(label)} '
-                        f'outside the group {group!r}, and there are {len(pool)}. Lower its shots.'
+                        f'outside the group {group!r}, but there are {len(pool)}. Lower its shots.'
                     )
             for shots in list(self.shots) * self.draws:
                 means = [rng.choice(pool, shots, replace=False).mean(axis=0) for pool in pools]

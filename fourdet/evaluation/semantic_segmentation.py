@@ -16,20 +16,20 @@ from .videos import ClipMetric
 
 @METRICS.register_module()
 class SemanticSegmentation(ClipMetric):
-    """Intersection over union in percent: ``per_class``, their mean ``miou``, and ``accuracy``.
+    """Reports the IoU ``per_class``, its mean ``miou``, and the point ``accuracy``, in percent.
 
-    These score each clip's first frame, which ``PastFrames`` makes its newest, so that every frame
-    counts once. With ``SamplePoints(map_back=True)`` every stored point counts once too. A class
-    that is neither present nor predicted is left out of the mean.
+    Only the first frame of each clip is scored. ``PastFrames`` puts the newest frame first, so
+    every frame counts once. With ``SamplePoints(map_back=True)``, every stored point counts once
+    too. A class that is neither present nor predicted is left out of the mean.
 
-    ``miou_published`` and ``mean_recall_published`` score the sampled points of all frames, repeats
-    included, and count such a class as 0.
+    ``miou_published`` and ``mean_recall_published`` follow Synthia's protocol. They score the
+    sampled points of all frames, including repeats, and count an absent class as 0.
 
     Args:
         collect_device, prefix: As for MMEngine's ``BaseMetric``.
-        mean_over: ``'all'``, or the names of some classes: ``miou`` is then the mean over exactly
-            those, where an absent one counts as 0. ``'all'`` is SemanticKITTI's rule. The
-            ``_published`` figures, which are Synthia's, are then left out.
+        mean_over: A list of class names, or ``'all'``, which is SemanticKITTI's rule. ``miou`` is
+            then the mean over exactly those classes, with 0 for any that is absent, and the
+            ``_published`` scores are not reported.
 
     Example:
         >>> test_evaluator = dict(type='SemanticSegmentation')
@@ -50,11 +50,11 @@ class SemanticSegmentation(ClipMetric):
         self.mean_over = mean_over
 
     def _averaged(self) -> list[int]:
-        """The labels of ``mean_over``."""
+        """Return the labels of the classes in ``mean_over``."""
         classes = list((self.dataset_meta or {}).get('classes', ()))
         names = classes if self.mean_over == 'all' else list(map(str, self.mean_over or ()))
         if unknown := [name for name in names if name not in classes]:
-            raise FourdetError(f'mean_over names {unknown[0]!r}, and the classes are {classes}.')
+            raise FourdetError(f'mean_over names {unknown[0]!r}, but the classes are {classes}.')
         return list(map(classes.index, names))
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
@@ -65,7 +65,7 @@ class SemanticSegmentation(ClipMetric):
             self.results.append(np.stack([self._count(*once), self._count(truth, predicted)]))
 
     def _count(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """``[3, classes]`` numbers of right, true and predicted labels."""
+        """Count each class's correct, true and predicted points, as ``[3, classes]``."""
         classes = len((self.dataset_meta or {}).get('classes', ()))
         scored = truth != IGNORE_LABEL
         truth, predicted = truth[scored], predicted[scored]
@@ -77,7 +77,7 @@ class SemanticSegmentation(ClipMetric):
     def compute_metrics(self, results: list[np.ndarray]) -> dict[str, Any]:
         right, true, predicted = np.sum(results, axis=0).swapaxes(0, 1)
         if not true[0].any():
-            raise FourdetError('No point has a label to be scored against.')
+            raise FourdetError('Cannot score the predictions, because no point has a label.')
         union = true + predicted - right
         iou, published = 100 * right / np.maximum(union, 1)
         seen = np.flatnonzero(union[0])

@@ -1,4 +1,4 @@
-"""Names the split that figures were measured on."""
+"""Says which splits a model was scored on, and how much of them it had seen in training."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from fourdet.datasets.wrappers import video_datasets
 
 
 def videos_by_split(dataset: Any) -> dict[str, int]:
-    """The number of videos of each split that is in a dataset, or in a mixture of several."""
+    """Count the videos of each split in a dataset, or in a mixture of datasets."""
     counts: Counter[str] = Counter()
     for part in video_datasets(dataset):
         counts[part.split] += len(part.videos)
@@ -16,10 +16,10 @@ def videos_by_split(dataset: Any) -> dict[str, int]:
 
 
 def split_name(dataset: Any) -> str | None:
-    """Such as ``'test'``, or ``'val + test'`` for a mixture. None for a dataset without splits."""
+    """Return a name such as ``'test'`` or ``'val + test'``, or None if the dataset has no split."""
     return ' + '.join(videos_by_split(dataset)) or None
 
 
 def leaks_in(metrics: Mapping[str, Any]) -> dict[str, Any]:
-    """The metrics that say which videos were left out as training data, or seen in pre-training."""
+    """Pick out the metrics that count the videos seen in training or in pre-training."""
     return {key: value for key, value in metrics.items() if key.startswith('leaks/')}

@@ -1,4 +1,4 @@
-"""The base classes of metrics, which gather each video's clips, and the accuracy over videos."""
+"""The base classes of all metrics, and the accuracy of video classification."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,17 +16,20 @@ from fourdet.runtime.tasks.base import sum_over_clips
 
 
 class ClipMetric(BaseMetric):
-    """A metric that keeps one result a clip, so that MMEngine can drop those that pad a rank.
+    """The base of metrics. It keeps one result for each clip.
 
-    Figures whose names end in ``_published`` follow a benchmark's published protocol, and are left
-    out on a user's own recordings.
+    Distributed testing repeats some clips to even out the ranks. With one result for each clip,
+    MMEngine can drop those repeats again.
+
+    Scores whose names end in ``_published`` follow a benchmark's published protocol, so they are
+    not reported for a user's own recordings.
 
     Args:
         collect_device, prefix: As for MMEngine's ``BaseMetric``.
     """
 
     def __init__(self, collect_device: str = 'gpu', prefix: str | None = None) -> None:
-        # 'gpu' gathers through the process group, gloo included; 'cpu' needs a shared folder.
+        # 'gpu' collects through the process group, even on CPUs. 'cpu' needs a shared folder.
         super().__init__(collect_device, prefix)
 
     def evaluate(self, size: int) -> dict[str, Any]:
@@ -39,31 +42,33 @@ class ClipMetric(BaseMetric):
         return class_name(label, (self.dataset_meta or {}).get('classes'))
 
     def require(self, sample: dict, field: str) -> Any:
-        """The sample's field, or an error if the model or the dataset is for another task."""
+        """Return a sample's field. It is missing if the model or dataset is for another task."""
         if field not in sample:
             raise FourdetError(
-                f'{type(self).__name__} reads {field}, which video {sample.get("video")} lacks. '
+                f'{type(self).__name__} needs {field}, which video {sample.get("video")} lacks. '
                 'Check that the model, the dataset and the evaluator are for the same task.'
             )
         return sample[field]
 
 
 class VideoMetric(ClipMetric):
-    """A metric on one vector a video: the sum of its clips' :attr:`field`."""
+    """A metric that scores whole videos, by summing :attr:`field` over each video's clips."""
 
     field: str
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
             if 'gt_label' not in sample:
-                raise FourdetError(f'Video {sample["video"]} has no label to be scored against.')
+                raise FourdetError(
+                    f'Cannot score video {sample["video"]}, because it has no label.'
+                )
             result = {key: sample[key] for key in ('video', 'group', 'published', 'gt_label')}
             vector = self.require(sample, self.field).double().numpy()
             self.results.append({**result, 'vector': vector})
 
     @staticmethod
     def by_video(results: list[dict]) -> dict[str, np.ndarray]:
-        """Columns with one row a video."""
+        """Merge the clips' results into arrays that have one row for each video."""
         clips = defaultdict(list)
         for clip in results:
             clips[clip['video']].append(clip)
@@ -73,10 +78,11 @@ class VideoMetric(ClipMetric):
 
 @METRICS.register_module()
 class VideoAccuracy(VideoMetric):
-    """Top-1 accuracy in percent. A video's class has the highest sum of clip probabilities.
+    """Reports top-1 accuracy in percent.
 
-    Gives ``top1`` over all ``videos``, ``top1_published`` over the ``videos_published`` that the
-    published protocol keeps, ``per_class`` by class name, and their mean, ``mean_class``.
+    A video's predicted class is the one with the highest sum of probabilities over its clips.
+    ``top1`` covers all ``videos``, and ``top1_published`` only the ``videos_published`` that the
+    published protocol keeps. ``per_class`` has each class's accuracy, and ``mean_class`` the mean.
 
     Args:
         collect_device, prefix: As for MMEngine's ``BaseMetric``.
@@ -110,5 +116,5 @@ def _is_own_data(metainfo: Mapping[str, Any]) -> bool:
 
 
 def percent(correct: np.ndarray) -> float:
-    """The share of true values, from 0 to 100."""
+    """Return the percentage of values that are true."""
     return 100 * float(correct.mean())

@@ -1,7 +1,7 @@
-"""Simulated people in front of a depth camera. It needs no data and no torch.
+"""Simulates people in front of a depth camera. It needs no data and no torch.
 
-An :class:`Action` is invented, :func:`perform` plays it as one person would, a :class:`Body`
-turns the poses into joints and limbs, and a :class:`Camera` records those.
+:func:`invent_action` makes up an :class:`Action`, and :func:`perform` plays it in one person's
+style. A :class:`Body` turns those poses into joints and limbs, and a :class:`Camera` records them.
 
 Example:
     >>> rng = np.random.default_rng(0)

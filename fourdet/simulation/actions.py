@@ -1,4 +1,4 @@
-"""Invented actions: gestures, kicks, bends, walking, jumping, sitting and falling."""
+"""Invents random actions: gestures, kicks, bends, walking, jumping, sitting and falling."""
 
 import dataclasses
 import math
@@ -34,14 +34,14 @@ class Action:
     """What all performances of an action have in common.
 
     Attributes:
-        keys: ``[K, poses.SIZE]`` the poses that it passes through.
-        seconds: The usual time from one key to the next.
-        flow: 0 if the motion stops at each key, and 1 if it sweeps through.
-        repeats: How often it usually goes round all of the keys.
-        start, end: ``[poses.SIZE]`` the rest before and after it. With None, a recording starts or
-            stops in the midst of the motion.
-        stride: How far each round of the keys carries the body forwards.
-        upper_body: It can be recognised without seeing the legs.
+        keys: ``[K, poses.SIZE]`` key poses that the action passes through.
+        seconds: The usual time from one key pose to the next.
+        flow: From 0, where the motion stops at each key pose, to 1, where it sweeps through.
+        repeats: How many times the sequence of key poses is usually performed.
+        start, end: ``[poses.SIZE]`` resting poses before and after the action. With None, a
+            recording starts or stops in the middle of the motion.
+        stride: How many metres the body moves forwards in each repeat.
+        upper_body: Whether the action can be recognised without seeing the legs.
     """
 
     keys: np.ndarray
@@ -54,39 +54,40 @@ class Action:
     upper_body: bool = False
 
     def replace(self, **changes: object) -> 'Action':
-        """A copy with some fields changed."""
+        """Return a copy with some fields changed."""
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
     def mirrored(self) -> 'Action':
-        """The action with left and right exchanged."""
+        """Return the action with left and right swapped."""
         start, end = (None if rest is None else mirrored(rest) for rest in (self.start, self.end))
         return self.replace(keys=mirrored(self.keys), start=start, end=end)
 
     def reversed(self) -> 'Action':
-        """The action played backwards."""
+        """Return the action played backwards."""
         keys = self.keys[::-1].copy()
         return self.replace(keys=keys, start=self.end, end=self.start, stride=-self.stride)
 
 
 def invent_action(rng: np.random.Generator) -> Action:
-    """A new action. Over half are gestures, since those differ from each other most subtly."""
+    """Invent an action. Most are hand gestures, because those are the hardest to tell apart."""
     action = _KINDS[np.searchsorted(_SHARES, rng.random())](rng)
     return action.mirrored() if rng.random() < 0.5 else action
 
 
 def similar_action(action: Action, rng: np.random.Generator) -> Action:
-    """Another action that is easily mistaken for this one."""
+    """Invent a different action that is easily mistaken for this one."""
     keys, change = action.keys.copy(), rng.random()
     activity = [np.abs(keys[:, hand] - HANGING).max() for hand in HANDS]
     hand, other = HANDS if activity[0] > activity[1] else HANDS[::-1]
     is_gesture = max(activity) > 0.6
-    # Backwards, a wave is the same wave.
+    # Some actions, such as a wave, look the same when they are played backwards.
     has_order = len(keys) > 1 + (action.repeats > 1) and (keys != keys[::-1]).any()
     if change < 0.12 and has_order and not action.stride:
         return action.reversed()
-    if not action.upper_body and change > 0.5:  # People vary their arms too much in these.
+    # In whole-body actions, people's arms vary too much for a change of the arms to stand out.
+    if not action.upper_body and change > 0.5:
         return invent_action(rng)
-    if is_gesture and change < 0.55:  # Another path around the same place.
+    if is_gesture and change < 0.55:  # Draw a different path around the same place.
         gesture = invent_gesture(rng)
         middle = keys[:, hand].mean(axis=0)
         body = keys[np.linspace(0, len(keys) - 1, len(gesture.places)).round().astype(int)]
@@ -97,11 +98,11 @@ def similar_action(action: Action, rng: np.random.Generator) -> Action:
         if action.end is not None:
             timing = {'seconds': gesture.seconds, 'flow': gesture.flow, 'repeats': gesture.repeats}
             return action.replace(keys=body, **timing)
-    if is_gesture and change < 0.7:  # The same path in another place.
+    if is_gesture and change < 0.7:  # Move the same path to another place.
         keys[:, hand] += _step_towards(keys[:, hand].mean(axis=0), reachable_place(rng))
-    elif is_gesture and change < 0.8:  # With the other hand too, or without it.
+    elif is_gesture and change < 0.8:  # Add or remove the second hand.
         keys[:, other] = HANGING if min(activity) > 0.6 else keys[:, hand]
-    elif is_gesture or change < 0.3:  # One pose differs.
+    elif is_gesture or change < 0.3:  # Change one key pose.
         key = rng.integers(len(keys))
         keys[key, hand] += _step_towards(keys[key, hand], reachable_place(rng))
     else:
@@ -110,7 +111,7 @@ def similar_action(action: Action, rng: np.random.Generator) -> Action:
 
 
 def _step_towards(start: np.ndarray, goal: np.ndarray) -> np.ndarray:
-    """A ``[3]`` shift of a hand that is larger than those between performers."""
+    """Return a ``[3]`` shift towards ``goal``, larger than performers normally differ by."""
     return 0.75 * (goal - start) / max(float(np.linalg.norm(goal - start)), 1e-6)
 
 
@@ -118,16 +119,16 @@ def _gesture(rng: np.random.Generator) -> Action:
     gesture = invent_gesture(rng)
     path, keys = gesture.places, standing(len(gesture.places))
     keys[:, HANDS[0]] = path
-    if (second := rng.random()) < 0.17:  # Both hands alike, and never through each other.
+    if (second := rng.random()) < 0.17:  # The hands mirror each other, and rarely cross.
         path[:, 0] = np.maximum(path[:, 0], -_HALF_SHOULDERS - 0.3 * (rng.random() < 0.2))
         keys[:, HANDS[0]] = keys[:, HANDS[1]] = path
-    elif second < 0.27:  # Together, as on a bat.
+    elif second < 0.27:  # The hands move together, as if holding a bat.
         keys[:, HANDS[0]] = path * [1, 1, 0.8] - [_HALF_SHOULDERS, 0, 0]
         keys[:, HANDS[1]] = path * [-1, 1, 0.8] - [_HALF_SHOULDERS, 0, 0]
         keys[:, TWIST] = 0.7 * path[:, 0]
-    elif second < 0.31:  # In turn.
+    elif second < 0.31:  # The hands take turns.
         keys[:, HANDS[1]] = np.roll(path, len(path) // 2, axis=0)
-    elif second < 0.38:  # One hand has a part of its own.
+    elif second < 0.38:  # The second hand is held in one place for a while.
         keys[: rng.integers(len(keys)) + 1, HANDS[1]] = reachable_place(rng)
     keys[:, ELBOWS] = rng.uniform(0, 0.6)
     if rng.random() < 0.2:  # The trunk joins in.
@@ -136,7 +137,7 @@ def _gesture(rng: np.random.Generator) -> Action:
 
 
 def _leg_motion(rng: np.random.Generator) -> Action:
-    """A kick, a raised knee, a step or a lunge."""
+    """Invent a kick, a raised knee, a step or a lunge."""
     keys = standing(2)
     angle = rng.choice((0, 0, 0.7, math.pi / 2, math.pi / 2, math.pi)) + rng.normal(0, 0.15)
     way = np.array([math.sin(angle), 0, math.cos(angle)])
@@ -157,7 +158,7 @@ def _leg_motion(rng: np.random.Generator) -> Action:
 
 
 def _trunk_motion(rng: np.random.Generator) -> Action:
-    """A bow, a squat, picking something up, a side bend or a twist."""
+    """Invent a bow, a squat, a reach for the floor, a side bend or a twist."""
     keys, kind = standing(2), rng.random()
     if kind < 0.7:
         bend, squat = rng.uniform(0.3, 1.6), rng.uniform(0, 0.5) * (rng.random() < 0.6)
@@ -174,7 +175,7 @@ def _trunk_motion(rng: np.random.Generator) -> Action:
 
 
 def _gait(rng: np.random.Generator) -> Action:
-    """Walking or running, on the spot or across the view."""
+    """Invent a walk or a run, on the spot or across the view."""
     keys, phase = standing(4), np.arange(4) * math.pi / 2
     is_running, step = rng.random() < 0.5, rng.uniform(0.2, 0.4) * (rng.random() < 0.55)
     lift = rng.uniform(0.15, 0.4) if is_running or not step else 0.1
@@ -210,7 +211,7 @@ def _jump(rng: np.random.Generator) -> Action:
 
 
 def _seated(poses: np.ndarray) -> np.ndarray:
-    """``[K, SIZE]`` standing poses, moved onto a chair. Idle hands lie in the lap."""
+    """Move ``[K, SIZE]`` standing poses onto a chair, with any idle hands in the lap."""
     poses = poses.copy()
     poses[:, HIPS] = (0, -0.42, -0.4)
     for hand in HANDS:
@@ -231,7 +232,7 @@ def _sit_or_rise(rng: np.random.Generator) -> Action:
 
 
 def _fall(rng: np.random.Generator) -> Action:
-    """Falling in any direction, lying down, or getting up."""
+    """Invent a fall in any direction, or a way of lying down or getting up."""
     poses, angle = standing(3), rng.integers(4) * math.pi / 2 + rng.normal(0, 0.3)
     poses[:, [PITCH, ROLL]] = np.outer([0.2, 0.8, 1.45], [math.cos(angle), math.sin(angle)])
     poses[:, HIPS.start + 1] = -rng.uniform(0.05, 0.5) * np.array([0.6, 1, 0.3])

@@ -1,4 +1,4 @@
-"""A body of capsules: from poses to joints, and from joints to what a camera sees."""
+"""Models a body as capsules. It turns poses into joints, and joints into shapes to be filmed."""
 
 from dataclasses import dataclass
 
@@ -23,19 +23,20 @@ JOINTS = ('pelvis', 'neck', 'head', *(f'{s} {pair}' for pair in _PAIRS for s in 
 """The joints' names, in their order."""
 AVERAGE_HEIGHT = 1.72
 
-_SIDES = np.array([[1.0, 1, 1], [-1, 1, 1]])  # From outwards to x, for the left and the right.
-# Metres: half the shoulders, the arm to the palm, the trunk, half the hips, the leg and the neck.
+# Converts (outwards, up, forwards) to (x, y, z), for the left and for the right side.
+_SIDES = np.array([[1.0, 1, 1], [-1, 1, 1]])
+# The average of Body.lengths, in metres. The arm is measured to the palm.
 _LENGTHS = np.array([0.17, 0.66, 0.53, 0.09, 0.83, 0.16])
 _ANKLE = 0.07
 
 
 def _blend(**shares: float) -> np.ndarray:
-    """``[joints]`` weights that give a point between joints."""
+    """Return ``[joints]`` weights that describe a point as a weighted sum of joints."""
     return np.array([shares.get(name.replace(' ', '_'), 0.0) for name in JOINTS])
 
 
 def _capsules_of(side: str) -> list[tuple[np.ndarray, np.ndarray, float, float]]:
-    """One side's capsules, each as its two ends and their radii."""
+    """List the capsules of the left or right side, each as its two ends and their two radii."""
     shoulder, elbow, hand, hip, knee, foot = (_blend(**{f'{side}_{pair}': 1}) for pair in _PAIRS)
     neck, pelvis = _blend(neck=1), _blend(pelvis=1)
     chest = 0.4 * shoulder + 0.4 * neck + 0.2 * pelvis
@@ -72,11 +73,12 @@ class Body:
     """A person's build and clothes.
 
     Attributes:
-        height: In metres.
-        lengths: ``[6]`` half the shoulders' width, the arm, the trunk, half the hips' width, the
-            leg and the neck, as they would be at the average height.
-        radii: ``[capsules, 2]`` at both ends of each capsule, likewise. 0 leaves a capsule out.
-        folds: ``[capsules, 2, 3]`` how far clothes move those ends from the bones.
+        height: The person's height in metres.
+        lengths: ``[6]`` half the shoulder width, the arm, the trunk, half the hip width, the leg
+            and the neck. They are in metres, for a body that is scaled to the average height.
+        radii: ``[capsules, 2]`` the radius at each end of each capsule, at the same scale. A
+            radius of 0 leaves the capsule out.
+        folds: ``[capsules, 2, 3]`` how far the clothes shift each end away from the bone.
     """
 
     height: float
@@ -86,18 +88,18 @@ class Body:
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> 'Body':
-        """A random person, from a thin child to a heavy adult in a coat."""
+        """Draw a random person, from a thin child to a heavy adult in a coat."""
         girth = rng.uniform(0.85, 1.4)
         lengths = _LENGTHS * (1 + rng.normal(0, [0.07, 0.05, 0.05, 0.1, 0.05, 0.08]))
         lengths[[0, 3]] *= girth**0.4
         radii = _RADII * girth * (1 + rng.normal(0, 0.08, _RADII.shape))
-        radii[:2] /= girth**0.8  # Heads differ less.
+        radii[:2] /= girth**0.8  # Heads vary less than the rest of the body.
         radii[-3:] *= (rng.random(3) < _SHARE_WITH_EXTRAS)[:, None]
         folds = rng.normal(0, 0.008, (*radii.shape, 3))
         return cls(rng.triangular(1.2, AVERAGE_HEIGHT, 2.0), lengths, radii, folds)
 
     def joints(self, poses: np.ndarray) -> np.ndarray:
-        """``[T, joints, 3]`` in metres, for ``[T, poses.SIZE]`` poses."""
+        """Convert ``[T, poses.SIZE]`` poses to ``[T, joints, 3]`` joint positions in metres."""
         shoulder, arm, trunk, hip, leg, neck = self.lengths
         facing = _turn(1, poses[:, TWIST])
         upper = _turn(0, poses[:, BEND]) @ _turn(2, -poses[:, LEAN]) @ facing
@@ -124,14 +126,14 @@ class Body:
         return joints * (self.height / AVERAGE_HEIGHT)
 
     def capsules(self, joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The ``[T, capsules, 2, 3]`` ends at these joints, and their ``[capsules, 2]`` radii."""
+        """Return the capsules' ``[T, capsules, 2, 3]`` ends and ``[capsules, 2]`` radii."""
         ends = (_ENDS @ joints).reshape(len(joints), -1, 2, 3) + self.folds
         is_there = self.radii[:, 0] > 0
         return ends[:, is_there], self.radii[is_there] * (self.height / AVERAGE_HEIGHT)
 
 
 def _turn(axis: int, angles: np.ndarray) -> np.ndarray:
-    """``[T, 3, 3]`` rotations about one axis."""
+    """Return ``[T, 3, 3]`` matrices that rotate about one axis by ``[T]`` angles."""
     first, second = (axis + 1) % 3, (axis + 2) % 3
     matrices = np.zeros((len(angles), 3, 3))
     matrices[:, axis, axis] = 1
@@ -144,9 +146,13 @@ def _turn(axis: int, angles: np.ndarray) -> np.ndarray:
 def _bend_limb(
     root: np.ndarray, reach: np.ndarray, towards: np.ndarray, length: float, upper_share: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The ``[T, 2, 3]`` middle joints and tips of limbs of two bones, by inverse kinematics.
+    """Solve the inverse kinematics of both arms or both legs, each made of two bones.
 
-    The tip gets as close to ``root + reach`` as it can, and the middle joint points ``towards``.
+    The hand or foot gets as close to ``root + reach`` as it can, and the elbow or knee points in
+    the direction ``towards``.
+
+    Returns:
+        The ``[T, 2, 3]`` elbows or knees, and the ``[T, 2, 3]`` hands or feet.
     """
     upper, lower = upper_share * length, (1 - upper_share) * length
     wanted = np.sqrt((reach * reach).sum(axis=2, keepdims=True)) + 1e-9

@@ -1,4 +1,4 @@
-"""A depth camera, with the faults of a real one."""
+"""Simulates a depth camera, including the noise and artefacts of a real one."""
 
 import math
 from dataclasses import dataclass
@@ -15,20 +15,21 @@ _EDGE = 0.08  # A step in depth of this many metres is an edge, where depth is u
 class Camera:
     """A pinhole depth camera that looks at a person who stands at the origin and faces +z.
 
-    Its points have x to the right, y down and z away from it. Lengths are metres.
+    Its points have x to the right, y down and z away from it. Lengths are in metres.
 
     Attributes:
-        yaw, pitch, roll: Radians: around the person, looking down, and about its own axis.
-        distance, aim: How far it is from the place that it looks at, and how high that place is.
+        yaw, pitch, roll: Its angles in radians: around the person, downwards, and about its own
+            line of sight.
+        distance, aim: Its distance from the point that it looks at, and the height of that point.
         pixel: The size of a pixel at that distance.
-        lowest, highest: It sees nothing below or above these heights.
+        lowest, highest: Points below or above these heights are dropped.
         noise: The standard deviation of each pixel's depth.
-        ripple: The height of smooth waves in depth, as of clothes.
+        ripple: The amplitude of smooth waves in depth, which imitate clothes.
         depth_step: Depths are rounded to multiples of this.
-        depth_gain: Scales differences in depth, as a wrong calibration does.
-        halo: How much wider than it is everything looks.
-        lost_edges, flying_edges: The shares of edge pixels that are missing, and that float behind
-            the surface.
+        depth_gain: A factor on differences in depth, which imitates a wrong calibration.
+        halo: Extra thickness that is added to every body part.
+        lost_edges, flying_edges: The share of edge pixels that are missing, and the share that
+            float behind the surface.
         holes: The chance that a body part is dark or shiny, and returns only some of its pixels.
     """
 
@@ -53,11 +54,11 @@ class Camera:
     def draw(
         cls, rng: np.random.Generator, height: float, upper_body: bool, pixel: float = 0.03
     ) -> 'Camera':
-        """A random camera for a person of this height. Most face them, and look a little down.
+        """Draw a camera for a person of this height. Most face them and look slightly down.
 
         Args:
-            upper_body: The camera may leave out the legs.
-            pixel: The typical size of a pixel.
+            upper_body: Whether the legs may be outside the picture.
+            pixel: The typical size of a pixel in metres.
         """
         yaw, pitch, view = rng.normal(0, 0.17), rng.normal(0.08, 0.11), rng.random()
         if view < 0.1:
@@ -92,23 +93,22 @@ class Camera:
         )
 
     def to_own_axes(self, places: np.ndarray) -> np.ndarray:
-        """``[..., 3]`` places in the room, as this camera measures them."""
+        """Convert ``[..., 3]`` positions in the room to what this camera would measure."""
         return self._miscalibrate((places - [0, self.aim, 0]) @ self._axes().T + self._offset())
 
     def record(
         self, ends: np.ndarray, radii: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """See capsules with ``[T, C, 2, 3]`` ends and ``[C, 2]`` radii.
+        """Film capsules that have ``[T, C, 2, 3]`` ends and ``[C, 2]`` radii.
 
         Returns:
-            The ``[P, 3]`` float32 points of all frames, and the ``[T]`` rows at which they end.
+            The ``[P, 3]`` float32 points of all frames, and the ``[T]`` row where each frame ends.
         """
         axes = self._axes()
-        seen = ((ends.reshape(-1, 3) - [0, self.aim, 0]) @ axes.T + self._offset()).reshape(
-            ends.shape
-        )
+        centred = ends.reshape(-1, 3) - [0, self.aim, 0]
+        seen = (centred @ axes.T + self._offset()).reshape(ends.shape)
         returned = np.where(rng.random(len(radii)) < self.holes, rng.random(len(radii)), 1.0)
-        # A point's height in the room is its product with `up`, plus `base`.
+        # A point's height in the room is its dot product with `up`, plus `base`.
         up = axes[:, 1].copy()
         base = self.aim - up[2] * self.distance
         points, frame_ends = _record(
@@ -123,7 +123,7 @@ class Camera:
         return self._miscalibrate(points), frame_ends
 
     def _axes(self) -> np.ndarray:
-        """``[3, 3]`` whose rows are the camera's right, down and forwards in the room."""
+        """Return ``[3, 3]`` rows: the camera's right, down and forward directions in the room."""
         (sy, cy), (sp, cp), (sr, cr) = (
             (math.sin(angle), math.cos(angle)) for angle in (self.yaw, self.pitch, self.roll)
         )
@@ -142,7 +142,7 @@ class Camera:
 def _draw_capsule(
     depth: np.ndarray, owner: np.ndarray, number: int, ends: np.ndarray, focal: float
 ) -> None:
-    """Draw into a depth image. Each of the ``[2, 4]`` ends is a column, row, depth and radius."""
+    """Draw a capsule into a depth image. ``ends`` is ``[2, 4]``: column, row, depth and radius."""
     u0, v0, z0, r0 = ends[0]
     u1, v1, z1, r1 = ends[1]
     du, dv = u1 - u0, v1 - v0
@@ -168,7 +168,7 @@ def _draw_capsule(
 def _depth_image(
     ends: np.ndarray, radii: np.ndarray, focal: float
 ) -> tuple[np.ndarray, np.ndarray, int, int]:
-    """One frame's depths, each pixel's capsule, and the image's first column and row."""
+    """Render one frame. Return its depths, each pixel's capsule, and its first column and row."""
     flat = np.empty((len(ends), 2, 4))
     left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
     for number in range(len(ends)):

@@ -1,4 +1,7 @@
-"""Invented paths of one hand: outwards, up and forwards from its shoulder, in arm lengths."""
+"""Invents paths for one hand.
+
+A position is (outwards, up, forwards) from the hand's shoulder, measured in arm lengths.
+"""
 
 import math
 from typing import NamedTuple
@@ -20,13 +23,13 @@ _LANDMARKS = np.array(
 
 
 class Gesture(NamedTuple):
-    """A hand's way through some places.
+    """The path of a hand through a few positions.
 
     Attributes:
-        places: ``[K, 3]``.
-        seconds: The time from one place to the next.
-        flow: 0 if the hand stops at each place, and 1 if it sweeps through.
-        repeats: How often it goes round all of the places.
+        places: ``[K, 3]`` positions of the hand.
+        seconds: The time from one position to the next.
+        flow: From 0, where the hand stops at each position, to 1, where it sweeps through.
+        repeats: How many times the hand goes through all of the positions.
     """
 
     places: np.ndarray
@@ -36,7 +39,7 @@ class Gesture(NamedTuple):
 
 
 def reachable_place(rng: np.random.Generator) -> np.ndarray:
-    """``[3]`` anywhere that a hand goes, most often in front of the body."""
+    """Draw a ``[3]`` position that a hand can reach, most often in front of the body."""
     if rng.random() < 0.15:
         return _LANDMARKS[rng.integers(len(_LANDMARKS))].copy()
     outwards, upwards = rng.triangular(-1.2, 0.2, 2.1), rng.triangular(-1.1, 0.1, 1.6)
@@ -44,10 +47,9 @@ def reachable_place(rng: np.random.Generator) -> np.ndarray:
 
 
 def invent_gesture(rng: np.random.Generator) -> Gesture:
-    """A reach, a drawn shape, a circle, a wave or a strike."""
-    return (_reach, _reach, _shape, _shape, _circle, _wave, _wave, _strike, _strike)[
-        rng.integers(9)
-    ](rng)
+    """Invent a reach, a drawn shape, a circle, a wave or a strike."""
+    kinds = _reach, _reach, _shape, _shape, _circle, _wave, _wave, _strike, _strike
+    return kinds[rng.integers(len(kinds))](rng)
 
 
 def _direction(outwards: float, upwards: float) -> np.ndarray:
@@ -56,7 +58,7 @@ def _direction(outwards: float, upwards: float) -> np.ndarray:
 
 
 def _axes(rng: np.random.Generator) -> np.ndarray:
-    """``[3, 3]`` directions at about right angles. The first two most often face the front."""
+    """Draw ``[3, 3]`` nearly perpendicular axes. The first two are usually outwards and up."""
     order = [0, 1, 2] if rng.random() < 0.6 else rng.permutation(3)
     return np.eye(3)[order] + rng.normal(0, 0.12, (3, 3))
 
@@ -71,7 +73,7 @@ def _reach(rng: np.random.Generator) -> Gesture:
 
 
 def _shape(rng: np.random.Generator) -> Gesture:
-    """Strokes between corners that lie around a centre, like a letter drawn in the air."""
+    """Invent strokes between corners around a centre, like a letter drawn in the air."""
     corners = rng.permutation(8)[: rng.integers(2, 6)] * math.pi / 4
     if len(corners) > 2 and rng.random() < 0.25:
         corners = np.append(corners, corners[0])
@@ -88,7 +90,7 @@ def _circle(rng: np.random.Generator) -> Gesture:
 
 
 def _wave(rng: np.random.Generator) -> Gesture:
-    """To and fro, as in waving, knocking or clapping."""
+    """Invent a back-and-forth motion, as in waving, knocking or clapping."""
     middle = reachable_place(rng) if rng.random() < 0.6 else _in_front(rng)
     swing = _axes(rng)[0] * rng.uniform(0.12, 0.6) * rng.choice((-1, 1))
     places = np.array([middle + swing, middle - swing])
@@ -96,7 +98,7 @@ def _wave(rng: np.random.Generator) -> Gesture:
 
 
 def _strike(rng: np.random.Generator) -> Gesture:
-    """A wind-up, a fast stroke and perhaps a follow-through, as in punching or throwing."""
+    """Invent a punch or a throw: a wind-up, a fast stroke and perhaps a follow-through."""
     wind_up = rng.uniform(0.3, 1) * _direction(rng.uniform(0, 2.6), rng.uniform(-1, 1.4))
     hit = _direction(rng.normal(0, 0.6), rng.uniform(-0.6, 1))
     places = [wind_up, hit]

@@ -1,4 +1,4 @@
-"""One person's way of doing an action."""
+"""Varies an action as different people would, and interpolates its poses over time."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ from .poses import (
     standing,
 )
 
-# Standard deviations: of a person's habitual posture, and of their sway from key to key.
+# The standard deviations of a person's usual posture, and of their sway between key poses.
 _POSTURE, _SWAY = np.zeros((2, SIZE))
 _POSTURE[:6], _SWAY[:6] = (0.05, 0.03, 0.07) * 2, 0.025
 _POSTURE[BOTH_FEET] = (0.04, 0, 0.05) * 2
@@ -36,14 +36,15 @@ _IDLE_HANDS = np.array([[-0.2, -0.75, 0.3], [0.1, -0.72, 0.0], [-0.1, -0.3, 0.4]
 
 @dataclass(frozen=True)
 class Performance:
-    """Poses over time.
+    """One performance of an action, as key poses at given times.
 
     Attributes:
-        keys: ``[K, poses.SIZE]``.
-        times: ``[K]`` ascending seconds. The recording starts at 0, which may be after the first.
-        flow: ``[K]`` from 0, where the motion stops at a key, to 1, where it sweeps through.
-        arc: 0 if a hand goes straight from key to key, and 1 if it swings around the shoulder.
-        duration: The recording's seconds.
+        keys: ``[K, poses.SIZE]`` key poses.
+        times: ``[K]`` their times in seconds, in rising order. The recording starts at 0, so a key
+            pose with a negative time comes before it.
+        flow: ``[K]`` from 0, where the motion stops at a key pose, to 1, where it sweeps through.
+        arc: From 0, where a hand moves in straight lines, to 1, where it swings about the shoulder.
+        duration: The length of the recording in seconds.
     """
 
     keys: np.ndarray
@@ -53,13 +54,12 @@ class Performance:
     duration: float
 
     def poses(self, seconds: np.ndarray) -> np.ndarray:
-        """``[T, poses.SIZE]`` at these ``[T]`` times, from a cubic spline through the keys."""
+        """Interpolate ``[T, poses.SIZE]`` poses at ``[T]`` times, with a cubic spline."""
         hands = self.keys[:, :6].reshape(-1, 2, 3)
         keys, times = np.hstack([self.keys, np.sqrt((hands * hands).sum(axis=2))]), self.times
         slopes = np.zeros_like(keys)
-        slopes[1:-1] = (keys[2:] - keys[:-2]) * (self.flow[1:-1] / (times[2:] - times[:-2]))[
-            :, None
-        ]
+        rates = self.flow[1:-1] / (times[2:] - times[:-2])
+        slopes[1:-1] = (keys[2:] - keys[:-2]) * rates[:, None]
         before = np.clip(np.searchsorted(times, seconds) - 1, 0, len(times) - 2)
         span = (times[before + 1] - times[before])[:, None]
         u = np.clip((seconds - times[before])[:, None] / span, 0, 1)
@@ -72,13 +72,13 @@ class Performance:
 
 
 def perform(action: Action, rng: np.random.Generator, variety: float = 1.0) -> Performance:
-    """The action as one person does it.
+    """Perform an action in the style of a random person.
 
     People differ in where and how large they gesture, in their pace and number of repeats, in how
     the rest of the body joins in, and in when the recording starts and stops.
 
     Args:
-        variety: Scales how far the poses stray from the action's.
+        variety: A factor on how far this person's poses differ from the action's key poses.
     """
     keys = _in_own_style(action.keys, rng, variety)
     repeats = action.repeats
@@ -116,7 +116,7 @@ def perform(action: Action, rng: np.random.Generator, variety: float = 1.0) -> P
 
 
 def _in_own_style(keys: np.ndarray, rng: np.random.Generator, variety: float) -> np.ndarray:
-    """``[K, SIZE]`` keys, with each gesture moved, resized and slanted."""
+    """Return ``[K, SIZE]`` key poses in which each hand's path is moved, resized and slanted."""
     rest = standing(1)
     styled = keys.copy()
     body = slice(FEET[0].start, HEADING)
@@ -133,7 +133,7 @@ def _in_own_style(keys: np.ndarray, rng: np.random.Generator, variety: float) ->
         if is_moving.any():
             path = keys[is_moving, hand]
             middle = path.mean(axis=0)
-            # Hands that hold one thing stray the same way, and others as mirror images.
+            # Hands that hold the same object shift together. Otherwise they mirror each other.
             sign = np.array([-1 if side and are_joined else 1, 1, 1])
             path = middle + sign * (sign * (path - middle) @ shape + shift)
             styled[is_moving, hand] = path + variety * rng.normal(0, 0.06, path.shape)
@@ -141,7 +141,7 @@ def _in_own_style(keys: np.ndarray, rng: np.random.Generator, variety: float) ->
 
 
 def _join_in(keys: np.ndarray, rng: np.random.Generator, variety: float) -> None:
-    """Let the trunk, the feet and an idle hand follow the action, as this person's do."""
+    """Change ``keys`` in place, so that the trunk, the feet and an idle hand join in the action."""
     left, right = keys[:, HANDS[0]] - HANGING, keys[:, HANDS[1]] - HANGING
     effort = np.minimum(np.abs(left).max(axis=1) + np.abs(right).max(axis=1), 1)
     vigour = variety * rng.exponential(1.0)
@@ -155,8 +155,8 @@ def _join_in(keys: np.ndarray, rng: np.random.Generator, variety: float) -> None
     for hand, motion in zip(HANDS, (left, right), strict=True):
         if np.abs(motion).max() > 0.2 or (habit := rng.random()) > 0.4 * variety:
             continue
-        if habit < 0.2:  # It swings along.
+        if habit < 0.2:  # The idle hand swings along.
             keys[1:-1, hand] += rng.normal([0.08, 0.1, 0.08], 0.13, (len(keys) - 2, 3))
-        else:  # It is held somewhere, throughout or only during the action.
+        else:  # The idle hand is held in one place, throughout or only during the action.
             held = slice(None) if habit < 0.27 else slice(2, -2)
             keys[held, hand] = _IDLE_HANDS[rng.integers(len(_IDLE_HANDS))] + rng.normal(0, 0.08, 3)

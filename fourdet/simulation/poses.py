@@ -1,8 +1,8 @@
-"""A pose as a row of numbers, which can be interpolated, scaled and mirrored.
+"""Defines a pose as a row of numbers, which can be interpolated, scaled and mirrored.
 
-The performer stands at the origin, with y up, z forwards and x to their left. A limb's columns
-count outwards instead of along x, so that both sides mean the same. Lengths are metres on a body
-of average height, and angles are radians.
+The performer stands at the origin, with y up, z forwards and x to their left. For hands and feet,
+the first coordinate points outwards instead of along x, so the same numbers describe mirror images
+on the two sides. Lengths are in metres, on a body of average height, and angles are in radians.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ SIZE = 26
 
 BOTH_HANDS, BOTH_FEET, TRUNK = slice(0, 6), slice(6, 12), slice(BEND, TWIST + 1)
 HANGING = np.array([0.07, -0.98, 0.05])
-"""A hand at rest."""
+"""The position of a hand that hangs at rest."""
 
 _SWAP_SIDES = [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8, 13, 12, *range(BEND, SIZE)]
 _MIRROR_SIGNS = np.ones(SIZE)
@@ -33,12 +33,12 @@ _MIRROR_SIGNS[[LEAN, TWIST, HIPS.start, PLACE.start, HEADING, ROLL]] = -1
 
 
 def standing(count: int) -> np.ndarray:
-    """``[count, SIZE]`` poses of someone who stands at rest."""
+    """Return ``[count, SIZE]`` poses of someone who stands at rest."""
     poses = np.zeros((count, SIZE))
     poses[:, HANDS[0]] = poses[:, HANDS[1]] = HANGING
     return poses
 
 
 def mirrored(poses: np.ndarray) -> np.ndarray:
-    """``[..., SIZE]`` poses with left and right exchanged."""
+    """Swap left and right in ``[..., SIZE]`` poses."""
     return poses[..., _SWAP_SIDES] * _MIRROR_SIGNS

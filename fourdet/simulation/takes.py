@@ -1,4 +1,4 @@
-"""One recording of one performance."""
+"""Combines a performance, a body and a camera into one recording."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,8 +19,8 @@ class Footage(NamedTuple):
     Attributes:
         video: What the camera saw, in metres.
         joints: ``[T, joints, 3]`` the true joints, in the video's coordinates.
-        standard_joints: The same in the performer's own coordinates, and scaled to the average
-            height. They depend on neither the camera nor the person's size.
+        standard_joints: The same joints in the performer's own coordinates, scaled to the average
+            height. They do not depend on the camera or on the person's height.
     """
 
     video: Video
@@ -33,8 +33,8 @@ class Take:
     """A performance, the body that does it and the camera that films it.
 
     Attributes:
-        fps: The camera's frames a second.
-        seed: Decides the camera's noise.
+        fps: The camera's frame rate.
+        seed: The seed for the camera's noise.
     """
 
     performance: Performance
@@ -45,7 +45,7 @@ class Take:
 
     @classmethod
     def draw(cls, action: Action, rng: np.random.Generator, pixel: float = 0.03) -> 'Take':
-        """The action by a random person, before a random camera with pixels of about this size."""
+        """Draw a random performer and camera. ``pixel`` is a pixel's typical size in metres."""
         performance, body = perform(action, rng), Body.draw(rng)
         camera = Camera.draw(rng, body.height, action.upper_body, pixel)
         return cls(performance, body, camera, rng.triangular(4, 15, 30), int(rng.integers(2**63)))
@@ -54,7 +54,7 @@ class Take:
         return max(2, round(self.performance.duration * self.fps))
 
     def record(self, frames: np.ndarray | None = None) -> Footage:
-        """Film all frames, or only these ``[T]``."""
+        """Record all frames, or only those with these ``[T]`` numbers."""
         seconds = (np.arange(len(self)) if frames is None else frames) / self.fps
         joints = self.body.joints(self.performance.poses(seconds))
         rng = np.random.default_rng(self.seed)

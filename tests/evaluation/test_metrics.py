@@ -79,5 +79,5 @@ def test_few_shot_examples_come_from_other_groups():
     alike, swapped = [[1, 0], [0, 1], [9, 1], [1, 9]], [[1, 0], [0, 1], [0, 1], [1, 0]]
     assert few_shot_scores(alike, labels, groups, [1]) == {'1_shot': 100, 'videos': 4}
     assert few_shot_scores(swapped, labels, groups, [1])['1_shot'] == 0
-    with pytest.raises(FourdetError, match="needs 2 videos of 0 outside the group 'a'"):
+    with pytest.raises(FourdetError, match="'a'.*shots"):
         few_shot_scores(alike, labels, groups, [2])

@@ -88,5 +88,5 @@ def test_stored_points_count_once_each():
 
 
 def test_metric_of_another_task():
-    with pytest.raises(FourdetError, match='pred_point_labels.*same task'):
+    with pytest.raises(FourdetError, match='pred_point_labels'):
         SemanticSegmentation().process(None, [clip('a', [0], [0])])

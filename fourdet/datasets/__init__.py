@@ -1,7 +1,8 @@
-"""Which videos, labels and splits there are."""
+"""The datasets, which list videos with their labels and splits, and turn them into clips."""
 
 from . import packing  # noqa: F401  Registers PackClip.
-from .base import SeededIndex, VideoDataset
+from .base import VideoDataset
+from .clips import SeededIndex
 from .hoi4d import HOI4D
 from .info import VideoInfo
 from .joined import JoinedVideos

@@ -1,10 +1,8 @@
-"""What all datasets share: the cache, the clip index and seeding."""
+"""The base class of all datasets, which caches their videos and serves their clips."""
 
 import copy
-import logging
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,63 +12,37 @@ from torch.utils.data import Dataset
 
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, RecordingReader, Video
-from fourdet.io.libraries import MissingLibraryError
-from fourdet.io.progress import Notice
-from fourdet.io.unread import describe_unread, unread_files
 from fourdet.labels import IGNORE_LABEL
 from fourdet.registry import TRANSFORMS, build_part
 from fourdet.transforms.pipeline import Pipeline, seed_by_number
 
-from .caching import CachedVideos, explaining_ctrl_c, for_each
-from .durations import clip_seconds
+from .caching import CachedVideos, explaining_ctrl_c, for_each, naming_the_source
+from .clips import SeededIndex as SeededIndex
+from .clips import describe_clips
 from .info import VideoInfo, of_classes, of_groups, stratified
-from .origins import find_root, missing_data_error, unpack_archives_in
-
-
-class SeededIndex(int):
-    """An index that carries its sample's seed to whichever data worker loads it.
-
-    Args:
-        index: Of the clip.
-        seed: Decides all that is random in its pipeline.
-
-    Example:
-        >>> clip = dataset[SeededIndex(5, seed=(0, 1))]  # doctest: +SKIP
-    """
-
-    seed: tuple[int, ...] | None
-
-    def __new__(cls, index: Any = 0, seed: tuple[int, ...] | None = None) -> 'SeededIndex':
-        seeded = super().__new__(cls, index)
-        seeded.seed = seed
-        return seeded
-
-    @classmethod
-    def like(cls, other: int, index: int) -> 'SeededIndex':
-        """The index with the other's seed, if that has one. A dataset wrapper passes this on."""
-        return cls(index, getattr(other, 'seed', None))
+from .locating import find_root, find_videos
 
 
 class VideoDataset(Dataset, ABC):
-    """Clips of cached videos. A subclass says which videos there are and how to read one.
+    """A dataset of clips from cached videos. A subclass lists the videos and reads each one.
 
     Args:
-        pipeline: The steps from a video to a clip, starting with a frame sampler.
+        pipeline: The steps that turn a video into a clip. The first must be a frame sampler.
         split: One of :attr:`splits`.
-        data_root: The dataset's folder, its parent, or a zip or tar file of it. Defaults to
-            :attr:`folder` in ``$FOURDET_DATA``, or else in ``data``.
-        groups: Keep only these groups of the split.
-        exclude_groups: Leave these groups of the split out.
+        data_root: The dataset's folder, its parent, or a zip or tar file of it. The default is
+            :attr:`folder` inside ``$FOURDET_DATA``, or inside ``data`` if that is not set.
+        groups: Keep only these groups, such as people, of the split.
+        exclude_groups: Leave these groups out of the split.
         test_mode: Seed each clip by its number in its video, so that it is the same in every run.
-        cache_root: Where :class:`~fourdet.io.FrameCache` keeps the decoded videos.
-        keep_labels: Keep only these classes, and number them from 0 in this order.
-        share: Keep this share of each class's videos.
+        cache_root: The folder in which :class:`~fourdet.io.FrameCache` keeps the decoded videos.
+        keep_labels: Keep only these classes, and renumber them from 0 in this order.
+        share: Keep this fraction of each class's videos.
         shots: Keep this many videos of each class.
-        subset_seed: Decides which videos ``share`` and ``shots`` keep.
-        max_points: Cache at most so many points of a frame, to save disk space.
-        lazy_init: Only list the videos. :meth:`full_init` caches and indexes them.
-        views: Run the pipeline this many times for each clip. The first result gets the rest
-            as its ``other_views``, for pre-training.
+        subset_seed: The seed that decides which videos ``share`` and ``shots`` keep.
+        max_points: Cache at most this many points of each frame, to save disk space.
+        lazy_init: Only list the videos. Call :meth:`full_init` later to cache and index them.
+        views: Run the pipeline this many times for each clip, for pre-training. The first result
+            is returned, with the others in its ``other_views``.
 
     Example:
         >>> class Blobs(VideoDataset):
@@ -85,26 +57,26 @@ class VideoDataset(Dataset, ABC):
     splits: Sequence[str] = ('train', 'test', 'all')
     folder: str = ''
     layout: str = 'its files'
-    """What the folder should hold, for the message when it does not."""
+    """A description of the expected files, for the error that says they are missing."""
     synthetic: bool = False
     constructed: bool = False
-    """Real recordings, put together in a way that never took place."""
+    """Whether the videos are real recordings that were joined artificially."""
     published_drops_short: bool = False
-    """Published figures leave out the videos that are shorter than a clip."""
+    """Whether published scores leave out the videos that are shorter than a clip."""
     splits_share_groups: bool = False
-    """The published protocol may have a person on both sides."""
+    """Whether the published protocol allows a person in both the training and the test split."""
     seeded_by_name: bool = False
-    """Draw a test clip's points by its video's name too. Inference never does, so would differ."""
+    """Whether a test clip's seed also depends on its video's name. Inference ignores names."""
     has_groups: bool = True
-    """It takes ``groups`` and ``exclude_groups``, so that people can be held out of training."""
+    """Whether it takes ``groups`` and ``exclude_groups``, so that people can be held out."""
     clips_together: int = 1
-    """This many consecutive clips must stay in one batch. If it is over 1, wrappers refuse it."""
+    """How many consecutive clips must share a batch. Wrappers refuse a dataset with more than 1."""
     _cache_root: str | Path | None = None
-    _files_may_change = False  # A user's own do, and a benchmark's do not.
+    _files_may_change = False  # Users edit their own recordings, but not a benchmark's files.
     reader: RecordingReader | None = None
-    """What reads a file as the dataset would, so that a checkpoint can be used on files."""
+    """A reader that reads a file as the dataset does. Checkpoints store it for inference."""
     channels: Sequence[str] = ()
-    """The names of the videos' columns beside x, y and z, where there is no reader to say."""
+    """The names of the columns after x, y and z, for a dataset that has no reader."""
 
     def __init__(
         self,
@@ -138,7 +110,7 @@ class VideoDataset(Dataset, ABC):
         self.cache = FrameCache(self.folder or self.name, cache_root)
         self._cached = CachedVideos(self.cache, self.name, self._files_may_change)
 
-        videos = self._list_checked(data_root)
+        videos = self._find_videos(data_root)
         where = f'the {split} split of {self.name} in {self.data_root}'
         videos = of_groups(videos, groups, exclude_groups, where)
         if not videos:
@@ -153,32 +125,36 @@ class VideoDataset(Dataset, ABC):
 
     @abstractmethod
     def list_videos(self) -> list[VideoInfo]:
-        """The videos of :attr:`split`, in a fixed order."""
+        """List the videos of :attr:`split`, always in the same order."""
 
     @abstractmethod
     def read_video(self, info: VideoInfo) -> Video:
-        """Decode one video. It may run in a thread or a data worker. The result is cached."""
+        """Decode one video for the cache. This may run in a thread or in a data worker."""
 
     def reader_settings(self) -> Any:
-        """Plain values that :meth:`read_video` depends on. A change rebuilds the cache."""
+        """Return the plain values that :meth:`read_video` uses. A change rebuilds the cache."""
         return None
 
     def full_size(self) -> int | None:
-        """How many videos a whole copy of the split has. Any other number gives a warning."""
+        """Return the number of videos in the complete split. Any other number gives a warning."""
         return None
 
-    def files_in_use(self) -> Iterable[Path] | None:
-        """Return the files and folders that any of the splits reads.
+    def known_files(self) -> Mapping[Path, str | None] | None:
+        """Return the files and folders that the dataset recognises, in all of its splits.
 
-        The log then counts all other files in ``data_root``. With None, it counts nothing.
+        Each maps to None if it is read, or else to the reason why not. The log counts those that
+        are not read, and all other files in ``data_root``. With None, nothing is counted.
         """
+        return None if (paths := self.files_in_use()) is None else dict.fromkeys(paths)
+
+    def files_in_use(self) -> Iterable[Path] | None:
+        """A simpler form of :meth:`known_files`, which returns only the paths that are read."""
         return None
 
     def why_unread(self, path: Path) -> str | None:
-        """Say why a file outside :meth:`files_in_use` is not read, or return None to ignore it."""
-        if re.match(r'licen[cs]e|readme', path.name, re.IGNORECASE):
-            return None
-        return f'{self.name} expects {self.layout}'
+        """Say why a file outside :meth:`known_files` is not read, or return None to ignore it."""
+        is_document = path.name.lower().startswith(('licence', 'license', 'readme'))
+        return None if is_document else f'not a file that {self.name} reads'
 
     @property
     def metainfo(self) -> dict[str, Any]:
@@ -191,7 +167,7 @@ class VideoDataset(Dataset, ABC):
 
     @property
     def description(self) -> str:
-        """The dataset, its split and its size, for a run's summary."""
+        """The dataset's name, split and size, for a run's summary."""
         plural = '' if len(self.videos) == 1 else 's'
         return f'{self.name}{self._mark}, {self.split} split, {len(self.videos):,} video{plural}'
 
@@ -200,26 +176,26 @@ class VideoDataset(Dataset, ABC):
         return ' (synthetic)' if self.synthetic else ' (constructed)' if self.constructed else ''
 
     def sample_videos(self, count: int) -> Iterator[Video]:
-        """Up to ``count`` videos, drawn the same way each time, to profile the data with."""
+        """Load up to ``count`` videos, always the same ones, for a profile of the data."""
         positions = np.random.default_rng(0).permutation(len(self.videos))[:count]
         return map(self.load_video, positions.tolist())
 
     @explaining_ctrl_c()
     def prepare(self, workers: int = 1) -> np.ndarray:
-        """Cache the videos that the cache lacks, so many at a time.
+        """Cache the videos that are not cached yet, using ``workers`` threads.
 
         Returns:
-            ``[videos, 2]``: each one's number of frames, and of empty frames.
+            ``[videos, 2]`` each video's number of frames, and its number of empty frames.
         """
         self._keys = self._cache_all(self.videos, workers)
         return self.cache.count_frames(self._keys, self._cached_table)
 
     def verify_cache(self, workers: int = 1) -> None:
-        """Check all cached videos now, and not as they are first used. Rebuild the damaged ones."""
+        """Check all cached videos now instead of at first use, and rebuild the damaged ones."""
         for_each(self.load_video, range(len(self.videos)), workers, f'Checking {self.name}')
 
     def _cache_all(self, videos: Sequence[VideoInfo], workers: int = 1) -> list[str]:
-        """The videos' keys in the cache, which then holds them all."""
+        """Make sure that these videos are cached, and return their keys."""
         settings = [self.name, self.reader_settings(), self.max_points]
         keys = [self.cache.key(v.sources, [v.name, v.part, *settings]) for v in videos]
         self._cached.add(dict(zip(keys, videos, strict=True)), self._decoded, workers)
@@ -233,19 +209,19 @@ class VideoDataset(Dataset, ABC):
         return self._cached.video(key, self._decoded)
 
     def _cached_table(self, key: str) -> Video:
-        """An entry of which only the frames' sizes, times and labels have been checked."""
+        """Open an entry for its frames' sizes, times and labels, without checking its points."""
         return self._cached.table(key, self._decoded)
 
     def load_video(self, position: int) -> Any:
-        """The memory-mapped :class:`~fourdet.io.Video` of ``videos[position]``.
+        """Return the memory-mapped :class:`~fourdet.io.Video` of ``videos[position]``.
 
-        A run checks each video when it first loads it, and rebuilds it if the cache is damaged.
+        Each video is checked the first time that a run loads it, and rebuilt if it is damaged.
         """
         return self._cached_video(self._keys[position])
 
     @explaining_ctrl_c()
     def full_init(self) -> None:
-        """Cache the videos and count their clips, once."""
+        """Cache the videos and count their clips. Further calls do nothing."""
         if len(self):
             return
         lengths, empty = self.prepare().T
@@ -254,22 +230,11 @@ class VideoDataset(Dataset, ABC):
         span = self.frame_sampler.span
         if not len(self):
             raise FourdetError(f'No video of {self.name} has the {span} frames that a clip needs.')
-        short = lengths < span
-        summary = (
-            f'{self.name}{self._mark}, {self.split}: '
-            f'{counts[~short].sum():,} clips from {(~short).sum():,} videos'
-        )
-        if short.any():
-            fate = f'add {counts[short].sum():,} clips' if counts[short].any() else 'are left out'
-            summary += f'; {short.sum():,} videos of under {span} frames {fate}'
-        if empty.any():
-            summary += f'; {empty.sum():,} empty frames borrow the nearest frame'
-        if seconds := clip_seconds(self):
-            summary += f'; a clip covers about {seconds:.3g} seconds'
-        print_log(summary, 'current')
+        summary = describe_clips(self, counts, lengths, empty)
+        print_log(f'{self.name}{self._mark}, {self.split}: {summary}', 'current')
 
     def for_evaluation(self, pipeline: Sequence[Any]) -> 'VideoDataset':
-        """The same videos through another pipeline, in test mode and with one view."""
+        """Return a copy that uses another pipeline, in test mode and with one view."""
         other = self.with_videos(self.videos)
         other._set_pipeline(pipeline)
         other.test_mode, other.views = True, 1
@@ -277,17 +242,17 @@ class VideoDataset(Dataset, ABC):
         return other
 
     def with_videos(self, videos: Sequence[VideoInfo]) -> 'VideoDataset':
-        """The dataset with only these of its videos, not yet cached or counted."""
+        """Return a copy with only these videos. Call :meth:`full_init` before you use it."""
         other = copy.copy(self)
         other.videos, other._first_clips = list(videos), np.zeros(1, np.int64)
         return other
 
     def video_of(self, index: int) -> int:
-        """The position in :attr:`videos` of the clip's video."""
+        """Return the position in :attr:`videos` of the video that a clip comes from."""
         return int(np.searchsorted(self._first_clips, index, side='right')) - 1
 
     def get_cat_ids(self, idx: int) -> list[int]:
-        """The classes in a clip, for ``ClassBalancedDataset``."""
+        """Return the classes in a clip, for ``ClassBalancedDataset``."""
         position = self.video_of(idx)
         if (label := self.videos[position].label) is not None:
             return [label]
@@ -299,7 +264,7 @@ class VideoDataset(Dataset, ABC):
         return np.setdiff1d(labels, [IGNORE_LABEL]).tolist()
 
     def clips_of(self, position: int) -> range:
-        """The indices of the clips of ``videos[position]``."""
+        """Return the indices of the clips of ``videos[position]``."""
         return range(*self._first_clips[position : position + 2])
 
     def __len__(self) -> int:
@@ -333,7 +298,7 @@ class VideoDataset(Dataset, ABC):
     def _channel_names(self) -> Sequence[str]:
         if self.reader is not None:
             return self.reader.channels
-        names = self.channels  # A subclass may keep a count under this name.
+        names = self.channels  # A user's subclass may store a number of channels here.
         return names if isinstance(names, list | tuple) and set(map(type, names)) == {str} else ()
 
     def _set_pipeline(self, pipeline: Sequence[Any]) -> None:
@@ -346,46 +311,10 @@ class VideoDataset(Dataset, ABC):
         return find_root(data_root, self.folder, self._cache_root)
 
     @explaining_ctrl_c()
-    def _list_checked(self, given_root: str | Path | None) -> list[VideoInfo]:
-        listed = self.list_videos()
-        if not listed and (
-            unpacked := unpack_archives_in(self.data_root, self.folder, self._cache_root)
-        ):
-            given_root, self.data_root = self.data_root, unpacked
-            listed = self.list_videos()
-        videos: list[VideoInfo] = []
-        absent: list[VideoInfo] = []
-        for info in listed:
-            (videos if info.path is None or info.path.exists() else absent).append(info)
-        if not videos:
-            raise missing_data_error(self, given_root, self._describe_unread())
-        if len(videos) != (full_size := self.full_size() or len(listed)):
-            example = f' It lacks {absent[0].path}, for one.' if absent else ''
-            print_log(
-                f'{self.data_root} holds {len(videos):,} of the {full_size:,} videos of the '
-                f'{self.split} split.{example} Scores will not compare with published ones.',
-                'current',
-                logging.WARNING,
-            )
-        if unread := self._describe_unread():
-            print_log(Notice(f'{self.data_root}: {unread}'), 'current')
-        return videos
-
-    def _describe_unread(self) -> str:
-        if not self.data_root.is_dir() or (in_use := self.files_in_use()) is None:
-            return ''
-        return describe_unread(unread_files(self.data_root, in_use, self.why_unread))
+    def _find_videos(self, given_root: str | Path | None) -> list[VideoInfo]:
+        return find_videos(self, given_root, self._cache_root)
 
     def _decoded(self, info: VideoInfo, rng: np.random.Generator | None = None) -> Video:
-        try:
+        with naming_the_source(info):
             video = self.read_video(info)
-        except FourdetError:
-            raise
-        except MissingLibraryError as error:
-            raise FourdetError(f'Cannot read {info.path or info.name}: {error}.') from error
-        except Exception as error:  # Format libraries fail on damaged files in many ways.
-            raise FourdetError(
-                f'Cannot read {info.path or info.name}: {error}. If the file is truncated or '
-                'damaged, copy it again, or move it out of the folder to go on without it.'
-            ) from error
         return video.thin(self.max_points, rng) if self.max_points else video

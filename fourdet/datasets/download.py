@@ -16,13 +16,13 @@ from .origins import Repository
 
 
 def download(repository: Repository, url: str, target: Path) -> None:
-    """Fill the new or empty folder ``target`` with the repository's files, from a zip or tar.
+    """Download a zip or tar of the repository, and unpack its dataset into ``target``.
 
-    The folder appears only once all files are there and have passed :func:`find_fault`.
+    The folder must be new or empty. It is filled only after :func:`find_fault` has passed.
     """
     try:
         with new_folder(target) as folder:
-            if holds_files(target):  # Another process was quicker.
+            if holds_files(target):  # Another process has downloaded it in the meantime.
                 return
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 archive = Path(scratch, f'{target.name}.zip')
@@ -45,7 +45,7 @@ def holds_files(folder: Path) -> bool:
 
 
 def find_fault(repository: Repository, folder: Path) -> str | None:
-    """What shows that a folder does not hold the repository's files, in words, or None."""
+    """Describe how a folder differs from the repository's dataset, or return None if it matches."""
     named = {_kept_name(repository, path.as_posix()): path for path in folder.rglob('*')}
     files = {name: path for name, path in named.items() if name and path.is_file()}
     for pattern, least in repository.files.items():
@@ -75,7 +75,7 @@ def _fetch(url: str, path: Path) -> None:
 
 
 def _cause(error: requests.RequestException) -> str:
-    """The messages of requests nest three exceptions, so this says it in a few words."""
+    """Describe a failed request briefly. The library's own message nests three exceptions."""
     if error.response is not None:
         return f'the server answered {error.response.status_code} {error.response.reason}'
     if isinstance(error, requests.exceptions.ChunkedEncodingError):

@@ -1,7 +1,8 @@
-"""What SHREC'17 and NvGesture share: PointLSTM's 32 frames of hand pixels."""
+"""The base of SHREC'17 and NvGesture. As in PointLSTM, a video is 32 frames of hand pixels."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -10,21 +11,28 @@ from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.io.benchmarks import HAND_FPS, hand_frames, processed_hands
 from fourdet.io.formats.npy import read_npy
+from fourdet.io.listing import find_named
 
 from .base import VideoDataset
 from .info import VideoInfo
 
 
 class HandDataset(VideoDataset):
-    """Gestures, from raw depth or from PointLSTM's processed arrays. A group is a subject.
+    """Hand gestures, read from depth images or from PointLSTM's processed arrays.
+
+    Each video's group is its subject.
 
     Args:
-        coordinates: ``'image'`` gives (column, row, depth), as the published models take them.
-            ``'metric'`` gives the camera's x, y, z.
+        coordinates: ``'image'`` gives points as (column, row, depth), which the published models
+            take. ``'metric'`` gives x, y and z in the camera's coordinates.
     """
 
     splits_share_groups = True
     stored_points: int
+    list_names: str
+    """A pattern for the names of the text files that list the videos."""
+    video_folders: str
+    """A pattern for the folders that hold only videos, and need not be searched for lists."""
 
     def __init__(
         self, *args: Any, coordinates: Literal['image', 'metric'] = 'image', **kwargs: Any
@@ -36,19 +44,24 @@ class HandDataset(VideoDataset):
 
     @abstractmethod
     def list_split(self, split: str) -> list[VideoInfo]:
-        """The videos of ``'train'`` or ``'test'``. Each ``part`` is its (start, stop) frames."""
+        """List the videos of ``'train'`` or ``'test'``, with (start, stop) frames as ``part``."""
 
     @abstractmethod
     def cut_hands(self, info: VideoInfo, frames: Sequence[int]) -> list[np.ndarray]:
-        """The ``[n, 3]`` hand pixels in these frames of a raw video, counted from its start."""
+        """Return each frame's ``[n, 3]`` hand pixels. Frame 0 is the gesture's first frame."""
 
     @abstractmethod
     def to_metric(self, pixels: np.ndarray) -> np.ndarray:
-        """``[n, 3]`` pixels as points."""
+        """Convert ``[n, 3]`` pixels to points in the camera's coordinates."""
 
     def list_videos(self) -> list[VideoInfo]:
         splits = ('train', 'test') if self.split == 'all' else (self.split,)
         return [info for split in splits for info in self.list_split(split)]
+
+    def known_files(self) -> dict[Path, str | None]:
+        lists = find_named(self.data_root, self.list_names, self.video_folders)
+        videos = [*self.list_split('train'), *self.list_split('test')]
+        return dict.fromkeys([*(path for _, path in lists), *(info.sources[0] for info in videos)])
 
     def reader_settings(self) -> Any:
         return self.coordinates

@@ -1,4 +1,4 @@
-"""HOI4D (Liu et al., 2022): egocentric hand-object videos with an action label a frame."""
+"""HOI4D (Liu et al., 2022): egocentric hand-object videos with an action label for each frame."""
 
 from pathlib import Path
 from typing import Any
@@ -13,20 +13,22 @@ from fourdet.registry import DATASETS
 
 from .base import VideoDataset
 from .info import VideoInfo
+from .locating import SECOND_COPY
 
 _TRAINING_VIDEOS, _TEST_VIDEOS = 2971, 892
-_FPS = 7.5  # 150 frames of 20 seconds.
+_LABELLED_FILES, _TEST_FILE = r'train\d\.h5', r'test_wolabel\.h5'
+_FPS = 7.5  # A video has 150 frames and lasts 20 seconds.
 
 
 @DATASETS.register_module()
 class HOI4D(VideoDataset):
-    """HOI4D: egocentric videos with one of 19 actions a frame.
+    """HOI4D: egocentric videos in which each frame shows one of 19 actions.
 
     It reads the action segmentation challenge's ``.h5`` files, one video at a time.
 
     Args:
-        val_videos: The test labels are withheld, so the last so many labelled videos are the split
-            ``'val'``, and the others ``'train'``. ``'trainval'`` has both.
+        val_videos: How many of the last labelled videos form the split ``'val'``, since the test
+            labels are not public. The others form ``'train'``, and ``'trainval'`` has both.
         args, kwargs: The arguments of :class:`VideoDataset`.
 
     Example:
@@ -41,15 +43,14 @@ class HOI4D(VideoDataset):
     folder = 'hoi4d'
     layout = 'train1.h5 to train4.h5, and test_wolabel.h5'
     splits = ('train', 'val', 'trainval', 'test')
-    classes = tuple(f'action {number}' for number in range(19))  # The files name none.
+    classes = tuple(f'action {number}' for number in range(19))  # The files have no names.
 
     def __init__(self, *args: Any, val_videos: int = 500, **kwargs: Any) -> None:
         self.val_videos = val_videos
         super().__init__(*args, **kwargs)
 
     def list_videos(self) -> list[VideoInfo]:
-        pattern = r'test_wolabel\.h5' if self.split == 'test' else r'train\d\.h5'
-        files = {path.stem: path for _, path in find_named(self.data_root, pattern)}
+        files = self._find(_TEST_FILE if self.split == 'test' else _LABELLED_FILES)
         videos = [
             VideoInfo(f'{stem}/{row}', path=path, part=row)
             for stem, path in sorted(files.items())
@@ -59,10 +60,22 @@ class HOI4D(VideoDataset):
             return videos
         if not 0 < self.val_videos < len(videos):
             raise FourdetError(
-                f'val_videos={self.val_videos} must leave both splits some of the {len(videos)} '
-                f'labelled videos in {self.data_root}.'
+                f'val_videos must be between 1 and {len(videos) - 1}, because {self.data_root} has '
+                f'{len(videos)} labelled videos. It is {self.val_videos}.'
             )
         return videos[-self.val_videos :] if self.split == 'val' else videos[: -self.val_videos]
+
+    def known_files(self) -> dict[Path, str | None]:
+        pattern = f'{_LABELLED_FILES}|{_TEST_FILE}'
+        named = {path: SECOND_COPY for _, path in find_named(self.data_root, pattern)}
+        return named | dict.fromkeys(self._find(pattern).values())
+
+    def _find(self, pattern: str) -> dict[str, Path]:
+        """Return the matching files by name. Of several with one name, take the shallowest."""
+        files: dict[str, Path] = {}
+        for _, path in find_named(self.data_root, pattern):
+            files.setdefault(path.stem, path)
+        return files
 
     def full_size(self) -> int:
         sizes = {'train': _TRAINING_VIDEOS - self.val_videos, 'val': self.val_videos}

@@ -1,4 +1,4 @@
-"""What is known of a dataset's videos before they are read, and subsets of them."""
+"""Describes a dataset's videos before they are read, and selects subsets of them."""
 
 import dataclasses
 import zlib
@@ -16,15 +16,15 @@ from fourdet.io.spelling import spelling_key
 
 @dataclass(frozen=True, slots=True)
 class VideoInfo:
-    """What is known of a video before it is read.
+    """What a dataset knows about a video without reading it.
 
     Args:
-        name: Unique in the dataset.
-        label: An index into the dataset's classes, if known.
+        name: The video's name, which must be unique in the dataset.
+        label: The index of its class in the dataset's classes, if known.
         group: Who or what was recorded, such as a subject's number.
-        path: The source file or folder. A change to it rebuilds the video's cache entry.
-        part: Plain values that the reader also needs, such as a row or a range of frames.
-        files: Further source files, whose changes also count.
+        path: The source file or folder. If it changes, the video is cached again.
+        part: Any plain values that are needed to read it, such as a row or a range of frames.
+        files: Further source files. If one of them changes, the video is cached again too.
 
     Example:
         >>> from pathlib import Path
@@ -43,7 +43,7 @@ class VideoInfo:
         return self.files if self.path is None else (self.path, *self.files)
 
     def rng(self, *more: int) -> np.random.Generator:
-        """A generator that depends on the video's name alone, and on any further numbers."""
+        """Return a random generator that is seeded by the video's name and by ``more``."""
         return np.random.default_rng(
             [zlib.crc32(self.name.encode(errors='surrogateescape')), *more]
         )
@@ -55,7 +55,7 @@ def of_groups(
     exclude_groups: Sequence[int | str],
     where: str,
 ) -> list[VideoInfo]:
-    """The videos of ``groups``, or of all, less those of ``exclude_groups``."""
+    """Keep the videos of ``groups``, or all if it is None, except those of ``exclude_groups``."""
     present = list(dict.fromkeys(info.group for info in videos))
     kept = set(present if groups is None else find_groups(groups, present, where))
     kept -= set(find_groups(exclude_groups, present, where))
@@ -63,34 +63,37 @@ def of_groups(
 
 
 def find_groups(wanted: Sequence[int | str], present: Sequence[Any], where: str) -> list[Any]:
-    """The groups that these name, in any letter case: 7 names ``'07'`` too."""
+    """Look up groups by name, ignoring letter case and leading zeros: 7 finds ``'07'``."""
     found = []
     for name in wanted:
         key = spelling_key(str(name))
         if not (alike := [group for group in present if spelling_key(str(group)) == key]):
-            raise FourdetError(f'There is no group {name!r} in {where}, only {list(present)}.')
+            raise FourdetError(f'There is no group {name!r} in {where}. It has {list(present)}.')
         found += alike
     return found
 
 
 def of_classes(videos: list[VideoInfo], labels: Sequence[int], where: str) -> list[VideoInfo]:
-    """The videos of some classes, labelled by their class's place in ``labels``."""
+    """Keep the videos that have these labels, and renumber the labels in the given order."""
     places: dict[Any, int] = {label: place for place, label in enumerate(labels)}
     if absent := places.keys() - {info.label for info in videos}:
-        raise FourdetError(f'keep_labels: no video of {where} has the label {min(absent)}.')
+        raise FourdetError(
+            f'keep_labels lists {min(absent)}, but no video of {where} has that label.'
+        )
     return [dataclasses.replace(v, label=places[v.label]) for v in videos if v.label in places]
 
 
 def stratified(
     videos: list[VideoInfo], share: float, shots: int | None, seed: int, where: str
 ) -> list[VideoInfo]:
-    """Of each class, ``shots`` videos, or else the ``share``, at least one.
+    """Draw ``shots`` videos from each class, or else a ``share`` of them, but at least one.
 
-    Under one seed, a smaller subset lies within a larger one.
+    With the same seed, a smaller subset is always part of a larger one.
     """
     if not 0 < share <= 1 or (shots is not None and (shots < 1 or share < 1)):
         raise FourdetError(
-            f'Give a share above 0 and up to 1, or shots of at least 1, not {share} and {shots}.'
+            'Give either a share above 0 and up to 1, or shots of at least 1, but not both. Got '
+            f'share={share} and shots={shots}.'
         )
     if share == 1 and shots is None:
         return videos
@@ -101,7 +104,10 @@ def stratified(
     for label, members in by_label.items():
         count = shots or max(1, round(share * len(members)))
         if count > len(members):
-            raise FourdetError(f'shots={shots}, and label {label} has {len(members)} in {where}.')
+            raise FourdetError(
+                f'shots={shots} is too many: label {label} has only {len(members)} videos '
+                f'in {where}.'
+            )
         members.sort(key=lambda info: info.rng(seed).random())
         kept |= {info.name for info in members[:count]}
     return [info for info in videos if info.name in kept]

@@ -1,4 +1,4 @@
-"""Action segmentation data, constructed from a dataset that has one action a video."""
+"""Builds data for action segmentation by joining the videos of a classification dataset."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _FROM_SOURCE = (
 
 
 class _Chain:
-    """Videos one after another. It reads like a :class:`Video`, and copies no points."""
+    """Several videos in a row. It can be indexed like a :class:`Video`, but copies no points."""
 
     point_labels = centers = None
 
@@ -38,21 +38,23 @@ class _Chain:
         return video[frame]
 
     def cut(self, start: int, stop: int) -> Video:
-        """A copy of the frames from ``start`` to before ``stop``."""
+        """Copy the frames from ``start`` up to, but not including, ``stop``."""
         frames = map(self.__getitem__, range(start, stop))
         return Video.from_frames(frames, timestamps=self.timestamps[start:stop])
 
 
 @DATASETS.register_module()
 class JoinedVideos(VideoDataset):
-    """Joins videos of one group, in a seeded random order. A frame's label is its video's.
+    """Joins each group's videos into longer sequences, in a random order that never changes.
+
+    Each frame gets the label of the video that it came from.
 
     Args:
         pipeline, split, data_root, kwargs: As in :class:`VideoDataset`.
-        source: The config of a classification dataset, which gets this one's split and folder.
-        videos_per_sequence: About how many are joined. Every video is used.
-        orders: How many times the videos are shuffled and joined. More than one keeps a model from
-            learning which video follows which.
+        source: The config of a classification dataset. It uses this dataset's split and folder.
+        videos_per_sequence: Roughly how many videos a sequence has. Every video is used.
+        orders: How many times the videos are shuffled and joined. Using several orders keeps a
+            model from learning which video follows which.
 
     Example:
         >>> pipeline = [SpreadFrames(num_frames=24), SamplePoints(256), PackClip()]
@@ -86,7 +88,7 @@ class JoinedVideos(VideoDataset):
         members = defaultdict(list)
         for position, info in enumerate(self.source.videos):
             if info.label is None:
-                raise FourdetError(f'JoinedVideos needs labelled videos, and {info.name} is not.')
+                raise FourdetError(f'JoinedVideos needs labels, but {info.name} has none.')
             members[info.group].append(position)
         sequences = []
         for group, positions in members.items():
@@ -107,4 +109,4 @@ class JoinedVideos(VideoDataset):
         return _Chain(list(map(self.source.load_video, info.part)), labels)
 
     def load_video(self, position: int) -> Any:
-        return self.read_video(self.videos[position])  # Only the source caches.
+        return self.read_video(self.videos[position])  # The source has the cache.

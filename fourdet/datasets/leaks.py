@@ -35,7 +35,7 @@ from .wrappers import groups_of, video_datasets
 
 
 def shared_videos(trained: VideoDataset, scored: VideoDataset) -> list[str]:
-    """The names of the scored videos that are also trained on. Parts of a file are distinct."""
+    """Name the scored videos that are also trained on. Each part of a file counts separately."""
     seen = {_source(trained, info) for info in trained.videos}
     return [info.name for info in scored.videos if _source(scored, info) in seen]
 
@@ -47,14 +47,14 @@ def _source(dataset: VideoDataset, info: VideoInfo) -> Hashable:
 
 
 def shared_groups(trained_groups: Sequence[Any], scored: VideoDataset) -> list[int | str]:
-    """The scored groups that are also trained on, unless the benchmark's protocol says so."""
+    """List the scored groups that are also trained on, unless the benchmark allows that."""
     if getattr(scored, 'splits_share_groups', False):
         return []
     return [group for group in groups_of(scored) if group in trained_groups]
 
 
 def sources_in(dataset: Any, use: str) -> list[Source]:
-    """What a model learns from when it is trained on this dataset, or mixture of them."""
+    """Describe a training dataset, or each one in a mixture, for a checkpoint to remember."""
     parts = map(_unjoined, video_datasets(dataset))
     return [
         Source(
@@ -73,13 +73,15 @@ def sources_in(dataset: Any, use: str) -> list[Source]:
 def find_seen(
     dataset: Any, sources: Sequence[Source], by_group: bool = True
 ) -> dict[str, dict[int, str]]:
-    """The videos of a cached dataset that the sources have seen.
+    """Find the videos of a cached dataset that a model has already learned from.
 
     Args:
-        by_group: Count a video as seen if its group was.
+        sources: The model's training data, as its checkpoint describes it.
+        by_group: Also count a video as seen if the model saw other videos of its group.
 
     Returns:
-        For each use of the sources, the reason by the video's position in ``dataset.videos``.
+        A dict for each use of the sources, such as pre-training. It maps the position of each seen
+        video in ``dataset.videos`` to the reason why it counts as seen.
     """
     found: dict[str, dict[int, str]] = {source.use: {} for source in sources}
     first = 0
@@ -115,7 +117,7 @@ def _collection(dataset: VideoDataset, by_group: bool) -> Collection:
         video = inner.load_video(position)
         if limit == own_limit:
             return video
-        # Thinning picks other points for each limit, so it must start from the whole frames.
+        # Each limit keeps different points, so thinning must start from the full frames.
         if own_limit and np.diff(video.ends, prepend=0).max() == own_limit:
             video = whole_frames.of(inner.videos[position])
         return [x[thinned_rows(len(x), limit)] if limit and len(x) > limit else x for x in video]
@@ -145,7 +147,7 @@ class _WholeFrames:
         self._dataset.max_points = None
         if dataset.reader is not None:
             self._dataset.reader = dataclasses.replace(dataset.reader, max_points=None)
-        self._last: tuple[str, Video] | None = None  # A recording's pieces come in a row.
+        self._last: tuple[str, Video] | None = None  # A recording's pieces are consecutive.
 
     def of(self, info: VideoInfo) -> Video:
         if not isinstance(self._dataset, PieceDataset):
@@ -158,7 +160,10 @@ class _WholeFrames:
 
 
 def _in_old_split(dataset: VideoDataset, source: Source) -> dict[str, str]:
-    """The videos that a checkpoint without fingerprints may have trained on, by its split."""
+    """Find the videos that an old checkpoint may have been trained on.
+
+    Old checkpoints have no fingerprints, so this goes by the name of their training split.
+    """
     inner = _unjoined(dataset)
     if source.split is None or source.dataset not in (dataset.name, inner.name):
         return {}

@@ -1,5 +1,7 @@
 """MSR-Action3D (Li, Zhang and Liu, 2010): 20 actions by 10 subjects, from a depth camera."""
 
+from pathlib import Path
+
 from fourdet.errors import FourdetError
 from fourdet.io import (
     Intrinsics,
@@ -15,6 +17,7 @@ from fourdet.registry import DATASETS
 
 from .base import VideoDataset
 from .info import VideoInfo
+from .locating import SECOND_COPY
 
 _FILE_NAME = r'(a(\d\d)_s(\d\d)_e\d\d)(?:_sdepth)?\.(?:bin|mat|npz)'
 _SUBJECTS = {'train': range(1, 6), 'test': range(6, 11), 'all': range(1, 11)}
@@ -25,10 +28,10 @@ _FPS = 15.0
 
 @DATASETS.register_module()
 class MSRAction3D(VideoDataset):
-    """MSR-Action3D: 20 actions by 10 subjects. A group is a subject.
+    """MSR-Action3D: 20 actions by 10 subjects. Each video's group is its subject.
 
-    It reads ``_sdepth.bin``, ``.mat`` or the published ``.npz`` files. It takes the arguments of
-    :class:`VideoDataset`.
+    It reads the original ``_sdepth.bin`` files, ``.mat`` files, or the published ``.npz`` files.
+    It takes the arguments of :class:`VideoDataset`.
 
     Example:
         >>> dataset = MSRAction3D(pipeline, split='test')  # doctest: +SKIP
@@ -49,14 +52,24 @@ class MSRAction3D(VideoDataset):
     )  # fmt: skip
 
     def list_videos(self) -> list[VideoInfo]:
+        return [info for info in self._all_videos() if info.group in _SUBJECTS[self.split]]
+
+    def known_files(self) -> dict[Path, str | None]:
+        named = {path: SECOND_COPY for _, path in find_named(self.data_root, _FILE_NAME)}
+        return named | dict.fromkeys(info.sources[0] for info in self._all_videos())
+
+    def _all_videos(self) -> list[VideoInfo]:
         found: dict[str, VideoInfo] = {}
         for match, path in find_named(self.data_root, _FILE_NAME):
             name, action, subject = match[1].lower(), int(match[2]), int(match[3])
             if not 1 <= action <= len(self.classes) or subject not in _SUBJECTS['all']:
-                raise FourdetError(f'{path} is not one of the 20 actions by the 10 subjects.')
-            # A video that is there in several forms counts once.
+                raise FourdetError(
+                    f'{path} does not belong to MSR-Action3D, which has actions 1 to 20 and '
+                    'subjects 1 to 10. Move it out of the folder.'
+                )
+            # If a video is there in several formats, take the first.
             found.setdefault(name, VideoInfo(name, action - 1, subject, path))
-        return [info for _, info in sorted(found.items()) if info.group in _SUBJECTS[self.split]]
+        return [info for _, info in sorted(found.items())]
 
     def full_size(self) -> int:
         return _FULL_SIZE[self.split]

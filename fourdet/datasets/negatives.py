@@ -1,4 +1,4 @@
-"""Recordings in which nothing happens, as examples of the class ``'no action'``."""
+"""Negatives: recordings without any action, which become the class ``'no action'``."""
 
 import dataclasses
 import math
@@ -22,13 +22,13 @@ from fourdet.runtime.streaming.cuts import stream_cuts
 from .catalog import Entry, name_within
 from .pieces import check_windows, window_spans
 
-# Windows without a point are all alike, until a pipeline adds clutter to them.
+# Empty windows are all the same until a pipeline adds clutter, so a few of them are enough.
 _MOST_EMPTY_WINDOWS = 8
 _PARTS_OF_LONG_CUTS = (0, 0.5), (0.5, 1), (0, 0.75), (0.25, 1)
 
 
 def list_unlabelled(paths: Sequence[str | Path], source: Source) -> list[Entry]:
-    """The recordings at or under these paths, each once, named from the folder above them all."""
+    """List the recordings at or under these paths, with names relative to their common parent."""
     places = [Path(os.path.abspath(Path(path).expanduser())) for path in paths]
     entries: dict[Path, Entry] = {}
     for place in places:
@@ -49,12 +49,14 @@ class Negatives:
     """The ``negatives`` of a :class:`Recordings` dataset.
 
     Attributes:
-        paths: Recordings or folders of them, absolute or within the dataset's folder.
-        window, stride: The seconds of an idle window, and between their starts. Without a window
-            there are only the stretches that a stream would classify.
-        held_out: For ``'test'`` and ``'val'``, the names of those that belong to no group.
-        parts: Also cut each of the stream's stretches into half-overlapping parts of each of these
-            durations in seconds. By default a long stretch gives four parts.
+        paths: Recordings or folders of recordings, absolute or relative to the dataset's folder.
+        window, stride: Also cut the recordings into windows of ``window`` seconds, one every
+            ``stride`` seconds. Without a window, the only examples are the stretches of motion
+            that a stream would classify.
+        held_out: Maps ``'test'`` and ``'val'`` to the names of their recordings. It applies only
+            to recordings without a group, since the others follow their group.
+        parts: Durations in seconds. Each stretch of motion is also cut into parts of each
+            duration, which overlap by half. By default, a long stretch gives four parts.
     """
 
     paths: Sequence[str]
@@ -69,8 +71,8 @@ class Negatives:
             negatives = cls(**settings)
         except TypeError as error:
             raise FourdetError(
-                'negatives is a dict of paths, window, stride, held_out and parts, got '
-                f'{settings!r}.'
+                'negatives must be a dict with paths, and optionally window, stride, held_out and '
+                f'parts. Got {settings!r}.'
             ) from error
         for name in ('paths', 'parts'):
             if not isinstance(values := getattr(negatives, name), list | tuple):
@@ -83,10 +85,10 @@ class Negatives:
         return negatives
 
     def entries(self, root: Path, source: Source, sides: Mapping[str, str]) -> list[Entry]:
-        """The recordings, each with its split and any group.
+        """List the recordings, each with its split, and with its group if its path names one.
 
         Args:
-            sides: The split of each group of the labelled recordings.
+            sides: Maps each group of the labelled recordings to its split.
         """
         entries = list_unlabelled([root / Path(path).expanduser() for path in self.paths], source)
         listed = {name: side for side, names in self.held_out.items() for name in names}
@@ -97,12 +99,15 @@ class Negatives:
         if missing := listed.keys() - {entry.name for entry in entries}:
             raise FourdetError(
                 f'negatives.held_out lists {min(missing)!r}, which is not in {list(self.paths)}. '
-                'Correct its name, or it would be trained on.'
+                'Correct the name, so that the recording is kept out of training.'
             )
         return entries
 
     def spans(self, video: Video, min_frames: int) -> list[tuple[int, int]]:
-        """The stream's cuts of a video from :func:`read_negative`, and then its idle windows."""
+        """Return the (start, stop) frames of the examples in a video from :func:`read_negative`.
+
+        The stretches of motion come first, then their parts, and then the windows.
+        """
         cuts = np.asarray(video.frame_labels)
         runs = np.split(np.arange(len(cuts)), np.flatnonzero(np.diff(cuts)) + 1)
         spans = [(int(run[0]), int(run[-1]) + 1) for run in runs if cuts[run[0]] >= 0]
@@ -116,7 +121,7 @@ class Negatives:
         return list(dict.fromkeys(spans))
 
     def _parts_of(self, times: np.ndarray, start: int, stop: int) -> list[tuple[int, int]]:
-        """Long cuts are few, and hard. Had the motion been shorter, these would be its cuts."""
+        """Cut a stretch of motion into shorter ones, since long stretches are rare but hard."""
         if self.parts:
             parts = [x for s in self.parts for x in window_spans(times[start:stop], s, s / 2)]
         elif self.window is not None and times[stop - 1] - times[start] > 2 * self.window:
@@ -128,7 +133,10 @@ class Negatives:
 
 
 def read_negative(path: Path, reader: RecordingReader) -> Video:
-    """A frame's label is the number of the stream's cut that it is in, or else -1."""
+    """Read a recording, and label its frames by the stretches that a stream would classify.
+
+    The stretches are numbered from 0, and a frame outside all of them gets -1.
+    """
     recording = reader.read(path, may_be_empty=True)
     cuts = np.full(len(recording.video), -1)
     for number, (start, stop) in enumerate(stream_cuts(recording, reader)):
@@ -137,25 +145,25 @@ def read_negative(path: Path, reader: RecordingReader) -> Video:
 
 
 def _group_of(entry: Entry, sides: Mapping[str, str]) -> str | None:
-    """The group that one of its folders is named after, or else that a part of its name is."""
+    """Find a recording's group in the names of its folders, or else anywhere in its path."""
 
     def words(text: str) -> str:
         return f' {group_key(text)} '
 
     folders = list(map(words, entry.name.split('/')[:-1]))
     named = [group for group in sides if words(group) in folders]
-    # The group '2' is not in the name 'take2'.
+    # A numeric group must stand alone: 'take2' does not name the group '2'.
     fields = ' '.join(['', *re.findall(r'[^\W_]+', spelling_key(entry.name)), ''])
     named = named or [
         group
         for group in sides
         if words(group) in (fields if group_key(group).isdecimal() else words(entry.name))
     ]
-    # The group 'p1' is no second match in the name of 'p1 b'.
+    # If both 'p1' and 'p1 b' match, keep only the longer name.
     named = [a for a in named if not any(words(a) in words(b) != words(a) for b in named)]
     if len({sides[group] for group in named}) > 1:
         raise FourdetError(
-            f'{entry.path} may be of any of the groups {named}, which are in different splits. '
-            'Move it into a folder that is named after its group.'
+            f'{entry.path} could belong to any of the groups {named}, which are in different '
+            'splits. Move it into a folder that is named after its group.'
         )
     return named[0] if named else None

@@ -1,5 +1,6 @@
 """NTU RGB+D 60 (Shahroudy et al., 2016): 60 actions by 40 performers, from three depth cameras."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from fourdet.errors import FourdetError
@@ -10,6 +11,7 @@ from fourdet.registry import DATASETS
 
 from .base import VideoDataset
 from .info import VideoInfo
+from .locating import SECOND_COPY
 
 _TRAINING_PERFORMERS = {1, 2, 4, 5, 8, 9, 13, 14, 15, 16, 17, 18, 19, 25, 27, 28, 31, 34, 35, 38}
 _TRAINING_CAMERAS = {2, 3}
@@ -21,7 +23,7 @@ _FULL_SIZE = {
 
 @DATASETS.register_module()
 class NTU60(VideoDataset):
-    """NTU RGB+D 60: 60 actions by 40 performers. A group is a performer.
+    """NTU RGB+D 60: 60 actions by 40 performers. Each video's group is its performer.
 
     It reads folders of masked depth images, or the published ``.npz`` files.
 
@@ -60,7 +62,9 @@ class NTU60(VideoDataset):
         **kwargs: Any,
     ) -> None:
         if protocol not in _FULL_SIZE:
-            raise FourdetError(f'NTU60 has no protocol {protocol!r}, only {list(_FULL_SIZE)}.')
+            raise FourdetError(
+                f'NTU60 has no protocol {protocol!r}. Choose from {list(_FULL_SIZE)}.'
+            )
         self.protocol = protocol
         super().__init__(*args, **kwargs)
 
@@ -73,17 +77,32 @@ class NTU60(VideoDataset):
         return {**super().metainfo, 'protocol': self.protocol}
 
     def list_videos(self) -> list[VideoInfo]:
-        found = {}
+        videos, _ = self._search()
+        return [info for info, split in videos if self.split in (split, 'all')]
+
+    def known_files(self) -> dict[Path, str | None]:
+        videos, left_out = self._search()
+        return left_out | dict.fromkeys(info.sources[0] for info, _ in videos)
+
+    def _search(self) -> tuple[list[tuple[VideoInfo, str]], dict[Path, str]]:
+        """Return all videos with their splits, and the reason for each path that is left out."""
+        found: dict[str, tuple[VideoInfo, str]] = {}
+        left_out = {}
         for match, path in find_named(self.data_root, NTU_NAME):
             name, camera, performer, action = match[1].upper(), *map(int, match.groups()[1:])
             trains = performer in _TRAINING_PERFORMERS
             if self.protocol == 'cross-view':
                 trains = camera in _TRAINING_CAMERAS
-            # Actions above 60 are NTU 120's, which often shares the folder.
-            wanted = 1 <= action <= 60 and self.split in ('all', 'train' if trains else 'test')
-            if wanted and (name not in found or path.suffix):  # The converted form reads faster.
-                found[name] = VideoInfo(name, action - 1, performer, path)
-        return [found[name] for name in sorted(found)]
+            if not 1 <= action <= 60:
+                left_out[path] = 'the actions above 60 belong to NTU RGB+D 120'
+            elif name in found and not path.suffix:  # Prefer an .npz file, which reads faster.
+                left_out[path] = SECOND_COPY
+            else:
+                if name in found:
+                    left_out[found[name][0].sources[0]] = SECOND_COPY
+                info = VideoInfo(name, action - 1, performer, path)
+                found[name] = info, 'train' if trains else 'test'
+        return [found[name] for name in sorted(found)], left_out
 
     def full_size(self) -> int:
         return _FULL_SIZE[self.protocol][self.split]

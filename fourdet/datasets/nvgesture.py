@@ -13,6 +13,7 @@ from fourdet.registry import DATASETS
 from .hands import HandDataset
 from .info import VideoInfo
 
+_FULL_SIZE = {'train': 1050, 'test': 482, 'all': 1532}
 _NAME = r'(?P<name>class_\d+/subject(?P<subject>\d+)_r\d+\w*)'
 _RAW_LINE = (
     rf'path:\./Video_data/{_NAME}\s+depth:sk_depth:(?P<start>\d+):(?P<stop>\d+)\s.*'
@@ -23,14 +24,14 @@ _PROCESSED_LINE = rf'\d+\s+.*/(?P<stem>(?:train|test)/{_NAME}/\S+)\.npy\s+(?P<la
 
 @DATASETS.register_module()
 class NvGesture(HandDataset):
-    """NvGesture: 25 hand gestures in a car simulator. A group is a subject.
+    """NvGesture: 25 hand gestures in a car simulator. Each video's group is its subject.
 
-    It reads PointLSTM's ``Processed`` where that is present, and else the depth movies. Labels come
-    from the lists: 23 videos lie in the folder of another class.
+    It reads PointLSTM's ``Processed`` folder if that exists, and otherwise the depth movies. The
+    labels come from the lists, because 23 videos are stored in another class's folder.
 
     Args:
-        coordinates: ``'image'`` gives (column, row, depth), as the published models take them.
-            ``'metric'`` gives the camera's x, y, z.
+        coordinates: ``'image'`` gives points as (column, row, depth), which the published models
+            take. ``'metric'`` gives x, y and z in the camera's coordinates.
         args, kwargs: The arguments of :class:`VideoDataset`.
 
     Example:
@@ -44,6 +45,8 @@ class NvGesture(HandDataset):
     folder = 'nvgesture'
     layout = 'nvgesture_train_correct_cvpr2016_v2.lst and Video_data/, or Processed/'
     stored_points = 512
+    list_names = r'(train|test)_depth_list\.txt|nvgesture_(train|test)_correct_cvpr2016_v2\.lst'
+    video_folders = r'class_\d+'
     classes = (
         'hand left', 'hand right', 'hand up', 'hand down', 'two fingers left', 'two fingers right',
         'two fingers up', 'two fingers down', 'click index', 'call someone', 'open hand',
@@ -68,6 +71,9 @@ class NvGesture(HandDataset):
                 frames = int(row['start']), int(row['stop'])
                 videos.append(VideoInfo(row['name'], label, subject, path, frames))
         return videos
+
+    def full_size(self) -> int:
+        return _FULL_SIZE[self.split]
 
     def cut_hands(self, info: VideoInfo, frames: Sequence[int]) -> list[np.ndarray]:
         assert info.path is not None

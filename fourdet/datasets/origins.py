@@ -1,17 +1,12 @@
-"""Where each benchmark comes from, on what terms, and where it is kept on this machine."""
+"""Where each benchmark comes from, on what terms, and the folder that it is downloaded to."""
 
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from mmengine.logging import print_log
 
 from fourdet.errors import FourdetError
-from fourdet.io.archives import RAR_OR_7Z, ZIP_OR_TAR, is_archive, unpacked, unpacking_command
-from fourdet.io.listing import find_first, visible_entries
 
 
 @dataclass(frozen=True)
@@ -19,13 +14,13 @@ class Repository:
     """A commit on GitHub that holds a dataset.
 
     Attributes:
-        official: The dataset's authors published it.
-        size: Of the dataset's files, in words.
-        files: Patterns for the end of a wanted file's path, which is all that is kept of the path.
-            Each has the least number of files that must match it.
-        sha256: Of the lines that ``sha256sum`` prints for the wanted files, sorted by name. It
-            covers their contents, because GitHub's zip of a commit can change. None if we hold no
-            exact copy to compute it from.
+        official: Whether the dataset's own authors published the repository.
+        size: The size of the dataset's files, as text for the user.
+        files: Maps patterns for the wanted files to the least number of files that must match
+            each. A pattern matches the end of a path, and the rest of the path is dropped.
+        sha256: The hash of the lines that ``sha256sum`` prints for the wanted files, sorted by
+            name. We hash the files and not the zip, because GitHub's zip of a commit can change.
+            It is None if we have no exact copy to compute it from.
     """
 
     name: str
@@ -84,7 +79,7 @@ ORIGINS = {
             },
         ),
     ),
-    # The radar sets' least numbers of files are those of the copies that our results come from.
+    # For the radar datasets, the minimum counts are those of the copies that our results used.
     'mhomeges': Origin(
         'mHomeGes',
         'Liu et al., 2020',
@@ -156,83 +151,18 @@ ORIGINS = {
         'data_odometry_calib.zip from https://www.cvlibs.net/datasets/kitti/eval_odometry.php',
     ),
 }
-"""By the name of the dataset's folder, which ``fourdet download`` takes too."""
+"""The benchmarks, by the name of their folder, which is also what ``fourdet download`` takes."""
 
 
 def default_folder(name: str) -> Path:
-    """Where ``fourdet download`` puts a dataset, and where its reader looks for it."""
+    """Return the folder that ``fourdet download`` fills, and that the dataset reads by default."""
     return Path(os.environ.get('FOURDET_DATA') or 'data').expanduser() / name
 
 
 def find_name(given: str) -> str:
-    """The key of :data:`ORIGINS` that a user means by ``MSR-Action3D`` or just ``msr``."""
+    """Return the key of :data:`ORIGINS` for a name such as ``MSR-Action3D`` or just ``msr``."""
     start = re.sub(r'[\W_]', '', given.lower())
     names = [name for name in ORIGINS if name.replace('_', '').startswith(start)]
     if len(names) != 1:
         raise FourdetError(f'There is no dataset {given!r}. Choose from {", ".join(ORIGINS)}.')
     return names[0]
-
-
-if TYPE_CHECKING:
-    from .base import VideoDataset
-
-
-def find_root(data_root: str | Path | None, folder: str, cache_root: str | Path | None) -> Path:
-    """The folder to read. A zip or tar file is first unpacked into the cache.
-
-    Args:
-        folder: The usual name of the dataset's folder, or '' if it has none.
-    """
-    if data_root is None:
-        return default_folder(folder).resolve()
-    root = Path(data_root).expanduser()
-    if is_archive(root, RAR_OR_7Z):
-        raise FourdetError(_how_to_unpack(root, default_folder(folder or root.stem)))
-    if is_archive(root, ZIP_OR_TAR):
-        root = _unpacked([root], folder, cache_root)
-    return (root / folder if (root / folder).is_dir() else root).resolve()
-
-
-def unpack_archives_in(root: Path, folder: str, cache_root: str | Path | None) -> Path | None:
-    """The contents of the zip and tar files in a folder that is meant for this dataset alone."""
-    entries = visible_entries(root) if root.is_dir() else []
-    archives = [path for path in entries if is_archive(path, ZIP_OR_TAR)]
-    if archives and (archives == entries or (root.parent / folder).resolve() == root):
-        return _unpacked(archives, folder, cache_root)
-    return None
-
-
-def missing_data_error(
-    dataset: 'VideoDataset', given_root: str | Path | None, unread: str = ''
-) -> FourdetError:
-    """Build the error for a dataset that found no videos. ``unread`` describes the other files."""
-    root, folder = dataset.data_root, dataset.folder
-    shown = given_root if given_root and root.is_dir() else root
-    fault = f'The {dataset.name} folder {shown} does not exist.'
-    if root.exists():
-        fault = f'{shown} holds no {dataset.name} videos of the {dataset.split} split.'
-    if (packed := find_first(root, RAR_OR_7Z)) and packed.is_file():
-        return FourdetError(f'{fault} {_how_to_unpack(packed, default_folder(folder))}')
-    start = f'Run `fourdet download {folder}`, or point' if folder in ORIGINS else 'Point'
-    return FourdetError(
-        f'{fault} {start} --data-root at a folder, zip or tar with {dataset.layout}. '
-        f'The demo/ recipes need no data. {unread}'.rstrip()
-    )
-
-
-def _unpacked(archives: list[Path], folder: str, cache_root: str | Path | None) -> Path:
-    root = unpacked(archives, cache_root, merge=folder in ORIGINS)
-    print_log(f'Reading {archives[0].name} from {root}', 'current')
-    # A benchmark's reader searches at any depth. Others expect their files at the top.
-    while folder not in ORIGINS and not (folder and (root / folder).is_dir()):
-        if len(entries := visible_entries(root)) != 1 or not entries[0].is_dir():
-            break
-        root = entries[0]
-    return root
-
-
-def _how_to_unpack(archive: Path, target: Path) -> str:
-    return (
-        f'fourdet cannot read {archive.name}. Unpack it, and then give --data-root {target}:\n'
-        f'  {unpacking_command(archive, target)}'
-    )

@@ -1,4 +1,4 @@
-"""A pipeline's last step."""
+"""The last step of a pipeline, which converts a clip into tensors."""
 
 from typing import Any
 
@@ -11,7 +11,9 @@ from fourdet.transforms import ClipData
 
 @TRANSFORMS.register_module()
 class PackClip:
-    """Emit a model's arguments: ``points``, ``timestamps``, any ``features``, ``data_samples``.
+    """Convert a clip into the model's arguments. This is the last step of a pipeline.
+
+    They are ``points``, ``timestamps``, ``data_samples`` and, if there are channels, ``features``.
 
     Example:
         >>> pipeline = [dict(type='SpreadFrames', num_frames=8), ..., dict(type='PackClip')]
@@ -28,7 +30,7 @@ class PackClip:
             meta['video_length'] = len(clip.video)
         if 'channels' in clip:
             meta['channels'] = tuple(clip.channels)
-        for name, value in meta.items():  # set_metainfo() would spend its time on deep copies.
+        for name, value in meta.items():  # set_metainfo() is slower, since it makes deep copies.
             sample.set_field(value, name, field_type='metainfo')
         inputs = {name: torch.from_numpy(array) for name, array in clip.model_inputs().items()}
         return {**inputs, 'data_samples': sample}

@@ -1,4 +1,4 @@
-"""Cuts long recordings into pieces, by windows or by labelled segments, for a dataset to list."""
+"""Cuts long recordings into pieces: at pauses, into windows, or at labelled intervals."""
 
 import dataclasses
 import logging
@@ -18,12 +18,13 @@ from fourdet.spec.segment import Segment
 from .base import VideoDataset
 from .info import VideoInfo
 
-# Timestamps are rounded, so a frame that is this little early counts as on time.
+# Timestamps are rounded, so a frame that is up to this much early still counts as on time.
 _SLACK_SECONDS = 1e-4
+_ROUNDING = 1e-5
 
 
 def check_windows(window: Any, stride: Any) -> None:
-    """Refuse a ``window`` and a ``stride`` that are no durations. Either may be None."""
+    """Check that ``window`` and ``stride`` are positive numbers of seconds, or None."""
     if window is None and stride is not None:
         raise FourdetError('A stride is the step between windows, so give a window too.')
     for name, seconds in ('window', window), ('stride', stride):
@@ -34,11 +35,12 @@ def check_windows(window: Any, stride: Any) -> None:
 
 
 def window_spans(times: np.ndarray, window: float, stride: float | None) -> list[tuple[int, int]]:
-    """The first frame, and the one after the last, of each window. A last one ends with the frames.
+    """Return each window's (start, stop) frames. The last window ends at the last frame.
 
     Args:
-        times: ``[frames]`` seconds. Frames that last no longer than a window stay whole.
-        stride: The seconds between the windows' starts. By default they do not overlap.
+        times: ``[frames]`` timestamps in seconds. If they fit into one window, they are not cut.
+        window: The length of a window in seconds.
+        stride: The seconds from one window's start to the next. By default they do not overlap.
     """
     times = times - times[0]
     stops = np.searchsorted(times, times + window - _SLACK_SECONDS).tolist()
@@ -49,20 +51,22 @@ def window_spans(times: np.ndarray, window: float, stride: float | None) -> list
 
 
 def recording_of(video: str) -> str:
-    """The name of the recording that a video is, or is a piece of."""
+    """Return the name of a video's recording, by removing a piece's ``[start:stop]``."""
     return re.sub(r'\[\d+:\d+\]$', '', video)
 
 
 def as_segments(spans: Iterable[tuple[int, int]], label: int | None) -> list[Segment]:
-    """Segments with one label, from the position of each one's first frame and of the next one."""
+    """Convert (start, stop) frames into segments that all have the same label."""
     return [Segment(frames=range(start, stop), label=label) for start, stop in spans]
 
 
 class PieceDataset(VideoDataset):
-    """Caches each recording whole. ``_cut_all`` then makes a video of each of its pieces.
+    """A dataset whose videos are pieces of longer recordings. Each recording is cached whole.
+
+    A subclass calls ``_cut_all`` in its ``list_videos``.
 
     Args:
-        min_frames: Leave out stretches between pauses that have fewer frames.
+        min_frames: Leave out a stretch between two pauses if it has fewer frames than this.
     """
 
     reader: RecordingReader
@@ -74,15 +78,15 @@ class PieceDataset(VideoDataset):
         super().__init__(*args, **kwargs)
 
     def _marked_spans(self, whole: VideoInfo, video: Video) -> list[Segment] | None:
-        """The pieces that labels mark in a recording. With None it is cut at its pauses."""
+        """Return a recording's labelled intervals, or None to cut it at its pauses instead."""
         return None
 
     def _windowed(self, whole: VideoInfo, video: Video, spans: list[Segment]) -> list[Segment]:
-        """The pieces, with any that are too long cut again."""
+        """Cut long pieces into shorter ones. By default, they stay as they are."""
         return spans
 
     def _cut_all(self, wholes: list[VideoInfo]) -> list[list[VideoInfo]]:
-        """Each recording's pieces."""
+        """Cache the recordings, and return a list of pieces for each."""
         parts: list[list[VideoInfo]] = []
         too_short = 0
         for whole, key in zip(wholes, self._cache_all(wholes), strict=True):
@@ -101,14 +105,14 @@ class PieceDataset(VideoDataset):
         if too_short:
             print_log(
                 f'{too_short} of {too_short + len(self._spans):,} stretches between pauses have '
-                f'under min_frames={self.min_frames} frames, and are in no split.',
+                f'under min_frames={self.min_frames} frames, so they are left out.',
                 'current',
                 logging.WARNING,
             )
         return parts
 
     def whole_of(self, info: VideoInfo) -> tuple[VideoInfo, slice]:
-        """The recording that a video was cut from, and the video's frames in it."""
+        """Return the recording that a video was cut from, and the video's frames within it."""
         if info.name not in self._spans:
             return info, slice(None)
         key, start, stop = self._spans[info.name]
@@ -129,21 +133,18 @@ class PieceDataset(VideoDataset):
         return dataclasses.replace(self._cached_video(key).cut(start, stop), frame_labels=None)
 
 
-_ROUNDING = 1e-5
-
-
 def as_written(segment: Segment) -> tuple[float, float, bool]:
-    """A segment's start and end as a manifest gives them, and whether they are frame numbers."""
+    """Return a segment's start and end as written in a manifest, and whether they are frames."""
     if segment.is_timed:
         return segment.start, segment.end, False
     return float(segment.frames.start), float(segment.frames.stop - 1), True
 
 
 def frames_in_intervals(recording: Recording, segments: Sequence[Segment]) -> np.ndarray:
-    """For each frame, the place of its segment in the list, or -1.
+    """Return ``[frames]`` indices into ``segments``, with -1 for a frame that is in none of them.
 
-    Seconds count from the first frame, unless they are Unix times. Where one segment ends on the
-    frame that the next starts on, that frame is the later one's.
+    Times count from the first frame, unless they are Unix times. If one segment ends on the frame
+    where the next one starts, that frame belongs to the later segment.
     """
     times, intervals = recording.video.timestamps, list(map(as_written, segments))
     places = np.full(len(times), -1)
@@ -156,13 +157,13 @@ def frames_in_intervals(recording: Recording, segments: Sequence[Segment]) -> np
         unit = 'frames' if in_frames else 'seconds'
         after = end + 1 if in_frames else end
         first, stop = np.searchsorted(clock, [start - _ROUNDING, after - _ROUNDING])
-        # An end may be rounded up. One far beyond the recording is likely in another unit.
+        # An end may have been rounded up, but one far past the recording suggests a wrong unit.
         if first == stop or end > clock[-1] + max(np.ptp(clock) / 2, 1):
             raise ValueError(
-                f'the manifest labels {start:g} to {end:g} {unit} of it, which misses its frames '
+                f'the manifest labels {start:g} to {end:g} {unit} of it, but its frames run '
                 f'from {clock[0]:g} to {clock[-1]:g}. The columns start and end are seconds, and '
-                'start_frame and end_frame are frame numbers. A time such as 1:30:00 is in hours, '
-                'which a spreadsheet makes of 1:30'
+                'start_frame and end_frame are frame numbers. Note that a spreadsheet may turn '
+                '1:30 into 1:30:00, which is read as an hour and a half'
             )
         if start < latest - _ROUNDING:
             raise ValueError(

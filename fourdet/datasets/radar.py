@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from fourdet.registry import DATASETS
 from fourdet.spec.segment import Segment
 
 from .info import VideoInfo
+from .locating import SECOND_COPY
 from .negatives import Negatives, read_negative
 from .pieces import PieceDataset, as_segments
 
@@ -42,6 +42,10 @@ class _File:
     split: str
     is_standard: bool
     left_out: str | None
+
+    @property
+    def path(self) -> Path:
+        return self.info.sources[0]
 
     @property
     def rank(self) -> Any:
@@ -107,24 +111,15 @@ class RadarGestures(PieceDataset):
             *(piece for pieces in self._cut_all(negatives) for piece in pieces),
         ]
 
-    def files_in_use(self) -> list[Path]:
-        files = self._find_files()
-        return [path for file in files if not file.left_out for path in file.info.sources]
-
-    def why_unread(self, path: Path) -> str | None:
-        if file := self._files_by_name.get(path.name.lower()):
-            return file.left_out or 'another file has the same name'
-        return super().why_unread(path)
+    def known_files(self) -> dict[Path, str | None]:
+        known: dict[Path, str | None] = {x.path: SECOND_COPY for x in self._named_files()}
+        return known | {file.path: file.left_out for file in self._find_files()}
 
     def reader_settings(self) -> Any:
         return self.reader.to_settings()
 
     def read_video(self, info: VideoInfo) -> Video:
         return self.reader.read(info.path).video
-
-    @cached_property
-    def _files_by_name(self) -> dict[str, _File]:
-        return {file.info.sources[0].name.lower(): file for file in self._find_files()}
 
     def _find_files(self) -> list[_File]:
         """List the files of all splits. Of several with the same name, take the shallowest."""
@@ -262,10 +257,10 @@ class MHomeGes(RadarGestures):
             **kwargs,
         )
 
-    def why_unread(self, path: Path) -> str | None:
-        if not self.negatives and re.fullmatch(self.negative_name, path.name, re.IGNORECASE):
-            return 'daily activity without gestures (to read such files, set negatives)'
-        return super().why_unread(path)
+    def known_files(self) -> dict[Path, str | None]:
+        reason = 'daily activity without gestures (to read such files, set negatives)'
+        daily = {path: reason for _, path in find_named(self.data_root, self.negative_name)}
+        return daily | super().known_files()
 
     def read_video(self, info: VideoInfo) -> Video:
         if info.path and self._is_negative(info):

@@ -18,6 +18,7 @@ from fourdet.registry import DATASETS
 
 from .base import VideoDataset
 from .info import VideoInfo
+from .locating import SECOND_COPY, warn_of_size
 
 _TRAINING, _TESTING = [0, 1, 2, 3, 4, 5, 6, 7, 9, 10], list(range(11, 22))
 _DRIVES = {
@@ -60,15 +61,15 @@ LABEL_MAPS = {
         _UNLABELLED,
     ),
 }
-"""The benchmark's three tasks."""
+"""The classes of the benchmark's three tasks."""
 
 
 @DATASETS.register_module()
 class SemanticKITTI(VideoDataset):
-    """SemanticKITTI as downloaded. A video, and a group, is a drive such as ``'08'``.
+    """SemanticKITTI as downloaded. Each drive, such as ``'08'``, is one video and one group.
 
-    Scans are moved to the world by their poses, and their one channel is the remission, as
-    ``intensity``. The ``test`` drives, 11 to 21, have no labels.
+    The scans are moved into world coordinates by their poses. Their only channel, ``intensity``,
+    is the lidar's remission. The ``test`` drives, 11 to 21, have no labels.
 
     Args:
         pipeline, split, data_root: As for :class:`VideoDataset`.
@@ -106,7 +107,9 @@ class SemanticKITTI(VideoDataset):
         **kwargs: Any,
     ) -> None:
         if label_map not in (None, *LABEL_MAPS):
-            raise FourdetError(f'There is no label_map {label_map!r}, only {list(LABEL_MAPS)}.')
+            raise FourdetError(
+                f'There is no label_map {label_map!r}. Choose from {list(LABEL_MAPS)}.'
+            )
         self.label_map = LABEL_MAPS[label_map] if label_map else None
         self.classes = self.label_map.classes if self.label_map else ()
         super().__init__(pipeline, split, data_root, **kwargs)
@@ -121,20 +124,26 @@ class SemanticKITTI(VideoDataset):
 
     def list_videos(self) -> list[VideoInfo]:
         videos = []
-        for match, drive in find_named(self.data_root, r'\d\d'):
-            if int(match[0]) in _DRIVES[self.split] and (drive / 'velodyne').is_dir():
-                if not (calibration := drive / CALIBRATION[0]).is_file():
-                    raise FourdetError(f"{calibration} is missing: unpack KITTI's calibration.")
-                if lacks_lidar_calibration(calibration):
-                    _warn(f"{calibration} has no line 'Tr:', so KITTI's nominal mounting is used.")
-                videos.append(VideoInfo(match[0], None, match[0], drive))
+        for drive, left_out in self.known_files().items():
+            if not left_out and int(drive.name) in _DRIVES[self.split]:
+                _check_calibration(drive / CALIBRATION[0])
+                videos.append(VideoInfo(drive.name, None, drive.name, drive))
         scans = sum(len(list((info.sources[0] / 'velodyne').glob('*.bin'))) for info in videos)
         if videos and scans != _FULL_SCANS[self.split]:
-            _warn(
-                f'{self.data_root} holds {scans:,} of the {_FULL_SCANS[self.split]:,} scans of the '
-                f'{self.split} split. Scores will not compare with published ones.'
-            )
+            warn_of_size(self, scans, _FULL_SCANS[self.split], 'scans')
         return videos
+
+    def known_files(self) -> dict[Path, str | None]:
+        known: dict[Path, str | None] = {}
+        for _, drive in find_named(self.data_root, r'\d\d'):
+            if int(drive.name) not in _DRIVES['all']:
+                known[drive] = 'SemanticKITTI has only the drives 00 to 21'
+            elif not (drive / 'velodyne').is_dir():
+                known[drive] = 'there is no velodyne folder (unpack all archives into one folder)'
+            else:
+                taken = (path.name for path, left_out in known.items() if not left_out)
+                known[drive] = SECOND_COPY if drive.name in taken else None
+        return known
 
     def read_video(self, info: VideoInfo) -> Video:
         label_map = None if int(info.name) in _TESTING else self.label_map
@@ -145,5 +154,9 @@ class SemanticKITTI(VideoDataset):
             return dataclasses.replace(video, point_labels=label_map.classes_of(video.point_labels))
 
 
-def _warn(message: str) -> None:
-    print_log(message, 'current', logging.WARNING)
+def _check_calibration(path: Path) -> None:
+    if not path.is_file():
+        raise FourdetError(f"{path} is missing. Unpack KITTI's calibration into the same folder.")
+    if lacks_lidar_calibration(path):
+        message = f"{path} has no line 'Tr:', so KITTI's nominal lidar mounting is used instead."
+        print_log(message, 'current', logging.WARNING)

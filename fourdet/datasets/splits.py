@@ -1,4 +1,4 @@
-"""Which of a user's recordings train, validate and test."""
+"""Divides a user's recordings into the training, validation and test splits."""
 
 import logging
 from collections import defaultdict
@@ -20,16 +20,16 @@ _FEWEST_KEPT_WHOLE = 3
 
 
 class Splits:
-    """Gives each video its split.
+    """Assigns each video to a split.
 
-    A recording is in the split that its folder or manifest names, and else in the training split,
-    unless ``held_out`` takes it.
+    ``held_out`` decides first. Other recordings go to the split that their folder or manifest
+    names, and to the training split if neither names one.
 
     Args:
         entries: All recordings.
-        held_out: For ``'test'`` and ``'val'``, their groups. Where there are no groups, the names
-            of their recordings or pieces, or a share that is drawn from each class.
-        where: The folder, for messages.
+        held_out: Maps ``'test'`` and ``'val'`` to lists of groups. If the recordings have no
+            groups, it gives the names of recordings or pieces, or a share to draw from each class.
+        where: The dataset's folder, for messages.
 
     Example:
         >>> Splits(entries, {'test': ['p1', 'p2']}, 'data').of_recordings
@@ -47,8 +47,8 @@ class Splits:
             if isinstance(value, float):
                 if grouped or not 0 < value < 1:
                     raise FourdetError(
-                        f'held_out[{side!r}] is a list or, only where there are no groups, a share '
-                        f'between 0 and 1. It is {value}.'
+                        f'held_out[{side!r}] must be a list, got {value}. A share between 0 and 1 '
+                        'is allowed only if the recordings have no groups.'
                     )
                 self._shares[side] = value
                 continue
@@ -74,7 +74,7 @@ class Splits:
         return split in ('all', self.of_recordings[recording])
 
     def assign(self, videos: Mapping[str, Sequence[VideoInfo]]) -> dict[str, str]:
-        """The split of each video by its name, from the videos that each recording was cut into."""
+        """Map each video's name to its split. ``videos`` maps each recording to its pieces."""
         sides = {
             info.name: self._listed.get(info.name, self.of_recordings[recording])
             for recording, infos in videos.items()
@@ -94,8 +94,10 @@ class Splits:
             f'{min(missing)!r}.'
         )
         if missing == self._listed.keys():
-            raise FourdetError(f'{fault} As there are no groups, it takes names of videos.')
-        advice = 'Any that were renamed or cut anew are now trained on: correct their names.'
+            raise FourdetError(f'{fault} As there are no groups, list the names of videos.')
+        advice = (
+            'If they were renamed or cut differently, they are now trained on. Correct the list.'
+        )
         print_log(f'{fault} {advice}', 'current', logging.WARNING)
 
     def _require_whole_groups(self, entries: Sequence[Entry]) -> None:
@@ -106,18 +108,18 @@ class Splits:
             if side != first_side:
                 raise FourdetError(
                     f'In {self._where}, the group {entry.group!r} is in the {first_side} split '
-                    f'with {first} and in the {side} split with {entry.name}. Scores would be too '
-                    'high: keep each group on one side. If `fourdet init` found the groups by '
-                    'itself, --no-groups ignores them.'
+                    f'with {first} and in the {side} split with {entry.name}. That would '
+                    'inflate the scores, so keep each group in one split. If `fourdet init` '
+                    'guessed these groups wrongly, run it with --no-groups.'
                 )
 
 
 def _draw(
     recordings: list[list[VideoInfo]], sides: dict[str, str], share: float, seed: int
 ) -> list[str]:
-    """The names of a share of each class's training videos.
+    """Draw a share of each class's training videos, and return their names.
 
-    The pieces of a recording stay together, unless their class has too few recordings for that.
+    The pieces of a recording are drawn together, unless their class has too few recordings.
     """
     by_class = defaultdict(list)
     for infos in recordings:

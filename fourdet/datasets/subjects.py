@@ -1,4 +1,4 @@
-"""Cuts the subjects out of a dataset's whole views, with the scene stage that inference uses."""
+"""Cuts the people out of recordings of a whole scene, in the same way as inference does."""
 
 import dataclasses
 from functools import cached_property
@@ -18,7 +18,7 @@ from .pieces import as_written, frames_in_intervals
 
 @dataclasses.dataclass
 class SubjectCutter:
-    """The ``scene`` and ``empty_scene`` of a :class:`Recordings` dataset."""
+    """Applies the ``scene`` and ``empty_scene`` settings of a :class:`Recordings` dataset."""
 
     settings: SceneSettings
     reader: RecordingReader
@@ -30,23 +30,23 @@ class SubjectCutter:
 
     @cached_property
     def stage(self) -> SceneStage:
-        """Made on demand, so that a cached dataset does not read the empty scene."""
+        """The scene stage. It is built on first use, so a cached dataset never reads the scene."""
         return SceneStage(self.settings, self.reader, self.empty_scene)
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """What each cache entry depends on, beside its recording."""
+        """The files that each cache entry depends on, besides its recording."""
         return (self.empty_scene,) if self.empty_scene else ()
 
     def cut(self, whole: Recording, entry: Entry, max_points: int | None) -> Video:
-        """The entry's track, or else the only subject, from its first frame to its last."""
+        """Return the subject that the entry's track names, or the only subject if it names none."""
         try:
             found = list(self.stage.subjects(whole, max_points))
         except FourdetError as error:
             raise FourdetError(f'Cannot find the subjects of {entry.path}: {error}') from error
         if fault := _choice_fault([about for about, _ in found], entry.track):
             raise FourdetError(
-                f'{entry.path} {fault} `fourdet browse RECORDING --scene` draws what is found.'
+                f'{entry.path} {fault} To see the subjects, run `fourdet browse RECORDING --scene`.'
             )
         subject = found[entry.track or 0][1].video
         if whole.video.frame_labels is not None:
@@ -62,7 +62,8 @@ def _require_seen_in_intervals(subject: Video, whole: Recording, entry: Entry) -
         start, end, in_frames = as_written(segment)
         raise FourdetError(
             f'The manifest labels {start:g} to {end:g} {"frames" if in_frames else "seconds"} of '
-            f'{entry.name} as {segment.label!r}, and its subject is not seen then. Check the track.'
+            f'{entry.name} as {segment.label!r}, but its subject is not seen during that time. '
+            'Check the track number.'
         )
 
 
@@ -76,10 +77,10 @@ def _choice_fault(subjects: list[dict[str, Any]], track: int | None) -> str | No
         return None
     listed = '; '.join(map(_describe, subjects))
     if track is not None:
-        return f'has no track {track}, only: {listed}. Correct the manifest.'
+        return f'has no track {track}. Its tracks are: {listed}. Correct the manifest.'
     return (
-        f'has {len(subjects)} subjects: {listed}. Give each that counts a row in the manifest, '
-        'with its number in a column `track`, or leave the recording out with --exclude.'
+        f'has {len(subjects)} subjects: {listed}. Add a row to the manifest for each subject that '
+        'you need, with its number in a column `track`, or leave the recording out with --exclude.'
     )
 
 

@@ -1,11 +1,11 @@
 """Synthetic data for demos and tests: moving stick figures, and a yard with poles and crates.
 
-Every action is a cycle, entered at a random phase. The two of a pair pass through the same
-poses, in opposite directions or with the same limb at another pace, so no single frame tells
-them apart. Lengths are in metres; x points right, y up and z towards the viewer.
+Both are built so that a model cannot succeed from a single frame. A figure's action is a cycle
+that starts at a random phase, and the actions come in pairs that pass through the same poses, in
+opposite directions or at different speeds. In the yard, a standing crate looks just like a sliding
+crate that was stopped at a random moment.
 
-A standing crate is a sliding one that was stopped at a random moment, so no single frame tells
-the two apart. Lengths are in metres; y points up.
+Lengths are in metres. x points right, y up and z towards the viewer.
 """
 
 import dataclasses
@@ -35,9 +35,14 @@ _ACTIONS = {
 }
 _ACTORS = {'train': range(1, 9), 'test': range(9, 13), 'all': range(1, 13)}
 _TAKES = 3
-_POINTS = 400  # Of each frame.
+_POINTS = 400  # In each frame of a figure.
 _FPS = 15.0
 _MOST_DEGREES, _STRETCH = (20, 50, 20), 0.3  # VariedFigures' largest rotation and scaling.
+_SCENES = {'train': range(96), 'test': range(96, 120), 'all': range(120)}
+_FRAMES, _SCENE_FPS = 24, 5.0
+_HALF_WIDTH = 5.0
+_BAYS = np.array([(x, 0, z) for x in (-2.5, 2.5) for z in (-2.5, 2.5)])
+_SCENE_POINTS = {'ground': 240, 'pole': 24, 'crate': 80}
 
 
 def _stick_figure() -> Body:
@@ -48,7 +53,7 @@ def _stick_figure() -> Body:
 
 
 def _cycle(moving: str, phases: np.ndarray, reach: float) -> np.ndarray:
-    """``[T, poses.SIZE]`` at these ``[T]`` phases in radians, with hands this far out."""
+    """Return ``[T, poses.SIZE]`` poses at ``[T]`` phases, with hands ``reach`` arm lengths out."""
     keys = poses.standing(len(phases))
     spread = (1 - np.cos(phases)) / 2 * (moving == 'all limbs')
     for side, (name, sign) in enumerate((('left arm', 1), ('right arm', -1))):
@@ -66,7 +71,7 @@ def _cycle(moving: str, phases: np.ndarray, reach: float) -> np.ndarray:
 class SyntheticFigures(VideoDataset):
     """A synthetic figure in six actions: 144 training and 72 test videos, generated on first use.
 
-    A group is an actor. It takes the arguments of :class:`VideoDataset`.
+    Each video's group is its actor. It takes the arguments of :class:`VideoDataset`.
 
     Example:
         >>> pipeline = [SpreadFrames(num_frames=24), SamplePoints(256), PackClip()]
@@ -102,7 +107,7 @@ class SyntheticFigures(VideoDataset):
         video = Take(performance, _stick_figure(), camera, _FPS).record().video
         frames = map(video.__getitem__, range(len(video)))
         points = np.stack([x[np.sort(draw_evenly(len(x), _POINTS, rng))] for x in frames])
-        # From the camera's axes to the room's.
+        # Convert from the camera's coordinates to the room's.
         points = points * [1, -1, -1] + [0, camera.aim, camera.distance]
         points = build * (points + rng.normal(0, 0.02, points.shape))
         points += rng.uniform(-1, 1, 3) * [0.5, 0.1, 0.3]
@@ -114,9 +119,9 @@ class SyntheticFigures(VideoDataset):
 
 @DATASETS.register_module()
 class VariedFigures(SyntheticFigures):
-    """:class:`SyntheticFigures`, with another heading, lean and proportions in each video.
+    """:class:`SyntheticFigures`, with a random heading, lean and proportions in each video.
 
-    Their actions are harder to tell apart, which leaves pre-training something to learn.
+    This makes the actions harder to tell apart, so that pre-training has something to learn.
 
     Example:
         >>> pipeline = [SpreadFrames(num_frames=24), SamplePoints(256), PackClip()]
@@ -129,15 +134,8 @@ class VariedFigures(SyntheticFigures):
         return points * rng.uniform(1 - _STRETCH, 1 + _STRETCH, 3) @ turn.as_matrix().T
 
 
-_SCENES = {'train': range(96), 'test': range(96, 120), 'all': range(120)}
-_FRAMES, _SCENE_FPS = 24, 5.0
-_HALF_WIDTH = 5.0
-_BAYS = np.array([(x, 0, z) for x in (-2.5, 2.5) for z in (-2.5, 2.5)])
-_SCENE_POINTS = {'ground': 240, 'pole': 24, 'crate': 80}
-
-
 def _box(size: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """``[frames, count, 3]`` points on the sides and the top of a box that stands at the origin."""
+    """Sample ``[frames, count, 3]`` points on the sides and top of a box at the origin."""
     points = rng.uniform(-0.5, 0.5, (_FRAMES * count, 3))
     axes, rows = rng.integers(3, size=len(points)), np.arange(len(points))
     points[rows, axes] = np.where(axes == 1, 0.5, np.sign(points[rows, axes]) / 2)
@@ -148,7 +146,7 @@ def _box(size: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
 class SyntheticScenes(VideoDataset):
     """Synthetic scenes with point labels: 96 to train and 24 to test, generated on first use.
 
-    The features are a random colour. It takes the arguments of :class:`VideoDataset`.
+    Each object has a random colour. It takes the arguments of :class:`VideoDataset`.
 
     Example:
         >>> pipeline = [PastFrames(num_frames=3), SamplePoints(512), PackClip()]
@@ -169,11 +167,8 @@ class SyntheticScenes(VideoDataset):
 
     def read_video(self, info: VideoInfo) -> Video:
         rng, seconds = info.rng(), np.arange(_FRAMES) / _SCENE_FPS
-        ground = rng.uniform(-1, 1, (_FRAMES, _SCENE_POINTS['ground'], 3)) * [
-            _HALF_WIDTH,
-            0,
-            _HALF_WIDTH,
-        ]
+        extent = [_HALF_WIDTH, 0, _HALF_WIDTH]
+        ground = rng.uniform(-1, 1, (_FRAMES, _SCENE_POINTS['ground'], 3)) * extent
         things = [(0, ground)]
         for axis in (0, 2):
             foot = np.eye(3)[axis] * rng.uniform(-_HALF_WIDTH, _HALF_WIDTH)

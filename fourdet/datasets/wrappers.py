@@ -1,4 +1,4 @@
-"""MMEngine's dataset wrappers, which here keep the clips' seeds, and their videos and groups."""
+"""MMEngine's dataset wrappers, extended to pass on each clip's seed, video and group."""
 
 import copy
 import dataclasses
@@ -16,7 +16,7 @@ from fourdet.registry import DATASETS
 from .base import SeededIndex, VideoDataset
 from .info import VideoInfo
 
-# Datasets of different kinds differ in these, and MMEngine refuses any key that differs.
+# MMEngine refuses to join datasets whose metainfo differs, so we tell it to ignore these keys.
 _OWN_METAINFO = (
     'dataset', 'split', 'protocol', 'classes', 'channels', 'reader', 'synthetic', 'constructed',
     'sources', 'scene',
@@ -25,20 +25,20 @@ _DENSE_LABELS = ('gt_frame_labels', 'gt_video_labels', 'gt_point_labels', 'gt_st
 
 
 def video_datasets(dataset: Any) -> list[VideoDataset]:
-    """The dataset itself, or all that are inside its wrappers."""
+    """Return the datasets inside any wrappers, or the dataset itself if it is not wrapped."""
     if isinstance(dataset, DatasetWrapper):
         return [inner for part in dataset.parts for inner in video_datasets(part)]
     return [dataset] if isinstance(dataset, VideoDataset) else []
 
 
 def groups_of(dataset: VideoDataset) -> list[int | str]:
-    """The people, or other groups, that are known to be in a dataset."""
+    """List the groups, such as people, that a dataset's videos belong to."""
     groups = dict.fromkeys(info.group for info in dataset.videos)
     return [group for group in groups if group is not None]
 
 
 def without_videos(dataset: Any, positions: Collection[int]) -> Any:
-    """The dataset without these positions of its ``videos``, or None if no video is left."""
+    """Return the dataset without the videos at these positions, or None if none would be left."""
     kept = [info for position, info in enumerate(dataset.videos) if position not in positions]
     if len(kept) in (0, len(dataset.videos)):
         return dataset if kept else None
@@ -52,19 +52,20 @@ def without_videos(dataset: Any, positions: Collection[int]) -> Any:
 
 
 def _built(dataset: Any) -> dict[str, Any]:
-    """A config that gives this dataset. MMEngine's wrappers take no instance of ours."""
+    """Build a dataset and wrap it in a config, since MMEngine's wrappers reject our instances."""
     dataset = DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
     if getattr(dataset, 'clips_together', 1) > 1:
         raise FourdetError(
-            f'{type(dataset).__name__} cannot be repeated, balanced or mixed, since that would '
-            'split its families of clips. To use other data too, pre-train on that afterwards with '
-            '--load-from. For a longer epoch, raise train_dataloader.sampler.steps_per_epoch.'
+            f'{type(dataset).__name__} cannot be repeated, balanced or mixed, because its '
+            'related clips must stay in one batch. To use other data too, pre-train on it '
+            'afterwards with --load-from. For a longer epoch, raise '
+            'train_dataloader.sampler.steps_per_epoch.'
         )
     return {'type': lambda: dataset}
 
 
 class DatasetWrapper:
-    """What the wrappers add to MMEngine's: the part of a ``VideoDataset`` that others read."""
+    """A mixin that gives MMEngine's wrappers the parts of ``VideoDataset`` that other code uses."""
 
     metainfo: Any
     _metainfo: Any
@@ -91,11 +92,11 @@ class DatasetWrapper:
         return self.dataset.videos
 
     def video_of(self, index: int) -> int:
-        """The position in :attr:`videos` of the clip's video."""
+        """Return the position in :attr:`videos` of the video that a clip comes from."""
         return self.dataset.video_of(self._get_ori_dataset_idx(index))
 
     def clips_of(self, position: int) -> Sequence[int]:
-        """The indices of the clips of ``videos[position]``, repeats included."""
+        """Return the indices of the clips of ``videos[position]``, repeats included."""
         return self._clips_by_video[position]
 
     @cached_property
@@ -106,7 +107,7 @@ class DatasetWrapper:
         return clips
 
     def drop_videos(self, positions: Collection[int]) -> None:
-        """Wrap the datasets without these positions of :attr:`videos`, to be indexed anew."""
+        """Remove the videos at these positions. Call ``full_init`` afterwards to index the rest."""
         self.dataset = without_videos(self.dataset, positions)
         self._forget_index()
 
@@ -116,11 +117,11 @@ class DatasetWrapper:
             vars(self).pop(cached, None)
 
     def get_cat_ids(self, idx: int) -> list[int]:
-        """The classes in a clip."""
+        """Return the classes in a clip."""
         return self.dataset.get_cat_ids(self._get_ori_dataset_idx(idx))
 
     def for_evaluation(self, pipeline: Sequence[Any]) -> Any:
-        """The same videos, once each, through another pipeline in test mode."""
+        """Return the videos without repeats, with another pipeline and in test mode."""
         return self.dataset.for_evaluation(pipeline)
 
     def __getitem__(self, index: int) -> Any:
@@ -129,11 +130,11 @@ class DatasetWrapper:
 
 @DATASETS.register_module()
 class RepeatDataset(DatasetWrapper, mmengine.dataset.RepeatDataset):
-    """A dataset several times in an epoch. Each repeat of a clip is augmented afresh.
+    """Repeats a dataset several times in each epoch, with new augmentation each time.
 
     Args:
         dataset: A config, or a built dataset.
-        times: How often.
+        times: The number of repeats.
         lazy_init: As in MMEngine.
 
     Example:
@@ -150,8 +151,8 @@ class ClassBalancedDataset(DatasetWrapper, mmengine.dataset.ClassBalancedDataset
 
     Args:
         dataset: A config, or a built dataset.
-        oversample_thr: A class in a smaller share f of the clips has them √(thr / f) times,
-            rounded up.
+        oversample_thr: The threshold for a rare class. If a class's share f of the clips is below
+            it, its clips appear √(threshold / f) times, rounded up.
         lazy_init: As in MMEngine.
 
     Example:
@@ -165,16 +166,17 @@ class ClassBalancedDataset(DatasetWrapper, mmengine.dataset.ClassBalancedDataset
 
 @DATASETS.register_module()
 class ConcatDataset(DatasetWrapper, mmengine.dataset.ConcatDataset):
-    """Several datasets as one. They may be of different kinds, each with its own pipeline.
+    """Joins several datasets. They may be of different types, each with its own pipeline.
 
-    The pipelines must give clips of one size, with the same channels: see ``SelectChannels``.
-    Classes are merged by name. Where kinds differ, a group of one is no group of another.
+    The pipelines must give clips of the same size and with the same channels, for which you can use
+    ``SelectChannels``. Classes with the same name are merged. Datasets of different types never
+    share a group, even if they both have a subject 1.
 
     Args:
         datasets: Configs, or built datasets.
         lazy_init: As in MMEngine.
-        ignore_keys: Keys of the ``metainfo`` that may differ. With ``'classes'``, the first
-            dataset's classes hold for all, and no label is changed.
+        ignore_keys: Keys of the ``metainfo`` that may differ between the datasets. If it includes
+            ``'classes'``, the first dataset's classes are used for all, and no label is changed.
 
     Example:
         >>> msr, radar = dict(type='MSRAction3D'), dict(type='MHomeGes')
@@ -233,9 +235,10 @@ class ConcatDataset(DatasetWrapper, mmengine.dataset.ConcatDataset):
             kinds.append(f'{frames} frames of {points} points, {views=} and {channels=}')
             if kinds[-1] != kinds[0]:
                 raise FourdetError(
-                    f'In ConcatDataset, {self.parts[0].name} gives {kinds[0]}, and {part.name} '
-                    f'gives {kinds[-1]}. A batch needs clips that are alike. For channels, put '
-                    "the same dict(type='SelectChannels', names=[...]) before each PackClip."
+                    f'In ConcatDataset, {self.parts[0].name} gives {kinds[0]}, but {part.name} '
+                    f'gives {kinds[-1]}. All clips in a batch must have the same shape and '
+                    "channels. To match the channels, put the same dict(type='SelectChannels', "
+                    'names=[...]) before each PackClip.'
                 )
 
     @cached_property
@@ -268,7 +271,10 @@ class ConcatDataset(DatasetWrapper, mmengine.dataset.ConcatDataset):
 
     def for_evaluation(self, pipeline: Sequence[Any]) -> 'ConcatDataset':
         if len({dataset.name for dataset in video_datasets(self)}) > 1:
-            raise FourdetError(f'One test pipeline cannot serve the datasets {self.name}.')
+            raise FourdetError(
+                f'Cannot evaluate {self.name} with one test pipeline, because the datasets are of '
+                'different types.'
+            )
         return ConcatDataset([part.for_evaluation(pipeline) for part in self.parts])
 
     def __getitem__(self, index: int) -> Any:
@@ -280,7 +286,7 @@ class ConcatDataset(DatasetWrapper, mmengine.dataset.ConcatDataset):
             if info.label is not None:
                 sample.gt_label = info.label
             for field in _DENSE_LABELS if (labels := self._labels[number]) else ():
-                if field in sample:  # -1 picks the last entry, and so stays ignored.
+                if field in sample:  # The ignored label, -1, indexes the last entry.
                     merged = torch.tensor([*labels, IGNORE_LABEL])[sample.get(field)]
                     sample.set_field(merged, field)
         return clip

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, RecordingReader, Video
 from fourdet.transforms import SpreadFrames
 from tests import formats
+from tests.datasets.conftest import logged
 
 PIPELINE = [SpreadFrames(2)]
 
@@ -113,7 +116,7 @@ def test_a_run_checks_a_video_when_a_worker_first_loads_it_and_never_again(cache
     intact = [Blobs(PIPELINE)[index] for index in range(3)]
     damage(cache, '*.points.npy')
     damaged = contents(cache)
-    monkeypatch.setattr('fourdet.datasets.base.clip_seconds', lambda dataset: None)
+    monkeypatch.setattr('fourdet.datasets.clips.clip_seconds', lambda dataset: None)
     dataset = Blobs(PIPELINE)
     assert contents(cache) == damaged
     assert np.array_equal(np.concatenate(list(DataLoader(dataset, num_workers=2))), intact)
@@ -139,6 +142,65 @@ def test_pieces_of_a_damaged_recording(cache, own, part):
     intact = pieces()
     damage(cache, f'*.{part}.npy')
     assert pieces() == intact and len(intact) > 6
+
+
+def limit_disk(monkeypatch, cache, size):
+    """Let the cache lie on a disk of this many bytes."""
+
+    def disk_usage(path):
+        used = sum(file.stat().st_size for file in cache.rglob('*.points.npy'))
+        return SimpleNamespace(total=size, free=size - used)
+
+    monkeypatch.setattr(shutil, 'disk_usage', disk_usage)
+
+
+class ManyBlobs(Blobs):
+    """40 videos of 9,600 bytes of points each."""
+
+    def list_videos(self):
+        return [VideoInfo(str(number)) for number in range(40)]
+
+    def read_video(self, info):
+        return Video.from_frames(info.rng().normal(size=(8, 100, 3)), fps=10)
+
+
+@pytest.mark.parametrize('workers', [1, 3])
+def test_caching_stops_early_if_it_will_not_fit(cache, monkeypatch, workers):
+    limit_disk(monkeypatch, cache, 300_000)
+    with pytest.raises(FourdetError, match=r'0\.3 MB.*FOURDET_CACHE.*max_points.*\b100\b'):
+        ManyBlobs(PIPELINE, lazy_init=True).prepare(workers)
+    assert 8 <= len(list(cache.rglob('*.points.npy'))) < 20
+
+
+def test_the_advice_for_a_small_disk_works(cache, monkeypatch):
+    limit_disk(monkeypatch, cache, 300_000)
+    assert len(ManyBlobs(PIPELINE, max_points=50)) == 40
+    monkeypatch.setenv('FOURDET_SKIP_SPACE_CHECK', '1')
+    assert len(ManyBlobs(PIPELINE)) == 40
+    monkeypatch.delenv('FOURDET_SKIP_SPACE_CHECK')
+    assert len(ManyBlobs(PIPELINE)) == 40  # What is already cached needs no space.
+
+
+@pytest.mark.parametrize(('first', 'rest', 'fits'), [(40, 2, True), (2, 40, False)])
+def test_the_estimate_goes_by_the_size_of_the_files(
+    cache, tmp_path, monkeypatch, first, rest, fits
+):
+    (folder := tmp_path / 'takes').mkdir()
+    for take, frames in enumerate([first] * 8 + [rest] * 12):
+        np.save(folder / f'take{take:02}.npy', np.random.rand(frames, 100, 3) + 1)
+    limit_disk(monkeypatch, cache, 450_000)  # The two cases need 413,000 and 595,000 bytes.
+    dataset = Recordings(PIPELINE, 'all', folder, task='pretraining', lazy_init=True)
+    with nullcontext() if fits else pytest.raises(FourdetError, match='max_points'):
+        dataset.prepare()
+    assert (len(list(cache.rglob('*.points.npy'))) == 20) == fits
+
+
+def test_a_large_cache_is_announced_once(monkeypatch, log):
+    monkeypatch.setattr('fourdet.datasets.caching._ANNOUNCED_BYTES', 300_000)
+    ManyBlobs(PIPELINE, max_points=50)
+    assert not logged(log, ' MB')
+    ManyBlobs(PIPELINE)
+    assert sum('0.4 MB' in text for _, text in log) == 1
 
 
 def test_prepare_repairs_the_whole_cache_quietly(cache, tmp_path, capsys):

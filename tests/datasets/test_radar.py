@@ -7,26 +7,10 @@ import pytest
 from fourdet.datasets import MHomeGes, MTransSee
 from fourdet.errors import FourdetError
 from fourdet.transforms import SpreadFrames
+from tests.datasets.conftest import logged
 from tests.formats import radar_csv, write_mhomeges, write_mtranssee
 
 STEPS = [SpreadFrames(1)]
-
-
-@pytest.fixture
-def log(monkeypatch):
-    """The level and the text of each line that the datasets log."""
-    lines = []
-
-    def record(message, logger=None, level=logging.INFO):
-        lines.append((level, str(message)))
-
-    for module in ('base', 'radar'):
-        monkeypatch.setattr(f'fourdet.datasets.{module}.print_log', record)
-    return lines
-
-
-def logged(log, *words, level=logging.INFO):
-    return any(found == level and all(word in text for word in words) for found, text in log)
 
 
 def write(root, seeds):

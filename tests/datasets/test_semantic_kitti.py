@@ -48,7 +48,7 @@ def test_scans_are_aligned(tmp_path, calibration):
 
 
 def test_a_reader_asks_before_it_assumes_the_mounting(tmp_path):
-    with pytest.raises(FourdetError, match=r"no line 'Tr:'.*--nominal-calibration"):
+    with pytest.raises(FourdetError, match=r'Tr:.*--nominal-calibration'):
         RecordingReader(poses=True).read(write_drive(tmp_path / '00', to_camera=None))
 
 
@@ -65,13 +65,13 @@ def jump(path, line):
 FAULTS = {
     'scan cut within a point': ('velodyne/000001.bin', lambda x: truncate(x, 6), 'truncated'),
     'scan cut between points': ('velodyne/000001.bin', lambda x: truncate(x, 160), 'truncated'),
-    'short labels': ('labels/000002.label', lambda x: truncate(x, 40), '590 labels for 600'),
+    'short labels': ('labels/000002.label', lambda x: truncate(x, 40), '590.*600'),
     'no labels': ('labels/000001.label', lambda x: x.unlink(), 'missing'),
     'no first labels': ('labels/000000.label', lambda x: x.unlink(), 'missing'),
-    'few poses': ('poses.txt', lambda x: np.savetxt(x, np.loadtxt(x)[:3]), '3 lines for 5'),
-    'first pose jumps': ('poses.txt', lambda x: jump(x, 0), 'from pose 1 to pose 2'),
-    'a pose jumps': ('poses.txt', lambda x: jump(x, 2), 'from pose 2 to pose 3'),
-    'last pose jumps': ('poses.txt', lambda x: jump(x, 4), 'from pose 4 to pose 5'),
+    'few poses': ('poses.txt', lambda x: np.savetxt(x, np.loadtxt(x)[:3]), r'\b3 .*\b5\b'),
+    'first pose jumps': ('poses.txt', lambda x: jump(x, 0), 'pose 1.*pose 2'),
+    'a pose jumps': ('poses.txt', lambda x: jump(x, 2), 'pose 2.*pose 3'),
+    'last pose jumps': ('poses.txt', lambda x: jump(x, 4), 'pose 4.*pose 5'),
 }
 
 

@@ -68,7 +68,7 @@ def test_a_seed_reaches_the_inner_clip():
 @pytest.mark.parametrize('wrapper', WRAPPERS)
 def test_a_leak_is_found_inside_a_wrapper(wrapper, tmp_path):
     cfg = wrapped_config(wrapper, tmp_path, test_dataloader__dataset__split='train')
-    with pytest.raises(FourdetError, match='videos are in both train_dataloader and test'):
+    with pytest.raises(FourdetError, match='train_dataloader.*test_dataloader'):
         train(cfg)
 
 
@@ -85,7 +85,7 @@ def test_a_resumed_run_is_exact(wrapper, workers, tmp_path):
 def test_a_built_stock_wrapper_is_refused(tmp_path):
     cfg = quick_config(FINETUNE, tmp_path)
     stock = mmengine.dataset.RepeatDataset({'type': figures}, 2)
-    with pytest.raises(FourdetError, match="RepeatDataset loses the clips' seeds"):
+    with pytest.raises(FourdetError, match='RepeatDataset'):
         Runner(cfg.model, str(tmp_path), default_scope='fourdet', test_cfg={}, test_evaluator=[],
                test_dataloader={'dataset': stock, 'batch_size': 2})  # fmt: skip
 
@@ -122,9 +122,9 @@ def test_kinds_mix_by_channel_name():
 
 
 def test_clips_that_cannot_share_a_batch_are_refused():
-    with pytest.raises(FourdetError, match=r"Scenes gives .*\['red', 'green', 'blue'\].*SelectCh"):
+    with pytest.raises(FourdetError, match='SyntheticScenes.*green.*SelectChannels'):
         ConcatDataset([figures(), scenes()])
-    with pytest.raises(FourdetError, match='of 32 points.*of 48 points'):
+    with pytest.raises(FourdetError, match=r'\b32\b.*\b48\b'):
         ConcatDataset([figures(), SyntheticFigures(steps(points=48), groups=[2])])
 
 

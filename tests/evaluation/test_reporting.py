@@ -3,6 +3,7 @@ import json
 import pytest
 
 from fourdet.cli import main
+from fourdet.datasets.clips import clip_seconds
 from fourdet.evaluation import ActionSegmentation, VideoAccuracy
 from tests.evaluation.test_metrics import clip
 from tests.evaluation.test_segmentation import clip as labelled_frames
@@ -31,8 +32,8 @@ def test_a_short_clip_is_pointed_out_and_written_metrics_name_their_split(tmp_pa
     options = {'model__embedder__temporal_stride': 6, 'train_cfg__max_epochs': 1}
     cfg = quick_config(FINETUNE, tmp_path, needs_pretrained=False, load_from=None, **options)
     runner = train(cfg)
-    assert '6 frames, too few for model.embedder.temporal_stride=6' in log_of(runner)
-    assert 'a clip covers about ' in log_of(runner)
+    assert 'model.embedder.temporal_stride=6' in log_of(runner)
+    assert f'{clip_seconds(runner.train_dataloader.dataset):.3g} seconds' in log_of(runner)
     options |= {'test_dataloader__dataset__split': 'train', 'test_dataloader__dataset__groups': [2]}
     config, out = config_file(FINETUNE, tmp_path, **options), tmp_path / 'metrics.json'
     assert main(['test', config, str(tmp_path / 'epoch_1.pth'), '--out', str(out)]) == 0

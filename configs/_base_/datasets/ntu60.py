@@ -1,4 +1,6 @@
-# NTU RGB+D 60, cross-subject, as published: windows of every second frame, in the unit ball.
+# NTU RGB+D 60 with the published cross-subject protocol. A clip takes every second frame of a
+# window, and is scaled into the unit ball. The cache keeps every pixel, which may take 600 GB. To
+# limit it to 118 GB, give each dataset max_points=2048.
 window = dict(type='WindowFrames', num_frames=24, stride=2, step=2, cover=False)
 train_dataloader = dict(
     batch_size=24,

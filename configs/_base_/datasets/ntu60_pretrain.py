@@ -1,5 +1,6 @@
 # Pre-training on NTU RGB+D 60's cross-subject training videos. A window starts every 8 frames,
-# as in MaST-Pre's released loader.
+# as in MaST-Pre's released loader. The cache may take hundreds of GB. To limit it, give each
+# dataset max_points, such as 2048.
 window = dict(type='WindowFrames', num_frames=24, stride=2, step=8, cover=False)
 train_dataloader = dict(
     batch_size=56,

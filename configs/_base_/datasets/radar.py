@@ -1,4 +1,4 @@
-# Pre-training on mHomeGes. Its probes score mTransSee, which has other gestures and rooms.
+# Pre-training on mHomeGes. The encoder is scored on mTransSee, which has other gestures and rooms.
 # Lengths are in metres. The channels are Doppler and intensity.
 sampling = [
     dict(type='CropAroundMedian', radius=1.0),

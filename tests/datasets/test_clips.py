@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fourdet.datasets import Recordings
-from fourdet.datasets.durations import clip_seconds
+from fourdet.datasets.clips import clip_seconds
 from fourdet.transforms import PastFrames, SpreadFrames, WindowFrames
 
 

@@ -57,9 +57,10 @@ def with_a_row_per_joint(stored: Columns, settings: ReaderSettings) -> Columns:
     """
     if not (joints := joint_headers(list(stored))):
         return stored
-    units = {stated_length_unit(header) for joint in joints for header in joint} & METRES.keys()
+    stated = {stated_length_unit(header) for joint in joints for header in joint}
+    units = [unit for unit in METRES if unit in stated]
     if len(units) > 1:
-        raise ValueError(f'its joints have different units: {sorted(units)}')
+        raise ValueError(f'its joints have different units: {units}')
     points = {
         axis + ''.join(f' ({unit})' for unit in units): [joint[place] for joint in joints]
         for place, axis in enumerate(XYZ)

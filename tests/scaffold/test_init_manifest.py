@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from fourdet.cli import main
+from fourdet.registry import DATASETS
 from tests.scaffold.folders import PEOPLE, init, listing, splits, write_tables
 
 
@@ -73,13 +74,14 @@ def test_intervals(columns, first, second):
     write_tables('{person}.csv', numbers=[5, 6, 7, 8, 9, 10])
     rows = [f'{p}.csv;{p};{row}' for p in PEOPLE for row in (f'b;{second}', f'a;{first}')]
     Path('my data/labels.csv').write_text('\n'.join([f'path;group;label;{columns}', *rows]))
-    dataset = splits(init())['test']
+    dataset = splits(cfg := init())['test']
+    expected = [('11.csv[1:3]', 'a', '11'), ('11.csv[4:6]', 'b', '11')]
     assert dataset.classes == ['no action', 'a', 'b']
     assert dataset.load_video(0).frame_labels.tolist() == [0, 1, 1, 0, 2, 2]
-    assert listing(init('--task', 'classification'))['test'] == [
-        ('11.csv[1:3]', 'a', '11'),
-        ('11.csv[4:6]', 'b', '11'),
-    ]
+    clips = DATASETS.build({**cfg.test_dataloader.dataset, 'task': 'classification'})
+    assert [(x.name, clips.classes[x.label], x.group) for x in clips.videos] == expected
+    if columns == 'start_frame;end_frame':  # The spelling of the columns does not affect this.
+        assert listing(init('--task', 'classification'))['test'] == expected
 
 
 def test_unused_columns_are_named(capsys):

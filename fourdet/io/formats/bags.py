@@ -215,7 +215,7 @@ class _Parts(Bag):
 
 
 def _open_parts(folder: Path, stack: ExitStack, warn: bool = True) -> list[Bag]:
-    parts = []
+    parts: list[Bag] = []
     for path in _parts_in(folder):
         if path.suffix == '.zstd':
             raise ValueError(

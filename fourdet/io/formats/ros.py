@@ -161,7 +161,9 @@ def _stated_lens(info: Any, shape: tuple[int, ...], rectified: bool, path: Path)
 
     K and D describe the raw images, and P the rectified ones. RealSense's recorder leaves P at 0.
     """
-    distortion, raw, projection = (getattr(info, x, getattr(info, x.upper(), ())) for x in 'dkp')
+    distortion, raw, projection = (
+        getattr(info, x) for x in ('DKP' if hasattr(info, 'K') else 'dkp')
+    )
     fx, fy, cx, cy = projection[[0, 5, 2, 6]] if rectified and projection[0] else raw[[0, 4, 2, 5]]
     if (info.height, info.width) != shape:  # The images may be binned, or be a part of the sensor.
         across, down, part = info.binning_x or 1, info.binning_y or 1, info.roi

@@ -1,4 +1,4 @@
-"""Write a feature vector for each recording, for retrieval or clustering."""
+"""Compute a feature vector for each recording, for searching or clustering."""
 
 import argparse
 from collections import Counter, defaultdict
@@ -20,10 +20,15 @@ from .inputs import (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
     parser.add_argument(
-        '--out', metavar='FILE', default='features.npz', help='.npz, .npy or .csv (features.npz)'
+        '--out',
+        metavar='FILE',
+        default='features.npz',
+        help='the .npz, .npy or .csv file to write (default: features.npz)',
     )
     parser.add_argument(
-        '--whole', action='store_true', help='one feature an input, and not one for each piece'
+        '--whole',
+        action='store_true',
+        help='compute one feature for each whole input, without cutting it at its pauses',
     )
 
 
@@ -44,18 +49,18 @@ def run(args: argparse.Namespace) -> None:
         _write_arrays(rows, inputs, args.out)
     if features:
         width, gap = len(features[0]), inferencer.reader.split_gap
-        unit = f'each piece between pauses of over {gap} frames (see --whole)'
+        unit = f'each piece between pauses of more than {gap} frames (see --whole)'
         if args.whole or gap is None:
             unit = 'each whole input (see --split-gap)'
         unit += ' and each subject' if inferencer.scene else ''
         print(f'Wrote {args.out}: {len(features):,} features of {width} numbers, one for {unit}.')
     elif not errors:
-        print(f'No input has a subject, so {args.out} was not written.')
+        print(f'No subject was found in any input, so {args.out} was not written.')
     report(errors)
 
 
 def _cells(row: dict) -> dict:
-    """A row without its feature, and with its notes as text."""
+    """Return a row's table cells, leaving out its feature and joining its notes into text."""
     return {key: x for key, x in row.items() if key not in ('feature', 'scale')} | note_columns(row)
 
 
@@ -67,9 +72,10 @@ def _write_table(rows: list[dict], out: str) -> None:
 
 
 def _write_arrays(rows: list[dict], inputs: list[str], out: str) -> None:
-    """A row of ``features`` for each answer. An ``.npz`` lists the refusals apart from those.
+    """Write the features as an array with one row for each.
 
-    An ``.npy`` has no names, so there a row of NaN keeps the place of each missing answer.
+    An ``.npz`` file lists the refused inputs separately. An ``.npy`` file cannot hold names, so it
+    gets a row of NaN for each missing feature, which keeps the rows in line with the inputs.
     """
     import numpy as np
 
@@ -94,7 +100,7 @@ def _write_arrays(rows: list[dict], inputs: list[str], out: str) -> None:
 
 
 def _aligned(rows: list[dict], inputs: list[str]) -> Iterator[dict]:
-    """Each input's rows, or an empty one if it has none. An input may be given twice."""
+    """Yield each input's rows, or one empty row if it has none. An input may be given twice."""
     by_input, times = defaultdict(list), Counter(inputs)
     for row in rows:
         by_input[row['input']].append(row)

@@ -1,4 +1,4 @@
-"""Predict the classes of recordings, of their frames or of their points, from a checkpoint."""
+"""Use a trained model to predict the class of each recording, frame or point."""
 
 import argparse
 import json
@@ -26,16 +26,23 @@ from .inputs import (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
-    parser.add_argument('--json', action='store_true', help='print a list, one object an input')
-    parser.add_argument('--out', metavar='FILE', help='also write the results, as .json or .csv')
-    parser.add_argument('--show-dir', metavar='DIR', help='for a picture of each prediction')
+    parser.add_argument('--json', action='store_true', help='print the results as a JSON list')
+    parser.add_argument(
+        '--out', metavar='FILE', help='also save the results to a .json or .csv file'
+    )
+    parser.add_argument(
+        '--show-dir', metavar='DIR', help='save a picture of each prediction in this folder'
+    )
     add_vertical_argument(parser)
-    parser.add_argument('--points-dir', metavar='DIR', help='for a labelled file of each frame')
+    parser.add_argument(
+        '--points-dir', metavar='DIR', help="save each frame's labelled points in this folder"
+    )
     parser.add_argument(
         '--points-format',
         choices=['ply', 'las', 'label'],
         default='ply',
-        help="of those files; label gives SemanticKITTI's submission layout (ply)",
+        help="the file format for --points-dir; label writes SemanticKITTI's submission layout "
+        '(default: ply)',
     )
 
 
@@ -51,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
     if args.show_dir:
         check_output_folder(args.show_dir, inputs)
     for number, result in each_result(lambda x: inferencer(x, args.batch_size), inputs, errors):
-        if args.json or args.out:  # A drive's labels are large.
+        if args.json or args.out:  # Otherwise free them, as point labels can be very large.
             results.append(result)
         if args.json:
             print_warnings([result])
@@ -63,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
             _write_points(inferencer, result, Path(args.points_dir), args.points_format)
         if args.show_dir:
             stem = re.sub(r'[^\w.-]+', '_', Path(result['input']).name)[-100:]
-            show = _show_subjects if inferencer.scene else _show
+            show = _show_subjects if inferencer.scene else _PICTURES.get(task.picture, _show_clip)
             show(inferencer, result, Path(args.show_dir) / f'{number}_{stem}.png', args.vertical)
     if results:
         _write(task, results, args)
@@ -71,19 +78,24 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_points_dir(inferencer: Any, inputs: list[str], out: Path, kind: str) -> None:
-    """Refuse what cannot be written before the work, and not after it."""
+    """Check that the labelled points can be written, before any time is spent on predicting."""
     from fourdet.analysis.labelled_scans import drive_name, scans_folder
     from fourdet.io.libraries import MissingLibraryError, library
     from fourdet.io.outputs import check_output, check_output_folder
 
-    if inferencer.predictor.task.labelled != 'points' or inferencer.scene:
-        raise FourdetError('--points-dir needs a semantic segmenter, without --scene.')
+    if not inferencer.predictor.task.labels_points or inferencer.scene:
+        raise FourdetError(
+            '--points-dir needs a semantic segmenter, and cannot be used with --scene.'
+        )
     names = list(map(drive_name, inputs))
     if alike := [x for x, name in zip(inputs, names, strict=True) if names.count(name) > 1]:
-        raise FourdetError(f'{alike} would share a folder: give each its own --points-dir.')
+        raise FourdetError(
+            f'{alike} would be written to the same folder. Run the command once for each, with a '
+            'different --points-dir.'
+        )
     for folder in (scans_folder(out, name, kind) for name in names):
         check_output_folder(folder, inputs)
-        for path in folder.glob('*'):  # Labelled scans would mix with those of another drive too.
+        for path in folder.glob('*'):  # Check every scan, not only those that would be replaced.
             if path.suffix.lower() in ('.ply', '.las', '.pcd', '.bin', '.label'):
                 check_output(path)
     try:
@@ -132,7 +144,7 @@ def _text(task: Any, result: dict) -> str:
 
 
 def _parts(result: dict) -> list[dict]:
-    """What has notes of its own: each subject, or else the result."""
+    """Return the parts of a result that have their own notes: its subjects, or else itself."""
     return result.get('subjects') or [result]
 
 
@@ -142,12 +154,12 @@ def _rows(task: Any, result: dict, part: dict) -> Iterator[dict]:
     notes = note_columns(part)
     for row in answer_rows(task, result if part is result else {'subjects': [part]}):
         yield {'input': result['input'], **row, **notes}
-        if task.labelled == 'points':  # Its rows are too many to repeat them.
+        if task.labels_points:  # With a row for each point, only the first carries the notes.
             notes = {}
 
 
 def _mark(result: dict) -> str:
-    """For a picture's title, which has no room for the text."""
+    """Return a hint for a picture's title, which has no room for the warnings themselves."""
     return ', with a warning' if notes_in(result, 'warnings') else ''
 
 
@@ -186,20 +198,31 @@ def _show_from_above(inferencer: Any, result: dict, path: Path, vertical: str | 
             )
 
 
-def _show(inferencer: Any, result: dict, path: Path, vertical: str | None) -> None:
-    from fourdet.visualization import plot_clip, plot_timeline
+def _show_clip(inferencer: Any, result: dict, path: Path, vertical: str | None) -> None:
+    from fourdet.visualization import plot_clip
 
-    task, classes, title = inferencer.predictor.task, inferencer.spec.classes, result['input']
-    title += _mark(result)
-    if task.picture == 'timeline':
-        return plot_timeline(result['pred_frame_labels'], path, classes=classes, title=title)
+    title = _text(inferencer.predictor.task, result).splitlines()[0] + _mark(result)
+    plot_clip(list(inferencer.read_again(result).video), path, title=title, vertical=vertical)
+
+
+def _show_timeline(inferencer: Any, result: dict, path: Path, vertical: str | None) -> None:
+    from fourdet.visualization import plot_timeline
+
+    classes, title = inferencer.spec.classes, result['input'] + _mark(result)
+    plot_timeline(result['pred_frame_labels'], path, classes=classes, title=title)
+
+
+def _show_point_labels(inferencer: Any, result: dict, path: Path, vertical: str | None) -> None:
+    from fourdet.visualization import plot_clip
+
     if inferencer.predictor.is_tiled:
         return _show_from_above(inferencer, result, path, vertical)
     recording = inferencer.read_again(result)
-    video, labels = recording.video, None
-    if task.picture == 'point-labels':
-        frames = enumerate(result['pred_point_labels'])
-        labels = [every[recording.input_rows[video.rows(frame)]] for frame, every in frames]
-    else:
-        title = _text(task, result).splitlines()[0] + _mark(result)
+    video, frames = recording.video, enumerate(result['pred_point_labels'])
+    labels = [every[recording.input_rows[video.rows(frame)]] for frame, every in frames]
+    classes, title = inferencer.spec.classes, result['input'] + _mark(result)
     plot_clip(list(video), path, labels=labels, classes=classes, title=title, vertical=vertical)
+
+
+# How to draw each kind of `Task.picture`. Any other kind is drawn as a plain clip.
+_PICTURES = {'timeline': _show_timeline, 'point-labels': _show_point_labels}

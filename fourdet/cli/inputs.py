@@ -1,4 +1,4 @@
-"""What the commands that run a checkpoint on recordings share."""
+"""Arguments and helpers for the commands that run a model on recordings."""
 
 import argparse
 import atexit
@@ -28,17 +28,26 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         'inputs', nargs='+', metavar='INPUT', help='a recording, or a folder of recordings'
     )
-    parser.add_argument('--device', default='cpu', help='such as cuda (cpu)')
-    parser.add_argument('--batch-size', type=positive, default=8, help='clips at a time (8)')
-    add_scene_arguments(parser, 'and answer for each')
+    parser.add_argument(
+        '--device', default='cpu', help='where to run the model, such as cuda (default: cpu)'
+    )
+    parser.add_argument(
+        '--batch-size',
+        type=positive,
+        default=8,
+        help='the number of clips to run at once (default: 8)',
+    )
+    add_scene_arguments(parser, 'and run the model on each')
     add_check_arguments(parser)
-    add_reader_arguments(parser, "These replace the checkpoint's settings.")
+    add_reader_arguments(parser, "These override the model's settings for reading.")
 
 
 def add_check_arguments(parser: argparse.ArgumentParser) -> None:
-    """The way to go on when an input is refused."""
+    """Add ``--insist``, which overrides the refusal of an input."""
     parser.add_argument(
-        '--insist', action='store_true', help='answer even for input that is clearly wrong'
+        '--insist',
+        action='store_true',
+        help='run the model even on input that is clearly unlike its training data, and only warn',
     )
 
 
@@ -49,17 +58,19 @@ def add_scene_arguments(parser: argparse.ArgumentParser, purpose: str) -> None:
         help=f"find the subjects in a fixed sensor's whole view, {purpose}",
     )
     parser.add_argument(
-        '--empty-scene', metavar='FILE', help='that view without subjects; implies --scene'
+        '--empty-scene',
+        metavar='FILE',
+        help='a recording of the same view without any subjects; implies --scene',
     )
 
 
 def scene_from(args: argparse.Namespace) -> dict[str, Any]:
-    """Those of :func:`add_scene_arguments` that were given, as an inferencer takes them."""
+    """Return the scene flags that were given, as arguments for an ``Inferencer``."""
     return {name: x for name in ('scene', 'empty_scene') if (x := getattr(args, name)) is not None}
 
 
 def dataset_scene_from(args: argparse.Namespace) -> dict[str, Any]:
-    """The same as a dataset's settings, of which there are none without the scene stage."""
+    """Return the scene flags as a dataset's settings, which are empty without a scene stage."""
     from fourdet.runtime.subjects import scene_settings
 
     if scene_settings(args.scene, empty_scene=args.empty_scene) is None:
@@ -69,21 +80,24 @@ def dataset_scene_from(args: argparse.Namespace) -> dict[str, Any]:
     empty_scene, folder = (Path(x).expanduser().resolve() for x in (args.empty_scene, args.folder))
     if not empty_scene.exists():
         raise FourdetError(f'The empty scene {args.empty_scene} does not exist.')
-    if empty_scene.is_relative_to(folder):  # It then moves with --data-root.
+    if empty_scene.is_relative_to(folder):  # A relative path follows --data-root.
         empty_scene = empty_scene.relative_to(folder)
     return {'scene': True, 'empty_scene': empty_scene.as_posix()}
 
 
 def _unfreeze_for_triton() -> None:
-    """It reports what is left at exit as leaks. Without it, leaving all saves a second."""
+    """Let the frozen objects be collected at exit, but only if Triton is loaded.
+
+    Triton would report them as leaks. Otherwise, not collecting them saves about a second.
+    """
     if 'triton' in sys.modules:
         gc.unfreeze()
 
 
 @contextmanager
 def _quick_imports() -> Iterator[None]:
-    """Keep the garbage collector away from the many objects that imports make, and never free."""
-    if 'torch' in sys.modules:  # The command was called from a program, whose objects these are.
+    """Speed up imports, by keeping the garbage collector away from the objects they create."""
+    if 'torch' in sys.modules:  # We are inside another program, so leave its collector alone.
         yield
         return
     gc.disable()
@@ -97,7 +111,7 @@ def _quick_imports() -> Iterator[None]:
 
 @_quick_imports()
 def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
-    """The checkpoint's inferencer, and the recordings that the arguments name."""
+    """Load the model, and list the recordings that the arguments name."""
     from fourdet.io.discovery import find_recordings, lists_recordings
     from fourdet.io.outputs import check_output_folder
     from fourdet.runtime import Inferencer
@@ -115,16 +129,16 @@ def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
         and out.suffix != '.json'
         and any(other != out for other in out.parent.glob(f'*{out.suffix}'))
     ):
-        check_output_folder(out.parent, inputs)  # It would become one more frame.
+        check_output_folder(out.parent, inputs)  # The output would later be read as a frame.
     return inferencer, inputs
 
 
 def each_result(
     answer: Callable[[str], list[dict]], inputs: Sequence[str], errors: list[str]
 ) -> Iterator[tuple[int, dict]]:
-    """The results, with their input's number from 1.
+    """Yield the results of each input, together with the input's number, counted from 1.
 
-    The message of an unreadable input is added to ``errors``, and so are the reasons for refusals.
+    If an input cannot be read or is refused, the message is appended to ``errors``.
     """
     from fourdet.runtime.screening import InputWarning
 
@@ -133,7 +147,7 @@ def each_result(
             if not Path(name).expanduser().exists():
                 raise FourdetError(f'There is no file or folder {name}.')
             with warnings.catch_warnings():
-                warnings.simplefilter('ignore', InputWarning)  # The results have them.
+                warnings.simplefilter('ignore', InputWarning)  # They are printed from the results.
                 results = answer(name)
         except FourdetError as error:
             errors.append(str(error))
@@ -143,17 +157,17 @@ def each_result(
 
 
 def notes_in(result: Mapping[str, Any], key: str) -> list[str]:
-    """The ``'warnings'`` or the reasons why it was ``'refused'``, of a result and its subjects."""
+    """Collect the ``'warnings'`` or ``'refused'`` messages of a result and its subjects."""
     return [text for part in (result, *result.get('subjects', ())) for text in part.get(key, ())]
 
 
 def note_columns(result: Mapping[str, Any]) -> dict[str, str]:
-    """The ``warnings`` and ``refused`` that a result or a subject has, as cells of a table."""
+    """Return the ``warnings`` and ``refused`` of a result or a subject as table cells."""
     return {key: ' '.join(result[key]) for key in _NOTES if key in result}
 
 
 def columns_of(rows: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The keys of all the rows, in the order of the fullest one, and with the notes last."""
+    """Return the keys of all rows, in the order of the fullest row and with the notes last."""
     keys = dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
     return sorted(keys, key=lambda key: key in _NOTES)
 
@@ -165,19 +179,19 @@ def print_warnings(results: Iterable[Mapping[str, Any]]) -> None:
 
 
 def report(errors: Sequence[str]) -> None:
-    """End with the errors of :func:`each_result`, once the other results are written."""
+    """Raise the errors from :func:`each_result`. Call this after writing the other results."""
     if errors:
         raise FourdetError('\n'.join(dict.fromkeys(errors)))
 
 
 def require_suffix(path: str | None, *suffixes: str) -> None:
-    """Refuse an output's name before the work, and not after it."""
+    """Check an output file's suffix, so that a wrong one is reported before the work starts."""
     if path is not None and Path(path).suffix not in suffixes:
         raise FourdetError(f'End {path} with {" or ".join(suffixes)}.')
 
 
 def write_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], path: str) -> None:
-    """Write a table in which a spreadsheet takes no name for a formula."""
+    """Write a CSV file, escaping any text that a spreadsheet would run as a formula."""
     from fourdet.io.atomic import atomic_path
 
     def inert(cell: Any) -> Any:

@@ -1,4 +1,7 @@
-"""The one route from frames to an answer. An ONNX file needs no torch, MMEngine or Numba."""
+"""Runs a trained model on recordings or on a live sensor.
+
+With an ONNX file, nothing in this package needs torch, MMEngine or Numba.
+"""
 
 from fourdet.spec.model import ModelSpec
 

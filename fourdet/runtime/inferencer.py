@@ -1,4 +1,4 @@
-"""Predictions and features for recordings, from a model's file alone."""
+"""Computes predictions and features for recordings, given only a model's file."""
 
 import dataclasses
 import os
@@ -24,30 +24,29 @@ from .screening import (
 )
 from .subjects import SceneOption, SceneStage, of_subject, unthinned
 from .tasks.base import time_span
-from .tasks.embedding import Embedding
 
 
 class Inferencer:
-    """Reads, samples and normalises recordings as the model was tested, and runs it.
+    """Runs a model on recordings, after preparing them exactly as its test pipeline did.
 
     An input is a path, a ``[T, N, 3 + F]`` or ``[T, H, W]`` array, or a list of ``[n, 3 + F]``
-    frames. ``docs/deployment.md`` lists the keys of each task's result.
+    frames. ``docs/inference.md`` lists the keys of each task's result.
 
-    Each input is compared with the training data. One that is clearly wrong, such as in its unit
-    or its axes, gets no prediction: its result has the reasons in ``refused`` instead. Smaller
-    differences, and a unit that was converted, are in ``warnings``. Both are also warned of.
+    Each input is compared with the training data. If it is clearly wrong, for example in its unit
+    or its axes, its result has the reasons in ``refused`` and no prediction. Smaller differences
+    and unit conversions are listed in ``warnings``. Both are also raised as Python warnings.
 
     Args:
-        checkpoint: A ``.onnx`` file from ``fourdet export``, which needs no torch. Or a
-            checkpoint: a file, a work directory, an http(s) URL, or the name of shipped weights.
+        checkpoint: A checkpoint's file, work directory or http(s) URL, or the name of included
+            weights. It may also be a ``.onnx`` file from ``fourdet export``, which needs no torch.
         device: Where the model runs, such as ``'cuda'``.
         imports: The modules of any plugins that the model uses.
-        reader: Settings of :class:`~fourdet.io.RecordingReader` that replace the model's.
-        scene: True, or settings of :class:`~fourdet.scene.SceneSettings`, if the inputs are a
+        reader: Settings of :class:`~fourdet.io.RecordingReader` that override the model's own.
+        scene: True, or settings of :class:`~fourdet.scene.SceneSettings`, if the inputs show a
             fixed sensor's whole view. A result then has ``subjects``, each with its ``track``,
-            ``box``, time span and answer. By default the model's spec decides.
-        empty_scene: A recording of that view without subjects. It implies ``scene``.
-        insist: Answer for every input, and only warn where it would have been refused.
+            ``box``, time span and prediction. The default is the setting stored in the model.
+        empty_scene: A recording of the same view without any subjects. It implies ``scene``.
+        insist: Predict even for input that would be refused, and only warn about it.
 
     Attributes:
         spec: The model's task, classes, reader and pipeline.
@@ -76,14 +75,14 @@ class Inferencer:
         frames = self.predictor.pipeline.num_frames or 1
         if self.spec.reader.poses and not self.reader.poses and frames > 1:
             warnings.warn(
-                'The model was trained on frames that poses had aligned. Without them, its '
-                'answers hold only for a sensor that stands still.',
+                'The model was trained on frames that were aligned by their poses. Without poses, '
+                'its predictions are only valid for a sensor that stands still.',
                 stacklevel=2,
             )
         if self.spec.unconverted and not self.spec.profile:
             warnings.warn(
                 'The model has no profile of its training data to check inputs against. Give '
-                f'points in the axes and the unit of {self.spec.unconverted}.',
+                f'it points with the same axes and unit as {self.spec.unconverted}.',
                 stacklevel=2,
             )
 
@@ -98,7 +97,7 @@ class Inferencer:
 
     @property
     def reader(self) -> RecordingReader:
-        """What reads the inputs."""
+        """The reader that is used for the inputs."""
         return self.predictor.reader
 
     @reader.setter
@@ -108,13 +107,15 @@ class Inferencer:
     def __call__(
         self, inputs: Any, batch_size: int = 8, timestamps: Sequence[float] | None = None
     ) -> list[dict[str, Any]]:
-        """Predict for one input, or for a list of them.
+        """Predict for one input or a list of inputs, and return one result for each.
 
         Args:
-            batch_size: So many clips go through the model at once.
-            timestamps: The ``[T]`` seconds of an array's frames. By default the frame rate decides.
+            batch_size: The number of clips that go through the model at once.
+            timestamps: The ``[T]`` times of an array's frames, in seconds. By default they are
+                computed from the frame rate.
         """
         predictor, results = self.predictor.with_batch_size(batch_size), []
+        predictor.task.check_can_answer(predictor)
         for name, recording, screening in self._read(inputs, timestamps):
             with _naming(name):
                 result = self._notes(name, screening)
@@ -136,9 +137,7 @@ class Inferencer:
         return predictor.task.join(answers, predictor)
 
     def _answers(self, name: str, whole: Recording, predictor: Predictor) -> Iterator[dict]:
-        """One for each subject, or else one."""
-        if isinstance(predictor.task, Embedding):
-            predictor.task.answer(whole, predictor)  # Its error matters more than the input's.
+        """Yield an answer for each subject or, without the scene stage, a single answer."""
         for subject, notes, recording in self._screened(name, whole):
             answer = {} if 'refused' in notes else predictor.task.answer(recording, predictor)
             yield notes | (of_subject(subject, answer) if subject else answer)
@@ -150,13 +149,14 @@ class Inferencer:
         timestamps: Sequence[float] | None = None,
         whole: bool = False,
     ) -> list[dict[str, Any]]:
-        """A ``[C]`` ``feature`` of length 1 for each input, or each stretch between its pauses.
+        """Compute a ``[C]`` ``feature`` of length 1 for each input.
 
-        With ``scene`` that holds for each subject, whose rows also have its ``track`` and ``box``.
-        A refused input or subject has one row, without a ``feature``.
+        If the reader has a ``split_gap``, each stretch between pauses gets its own row. With
+        ``scene``, each subject gets its own rows, which also have its ``track`` and ``box``. A
+        refused input or subject gets one row without a ``feature``.
 
         Args:
-            whole: Take each input whole, also where the reader has a ``split_gap``.
+            whole: Do not cut the inputs at their pauses, even if the reader has a ``split_gap``.
         """
         predictor, rows = self.predictor.with_batch_size(batch_size), []
         for name, recording, screening in self._read(inputs, timestamps):
@@ -183,16 +183,16 @@ class Inferencer:
                 yield notes | (of_subject(subject, row) if subject else row)
 
     def read_again(self, result: Mapping[str, Any], **options: Any) -> Recording:
-        """The recording of a result's file, with the points that the model's bounds kept.
+        """Read a result's file again, so that the model's bounds keep the same points.
 
         Args:
-            options: Those of :meth:`~fourdet.io.RecordingReader.read`.
+            options: Further arguments of :meth:`~fourdet.io.RecordingReader.read`.
         """
         factor = result.get('scale', 1) if has_model_bounds(self.predictor) else 1
         return with_scale(self.reader, factor).read(result['input'], **options)
 
     def _read(self, inputs: Any, timestamps: Any) -> Iterator[tuple[str, Recording, Screening]]:
-        """Each input's name and recording, and what reading it has shown."""
+        """Yield each input's name, its recording, and any problems found while reading it."""
 
         def is_frame(item: Any) -> bool:
             return hasattr(item, 'ndim') and item.ndim <= 2
@@ -206,7 +206,11 @@ class Inferencer:
                 yield name, *read_within_bounds(item, timestamps, self.predictor)
 
     def _screened(self, name: str, whole: Recording) -> Iterator[tuple[dict, dict, Recording]]:
-        """Each subject if any are sought, any notes, and the recording as the model gets it."""
+        """Compare a recording, or each of its subjects, with the training data.
+
+        Yields the subject's description (empty without the scene stage), the ``warnings`` and
+        ``refused``, and the recording as the model should see it.
+        """
         parts = self.scene.subjects(whole, self.reader.max_points) if self.scene else [({}, whole)]
         for subject, recording in parts:
             screening = screen_and_convert(recording.video, self.predictor)
@@ -224,7 +228,7 @@ class Inferencer:
 
 
 def _with_notes(answer: dict[str, Any], notes: dict[str, Any]) -> dict[str, Any]:
-    """The answer with further notes, whose warnings come before its own."""
+    """Add notes to an answer. Their warnings come before the answer's own."""
     joined = [*notes.get('warnings', ()), *answer.get('warnings', ())]
     return notes | answer | ({'warnings': joined} if joined else {})
 
@@ -234,4 +238,4 @@ def _naming(name: str) -> Iterator[None]:
     try:
         yield
     except FourdetError as error:
-        raise FourdetError(f'No answer for {name}: {error}') from error
+        raise FourdetError(f'Cannot run the model on {name}: {error}') from error

@@ -1,4 +1,4 @@
-"""From a video to the model's output for each of its clips."""
+"""Cuts a video into clips, and runs the model on them."""
 
 import copy
 import dataclasses
@@ -26,16 +26,18 @@ _MOST_VIEWS = 1000
 
 
 class Predictor:
-    """Cuts a video into the clips that the model was tested on, and runs it on them.
+    """Cuts a video into clips as the model's test pipeline does, and runs the model on them.
 
-    A :class:`Task` gets one, to make its answer with.
+    A :class:`Task` is given a predictor to compute its answers.
 
     Args:
         backend: The model, with its spec.
-        reader: Settings that replace those of the spec's reader.
+        reader: Settings that override those of the model's reader.
 
     Attributes:
-        pipeline: The model's test pipeline, which can be asked what it does to a clip.
+        pipeline: The model's test pipeline.
+        reader: The reader for the model's inputs.
+        task: The model's task.
 
     Example:
         >>> predictor = Inferencer('msr').predictor
@@ -49,14 +51,14 @@ class Predictor:
         self.task = find_task(self.spec.task)
         if not self.spec.pipeline:
             raise FourdetError(
-                f'{backend.path} does not say how its clips are sampled, as a converted one '
-                'cannot. Use `fourdet test` with a config, or `init_model` on clips of your own '
-                'making.'
+                f'{backend.path} does not store a test pipeline, which is normal for a converted '
+                'checkpoint. Use `fourdet test` with a config, or prepare the clips yourself and '
+                'use `init_model`.'
             )
         with reading(backend.path):
             self.pipeline = build_test_pipeline(self.spec.pipeline)
         settings = {**dataclasses.asdict(self.spec.reader), **(reader or {})}
-        if self.task.labelled == 'points':
+        if self.task.labels_points:
             settings['max_points'] = None
         self.reader = RecordingReader.from_settings(settings)
         if benchmark := self.spec.unconverted:
@@ -64,29 +66,30 @@ class Predictor:
             self.reader = BenchmarkReader(**settings, benchmark=benchmark, in_pixels=in_pixels)
         if len(self.reader.channels) != (count := len(self.spec.reader.channels)):
             raise FourdetError(
-                f'{backend.path} takes {count} channels beside xyz, not {self.reader.channels}.'
+                f'{backend.path} takes {count} channels besides x, y and z, but the reader has '
+                f'{list(self.reader.channels)}.'
             )
 
     @property
     def sampler(self) -> FrameSampler:
-        """The test pipeline's first step, which says what frames make a clip."""
+        """The test pipeline's first step, which chooses the frames of each clip."""
         return self.pipeline.transforms[0]
 
     @property
     def is_tiled(self) -> bool:
-        """Whether the model sees a scan in tiles."""
+        """Whether the pipeline cuts each scan into tiles."""
         return self.pipeline.is_tiled
 
     @property
     def spec(self) -> ModelSpec:
-        """The back end's spec, with the class names that its model has now."""
+        """The model's spec, including any change to ``model.classes`` since it was loaded."""
         spec, classes = self.backend.spec, getattr(self.backend.model, 'classes', None)
         if classes is None or list(classes) == spec.classes:
             return spec
         return dataclasses.replace(spec, classes=list(classes))
 
     def with_batch_size(self, batch_size: int) -> 'Predictor':
-        """The same predictor, with so many clips going through the model at once."""
+        """Return a copy that runs ``batch_size`` clips through the model at once."""
         if batch_size < 1:
             raise FourdetError(f'The batch size must be at least 1, got {batch_size}.')
         other = copy.copy(self)
@@ -94,13 +97,17 @@ class Predictor:
         return other
 
     def after_clips(self, count: int) -> 'Predictor':
-        """The same predictor, for the part of a recording that so many clips come before."""
+        """Return a copy for a later part of a recording, which ``count`` clips precede.
+
+        A clip's number seeds its sampling, so the part gets the points it would get in the whole
+        recording.
+        """
         other = copy.copy(self)
         other._earlier_clips = count
         return other
 
     def in_model_order(self, video: Video) -> Video:
-        """A video as :attr:`reader` gives it, with its channels in the model's order."""
+        """Put the channels of a video from :attr:`reader` into the model's order."""
         places = match_channels(self.spec.reader.channels, self.reader.channels)
         columns = [0, 1, 2, *(3 + place for place in places if place is not None)]
         if columns == sorted(columns):
@@ -108,7 +115,11 @@ class Predictor:
         return dataclasses.replace(video, points=video.points[:, columns])
 
     def clips(self, video: Video, most: int | None = None) -> Iterator[tuple[Batch, Sample]]:
-        """The model's inputs and the annotations of each clip, or of the ``most`` middle ones."""
+        """Yield the model's inputs and the annotations for each clip of a video.
+
+        Args:
+            most: Yield at most this many clips, from the middle of the video.
+        """
         count = max(self.sampler.count_clips(len(video)), 1)
         first = 0 if most is None else max((count - most) // 2, 0)
         return self._clips(video, range(first, count)[:most], self._earlier_clips)
@@ -124,21 +135,22 @@ class Predictor:
             yield inputs, {**annotations, 'video_length': len(video)}
 
     def predict(self, video: Video, most_clips: int | None = None) -> Iterator[Sample]:
-        """Each clip's annotations, with the task's prediction."""
+        """Yield each clip's annotations, together with the model's prediction for it."""
         return self._run(self.backend.predict, self.task.prediction, self.clips(video, most_clips))
 
     def predict_part(self, video: Video, clips: range, earlier_clips: int) -> Iterator[Sample]:
-        """The same for some clips of a stream's latest frames.
+        """Like :meth:`predict`, but for chosen clips of a stream's latest frames.
 
         Args:
-            earlier_clips: How many the whole recording has before this video's first. Each clip
-                then draws the points that it would draw there.
+            clips: The indices of the clips within ``video``.
+            earlier_clips: The number of clips that the stream had before ``video``. With it, each
+                clip samples the same points as it would offline.
         """
         chosen = self._clips(video, clips, earlier_clips)
         return self._run(self.backend.predict, self.task.prediction, chosen)
 
     def embed(self, video: Video) -> np.ndarray:
-        """The video's ``[C]`` feature, of length 1."""
+        """Return the video's ``[C]`` feature, scaled to length 1."""
         samples = self._run(self.backend.embed, Embedding.prediction, self.clips(video))
         return Embedding().merge(samples)
 
@@ -153,10 +165,11 @@ class Predictor:
 
 
 def _takes_pixels(spec: ModelSpec, pipeline: Pipeline) -> bool:
-    """Whether a model of hands was trained on pixels. Checkpoints do not state it.
+    """Work out whether a model of hands takes pixel coordinates. Checkpoints do not say.
 
-    Pixels count from the image's corner, whereas a camera's x and y lie around 0. Without a
-    profile, we go by the pipeline: the recipes for pixels have a separate unit for each axis.
+    Pixels are counted from the image's corner and so are positive, whereas a camera's x and y lie
+    around 0. Without a profile, the pipeline tells: only the recipes for pixels have a separate
+    unit for each axis.
     """
     if spec.profile and 'place' in spec.profile.ranges:
         return min(spec.profile.ranges['place'][0][:2]) > 0
@@ -164,19 +177,19 @@ def _takes_pixels(spec: ModelSpec, pipeline: Pipeline) -> bool:
 
 
 def build_test_pipeline(configs: Sequence[Mapping[str, Any]]) -> Pipeline:
-    """Build a stored pipeline, unless its clips would be too large or too many."""
+    """Build a stored pipeline. Raise ``ValueError`` if its clips are too large or too many."""
     try:
         points = max(int(cfg.get('num_points', 1)) for cfg in configs)
         check_limit('POINTS', int(configs[0].get('num_frames', 1)) * points)
         if max(configs[0].get('num_clips', 1), configs[0].get('views', 1)) > _MOST_VIEWS:
-            raise ValueError(f'its test pipeline takes over {_MOST_VIEWS:,} views')
+            raise ValueError(f'its test pipeline asks for more than {_MOST_VIEWS:,} views')
     except (TypeError, AttributeError, KeyError) as error:
         raise ValueError(f'its test pipeline is damaged ({error})') from error
     return Pipeline.from_configs(configs)
 
 
 def with_centers(video: Video, pipeline: Pipeline) -> Video:
-    """The video, with its median as every frame's centre if a step needs one and it has none."""
+    """If the pipeline needs frame centres and the video has none, use the video's median."""
     if video.centers is not None or not pipeline.needs_center:
         return video
     middle = np.median(video.points[:, :3], axis=0)
@@ -184,8 +197,8 @@ def with_centers(video: Video, pipeline: Pipeline) -> Video:
 
 
 def unpack(clip: dict[str, Any]) -> tuple[Batch, Sample]:
-    """A pipeline's result as the model's inputs, and the clip's annotations."""
-    if 'data_samples' in clip:  # A plugin's own last step has packed it.
+    """Split a pipeline's result into the model's inputs and the clip's annotations."""
+    if 'data_samples' in clip:  # A plugin's last step has already packed the clip.
         inputs = {name: np.asarray(x) for name, x in clip.items() if name != 'data_samples'}
         return inputs, clip['data_samples'].to_dict()
     clip = ClipData(clip)

@@ -1,4 +1,4 @@
-"""A model on a live sensor."""
+"""Runs a model on a live sensor's frames, one at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from .subjects import SceneOption, unthinned
 
 
 class _UnlessCalibrated(float):
-    """A default, which a calibrated model replaces. The same number from the caller it does not."""
+    """Marks a default value, so that a model's calibration overrides it but not a caller's."""
 
 
 DEFAULT_SETTINGS = {'min_score': 0.5, 'min_motion': 0.01, 'pause': 0.8, 'max_seconds': 10.0}
@@ -31,22 +31,22 @@ _MIN_SCORE, _MIN_MOTION, _PAUSE = (
 
 
 class StreamingRecognizer:
-    """Takes frames one at a time, and answers as an :class:`Inferencer` does for the same frames.
+    """Takes frames one at a time, and gives the answers that :class:`Inferencer` would.
 
     With a classifier, an action starts when points move, and ends after a pause. An action
-    segmenter labels every frame after :attr:`delay`, and a semantic segmenter every point at once.
-    Memory stays flat. ``docs/streaming.md`` has the rules.
+    segmenter labels each frame after :attr:`delay`, and a semantic segmenter labels each point
+    immediately. Memory use does not grow over time. ``docs/live.md`` has the details.
 
     Args:
         checkpoint, device, imports, reader, insist: As for :class:`Inferencer`.
-        min_score: Below this probability the answer is ``'no action'``. This and the next two
-            default to the model's own, if ``fourdet calibrate`` has stored any.
-        min_motion: For a classifier, a frame is idle if a smaller share of its points has moved.
-            With 0 none is, and an action lasts until :meth:`flush`, or for ``max_seconds``.
-        pause: So many idle seconds end a classifier's action.
-        max_seconds: A classifier's action ends at this length at the latest.
+        min_score: If the best class has a lower probability, the answer is ``'no action'``. This
+            setting and the next two default to those that ``fourdet calibrate`` stored, if any.
+        min_motion: For a classifier, a frame is idle if a smaller fraction of its points has moved.
+            With 0, no frame is idle, and an action lasts until :meth:`flush` or ``max_seconds``.
+        pause: A classifier's action ends after this many idle seconds.
+        max_seconds: The longest that a classifier's action may last.
         scene, empty_scene: As for :class:`Inferencer`. A final answer then has its subject's
-            ``track`` and ``box``, and every answer has ``subjects``, with each one's own.
+            ``track`` and ``box``, and every answer lists each subject's own answer in ``subjects``.
 
     Example:
         >>> recognizer = StreamingRecognizer('msr')
@@ -80,7 +80,9 @@ class StreamingRecognizer:
         shares = self.min_score, self.min_motion
         if not (all(0 <= share <= 1 for share in shares) and 0 < self.pause < max_seconds):
             raise FourdetError(
-                'min_score and min_motion are shares up to 1, and 0 < pause < max_seconds.'
+                'min_score and min_motion must be between 0 and 1, and pause must be between 0 and '
+                f'max_seconds. Got min_score={self.min_score:g}, min_motion={self.min_motion:g}, '
+                f'pause={self.pause:g} and max_seconds={max_seconds:g}.'
             )
         self._log = StreamLog()
         self.reset()
@@ -88,21 +90,26 @@ class StreamingRecognizer:
 
     @property
     def delay(self) -> float:
-        """Seconds from an action's last frame to its final answer, without the computing."""
+        """The seconds from an action's last frame to its final answer, without computing time."""
         return self._policy.delay
 
     @property
     def has_events(self) -> bool:
-        """Whether it gives final answers. A semantic segmenter labels points, and gives none."""
+        """Whether the stream reports events. A semantic segmenter only labels points."""
         return self._policy.has_events
 
     @property
+    def needs_empty_frames(self) -> bool:
+        """Whether the stream relies on empty frames to tell that a sensor has seen nothing."""
+        return self._policy.needs_empty_frames
+
+    @property
     def counts(self) -> dict[str, int]:
-        """The ``frames`` since :meth:`reset`, their clock's faults, drops and refusals."""
+        """The numbers of frames, clock faults, drops and refusals since :meth:`reset`."""
         return dict(self._log.counts)
 
     def reset(self) -> None:
-        """Forget all frames, as for another recording."""
+        """Forget all frames, for example before another recording."""
         predictor, scene = self.inferencer.predictor, self.inferencer.scene
         self._log.reset_counts()
         self._preparer = FramePreparer(unthinned(predictor.reader) if scene else predictor.reader)
@@ -113,58 +120,68 @@ class StreamingRecognizer:
             self._policy = SubjectPolicy(predictor, self, self._log, scene, self._preparer)
 
     def push(self, frame: Any, timestamp: float | None = None, pose: Any = None) -> Answer:
-        """Add ``[n, 3 + F]`` points (n may be 0), an ``[H, W]`` depth image or a ``PointCloud2``.
+        """Add a frame, and return the current answer.
 
         Args:
-            timestamp: Seconds, or a Unix time in any unit. By default a message's own stamp, and
-                else the frame rate decides.
-            pose: The ``[4, 4]`` matrix from a moving sensor to the world. It holds until the next.
+            frame: ``[n, 3 + F]`` points, an ``[H, W]`` depth image or a ``PointCloud2`` message. A
+                frame may be empty.
+            timestamp: Seconds, or a Unix time in any unit. The default is a message's own stamp, or
+                else one frame interval after the previous frame.
+            pose: For a moving sensor, the ``[4, 4]`` matrix from the sensor to the world. It stays
+                in use until you give another.
 
         Returns:
-            ``pred_class``, ``pred_label`` and ``pred_score``: ``'no action'`` and -1 when idle or
-            unsure, and else the best guess so far. ``final`` is true once for each action, with
-            the answer for the whole of it. That answer also has all classes' ``pred_scores``, any
-            ``warnings``, and the ``start_frame`` and ``end_frame`` that were classified, counted
-            from 0. Its ``start`` and ``end`` mean what they do for an :class:`Inferencer`: seconds
-            since the first frame, with the last frame's duration included. ``sensor_start`` and
-            ``sensor_end`` are the same moments on the sensor's clock. A semantic segmenter gives
-            ``[n]`` ``pred_point_labels`` instead, in the frame's order, and is never ``final``.
-            Frames that :class:`Inferencer` would refuse get the label -1 and ``refused``, in an
-            answer that is not ``final``. The stream goes on, and answers again for sound frames.
+            The best guess so far, in ``pred_class``, ``pred_label`` and ``pred_score``. When
+            nothing moves or the model is unsure, the class is ``'no action'`` and the label is -1.
+
+            ``final`` is true once for each action, in the answer for the whole action. That answer
+            also has the ``pred_scores`` of all classes, any ``warnings``, and the ``start_frame``
+            and ``end_frame`` that were classified, counted from 0. ``start`` and ``end`` are
+            seconds since the first frame, and ``end`` includes the last frame's duration.
+            ``sensor_start`` and ``sensor_end`` are the same moments on the sensor's clock.
+
+            A semantic segmenter instead gives ``[n]`` ``pred_point_labels`` in the order of the
+            frame's points, and its answers are never ``final``.
+
+            If :class:`Inferencer` would refuse the frames, the answer has the label -1 and the
+            reasons in ``refused``, and is not ``final``. The stream keeps running, and predicts
+            again once the frames are acceptable.
         """
         taken, restarts = self._intake.take(frame, timestamp, pose)
         if restarts:
             self._policy.restart()
         notes = self._watch.fault.notes(self._log.warn, self.insist)
-        if 'refused' in notes:  # The policy gets an empty frame, which keeps its clock going.
+        if 'refused' in notes:  # Pass on an empty frame, so that the policy's time still advances.
             self._log.counts['refusals'] += 1
             taken = replace(taken, points=taken.points[:0], input_rows=np.arange(0))
         answer = self._policy.take(taken)
         return self._unless_refused(answer | notes)
 
     def flush(self) -> Answer:
-        """End the action in progress, as at the end of a recording, and answer for it.
+        """End the action in progress, as at the end of a recording, and return its answer.
 
-        An action segmenter may have several to end. Each further call gives the next.
+        An action segmenter may have several segments open. Each further call returns the next one.
         """
         notes = self._watch.fault.notes(self._log.warn, self.insist)
         return self._unless_refused(self._policy.flush() | notes)
 
     def finish(self) -> list[Answer]:
-        """All the final answers that :meth:`flush` has to give."""
+        """Call :meth:`flush` until nothing is left, and return all the final answers."""
         finals = []
         while (answer := self.flush())['final']:
             finals.append(answer)
         return finals
 
     def replay(self, recording: Recording, checks: list[Answer] | None = None) -> Iterator[Answer]:
-        """The final answers for a recording from ``inferencer.reader``, after a :meth:`reset`.
+        """Reset the stream, play a recording through it, and yield the final answers.
 
-        Each also has ``given_at``: the seconds from the first frame to the one that brought the
-        answer, or None if only the recording's end did.
+        Each answer also has ``given_at``. This is the time of the frame that produced it, in
+        seconds since the first frame, or None if the end of the recording produced it.
 
         Args:
-            checks: Gets the ``warnings`` and ``refused`` of each stretch that is checked.
+            recording: A recording that was read with ``inferencer.reader``.
+            checks: A list that receives the ``warnings`` and ``refused`` of each stretch that is
+                compared with the training data.
         """
         self.reset()
         self._log.checks = checks
@@ -177,7 +194,7 @@ class StreamingRecognizer:
 
     @staticmethod
     def _unless_refused(answer: Answer) -> Answer:
-        """An action that began before its stream was refused gets no answer either."""
+        """While the stream is refused, also drop the prediction for an action begun earlier."""
         if 'refused' in answer and (answer['final'] or answer.get('pred_label', -1) >= 0):
             return idle() | {'refused': answer['refused']}
         return answer

@@ -1,4 +1,4 @@
-"""The scene stage in front of a model: an answer for each subject, and not one for the view."""
+"""The scene stage, which finds the subjects in a sensor's view so that each gets its own answer."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,12 +14,16 @@ from fourdet.scene import Scene, SceneSettings, Subject, find_subjects
 from .tasks.base import Task, time_span
 
 SceneOption = SceneSettings | Mapping[str, Any] | bool | None
-"""Settings, true for the model's or else the default ones, false for none, None for the model's."""
-NEEDS_FIXED_SENSOR = 'The scene stage needs a fixed sensor, and so frames without poses.'
+"""The argument ``scene``. True turns the scene stage on, with the model's settings or else the
+defaults. False turns it off, and None leaves the choice to the model."""
+NEEDS_FIXED_SENSOR = 'The scene stage needs a fixed sensor, so it cannot be used with poses.'
 
 
 class SceneStage:
-    """Reads whole views, and thins each subject's points only after it has been cut out.
+    """Cuts the subjects out of a sensor's whole view.
+
+    The view is read with all its points. The reader's ``max_points`` is applied afterwards, to each
+    subject.
 
     Args:
         empty_scene: A recording of the room without subjects, as a path or as arrays.
@@ -37,12 +41,12 @@ class SceneStage:
         reader: RecordingReader,
         empty_scene: Any,
     ) -> 'SceneStage | None':
-        """From the caller's ``scene`` and ``empty_scene``, and the model's own settings."""
+        """Combine the caller's arguments with the model's settings. None means no stage."""
         settings = scene_settings(option, stored, empty_scene)
         return None if settings is None else cls(settings, reader, empty_scene)
 
     def find(self, recording: Recording, keep_labels: bool = False, strict: bool = False) -> Scene:
-        """What a whole recording holds, in the coordinates of its video."""
+        """Find the subjects in a whole recording, in the coordinates of its video."""
         if recording.video.centers is not None:
             raise FourdetError(NEEDS_FIXED_SENSOR)
         settings, empty = self.moved_to(recording.origin)
@@ -53,9 +57,10 @@ class SceneStage:
     def subjects(
         self, recording: Recording, max_points: int | None
     ) -> Iterator[tuple[dict[str, Any], Recording]]:
-        """Each subject's ``track``, ``box`` and time span, and its part of a whole recording.
+        """Yield each subject's ``track``, ``box`` and time span, with its own recording.
 
-        It is an error to find none where something evidently moves.
+        Raises:
+            FourdetError: If no subject is found although something clearly moves.
         """
         for subject in self.find(recording, strict=True).subjects:
             about = {
@@ -66,7 +71,7 @@ class SceneStage:
             yield about, _cut(recording, subject, max_points)
 
     def moved_to(self, origin: np.ndarray) -> tuple[SceneSettings, Video | None]:
-        """The settings and the empty scene, for points from which ``[3]`` has been subtracted."""
+        """Return the settings and the empty scene relative to a recording's ``[3]`` origin."""
         settings = dataclasses.replace(self.settings, sensor=tuple(self.settings.sensor - origin))
         if self._empty is None:
             return settings, None
@@ -79,13 +84,16 @@ class SceneStage:
 def scene_settings(
     option: SceneOption, stored: SceneSettings | None = None, empty_scene: Any = None
 ) -> SceneSettings | None:
-    """What ``scene`` and ``empty_scene`` make of a model's settings. None means no scene stage."""
+    """Apply the caller's arguments to a model's scene settings. None means no scene stage."""
     if option is False and empty_scene is not None:
-        raise FourdetError('An empty scene is of no use with the scene stage switched off.')
+        raise FourdetError(
+            '--empty-scene needs the scene stage, so it cannot be combined with --no-scene '
+            '(scene=False in Python).'
+        )
     if option is False or (option is None and stored is None and empty_scene is None):
         return None
     if not isinstance(option, SceneSettings | Mapping | bool | None):
-        raise FourdetError(f'scene is True, False or a dict of settings, got {option!r}.')
+        raise FourdetError(f'scene must be True, False or a dict of settings, got {option!r}.')
     if isinstance(option, SceneSettings):
         return option
     changes = option if isinstance(option, Mapping) else {}
@@ -93,12 +101,12 @@ def scene_settings(
 
 
 def unthinned(reader: RecordingReader) -> RecordingReader:
-    """The reader without its ``max_points``."""
+    """Return a copy of the reader without ``max_points``."""
     return dataclasses.replace(reader, max_points=None)
 
 
 def thinned(rows: np.ndarray, max_points: int | None) -> np.ndarray:
-    """Those of a subject's ``[n]`` rows that a reader would keep, if it saw the subject alone."""
+    """Thin a subject's ``[n]`` rows as a reader would, if the frame held only that subject."""
     return rows if max_points is None else rows[thinned_rows(len(rows), int(max_points))]
 
 
@@ -115,7 +123,7 @@ def _cut(recording: Recording, subject: Subject, max_points: int | None) -> Reco
 
 
 def of_subject(subject: dict[str, Any], answer: dict[str, Any]) -> dict[str, Any]:
-    """A subject with its answer, whose times then count from the whole input's first frame."""
+    """Merge a subject with its answer, whose times are shifted to count from the input's start."""
 
     def shifted(span: dict[str, Any]) -> dict[str, Any]:
         times = span.keys() & {'start', 'end'}
@@ -126,7 +134,7 @@ def of_subject(subject: dict[str, Any], answer: dict[str, Any]) -> dict[str, Any
 
 
 def answer_lines(task: Task, result: dict[str, Any]) -> Iterator[str]:
-    """A result as ``fourdet infer`` prints it, with or without subjects."""
+    """Format a result, with or without subjects, as ``fourdet infer`` prints it."""
     if 'subjects' not in result:
         yield from _lines(task, result)
         return
@@ -140,7 +148,7 @@ def answer_lines(task: Task, result: dict[str, Any]) -> Iterator[str]:
 
 
 def answer_rows(task: Task, result: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A result as the rows of a table. An input without subjects has one, with no track."""
+    """Convert a result to table rows. If no subject was found, yield one row with no track."""
     if 'subjects' not in result:
         yield from _rows(task, result)
     elif not result['subjects']:

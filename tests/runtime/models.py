@@ -59,7 +59,7 @@ def write_recording(path, frames):
 
 
 def make_model(task, folder, **changes):
-    """Writes `data/take.csv`, `config.py` and `model.pth`, and returns the last."""
+    """Write `data/take.csv`, `config.py` and `model.pth`, and return the path of the model."""
     model, sampler, metric = copy.deepcopy(TASKS[task])
     model['embedder']['point_features'] = 1
     model.update(changes)
@@ -103,7 +103,7 @@ def make_model(task, folder, **changes):
 
 @torch.no_grad()
 def _spread_logits(model, batch):
-    """Or all clips would score alike, and agreement would prove nothing."""
+    """Rescale the head so that clips get different scores. Otherwise agreement proves nothing."""
     logits, layer = model(**batch).flatten(0, -2), model.head.logits
     layer.bias.sub_(logits.mean(dim=0)).div_(logits.std(dim=0))
     layer.weight.div_(logits.std(dim=0)[:, None])

@@ -14,7 +14,7 @@ from fourdet.runtime import Inferencer, StreamingRecognizer
 
 
 def answers(model, frames):
-    """All that the model's task lets a user ask for."""
+    """Return the results of every call that the model's task supports."""
     inferencer = Inferencer(model)
     results = {'embed': inferencer.embed(frames)}
     if inferencer.spec.task != 'embedding':
@@ -25,7 +25,7 @@ def answers(model, frames):
 
 
 def difference(ours, theirs):
-    """The largest between two results' numbers. All else must be equal."""
+    """Return the largest difference between two results' numbers. All else must be equal."""
     if isinstance(theirs, dict):
         assert ours.keys() == theirs.keys()
         return difference(list(ours.values()), list(theirs.values()))

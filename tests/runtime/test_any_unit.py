@@ -1,4 +1,4 @@
-"""`people` needs no unit of length and no origin, but it does need its axes. All is synthetic."""
+"""`people` accepts any unit and origin, but needs the right axes. The data is synthetic."""
 
 import dataclasses
 
@@ -38,9 +38,9 @@ def test_the_feature_is_the_same_in_any_unit_and_place(people, frames, factor, s
 
 def test_the_same_stray_points_are_left_out_in_any_unit(people, frames):
     strayed = [np.vstack([frame, [30, 0, 3]]) for frame in frames]
-    with pytest.warns(UserWarning, match='12 of its .* points lie far beyond'):
+    with pytest.warns(UserWarning, match=r'\b12 .*--bounds'):
         rows = people.embed([strayed, [1000 * frame for frame in strayed]])
-    assert all('12 of its' in row['warnings'][0] for row in rows)
+    assert all('--bounds' in row['warnings'][0] for row in rows)
 
 
 @pytest.mark.parametrize('convention', CONVENTIONS)
@@ -50,7 +50,7 @@ def test_other_axes_are_refused_until_they_are_named(frames, convention, tmp_pat
         path := tmp_path / 'take.npy', np.stack([frame[::4][:999] for frame in frames]) @ matrix.T
     )
     command = ['embed', 'people', str(path), f'--out={tmp_path}/features.npz']
-    assert main(command) == 1 and f'{",".join(axes)} seems to fit' in capsys.readouterr().err
+    assert main(command) == 1 and f'{",".join(axes)} ' in capsys.readouterr().err
     assert main([*command, f'--axes={",".join(axes)}']) == 0
 
 

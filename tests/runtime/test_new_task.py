@@ -144,6 +144,23 @@ def test_a_plugin_may_bring_a_template_and_never_becomes_the_default(graded_fold
     assert "task='classification'" in Path('plain.py').read_text()
 
 
+def test_a_task_says_whether_its_model_can_predict(checkpoint, monkeypatch):
+    def refuse(task, predictor):
+        raise FourdetError('not today')
+
+    inferencer = Inferencer(checkpoint)
+    monkeypatch.setattr(type(inferencer.predictor.task), 'check_can_answer', refuse)
+    with pytest.raises(FourdetError, match='not today'):
+        inferencer('absent.npy')
+    assert 'feature' in inferencer.embed(frames_of(0))[0]
+
+
+def test_a_task_says_whether_its_points_may_be_thinned(checkpoint, monkeypatch):
+    assert Inferencer(checkpoint).reader.max_points == 100
+    monkeypatch.setattr(type(base.find_task('counting')), 'labels_points', True)
+    assert Inferencer(checkpoint).reader.max_points is None
+
+
 def test_pretraining_and_embedding_are_one_task():
     assert type(base.find_task('pretraining')) is type(base.find_task('embedding'))
 

@@ -84,19 +84,19 @@ def test_a_file_without_a_spec_predicts_from_its_other_keys(exported, tmp_path):
     model.graph.output.pop()  # Those files had no embedding.
     onnx.save(model, path := tmp_path / 'a.onnx')
     assert_close(Inferencer(path)(frames_of(1)), Inferencer(exported / 'model.pth')(frames_of(1)))
-    with pytest.raises(FourdetError, match='a.onnx gives no features'):
+    with pytest.raises(FourdetError, match='a.onnx.*fourdet export'):
         Inferencer(path).embed(frames_of(1))
 
 
 @pytest.mark.parametrize(
     ('change', 'message'),
     [
-        ({'version': 99}, 'a.onnx: its spec has version 99.*Upgrade'),
-        ({'pipeline': [{'type': 'os.system'}]}, "a.onnx: its step 'os.system' is not registered"),
-        ({'pipeline': [1]}, 'a.onnx: its test pipeline is damaged'),
-        ({'reader': {'fps': -1}}, 'a.onnx: its reader is damaged'),
-        ({'task': 'counting'}, "no task 'counting'.*imports"),
-        ({'colour': 1}, 'a.onnx: its spec is damaged'),
+        ({'version': 99}, 'a.onnx.*99'),
+        ({'pipeline': [{'type': 'os.system'}]}, 'a.onnx.*os.system'),
+        ({'pipeline': [1]}, 'a.onnx.*pipeline'),
+        ({'reader': {'fps': -1}}, 'a.onnx.*reader'),
+        ({'task': 'counting'}, 'counting.*--import'),
+        ({'colour': 1}, 'a.onnx.*spec'),
     ],
 )
 def test_a_bad_spec_is_refused(exported, tmp_path, change, message):
@@ -108,10 +108,10 @@ def test_a_bad_spec_is_refused(exported, tmp_path, change, message):
 
 
 def test_other_files_and_devices_are_refused(exported, tmp_path):
-    with pytest.raises(FourdetError, match='a.onnx: it has no fourdet spec'):
+    with pytest.raises(FourdetError, match='a.onnx.*spec'):
         Inferencer(with_metadata(exported, tmp_path / 'a.onnx', lambda meta: {}))
     (tmp_path / 'b.onnx').write_bytes((exported / 'model.onnx').read_bytes()[:999])
-    with pytest.raises(FourdetError, match='b.onnx: it is truncated'):
+    with pytest.raises(FourdetError, match='b.onnx'):
         Inferencer(tmp_path / 'b.onnx')
     with pytest.raises(FourdetError, match='c.onnx: No such file'):
         Inferencer(tmp_path / 'c.onnx')
@@ -121,4 +121,4 @@ def test_other_files_and_devices_are_refused(exported, tmp_path):
 
 def test_a_checkpoint_without_torch_says_to_export(tmp_path):
     code = "from fourdet.cli import main; sys.stderr = sys.stdout; main(['infer', 'msr', '.'])"
-    assert 'Run `fourdet export`' in run(sys.executable, '-c', BLOCK + code, cwd=tmp_path)
+    assert 'fourdet export' in run(sys.executable, '-c', BLOCK + code, cwd=tmp_path)

@@ -93,26 +93,26 @@ def test_a_stray_training_point_widens_nothing():
 
 
 def test_the_frame_rate_and_the_place(checkpoint, tmp_path):
-    with pytest.warns(UserWarning, match='frame rate is 0.01, and in the training data 10 .*--fps'):
+    with pytest.warns(UserWarning, match=r'0\.01.* 10\b.*--fps'):
         Inferencer(checkpoint)(frames_of(0), timestamps=100 * np.arange(12))
     stored = read_contents(checkpoint)
     stored['meta']['test_pipeline'][2]['center'] = False
     torch.save(stored, tmp_path / 'a.pth')
-    with pytest.warns(UserWarning, match='its middle along y is 50'):
+    with pytest.warns(UserWarning, match=r'\by\b.* 50'):
         Inferencer(tmp_path / 'a.pth')(changed(lambda frame: frame + [0, 50.1, 0, 0]))
 
 
 @pytest.mark.parametrize('point', [[1e4, 0, 0, 0], [0, 1e20, 0, 0], [0, 0, 1, 1e20]])
 def test_a_stray_point_changes_no_answer(checkpoint, point):
     inferencer = Inferencer(checkpoint)
-    with pytest.warns(UserWarning, match='1 of its .* points lie far beyond the rest'):
+    with pytest.warns(UserWarning, match=r'\b1 .*--bounds'):
         (result,) = inferencer(with_point(point))
     assert result['pred_score'] == inferencer(frames_of(0))[0]['pred_score']
 
 
 def test_a_model_without_a_profile(unprofiled):
     inferencer = Inferencer(unprofiled)
-    with pytest.warns(UserWarning, match='left out'):
+    with pytest.warns(UserWarning, match='--bounds'):
         (result,) = inferencer(with_point([1e20, 0, 0, 0]))
     assert result['pred_score'] == inferencer(frames_of(0))[0]['pred_score']
     with pytest.warns(UserWarning, match='--scale'):
@@ -124,20 +124,20 @@ def test_a_model_without_a_profile(unprofiled):
 def test_no_answer_is_made_of_nan(task, tmp_path):
     inferencer = Inferencer(make_model(task, tmp_path), insist=True)
     for call in (inferencer, inferencer.embed):
-        with pytest.raises(FourdetError, match='No answer for array 0: .* not finite'):
+        with pytest.raises(FourdetError, match='array 0.*finite'):
             call(changed(lambda frame: 1e36 * frame))
 
 
 def test_a_stray_point_of_a_scan_has_no_label(tmp_path):
     inferencer = Inferencer(with_profile(make_model('semantic-segmentation', tmp_path)))
-    with pytest.warns(UserWarning, match='left out'):
+    with pytest.warns(UserWarning, match='--bounds'):
         labels = inferencer(with_point([1e4, 0, 0, 0]))[0]['pred_point_labels'][5]
     assert labels.tolist() == [*inferencer(frames_of(0))[0]['pred_point_labels'][5], -1]
 
 
 def test_a_stream_warns_once_and_marks_every_answer(checkpoint):
     recognizer = StreamingRecognizer(checkpoint, min_score=0, min_motion=0)
-    with pytest.warns(UserWarning, match='In the stream, .*--scale') as caught:
+    with pytest.warns(UserWarning, match='--scale') as caught:
         for seed in range(2):
             list(map(recognizer.push, changed(lambda frame: frame * [10, 10, 10, 1], seed)))
             assert '--scale' in recognizer.flush()['warnings'][0]
@@ -147,7 +147,7 @@ def test_a_stream_warns_once_and_marks_every_answer(checkpoint):
 @pytest.mark.parametrize('ranges', [{'extent': [[1], [2]]}, {'fps': 'fast'}, {'level': [[], []]}])
 def test_a_damaged_profile_is_refused(unprofiled, tmp_path, ranges):
     (copy := tmp_path / 'a.pth').write_bytes(unprofiled.read_bytes())
-    with pytest.raises(FourdetError, match='profiled.pth: its data profile is damaged'):
+    with pytest.raises(FourdetError, match='profiled.pth.*profile'):
         Inferencer(with_profile(copy, ranges))
 
 
@@ -161,14 +161,14 @@ def test_a_batch_loses_nothing(checkpoint, tmp_path, capsys, monkeypatch):
     assert main(['infer', *inputs, '--json']) == 1
     printed = capsys.readouterr()
     good, odd = json.loads(printed.out)
-    assert 'warnings' not in good and odd['warnings'][0].startswith('In odd.csv')
+    assert 'warnings' not in good and 'odd.csv' in odd['warnings'][0]
     assert 'bad.csv' in printed.err and 'gone.csv' in printed.err
 
     assert main(['embed', *inputs]) == 1
-    assert '2 features of 4 numbers, one for each whole input' in capsys.readouterr().out
+    assert '--split-gap' in capsys.readouterr().out
     stored = np.load('features.npz')
     assert stored['input'].tolist() == ['good.csv', 'odd.csv']
     assert stored['warnings'].tolist() == ['', odd['warnings'][0]]
-    for flags, text in (([], '2 features .* each piece'), (['--whole'], '1 features .* whole')):
+    for flags, text in (([], '2 features.*--whole'), (['--whole'], '1 feature')):
         assert main(['embed', str(checkpoint), 'good.csv', '--split-gap', '1', *flags]) == 0
         assert re.search(text, capsys.readouterr().out)

@@ -87,7 +87,7 @@ def test_no_action_and_unsure_segments_are_no_events(segmenter, tmp_path):
 
 def test_a_restart_ends_the_segments_and_loses_none(segmenter):
     recognizer, times = StreamingRecognizer(segmenter, min_score=0), np.arange(12) / FPS
-    with pytest.warns(UserWarning, match='starts again'):
+    with pytest.warns(UserWarning, match='timestamps'):
         streamed = events(recognizer, frames_of(0) + frames_of(1), [*times + 50, *times])
     first, second = (x['segments'] for x in recognizer.inferencer([frames_of(0), frames_of(1)]))
     starts = [x['start'] + 50 for x in first] + [x['start'] for x in second]
@@ -147,10 +147,10 @@ def test_poses_and_views_give_the_offline_labels(labeller, tmp_path):
     answers = [recognizer.push(x, pose=pose) for x, pose in zip(frames, poses, strict=True)]
     assert np.concatenate([x['pred_point_labels'] for x in answers]).tolist() == offline.tolist()
     recognizer.reset()
-    with pytest.warns(UserWarning, match='no `pose`'):
+    with pytest.warns(UserWarning, match='`pose`'):
         unmoved = np.concatenate([recognizer.push(x)['pred_point_labels'] for x in frames])
     assert (unmoved != offline).any()
-    with pytest.raises(FourdetError, match=r'A pose is a \[4, 4\].*\[7\]'):
+    with pytest.raises(FourdetError, match=r'\[4, 4\].*\[7\]'):
         recognizer.push(frames[0], pose=np.ones(7))
 
 
@@ -176,5 +176,5 @@ def test_a_point_cloud_message_is_its_points_at_its_stamp(segmenter):
 
 def test_a_model_that_looks_ahead_is_refused(labeller, tmp_path):
     model = edited(labeller, tmp_path, {'type': 'WindowFrames', 'num_frames': 3})
-    with pytest.raises(FourdetError, match='must be tested on PastFrames.*has WindowFrames'):
+    with pytest.raises(FourdetError, match='PastFrames.*WindowFrames'):
         StreamingRecognizer(model)

@@ -95,7 +95,7 @@ def test_the_class_no_action_is_no_event(classifier, recognizer, tmp_path):
 )
 def test_a_clock_in_another_unit_is_named(recognizer, per_second, unit):
     frames = gestures(2)
-    with pytest.warns(UserWarning, match=f'seem to be {unit}') as caught:
+    with pytest.warns(UserWarning, match=unit) as caught:
         found = events(recognizer, frames, (500 + np.arange(len(frames)) / FPS) * per_second)
     assert len(caught) == 1 and starts(found) == pytest.approx([502, 505.2])
     assert [event['start'] for event in found] == pytest.approx([2, 5.2])
@@ -126,7 +126,7 @@ def test_a_recording_gives_the_same_start_and_end_offline_and_streamed(classifie
 
 def test_a_clock_that_stands_still_is_named(recognizer):
     frames = gestures(2)
-    with pytest.warns(UserWarning, match='stands still.*timestamp 0'):
+    with pytest.warns(UserWarning, match='timestamp 0'):
         assert len(events(recognizer, frames, [0] * len(frames))) == 2
     assert recognizer.counts['repeated_timestamps'] == len(frames) - 1
 
@@ -147,7 +147,7 @@ def test_a_restart_ends_the_action_and_a_late_frame_does_not(recognizer):
     first, second = gestures(1)[:30], gestures(1, seed=1)
     times = np.append(100 + np.arange(30) / FPS, np.arange(len(second)) / FPS)
     times[55] -= 0.15
-    with pytest.warns(UserWarning, match='go backward') as caught:
+    with pytest.warns(UserWarning, match='backward') as caught:
         found = events(recognizer, first + second, times)
     assert starts(found) == pytest.approx([102, 2]) and found[1]['sensor_end'] == pytest.approx(3.2)
     assert [(event['start'], event['end']) for event in found] == [(2, 3), (5, 6.2)]
@@ -156,7 +156,7 @@ def test_a_restart_ends_the_action_and_a_late_frame_does_not(recognizer):
 
 def test_a_timestamp_that_is_no_number_is_refused(recognizer):
     for timestamp in np.nan, 'noon':
-        with pytest.raises(FourdetError, match='no number of seconds'):
+        with pytest.raises(FourdetError, match=f'timestamp.*{timestamp}'):
             recognizer.push(EMPTY, timestamp)
     assert starts(events(recognizer, gestures(1))) == pytest.approx([2])
 

@@ -1,4 +1,4 @@
-"""What runs a model on a batch of clips."""
+"""Back ends, which run a model on a batch of clips."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ __all__ = ['Backend', 'Batch', 'open_backend']
 
 
 def open_backend(path: str | Path, device: Any = 'cpu', imports: Sequence[str] = ()) -> Backend:
-    """ONNX Runtime for a ``.onnx`` file, and PyTorch for a checkpoint."""
+    """Load a ``.onnx`` file with ONNX Runtime, and anything else with PyTorch."""
     import_plugins(imports)
     if Path(path).suffix.lower() == '.onnx':
         from .onnx import OnnxBackend
@@ -23,7 +23,7 @@ def open_backend(path: str | Path, device: Any = 'cpu', imports: Sequence[str] =
         from .torch import TorchBackend
     except ImportError as error:
         raise FourdetError(
-            f'{path} is taken for a checkpoint, which needs the full installation ({error}). '
-            'Run `fourdet export` on it there, and use the .onnx file here.'
+            f'{path} is not a .onnx file, so loading it needs the full installation of fourdet '
+            f'({error}). Run `fourdet export` on a machine that has it, and copy the result here.'
         ) from error
     return TorchBackend(path, device)

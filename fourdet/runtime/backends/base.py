@@ -1,4 +1,4 @@
-"""What a back end is."""
+"""The base class of back ends."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -10,11 +10,12 @@ import numpy as np
 from fourdet.spec.model import ModelSpec
 
 Batch = Mapping[str, np.ndarray]
-"""``points`` ``[B, T, N, 3]``, ``timestamps`` ``[B, T]`` and any ``features`` ``[B, T, N, F]``."""
+"""A model's inputs: ``points`` ``[B, T, N, 3]``, ``timestamps`` ``[B, T]`` and, if the model takes
+channels, ``features`` ``[B, T, N, F]``."""
 
 
 class Backend(ABC):
-    """A model that was read from ``path``, with its spec."""
+    """A model that was loaded from ``path``, together with its spec."""
 
     path: str | Path
     spec: ModelSpec
@@ -22,8 +23,8 @@ class Backend(ABC):
 
     @abstractmethod
     def predict(self, batch: Batch) -> np.ndarray:
-        """The task's ``[B, ...]`` predictions."""
+        """Return the task's ``[B, ...]`` predictions for a batch."""
 
     @abstractmethod
     def embed(self, batch: Batch) -> np.ndarray:
-        """The encoder's ``[B, C]`` pooled output."""
+        """Return the encoder's ``[B, C]`` pooled features for a batch."""

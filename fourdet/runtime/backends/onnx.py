@@ -22,17 +22,21 @@ EMBEDDING = 'embedding'
 
 
 class OnnxBackend(Backend):
-    """A file that ``fourdet export`` wrote. ``model`` is its ``InferenceSession``."""
+    """Runs a file from ``fourdet export``. ``model`` is ONNX Runtime's ``InferenceSession``."""
 
     def __init__(self, path: str | Path, device: str = 'cpu') -> None:
         try:
             import onnxruntime
         except ImportError as error:
-            raise FourdetError(f'{path} needs the package onnxruntime: {error}.') from error
+            raise FourdetError(
+                f'To run {path}, install the package onnxruntime ({error}).'
+            ) from error
         kind, _, number = device.partition(':')
         provider = f'{kind.upper()}ExecutionProvider'
         if provider not in onnxruntime.get_available_providers():
-            raise FourdetError(f'--device {device}: this onnxruntime has no {provider}.')
+            raise FourdetError(
+                f'Cannot use --device {device}: the installed onnxruntime has no {provider}.'
+            )
         self.path = path
         self._provider = (provider, {'device_id': number} if number else {})
         with reading(path):
@@ -58,7 +62,9 @@ class OnnxBackend(Backend):
         with reading(self.path):
             if addition := hidden_onnx_output(self._metadata):
                 return self._open(self._bytes + addition)
-        raise FourdetError(f'{self.path} gives no features. Run `fourdet export` again.')
+        raise FourdetError(
+            f'{self.path} has no output for features. Run `fourdet export` again to add one.'
+        )
 
     def _open(self, data: bytes) -> Any:
         import onnxruntime
@@ -71,12 +77,15 @@ class OnnxBackend(Backend):
         for name, shape in shapes.items():
             if name not in batch or list(batch[name].shape[1:]) != shape[1:]:
                 made = list(batch[name].shape[1:]) if name in batch else 'none'
-                raise FourdetError(f'{self.path} takes {name} of {shape[1:]}, and gets {made}.')
+                raise FourdetError(
+                    f'{self.path} takes {name} of the shape {shape[1:]}, but its pipeline '
+                    f'produces {made}.'
+                )
         count, fixed = len(batch['points']), shapes['points'][0]
         size = fixed if isinstance(fixed, int) else count
         outputs = []
         for start in range(0, count, size):
-            rows = np.arange(start, start + size) % count  # Repeats fill a fixed batch.
+            rows = np.arange(start, start + size) % count  # Repeat clips to fill a fixed batch.
             outputs += session.run([output], {name: batch[name][rows] for name in shapes})
         joined = np.concatenate(outputs)[:count]
         require_finite(bool(np.isfinite(joined).all()))

@@ -20,13 +20,14 @@ from .base import Backend, Batch
 
 
 class TorchBackend(Backend):
-    """A checkpoint's model in eval mode, on ``device``."""
+    """Runs a checkpoint's model in eval mode on ``device``."""
 
     def __init__(self, path: str | Path, device: str | torch.device = 'cpu') -> None:
         device = usable_device(device)
         if device.type == 'cpu':
             share_cores()
-        if Path(path).expanduser().is_dir():  # Its run may write a newer checkpoint at any time.
+        # Choose a work directory's checkpoint once, since training may add a newer one at any time.
+        if Path(path).expanduser().is_dir():
             path = require_file(path)
         checkpoint = read_checkpoint(path)
         self.path, self.model = path, model_of(checkpoint, path).to(device)

@@ -1,4 +1,4 @@
-"""The policy for tasks that label whole videos: find actions by their motion, and answer each."""
+"""The stream policy for classifiers: find each action by its motion, and run the model on it."""
 
 from collections import deque
 
@@ -11,7 +11,7 @@ from .faults import StreamLog
 from .motion import LAG, MotionDetector
 from .policy import Answer, Policy, Settings, idle
 
-# A single jump looks like motion for as long as the lag.
+# If points jump just once, that looks like motion for LAG seconds. An action must last longer.
 _SHORTEST_ACTION = LAG + 0.05
 _SECONDS_BETWEEN_GUESSES = 0.3
 
@@ -33,6 +33,10 @@ class ActionPolicy(Policy):
     def delay(self) -> float:
         return self.settings.pause
 
+    @property
+    def needs_empty_frames(self) -> bool:
+        return bool(self.settings.min_motion)
+
     def take(self, frame: Frame) -> Answer:
         now, settings = frame.time, self.settings
         self._timeline.add(frame)
@@ -44,7 +48,7 @@ class ActionPolicy(Policy):
         if settings.min_motion:
             oldest = now - 2 * LAG if self._started is None else self._started - 2 * LAG
             moves = self._motion.measure(frame, oldest) >= settings.min_motion
-            # Motion that outlasts one action starts the next where that one ended.
+            # If the motion began during the previous action, the next action starts only now.
             since = self._motion.since if self._motion.since > self._last_moved else now
         if self._started is None:
             self.frames.drop_before(since - 2 * LAG)
@@ -74,7 +78,7 @@ class ActionPolicy(Policy):
     def _end_action(self) -> None:
         if self._started is not None:
             self._finished.append(self._classify(final=True))
-        if not self.settings.min_motion:  # No frames lead up to the next action.
+        if not self.settings.min_motion:  # The next action then includes no earlier frames.
             self.frames.clear()
         self._started, self._guess = None, idle()
 
@@ -95,11 +99,13 @@ class ActionPolicy(Policy):
         span = self._timeline.span(frames[0], frames[-1], self._started) if final else {}
         is_refused = bool(screening.faults) and not self.settings.insist
         if is_refused and not final:
-            return idle()  # Half an action may look wrong, so only the whole one is reported.
+            return idle()  # Part of an action may look wrong, so wait for all of it.
         if is_refused and screening.faults != {'axes'}:
             return idle() | span | self.notes_on(screening)
         best = self.predictor.task.answer_action(screening.apply(video), self.predictor, final)
-        if is_refused:  # Aimless motion may look turned, and is no event in any case.
+        if is_refused:
+            # Aimless motion can look as if its axes were wrong. So report wrong axes only for
+            # motion that would otherwise have been an event.
             return idle() | span | self.notes_on(screening) if self.is_event(best) else idle()
         notes = self.notes_on(screening) if final else {}
         if not self.is_event(best):

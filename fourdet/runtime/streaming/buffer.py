@@ -1,4 +1,4 @@
-"""The frames that a stream keeps."""
+"""Stores a stream's recent frames and their times."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -15,14 +15,15 @@ MOST_FRAMES = 2048
 
 @dataclass(frozen=True)
 class Frame:
-    """A frame as a reader would give it.
+    """One frame of a stream, after the reader's settings have been applied.
 
     Attributes:
-        number: Its place in the stream, from 0.
-        time: Seconds on the sensor's clock.
-        points: ``[m, 3 + F]`` float32.
-        center: ``[3]`` the sensor's position, if it has a pose.
-        input_rows: ``[m]`` each point's row among the ``input_size`` that were pushed.
+        number: The frame's position in the stream, from 0.
+        time: The frame's time on the sensor's clock, in seconds.
+        points: The ``[m, 3 + F]`` float32 points that were kept.
+        center: The sensor's ``[3]`` position, if the frame has a pose.
+        input_rows: For each of the ``[m]`` kept points, its row in the frame that was pushed.
+        input_size: The number of points that were pushed.
         time_origin: Subtract this from ``time`` to get the seconds since the stream's first frame.
     """
 
@@ -36,13 +37,13 @@ class Frame:
 
 
 class FrameBuffer(deque[Frame]):
-    """The latest frames, oldest first. When it is full, a new one pushes out the oldest."""
+    """The latest frames, oldest first. When the buffer is full, each new frame drops the oldest."""
 
     def __init__(self, capacity: int = MOST_FRAMES) -> None:
         super().__init__(maxlen=capacity)
 
     def drop_before(self, time: float) -> None:
-        """Forget the frames that are older."""
+        """Drop the frames from before this time."""
         while self and self[0].time < time:
             self.popleft()
 
@@ -55,12 +56,12 @@ class Timeline:
         self._latest_number = 0
 
     def add(self, frame: Frame) -> None:
-        """Take note of the stream's next frame."""
+        """Record the time of the stream's next frame."""
         self._times.append(frame.time)
         self._latest_number = frame.number
 
     def span(self, first: Frame, last: Frame, start: float | None = None) -> dict[str, Any]:
-        """An event's times and frames, as an ``Inferencer`` gives them and on the sensor's clock.
+        """Return an event's frames and times, both since the start and on the sensor's clock.
 
         Args:
             start: When the event starts on the sensor's clock, if that is later than ``first``.
@@ -74,7 +75,7 @@ class Timeline:
 
 
 def as_video(frames: Sequence[Frame]) -> Video:
-    """The frames joined. Unlike a recording, they may all be empty."""
+    """Join frames into a video. Unlike a recording's frames, they may all be empty."""
     centers = [frame.center for frame in frames if frame.center is not None]
     return Video(
         np.concatenate([frame.points for frame in frames]),

@@ -1,4 +1,4 @@
-"""From a sensor's timestamps, whatever is wrong with them, to seconds that never go back."""
+"""Converts a sensor's timestamps to seconds, and copes with the usual faults of a clock."""
 
 import math
 from collections import deque
@@ -13,26 +13,26 @@ from fourdet.io.settings import PER_SECOND
 from .faults import StreamLog
 
 _UNITS = {'s': 'seconds', 'ms': 'milliseconds', 'us': 'microseconds', 'ns': 'nanoseconds'}
-# So many steps in a row must agree before the clock is judged by them.
+# Conclusions about the clock need this many consecutive steps that agree.
 _EVIDENCE = 5
-# Frames are never this many times further apart than the frame rate says, except in a smaller unit.
+# A step of this many frame intervals means that the timestamps are in a smaller unit.
 _SLOWEST = 100
-# A step of so many frames is a gap.
+# A step of this many frame intervals counts as a gap.
 _GAP = 5
-# A shorter step back, in seconds, is a frame that came late. A longer one is a restart.
+# A step back of up to this many seconds is a late frame. A longer one means the clock was reset.
 _LATE = 0.5
 
 
 class StreamClock:
-    """Times one stream's frames.
+    """Gives each frame of a stream its time in seconds.
 
     Args:
-        reader: The model's reader. Its frame rate times the frames that have no usable stamp.
-        log: Takes the counts and warnings.
+        reader: The model's reader. Its frame rate is used for frames without a usable timestamp.
+        log: Receives the counts and warnings.
 
     Attributes:
-        origin: Subtract this from the latest frame's seconds to get those since the first frame.
-            When the sensor's clock is reset, it shifts so that the count goes on.
+        origin: Subtract this from the latest frame's time to get the seconds since the first frame.
+            It shifts when the sensor's clock is reset, so that this count keeps rising.
     """
 
     def __init__(self, reader: RecordingReader, log: StreamLog) -> None:
@@ -48,12 +48,12 @@ class StreamClock:
         self._is_confirmed = False
 
     def tick(self, timestamp: float | None) -> tuple[float, bool]:
-        """The next frame's seconds, and whether time starts again with it."""
+        """Return the next frame's time in seconds, and whether the clock restarted at it."""
         by_rate = 0.0 if self._now is None else self._now + 1 / self._fps
         if timestamp is None:
             self._now = by_rate
             return by_rate, False
-        stamp = _finite_number(timestamp)
+        stamp = finite_timestamp(timestamp)
         step = None if self._last_stamp is None else stamp - self._last_stamp
         self._last_stamp = stamp
         self._repeats = self._repeats + 1 if step == 0 else 0
@@ -80,7 +80,7 @@ class StreamClock:
         return self._now, restarts
 
     def _restart(self, seconds: float, before: float) -> None:
-        """Go on from a new time, one pause after the last frame, as a recording's reader does."""
+        """Continue from a new time. As in a recording, the jump counts as one pause."""
         self.origin += seconds - before - self._pause
         self._now = seconds
 
@@ -89,15 +89,20 @@ class StreamClock:
         if self._repeats >= _EVIDENCE:
             self._log.warn(
                 'stuck clock',
-                f'the clock stands still: one frame after another has the timestamp {stamp:.15g}. '
-                f'They are taken to come at {self._fps:g} a second. Give each its time in seconds',
+                f'the clock stands still: consecutive frames all have the timestamp {stamp:.15g}. '
+                f'Assuming {self._fps:g} frames a second instead. Give each frame its own time in '
+                'seconds',
             )
         return self._repeats >= _EVIDENCE
 
     def _goes_back(self, seconds: float, now: float) -> bool:
         self._log.counts['backward_timestamps'] += 1
         restarts = now - seconds > _LATE
-        outcome = 'Time starts again from there' if restarts else 'That frame takes the later time'
+        outcome = (
+            'The stream starts again from the new time'
+            if restarts
+            else 'The late frame is given the time of the frame before it'
+        )
         self._log.warn(
             'restart' if restarts else 'late frame',
             f'the timestamps go backward: {seconds:.3f} s follows {now:.3f} s. {outcome}',
@@ -105,7 +110,11 @@ class StreamClock:
         return restarts
 
     def _changes_unit(self, step: float, stamp: float) -> bool:
-        """Compare the steps with the frame rate, until they have once fitted it as they are."""
+        """Infer the timestamps' unit from the frame rate, and return whether it changed.
+
+        Once the steps have matched the frame rate without conversion, the unit is no longer
+        checked.
+        """
         self._steps.append(step)
         if self._is_confirmed or len(self._steps) < _EVIDENCE:
             return False
@@ -118,15 +127,15 @@ class StreamClock:
             self._log.warn(
                 'unit',
                 f'the timestamps are {typical:.4g} apart at {self._fps:g} frames a second, so they '
-                f'seem to be {_UNITS[unit]}, and are read as such. Give seconds: divide them by '
-                f'{PER_SECOND[unit]:,.0f}',
+                f'seem to be {_UNITS[unit]} and are converted. To avoid this warning, divide them '
+                f'by {PER_SECOND[unit]:,.0f}',
             )
         elif min(self._steps) / PER_SECOND[unit] * self._fps >= _GAP:
             self._log.warn(
                 'rate',
-                f'the frames are {typical / PER_SECOND[unit]:.4g} seconds apart, and the model '
-                f'takes {self._fps:g} a second. If the timestamps are frame numbers or clock '
-                'ticks, give seconds',
+                f'the frames are {typical / PER_SECOND[unit]:.4g} seconds apart, but the model '
+                f'expects {self._fps:g} frames a second. If the timestamps are frame numbers or '
+                'clock ticks, convert them to seconds',
             )
         else:
             self._is_confirmed = True
@@ -136,11 +145,12 @@ class StreamClock:
         return next((u for u in _UNITS if step / PER_SECOND[u] * self._fps < _SLOWEST), 'ns')
 
 
-def _finite_number(timestamp: float) -> float:
+def finite_timestamp(timestamp: float) -> float:
+    """Convert a timestamp to a float. Raise ``FourdetError`` unless it is a finite number."""
     try:
         stamp = float(timestamp)
     except (TypeError, ValueError):
         stamp = math.nan
     if not math.isfinite(stamp):
-        raise FourdetError(f'The timestamp {timestamp!r} is no number of seconds.')
+        raise FourdetError(f'A timestamp must be a finite number of seconds, got {timestamp!r}.')
     return stamp

@@ -1,4 +1,4 @@
-"""Where a classifier's stream would cut a recording, found without a model."""
+"""Finds the stretches of a recording that a classifier's stream would classify, without a model."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -15,7 +15,7 @@ from .policy import Answer, Settings, idle
 
 
 class _CutsOnly(ActionPolicy):
-    """Notes each action's first and last time, where its parent would run the model."""
+    """Records the times of each action's first and last frame, instead of running a model."""
 
     def __init__(self, settings: Settings) -> None:
         no_predictor: Any = None
@@ -34,10 +34,10 @@ class _CutsOnly(ActionPolicy):
 def stream_cuts(
     recording: Recording, reader: RecordingReader, settings: Settings | None = None
 ) -> list[tuple[int, int]]:
-    """The first frame, and the one after the last, of each stretch that a stream would classify.
+    """Return the ``(start, stop)`` frames of each stretch that a stream would classify.
 
     Args:
-        settings: A stream's. By default those of one that is not calibrated.
+        settings: The stream's settings. The default is those of a model that is not calibrated.
     """
     defaults: Any = SimpleNamespace(**DEFAULT_SETTINGS)
     policy, times = _CutsOnly(settings or defaults), recording.video.timestamps

@@ -1,4 +1,4 @@
-"""Notices, counts and reports what goes wrong in a stream."""
+"""Detects, counts and reports the problems in a stream's input."""
 
 import warnings
 from collections import Counter
@@ -29,7 +29,13 @@ _COUNTED = (
 
 
 class StreamLog:
-    """Counts every fault, and warns of each kind once, since a stream may run for days."""
+    """Counts every problem, but warns only once about each kind, as a stream may run for days.
+
+    Attributes:
+        counts: The number of frames, and of each kind of problem.
+        checks: If this is a list, it receives the notes from each comparison with the training
+            data. Only a replay sets it, because in a live stream it would grow without limit.
+    """
 
     def __init__(self) -> None:
         self._warned_of: set[str] = set()
@@ -37,7 +43,7 @@ class StreamLog:
 
     def reset_counts(self) -> None:
         """Set all counts to 0."""
-        self.checks: list[dict] | None = None  # Only a replay keeps them, since it has an end.
+        self.checks: list[dict] | None = None
         self.counts = Counter(dict.fromkeys(_COUNTED, 0))
 
     def warn(self, kind: str, text: str) -> str:
@@ -52,10 +58,11 @@ class StreamLog:
 class BoundsWatch:
     """Checks whether the model's bounds crop away most points of a stream's first frames.
 
-    That happens if the sensor has another unit or other axes, and the stream would then look idle.
+    That happens if the sensor uses another unit or other axes. Without this check, the stream would
+    just look idle.
 
     Attributes:
-        fault: What is wrong. It lasts until the bounds keep most points again.
+        fault: The problem that was found. It is cleared when the bounds keep most points again.
     """
 
     def __init__(self, predictor: Predictor) -> None:
@@ -65,7 +72,7 @@ class BoundsWatch:
         self._kept, self.fault = 0, NOTHING_FOUND
 
     def see(self, columns: Columns, kept: int) -> None:
-        """Take note of a frame, and of how many of its points were inside the bounds."""
+        """Record an uncropped frame, and the number of its points that the bounds ``kept``."""
         if not (self._checks_left or self.fault.faults) or not len(columns['x']):
             return
         if len(points := self._reader.points_of(columns)[0]):

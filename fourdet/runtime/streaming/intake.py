@@ -1,4 +1,4 @@
-"""From what a sensor's driver gives to the points that a reader would give."""
+"""Converts the frames from a sensor's driver in the same way as a reader converts a file's."""
 
 import itertools
 from collections.abc import Iterator
@@ -21,12 +21,12 @@ from .faults import BoundsWatch, StreamLog
 
 
 class Intake:
-    """Reads, times, numbers and places one stream's frames.
+    """Decodes a stream's frames, gives each a number and a time, and applies the poses.
 
     Args:
-        preparer: Its reader says which points and channels are kept.
-        log: Takes the counts and warnings.
-        watch: Sees each frame before it is cropped.
+        preparer: Its reader decides which points and channels are kept.
+        log: Receives the counts and warnings.
+        watch: Is shown each frame as it was before cropping.
     """
 
     def __init__(self, preparer: FramePreparer, log: StreamLog, watch: BoundsWatch) -> None:
@@ -37,7 +37,7 @@ class Intake:
         self._world_origin: np.ndarray | None = None
 
     def take(self, data: Any, timestamp: float | None, pose: Any) -> tuple[Frame, bool]:
-        """The next frame, and whether time starts again with it."""
+        """Prepare the next frame. Return it, and whether the clock restarted at it."""
         with reading('the frame'):
             columns, stamp = self._read(data)
             points, rows = self._preparer.prepare(columns)
@@ -53,15 +53,19 @@ class Intake:
 
     def _read(self, data: Any) -> tuple[Columns, float | None]:
         if hasattr(data, 'point_step') and hasattr(data, 'fields'):
-            return in_one_unit(cloud_columns(data), {'x': 'm'}, self._reader), _stamp_of(data)
+            return in_one_unit(cloud_columns(data), {'x': 'm'}, self._reader), stamp_of(data)
         (frame,) = memory_frames([data], self._reader)
         return frame.columns, None
 
     def _move_to_world(self, points: np.ndarray) -> np.ndarray | None:
-        """Move the points in place by the latest pose. Returns the sensor's ``[3]`` position."""
+        """Apply the latest pose to the points in place. Return the sensor's ``[3]`` position."""
         if self._pose is None:
             if self._reader.poses:
-                self._log.warn('poses', 'the frames have no `pose`, and the training data had')
+                self._log.warn(
+                    'poses',
+                    'the frames have no `pose`, but the model was trained with poses. Unless the '
+                    'sensor stands still, give push() a pose for each frame',
+                )
             return None
         rotation, sensor = self._pose[:3, :3], self._pose[:3, 3] * (self._reader.pose_scale or 1)
         origin = np.zeros(3) if self._preparer.origin is None else self._preparer.origin
@@ -72,12 +76,12 @@ class Intake:
 
 
 def recorded_frames(recording: Recording, reader: RecordingReader, delay: float) -> Iterator[Frame]:
-    """A recording's frames, as its sensor sent them.
+    """Yield a recording's frames as a live sensor would have sent them.
 
-    A reader with a ``split_gap`` has files that leave out the frames without points. Those come
-    back here, in each pause and at the end, for a little longer than the stream's ``delay``.
+    If the reader has a ``split_gap``, its files leave out the empty frames. These are put back at
+    the start of each pause and at the end, for a little longer than the stream's ``delay``.
     """
-    video, numbers, step = recording.video, itertools.count(), 1 / reader.fps
+    video, numbers = recording.video, itertools.count()
     later_times = np.append(video.timestamps[1:], np.inf)
     first = float(video.timestamps[0])
     for place, (time, later) in enumerate(zip(video.timestamps.tolist(), later_times, strict=True)):
@@ -85,14 +89,21 @@ def recorded_frames(recording: Recording, reader: RecordingReader, delay: float)
         rows = recording.input_rows[video.rows(place)]
         yield Frame(next(numbers), time, points, center, rows, recording.input_sizes[place], first)
         if reader.split_gap is not None:
-            for missing in range(1, round(min(later - time, delay + 3 * step) / step)):
-                yield Frame(
-                    next(numbers), time + missing * step, points[:0], center, time_origin=first
-                )
+            for missing in missing_times(time, later - time, reader.fps, delay):
+                yield Frame(next(numbers), missing, points[:0], center, time_origin=first)
 
 
-def _stamp_of(message: Any) -> float | None:
-    """A ROS message's seconds. ROS 1 and ROS 2 name the two parts differently."""
+def missing_times(time: float, gap: float, fps: float, delay: float) -> list[float]:
+    """Return the times of the frames that are missing in the ``gap`` seconds after ``time``.
+
+    A long gap is filled only for a little longer than ``delay``, which is enough to end an action.
+    """
+    step = 1 / fps
+    return [time + count * step for count in range(1, round(min(gap, delay + 3 * step) / step))]
+
+
+def stamp_of(message: Any) -> float | None:
+    """Return a ROS 1 or ROS 2 message's stamp in seconds, or None if it has none."""
     stamp = getattr(getattr(message, 'header', None), 'stamp', None)
     for whole, nanoseconds in ('sec', 'nanosec'), ('secs', 'nsecs'):
         if hasattr(stamp, whole):
@@ -105,7 +116,8 @@ def _pose_matrix(pose: Any) -> np.ndarray:
         matrix = np.array(pose, np.float64)
     if matrix.shape not in ((4, 4), (3, 4)) or not np.isfinite(matrix).all():
         raise FourdetError(
-            'A pose is a [4, 4] or [3, 4] matrix of finite numbers, from the sensor to the world. '
-            f'This one is {list(matrix.shape)}, and begins {matrix.ravel()[:4].tolist()}.'
+            'A pose must be a [4, 4] or [3, 4] matrix of finite numbers, from the sensor to the '
+            f'world. This one has the shape {list(matrix.shape)}, and begins with '
+            f'{matrix.ravel()[:4].tolist()}.'
         )
     return matrix

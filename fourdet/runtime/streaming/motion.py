@@ -1,4 +1,4 @@
-"""Whether something moves in a frame."""
+"""Detects whether anything moves in a stream's frames."""
 
 from collections import deque
 from typing import NamedTuple
@@ -9,31 +9,38 @@ import scipy
 from .buffer import MOST_FRAMES, Frame
 
 LAG = 0.3
-"""Motion is measured against the frame this many seconds ago."""
-# Motion compares so many points of a frame with so many of an earlier one.
+"""Each frame is compared with the frame from this many seconds earlier."""
+# The comparison uses at most this many points of the new frame, and of the earlier frame.
 _COMPARED_POINTS, _REFERENCE_POINTS = 512, 2048
-# A point has moved if nothing was within this share of the subject's size, nor within so many
-# times the spacing of the points, which sampling alone accounts for.
+# A point has moved if the earlier frame has no point near it. "Near" is the larger of this fraction
+# of the subject's size and this multiple of the spacing between points. Resampling a still surface
+# shifts its points by about their spacing, which must not count as motion.
 _MOVED_BY_SIZE, _MOVED_BY_SPACING = 0.12, 3.0
-# A frame with fewer points is sparse, as a radar's is, which reports only motion.
+# A frame with fewer points is treated as a radar's, whose points themselves indicate motion.
 _FEWEST_DENSE = 128
-# Stray points come singly. So sparse motion counts once an unbroken run of frames has had so many
-# moved points beyond one a frame, or is so many frames long.
+
+# A radar's stray points come one at a time, so sparse frames need more evidence. Consecutive frames
+# must have this many moved points in total, not counting the first of each frame, or else this many
+# consecutive frames must each have a moved point.
 _FEWEST_MOVED, _FEWEST_IN_RUN = 8, 10
-# It then takes in its faint start and end: frames with any moved point, across breaks of so many
-# seconds in a clean room or in a cluttered one, and back by at most so many.
+# The motion is then extended to the nearby frames that have any moved point. These are the longest
+# gaps that it bridges in a clean room and in a cluttered one, and how far back it may reach, all in
+# seconds.
 _BREAK_IF_CLEAN, _BREAK_IF_CLUTTERED, _LONGEST_LOOK_BACK = 0.65, 0.25, 1.5
-# A room is cluttered if so many frames had points but no motion, within so many seconds.
+# A room is cluttered if this many frames had points but no motion, within this many seconds.
 _FEWEST_CLUTTERED, _CLUTTER_SECONDS = 5, 20.0
-# Reflectors are looked for in frames with fewer points than this, in the latest so many of them.
+
+# Fixed reflectors are sought only in frames with fewer points than the first number. The second is
+# how many such frames are remembered.
 _FEWEST_WITHOUT_REFLECTORS, _REMEMBERED_FRAMES = 16, 64
-# A reflector's echoes scatter by this share of its distance from the sensor.
+# A reflector's echoes fall within a radius of this fraction of its distance from the sensor.
 _ECHO_SCATTER = 0.05
-# So many earlier echoes lie that close, and they are this share of all within three times as far.
-# The points of a gesture fill the space around them, and so fail the second test.
+# A point is a reflector's echo if this many earlier points lie within that radius, and they make up
+# this fraction of all the points within three radii. A gesture's points fill the space around them,
+# and so fail the second test.
 _FEWEST_ECHOES, _ECHO_SHARE = 2, 0.6
-# Echoes that scatter three times as far are a reflector's if so many frames had one there, and
-# hardly more than one: a person gives several.
+# A point is also an echo if this many frames had a point within three radii, with at most this many
+# points per frame on average. A person gives several points in each frame.
 _FEWEST_WIDE_ECHOES, _MOST_ECHOES_A_FRAME = 8, 1.5
 
 
@@ -43,10 +50,11 @@ class _Seen(NamedTuple):
 
 
 class MotionDetector:
-    """Compares each frame with an earlier one, and discounts stray points and fixed reflectors.
+    """Compares each frame with an earlier one, ignoring stray points and fixed reflectors.
 
     Attributes:
-        since: When the latest frame's motion began, or would have if it turns out to be motion.
+        since: The time at which the current motion began. If there is too little evidence of motion
+            so far, this is the time that will count as its start once there is enough.
     """
 
     def __init__(self) -> None:
@@ -57,10 +65,10 @@ class MotionDetector:
         self._is_motion, self._last_moved, self.since = False, -np.inf, -np.inf
 
     def measure(self, frame: Frame, remember_since: float) -> float:
-        """The share of the next frame's points that lie where none was before.
+        """Add the next frame, and return the fraction of its points that have moved.
 
         Args:
-            remember_since: Frames before this time are not compared with.
+            remember_since: Frames from before this time are not used for the comparison.
         """
         count = len(frame.points)
         shuffled = frame.points[np.random.default_rng(count).permutation(count)[:_REFERENCE_POINTS]]
@@ -101,7 +109,7 @@ class MotionDetector:
                 seen.pop()
 
     def _reference(self, now: float, remember_since: float) -> np.ndarray | None:
-        """The latest frame with points that is at least the lag old, or else the oldest."""
+        """Return the latest non-empty frame that is at least ``LAG`` old, or else the oldest."""
         earlier = self._earlier
         while earlier and (
             earlier[0].time < remember_since or (len(earlier) > 1 and now - earlier[1].time >= LAG)
@@ -121,7 +129,7 @@ class MotionDetector:
 
     def _are_reflectors(self, xyz: np.ndarray) -> np.ndarray:
         if all(len(echoes) == len(xyz) > 1 for echoes in self._echoes):
-            return np.zeros(len(xyz), bool)  # Tracked markers, which do not flicker.
+            return np.zeros(len(xyz), bool)  # A constant count means markers, as echoes flicker.
         distances = scipy.spatial.distance.cdist(xyz, np.concatenate(self._echoes))
         scatter = _ECHO_SCATTER * np.linalg.norm(xyz, axis=1, keepdims=True)
         is_around = distances <= 3 * scatter

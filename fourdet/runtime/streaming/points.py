@@ -1,4 +1,4 @@
-"""A causal semantic segmenter's stream: each frame's points get their labels at once."""
+"""The stream policy for semantic segmenters, which labels each frame's points immediately."""
 
 from functools import partial
 
@@ -15,7 +15,7 @@ from .policy import Answer, Policy, Settings
 
 
 class PointPolicy(Policy):
-    """Runs the clips that the newest frame would get in the whole recording."""
+    """Runs the model on the same clips that the newest frame would get offline."""
 
     name, has_events = 'points', False
 

@@ -1,4 +1,4 @@
-"""The base class of stream policies, and the table in which they are found by name."""
+"""The base class of stream policies, and the lookup of a policy by its name."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -17,12 +17,12 @@ from .faults import StreamLog
 
 Answer = dict[str, Any]
 _POLICIES: dict[str, type['Policy']] = {}
-# A segmenter runs all the time, so only every so many of its clips meets the data profile.
+# A segmenter runs constantly, so to save time only one clip in this many is fully screened.
 _CLIPS_BETWEEN_CHECKS = 10
 
 
 class Settings(Protocol):
-    """Those arguments of :class:`StreamingRecognizer` that policies follow."""
+    """The arguments of :class:`StreamingRecognizer` that policies use."""
 
     min_score: float
     min_motion: float
@@ -37,13 +37,13 @@ class Policy(ABC):
     A subclass is registered under its :attr:`name`, which a task gives as its ``stream_policy``.
 
     Attributes:
-        frames: The frames that it still needs.
-        guesses: Whether to run the model for answers that are not final, where that is extra work.
+        frames: The frames that the policy still needs.
+        guesses: Whether to spend extra runs of the model on answers that are not yet final.
     """
 
     name: ClassVar[str]
     has_events: ClassVar[bool] = True
-    """Whether it gives final answers for stretches of time, which can be printed and scored."""
+    """Whether the policy reports events, which are final answers for stretches of time."""
     frames: FrameBuffer
 
     def __init_subclass__(cls) -> None:
@@ -57,39 +57,45 @@ class Policy(ABC):
     @property
     @abstractmethod
     def delay(self) -> float:
-        """The seconds from a frame to the last word on it, without the time for computing."""
+        """The seconds from a frame to its final answer, without computing time."""
+
+    @property
+    def needs_empty_frames(self) -> bool:
+        """Whether the policy relies on empty frames to tell that a sensor has seen nothing."""
+        return False
 
     @abstractmethod
     def take(self, frame: Frame) -> Answer:
-        """The answer after one more frame."""
+        """Add a frame, and return the current answer."""
 
     @abstractmethod
     def restart(self) -> None:
-        """Forget the frames, as time starts again. The next answers are for what that ends."""
+        """End the current action and forget all frames. Later calls return what was ended."""
 
     @abstractmethod
     def flush(self) -> Answer:
-        """End what is in progress, and give the first final answer that is still due."""
+        """End the current action, and return the first final answer that is still waiting."""
 
     def warm_up(self) -> None:
-        """Run the model once. Loading its kernels takes a second, which no frame should wait."""
+        """Run the model once, so that the first frame does not wait for its kernels to load."""
         columns = 3 + len(self.predictor.reader.channels)
         trial = Video.from_frames([np.ones((1, columns))], fps=1, point_labels=[np.zeros(1)])
         list(self.predictor.predict(trial))
 
     def require_sampler(self, kind: type, model: str) -> Any:
-        """The test pipeline's first step, if it is the one that a stream can follow."""
+        """Return the test pipeline's frame sampler, or raise if it is not a ``kind``."""
         if not isinstance(sampler := self.predictor.sampler, kind):
             raise FourdetError(
-                f'To stream, {model} must be tested on {kind.__name__}, and '
+                f'To stream, {model} must have {kind.__name__} in its test pipeline, but '
                 f'{self.predictor.backend.path} has {type(sampler).__name__}.'
             )
         return sampler
 
     def screened(self, video: Video) -> tuple[Screening, Answer]:
-        """How a segmenter should see its next clip, and the answer's notes on it.
+        """Screen a segmenter's next clip. Return the screening, and the notes for the answer.
 
-        What a comparison with the training data finds holds until the next one.
+        Between full comparisons with the training data, a clip is converted to the unit that the
+        last comparison found, and loses its stray points.
         """
         if not len(video.points):
             return NOTHING_FOUND, {}
@@ -103,7 +109,7 @@ class Policy(ABC):
         return screening, self.notes_on(screening)
 
     def notes_on(self, screening: Screening) -> Answer:
-        """An answer's ``warnings`` and ``refused``. The log hears of them too."""
+        """Log a screening's findings, and return them as ``warnings`` and ``refused``."""
         notes = screening.notes(self.log.warn, self.settings.insist)
         self.log.counts['refusals'] += 'refused' in notes
         if self.log.checks is not None:
@@ -111,13 +117,13 @@ class Policy(ABC):
         return notes
 
     def is_event(self, best: Mapping[str, Any]) -> bool:
-        """False for a prediction below ``min_score``, and for the class ``'no action'``."""
+        """Whether a prediction reaches ``min_score``, and is not the class ``'no action'``."""
         is_sure = best.get('pred_score', 1.0) >= self.settings.min_score
         return is_sure and best.get('pred_class') != NO_ACTION
 
 
 def find_policy(predictor: Predictor) -> type[Policy]:
-    """The policy for the model's task."""
+    """Return the policy class for the model's task."""
     task = predictor.task
     if task.stream_policy not in _POLICIES:
         raise FourdetError(
@@ -128,5 +134,5 @@ def find_policy(predictor: Predictor) -> type[Policy]:
 
 
 def idle() -> Answer:
-    """The answer when nothing happens."""
+    """Return the answer that means that nothing is happening."""
     return {'pred_class': NO_ACTION, 'pred_label': IGNORE_LABEL, 'pred_score': 0.0, 'final': False}

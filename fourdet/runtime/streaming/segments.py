@@ -1,4 +1,4 @@
-"""An action segmenter's stream: each frame gets its label a fixed number of frames later."""
+"""The stream policy for action segmenters, which labels each frame after a fixed delay."""
 
 from collections import deque
 
@@ -16,10 +16,10 @@ from .policy import Answer, Policy, Settings, idle
 
 
 class SegmentPolicy(Policy):
-    """Runs the windows that the whole recording would get, each as soon as its frames are there.
+    """Runs the model on the same windows as offline inference, each as soon as it is full.
 
-    A frame is labelled once no later window can change its scores, so they are the offline ones.
-    A refused window has NaN for its scores, which leaves all its frames without a label.
+    A frame is labelled once no later window can change its scores, so the scores equal the offline
+    ones. A refused window gets scores of NaN, which leaves all its frames without a label.
     """
 
     name = 'segments'
@@ -28,7 +28,8 @@ class SegmentPolicy(Policy):
         super().__init__(predictor, settings, log)
         self._sampler: WindowFrames = self.require_sampler(WindowFrames, 'an action segmenter')
         span, step = self._sampler.span, self._sampler.step
-        # A frame that is in no window takes the scores of the nearest, at most so far away.
+        # A frame that is in no window gets the scores of the nearest frame that is. This is the
+        # largest distance between the two.
         self._reach = max(self._sampler.stride, step - span + 1) - 1
         self._wait = span + self._reach
         self.frames = FrameBuffer(self._wait + 1)
@@ -85,7 +86,7 @@ class SegmentPolicy(Policy):
         return idle() | refusal
 
     def _run_window(self, number: int) -> None:
-        """The model on the latest frames, as the recording's clip of this number."""
+        """Run the model on the latest frames, which form the stream's window ``number``."""
         video = as_video(list(self.frames)[-self._sampler.span :])
         screening, notes = self.screened(video)
         if 'refused' in notes:
@@ -111,7 +112,7 @@ class SegmentPolicy(Policy):
         for place in range(self._labelled, stop):
             self._extend(self.frames[place - self._taken], scores[place - first])
         self._labelled = stop
-        # A window stays for the frames after it too, until the next one starts.
+        # Keep a window until the next one starts, since the frames in between need its scores.
         while len(self._windows) > 1 and (
             self._windows[0]['frame_indices'][-1] < stop - self._reach
             and self._windows[1]['frame_indices'][0] <= stop

@@ -1,4 +1,4 @@
-"""A stream of whole views: each subject gets a policy of its own."""
+"""Streams a sensor's whole view, by tracking its subjects and giving each its own policy."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from .buffer import Frame
 from .faults import StreamLog
 from .policy import Answer, Policy, Settings, find_policy, idle
 
-# A subject is found only after it has moved. Its policy then gets so many seconds of the past.
+# A subject is only found after it has moved, so its policy also gets this many earlier seconds.
 _LOOK_BACK = 1.2
 
 
@@ -27,10 +27,11 @@ class _Followed:
 
 
 class SubjectPolicy(Policy):
-    """Gives the subjects' final answers one at a time, and with each answer all ``subjects``.
+    """Reports the subjects' events one at a time. Every answer also lists all ``subjects``.
 
     Args:
-        preparer: What made the frames' points, without thinning them.
+        stage: The settings for finding subjects.
+        preparer: The preparer of the frames, which must not thin their points.
     """
 
     def __init__(
@@ -43,7 +44,9 @@ class SubjectPolicy(Policy):
     ) -> None:
         super().__init__(predictor, settings, log)
         if not find_policy(predictor).has_events:
-            raise FourdetError('A stream that labels points takes whole views. Leave out `scene`.')
+            raise FourdetError(
+                'A semantic segmenter labels the whole view, so it cannot be streamed with `scene`.'
+            )
         self._stage, self._preparer = stage, preparer
         self._delay = self._new_policy().delay
         self._tracker: SceneTracker | None = None
@@ -58,7 +61,7 @@ class SubjectPolicy(Policy):
     def take(self, frame: Frame) -> Answer:
         if frame.center is not None:
             raise FourdetError(NEEDS_FIXED_SENSOR)
-        if self._preparer.origin is None:  # No frame has had points.
+        if self._preparer.origin is None:  # All frames so far were empty.
             return self._answer([])
         if self._tracker is None:
             settings, empty_scene = self._stage.moved_to(self._preparer.origin)

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 
 def segments_of(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The label, start and exclusive end of each maximal run of one of the ``[T]`` labels."""
+    """Find the runs of equal values in ``[T]`` labels. Return their labels, starts and stops."""
     starts = np.flatnonzero(np.diff(labels, prepend=labels[0] - 1))
     return labels[starts], starts, np.append(starts[1:], len(labels))
 
 
 class FrameLabelling(Task):
-    """A frame's probabilities are the mean over the clips that hold it."""
+    """Labels each frame by averaging the probabilities of all the clips that contain it."""
 
     name, prediction, labelled = 'action-segmentation', 'pred_frame_scores', 'frames'
     metric = {'type': 'ActionSegmentation'}
@@ -28,7 +28,10 @@ class FrameLabelling(Task):
     stream_policy, picture = 'segments', 'timeline'
 
     def merge(self, samples: Iterable[Sample]) -> np.ndarray:
-        """``[frames, classes]`` probabilities. A frame in no clip takes the nearest one's."""
+        """Return ``[frames, classes]`` probabilities.
+
+        A frame that is in no clip gets those of the nearest frame that is.
+        """
         clips = list(samples)
         frames = np.concatenate([clip['frame_indices'] for clip in clips])
         scores = np.concatenate([clip[self.prediction] for clip in clips])

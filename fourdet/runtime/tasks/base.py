@@ -1,4 +1,4 @@
-"""The base class of tasks, and the table in which they are found by name."""
+"""The base class of tasks, and the lookup of a task by its name."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..predictor import Predictor
 
 Sample = Mapping[str, Any]
-"""One clip's labels and prediction, by their names in a ``ClipSample``."""
+"""One clip's labels and prediction. The keys are the field names of a ``ClipSample``."""
 
 _TASKS: dict[str, type['Task']] = {}
 _COLUMNS = ('start', 'end', 'start_frame', 'end_frame', 'pred_class', 'pred_label', 'pred_score')
@@ -35,10 +35,10 @@ class Recipe:
         scan_template: The template to use for frames as large as a lidar's scans, if any.
         clip_frames: The number of frames in a clip. By default a clip spans a whole video, and
             ``init`` chooses the number.
-        most_points: The most points that are sampled from a frame.
-        fixed_ball: The radius and the number of neighbours of a model that is laid out for
+        most_points: The largest number of points to sample from a frame.
+        fixed_ball: The radius and the number of neighbours of a model that is designed for
             one ball size. ``init`` then scales the data to fit the ball, instead of the reverse.
-        most_epochs: The limit on the schedule, in epochs of 100 steps.
+        most_epochs: The longest schedule, in epochs of 100 steps.
         is_default: Choose this task when the folder has its kind of labels and ``--task`` is not
             given. If several tasks qualify, the first to be defined is chosen.
 
@@ -101,8 +101,32 @@ class Task(ABC):
             cls.config_name = vars(cls).get('config_name', cls.name)
             _TASKS[cls.name] = _TASKS[cls.config_name] = cls
 
+    @property
+    def labels_points(self) -> bool:
+        """Whether every input point gets a label, so that the reader must not thin them."""
+        return self.labelled == 'points'
+
+    @property
+    def expects_one_action(self) -> bool:
+        """Whether an input is a single action, and not a continuous recording.
+
+        Only then are its length and its amount of motion compared with the training videos.
+        """
+        return self.labelled in ('videos', None)
+
+    @property
+    def expects_scans(self) -> bool:
+        """Whether an input shows a sensor's surroundings, such as a street, and not one subject.
+
+        Such input may be very large, varies more in size, and may face in any direction.
+        """
+        return self.labels_points
+
+    def check_can_answer(self, predictor: 'Predictor') -> None:  # noqa: B027
+        """Raise ``FourdetError`` if the model cannot predict. Runs before any input is read."""
+
     def from_output(self, output: np.ndarray) -> np.ndarray:
-        """The clips' ``[B, ...]`` predictions, from the raw output of an exported model."""
+        """Convert an exported model's raw output to ``[B, ...]`` predictions, here by softmax."""
         odds = np.exp(output - output.max(axis=-1, keepdims=True))
         return odds / odds.sum(axis=-1, keepdims=True)
 
@@ -113,15 +137,15 @@ class Task(ABC):
 
     @abstractmethod
     def answer(self, recording: Recording, predictor: 'Predictor') -> dict[str, Any]:
-        """What an :class:`Inferencer` returns for the recording."""
+        """Compute the result that an :class:`Inferencer` returns for a recording."""
 
     def answer_action(self, video: Video, predictor: 'Predictor', final: bool) -> dict[str, Any]:
-        """What the stream policy ``'actions'`` reports for a stretch of motion.
+        """Compute what the stream policy ``'actions'`` reports for a stretch of motion.
 
         By default this is :meth:`answer`, with the stretch as the recording.
 
         Args:
-            final: False while the motion is still going on. A cheaper guess will do then.
+            final: False while the motion is still going on. A cheaper estimate is then enough.
         """
         sizes = np.diff(video.ends, prepend=0)
         rows = np.concatenate([np.arange(size) for size in sizes])
@@ -143,24 +167,24 @@ class Task(ABC):
         return answer
 
     def scored_labels(self, samples: Sequence[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Pairs of ``[n]`` true and predicted labels of one video, if it has true labels."""
+        """Yield pairs of ``[n]`` true and predicted labels for one video, if it is labelled."""
         return iter(())
 
     def caption(self, samples: Iterable[Sample], classes: Sequence[str]) -> str:
-        """A few words on the prediction for a video, for the title of its picture."""
+        """Describe the prediction for a video in a few words, for the title of its picture."""
         return ''
 
     def lines(self, answer: dict[str, Any]) -> Iterator[str]:
-        """An answer as ``fourdet infer`` prints it. The first line follows the input's name."""
+        """Format an answer for ``fourdet infer``. The first line follows the input's name."""
         yield ', '.join(f'{key} {value}' for key, value in answer.items() if key != 'input')
 
     def rows(self, answer: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """An answer as the rows of a table."""
+        """Convert an answer to the rows of a table."""
         yield {key: value for key, value in answer.items() if np.isscalar(value)}
 
 
 def find_task(name: str) -> Task:
-    """The task that has this ``name`` or ``config_name``. A hyphen may be typed as ``_``."""
+    """Return the task with this ``name`` or ``config_name``. A hyphen may be typed as ``_``."""
     name = name if name in _TASKS else name.replace('_', '-')
     if name not in _TASKS:
         raise FourdetError(
@@ -172,37 +196,37 @@ def find_task(name: str) -> Task:
 
 
 def all_tasks() -> list[Task]:
-    """The shipped tasks and those of imported plugins, in the order in which they were defined."""
+    """Return the included tasks and those of imported plugins, in the order of definition."""
     return [kind() for kind in dict.fromkeys(_TASKS.values())]
 
 
 def sum_over_clips(samples: Sequence[Sample], field: str) -> np.ndarray:
-    """The float64 sum of a field of one video's clips."""
+    """Sum a field over the clips of one video, in float64."""
     return np.stack([sample[field] for sample in samples]).sum(axis=0, dtype=np.float64)
 
 
 def best_class(scores: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """The name, label and score of the highest of the ``[classes]`` scores."""
+    """Return the name, label and score of the class with the highest ``[classes]`` score."""
     label = int(scores.argmax())
     name, score = class_name(label, classes), float(scores[label])
     return {'pred_class': name, 'pred_label': label, 'pred_score': score}
 
 
 def time_span(recording: Recording, start: int, stop: int) -> dict[str, Any]:
-    """An answer's keys for the frames at the positions from ``start`` to before ``stop``."""
+    """Return the ``start``, ``end``, ``start_frame`` and ``end_frame`` of frames ``start:stop``."""
     return Segment.of_recording(recording, start, stop).times_and_frames()
 
 
 def prediction_text(prediction: Mapping[str, Any]) -> str:
-    """The class and its probability, such as ``wave (93%)``."""
+    """Format a class and its probability, such as ``wave (93%)``."""
     return f'{prediction["pred_class"]} ({prediction["pred_score"]:.0%})'
 
 
 def segment_line(segment: Mapping[str, Any]) -> str:
-    """A segment's times and prediction, indented."""
+    """Format a segment's times and prediction as an indented line."""
     return f'  {segment["start"]:8.2f} to {segment["end"]:8.2f} s  {prediction_text(segment)}'
 
 
 def segment_row(segment: Mapping[str, Any]) -> dict[str, Any]:
-    """A segment's times and prediction, in the order of a table's columns."""
+    """Return a segment's times and prediction, in the order of a table's columns."""
     return {key: segment[key] for key in _COLUMNS if key in segment}

@@ -1,4 +1,4 @@
-"""Action recognition: one class for a recording, and one for each piece between its pauses."""
+"""Action recognition: a class for a whole recording, and for each piece between its pauses."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Classification(Task):
-    """A video's ``[classes]`` probabilities are the mean of its clips'."""
+    """Classifies a video by averaging the ``[classes]`` probabilities of its clips."""
 
     name, prediction, labelled = 'classification', 'pred_score', 'videos'
     metric = {'type': 'VideoAccuracy'}
@@ -47,7 +47,12 @@ class Classification(Task):
     def classify(
         self, video: Video, predictor: 'Predictor', most_clips: int | None = None
     ) -> tuple[dict[str, Any], dict[tuple[int, int], np.ndarray]]:
-        """The whole video's prediction, and the scores of its pieces by their frames."""
+        """Classify a video, and each of its pieces between pauses.
+
+        Returns:
+            The prediction for the whole video, and each piece's ``[classes]`` probabilities by its
+            ``(start, stop)`` frames.
+        """
         pieces = {
             piece: self.merge(predictor.predict(video.cut(*piece), most_clips))
             for piece in predictor.reader.pieces(video)

@@ -1,7 +1,7 @@
 """Pre-training: a model learns without labels, and gives a feature vector for a recording."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Embedding(Task):
-    """A video's ``[C]`` feature is the mean of its clips', at length 1."""
+    """Computes a video's ``[C]`` feature as the mean over its clips, scaled to length 1."""
 
     name, prediction, output_name = 'embedding', 'feature', 'embedding'
     config_name = 'pretraining'
@@ -32,8 +32,12 @@ class Embedding(Task):
         mean = super().merge(samples)
         return (mean / max(float(np.linalg.norm(mean)), 1e-12)).astype(np.float32)
 
-    def answer(self, recording: Recording, predictor: 'Predictor') -> dict[str, Any]:
+    def check_can_answer(self, predictor: 'Predictor') -> NoReturn:
         raise FourdetError(
-            f'{predictor.backend.path} is pre-trained, and knows no classes. Fine-tune it with '
-            '`fourdet train --load-from`, or take its features with `fourdet embed`.'
+            f'{predictor.backend.path} is pre-trained only, so it has no classes to predict. '
+            'Fine-tune it with `fourdet train --load-from`, or compute its features with '
+            '`fourdet embed`.'
         )
+
+    def answer(self, recording: Recording, predictor: 'Predictor') -> dict[str, Any]:
+        self.check_can_answer(predictor)

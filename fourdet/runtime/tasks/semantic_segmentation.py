@@ -21,7 +21,10 @@ _POINTS_AT_ONCE = 2**23
 
 
 class PointLabelling(Task):
-    """A clip labels its first frame. A point that was not drawn takes the nearest one's label."""
+    """Labels the points of each clip's first frame.
+
+    A point that was not sampled gets the label of the nearest point that was.
+    """
 
     name, prediction, labelled = 'semantic-segmentation', 'pred_point_labels', 'points'
     metric = {'type': 'SemanticSegmentation'}
@@ -30,7 +33,7 @@ class PointLabelling(Task):
         scan_template='lidar.jinja',
         clip_frames=3,
         most_points=1024,
-        fixed_ball=(0.7, 12),  # Those of the U-Net's first stage.
+        fixed_ball=(0.7, 12),  # The ball of the U-Net's first stage.
         most_epochs=15,
         is_default=True,
     )
@@ -51,14 +54,14 @@ class PointLabelling(Task):
     def label_points(
         self, video: Video, predict: Callable[[Video], Iterable[Sample]]
     ) -> np.ndarray:
-        """``[P]`` labels, from the clips that ``predict`` gives. A point in none has -1."""
-        # Each point's row number takes its label's place. Every step, a plugin's too, keeps
-        # labels with their points, so the rows come out beside their predictions.
+        """Merge the clips from ``predict`` into ``[P]`` labels. A point in no clip gets -1."""
+        # Pass each point's row number through the pipeline as if it were its label. Every step
+        # keeps labels with their points, so each prediction comes out next to its row number.
         merged = np.full(len(video.points), IGNORE_LABEL)
         numbered = dataclasses.replace(video, point_labels=np.arange(len(merged)))
         for sample in predict(numbered):
             for rows, predicted in self.scored_labels([sample]):
-                own = rows != IGNORE_LABEL  # A crop keeps some points as context alone.
+                own = rows != IGNORE_LABEL  # A crop includes some points only as context.
                 merged[rows[own]] = predicted[own]
         return merged
 
@@ -77,7 +80,7 @@ class PointLabelling(Task):
     def split(
         self, recording: Recording, predictor: 'Predictor'
     ) -> Iterator[tuple[Recording, 'Predictor']]:
-        """Runs of frames of a long drive, each with the past frames that its first one needs."""
+        """Cut a long drive into parts. Each includes the past frames that its first scan needs."""
         video, sampler = recording.video, predictor.sampler
         if type(sampler) is not PastFrames or len(video.points) <= _POINTS_AT_ONCE:
             yield recording, predictor
@@ -95,7 +98,7 @@ class PointLabelling(Task):
             past = getattr(predictor.sampler, 'num_frames', 1) - 1
             for key in 'frames', self.prediction:
                 joined[key] += answer[key][past:]
-            joined = answer | joined  # The first warnings stay.
+            joined = answer | joined  # Keep the warnings of the earliest part that has any.
         return joined
 
     def lines(self, answer: dict[str, Any]) -> Iterator[str]:

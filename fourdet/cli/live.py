@@ -1,4 +1,7 @@
-"""Print a model's events on a sensor or a replayed recording as JSON lines, or record a sensor."""
+"""Run a model on a live sensor or a replayed recording, and print its events as JSON lines.
+
+With --record, save the sensor's frames to a file, with or without a model.
+"""
 
 import argparse
 import json
@@ -15,16 +18,19 @@ from .common import add_reader_arguments, discard_output, reader_settings_from
 from .inputs import add_check_arguments, add_scene_arguments, scene_from
 
 _STREAM_SETTINGS = {
-    'min_score': 'a lower probability is no event',
-    'min_motion': 'a frame is idle if a smaller share of its points has moved',
-    'pause': 'so many idle seconds end an action',
-    'max_seconds': 'the longest action',
+    'min_score': 'report no event if the best class has a lower probability',
+    'min_motion': 'count a frame as idle if a smaller fraction of its points has moved',
+    'pause': 'end an action after this many idle seconds',
+    'max_seconds': 'end an action once it has lasted this many seconds',
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        'model', nargs='?', metavar='MODEL', help='a .onnx file or a checkpoint, if any'
+        'model',
+        nargs='?',
+        metavar='MODEL',
+        help='a .onnx file or a checkpoint; leave it out to only record',
     )
     parser.add_argument(
         'source', metavar='SOURCE', help="a recording, ti-mmwave:PORT, or a plugin's NAME:ADDRESS"
@@ -36,16 +42,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='extend',
         default=[],
         metavar='KEY=VALUE',
-        help='such as speed=2, or config=my.cfg command_port=/dev/ttyACM0',
+        help='settings of the source, such as speed=2 for a recording, or config=my.cfg '
+        'command_port=/dev/ttyACM0 for a TI board',
     )
     parser.add_argument('--record', metavar='FILE.csv', help='save the frames to this new file')
-    parser.add_argument('--seconds', type=float, default=math.inf, help='stop after so many')
+    parser.add_argument(
+        '--seconds', type=float, default=math.inf, help='stop after this many seconds'
+    )
     parser.add_argument(
         '--max-lag',
         type=float,
         default=1.0,
         metavar='SECONDS',
-        help='drop a frame that has waited so long for the model (1)',
+        help='drop frames that have waited this long for the model (default: 1)',
     )
     parser.add_argument(
         '--import',
@@ -53,21 +62,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='append',
         default=[],
         metavar='MODULE',
-        help='a plugin that the model or the source needs',
+        help='import a plugin that the model or the source needs',
     )
-    parser.add_argument('--device', default='cpu', help='such as cuda (cpu)')
-    add_scene_arguments(parser, 'and answer for each')
+    parser.add_argument(
+        '--device', default='cpu', help='where to run the model, such as cuda (default: cpu)'
+    )
+    add_scene_arguments(parser, 'and predict for each')
     add_check_arguments(parser)
-    group = parser.add_argument_group('stream', "These replace StreamingRecognizer's defaults.")
+    group = parser.add_argument_group(
+        'stream', "These override the defaults, and the model's calibration."
+    )
     for name, meaning in _STREAM_SETTINGS.items():
         group.add_argument(f'--{name.replace("_", "-")}', type=float, metavar='X', help=meaning)
-    add_reader_arguments(parser, "These replace the model's settings.")
+    add_reader_arguments(parser, "These override the model's settings for reading.")
 
 
 def _option(text: str) -> tuple[str, str]:
     key, equals, value = text.partition('=')
     if not equals:
-        raise argparse.ArgumentTypeError(f'takes KEY=VALUE, after MODEL and SOURCE, got {text!r}')
+        raise argparse.ArgumentTypeError(
+            f'expected KEY=VALUE, got {text!r}. Put this option after MODEL and SOURCE'
+        )
     return key.replace('-', '_'), value
 
 
@@ -79,7 +94,7 @@ def run(args: argparse.Namespace) -> None:
     if not (args.model or args.record):
         raise FourdetError('Give a MODEL before the SOURCE, or --record FILE.csv, or both.')
     out = sys.stdout
-    with redirect_stdout(sys.stderr):  # Whatever a plugin prints is no event.
+    with redirect_stdout(sys.stderr):  # Keep a plugin's prints out of the events on stdout.
         import_plugins(args.imports)
         recognizer = _recognizer(args) if args.model else None
         settings = reader_settings_from(args)
@@ -101,15 +116,12 @@ def run(args: argparse.Namespace) -> None:
 
 def _recognizer(args: argparse.Namespace) -> Any:
     from fourdet.runtime import StreamingRecognizer
+    from fourdet.runtime.live.feed import require_events
 
     given = {name: x for name in _STREAM_SETTINGS if (x := getattr(args, name)) is not None}
     reader, given = reader_settings_from(args), given | scene_from(args) | {'insist': args.insist}
     recognizer = StreamingRecognizer(args.model, args.device, args.imports, reader, **given)
-    if not recognizer.has_events:
-        raise FourdetError(
-            f'{args.model} labels points, and has no events to print. From Python, push '
-            'LiveSession.frames() to a StreamingRecognizer.'
-        )
+    require_events(recognizer)
     return recognizer
 
 
@@ -124,7 +136,7 @@ def _print_lines(events: Iterable[dict[str, Any]], out: Any) -> None:
 
 @contextmanager
 def _stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM calls ``stop``, and a second one has its usual effect."""
+    """Call ``stop`` on the first Ctrl-C or SIGTERM. A second one has its usual effect."""
 
     def restore() -> None:
         for number, handler in usual.items():

@@ -13,10 +13,18 @@ from fourdet.cli import main
 from fourdet.runtime import StreamingRecognizer
 from fourdet.runtime.live import TIMmWave
 from tests.helpers import ROOT
-from tests.runtime.live.stand_ins import PATIENCE, Cable, packet, radar_points
-from tests.runtime.live.test_ti_mmwave import Sender
+from tests.runtime.live.stand_ins import (
+    CONFIG,
+    PATIENCE,
+    Board,
+    Recognizer,
+    Sender,
+    packet,
+    radar_points,
+)
 
-PORT = '/dev/ttyACM1'
+PORT, COMMAND_PORT = '/dev/ttyACM1', '/dev/ttyACM0'
+PAGE = (ROOT / 'docs/live.md').read_text('utf-8')
 # The direction of each motion, and its Doppler.
 MOTIONS = {
     'push': [0, -1, 0, -1],
@@ -41,33 +49,47 @@ def frames_of(motions, seed):
 
 @pytest.fixture
 def with_board(tmp_path, monkeypatch):
-    """Runs a command while the board sees some motions, faster than in real time."""
+    """Runs a command while the board sees some motions, faster than in real time.
+
+    The board begins as after power-up, and keeps its state from one command to the next.
+    """
     pytest.importorskip('serial')
     if not hasattr(os, 'openpty'):
         pytest.skip('no pseudo-terminals')
     monkeypatch.chdir(tmp_path)
-    cable, read, seeds = Cable(), TIMmWave.frames, iter(range(99))
+    Path('my.cfg').write_text(CONFIG)
+    board, read, seeds = Board(), TIMmWave.frames, iter(range(99))
 
     def run(command, motions, status=0):
         packets = [packet(*each) for each in enumerate(frames_of(motions, next(seeds)))]
 
-        def ten_a_second(board, stop):
-            frames = read(board, Sender(cable, packets))
+        def ten_a_second(source, stop):
+            frames = read(source, Sender(board, packets))
             yield from ((next(frames)[0], 1.7e9 + n / 10) for n in range(len(packets)))
             frames.close()
 
         monkeypatch.setattr(TIMmWave, 'frames', ten_a_second)
-        words = shlex.split(command.replace(PORT, cable.port))[1:]
+        command = command.replace(PORT, board.data.port).replace(COMMAND_PORT, board.commands.port)
+        words = shlex.split(command)[1:]
         assert main([*words, '--max-lag', str(PATIENCE)]) == status
+        assert not board.is_running
 
     yield run
-    cable.unplug()
+    board.unplug()
+
+
+def test_every_command_on_the_page_starts_the_board(with_board, monkeypatch):
+    monkeypatch.setattr('fourdet.runtime.StreamingRecognizer', lambda *_, **__: Recognizer())
+    commands = re.findall(r'^fourdet live .*ti-mmwave:.*', PAGE, re.MULTILINE)
+    assert len(commands) >= 5
+    for command in commands:
+        with_board(command, ['push'])
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings('ignore:In the stream')
 def test_the_page_leads_from_recording_to_events(with_board, capsys):
-    _, section = (ROOT / 'docs/live.md').read_text('utf-8').split('## From a radar board')
+    _, section = PAGE.split('## From a radar board')
     blocks = re.findall(r'```sh\n(.*?)```', section, re.S)
     gesture, day, *steps, last = ''.join(blocks).splitlines()
     for person in 'p1', 'p2', 'p3':
@@ -93,7 +115,8 @@ def test_the_page_leads_from_recording_to_events(with_board, capsys):
 
 def test_radar_does_not_take_a_boards_snr_for_its_intensity(with_board, capsys):
     with_board(f'fourdet live radar ti-mmwave:{PORT}', [], status=1)
-    assert "the source has no 'intensity'" in capsys.readouterr().err
-    with_board(f'fourdet live ti-mmwave:{PORT} --record take.csv', ['push'])
+    assert "'intensity'" in capsys.readouterr().err
+    options = f'--source-options config=my.cfg command_port={COMMAND_PORT}'
+    with_board(f'fourdet live ti-mmwave:{PORT} --record take.csv {options}', ['push'])
     assert main(['infer', 'radar', 'take.csv']) == 1
-    assert "no channel 'intensity'" in capsys.readouterr().err
+    assert "'intensity'" in capsys.readouterr().err

@@ -1,7 +1,17 @@
-"""Sensors and replayed recordings, fed to a stream as their frames come. It needs no torch."""
+"""Connects sensors and replayed recordings to a stream. Nothing here needs torch."""
 
+from .feed import Driver, EventFeed
 from .session import LiveSession
 from .source import LiveSource, Replay, open_source, register_source
 from .ti_mmwave import TIMmWave
 
-__all__ = ['LiveSession', 'LiveSource', 'Replay', 'TIMmWave', 'open_source', 'register_source']
+__all__ = [
+    'Driver',
+    'EventFeed',
+    'LiveSession',
+    'LiveSource',
+    'Replay',
+    'TIMmWave',
+    'open_source',
+    'register_source',
+]

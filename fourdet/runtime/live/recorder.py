@@ -1,4 +1,4 @@
-"""Writes frames to a table as they come, so that a kill loses none."""
+"""Writes frames to a CSV file as they arrive, so that none is lost if the process is killed."""
 
 import csv
 import io
@@ -12,41 +12,41 @@ from fourdet.errors import FourdetError
 
 
 class Recorder:
-    """A CSV file with a row for each point, and a row of NaN for an empty frame.
+    """Writes a CSV file with a row for each point, and a row of NaN for each empty frame.
 
     Args:
-        path: A new file. It is removed again if no frame comes.
-        channels: The names of the columns beside x, y and z.
+        path: The file to create. It is removed again if no frame arrives.
+        channels: The names of the columns besides x, y and z.
     """
 
     def __init__(self, path: str | Path, channels: Sequence[str]) -> None:
         self.path, self.frames = Path(path).expanduser(), 0
         if self.path.suffix.lower() != '.csv':
-            raise FourdetError(f'A recording is a table: end {path} with .csv.')
+            raise FourdetError(f'Cannot record to {path}: the name must end in .csv.')
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open('xb', buffering=0)
         except OSError as error:
-            cause = 'it exists, so choose another name' if self.path.exists() else error.strerror
+            cause = 'the file already exists' if self.path.exists() else error.strerror
             raise FourdetError(f'Cannot record to {path}: {cause}.') from error
         self._header = ['frame', 'time (s)', 'x', 'y', 'z', *channels]
 
     def write(self, points: np.ndarray, seconds: float) -> None:
-        """Add ``[n, 3 + F]`` points, with all the digits that their type holds."""
+        """Append a frame of ``[n, 3 + F]`` points, at their full precision."""
         cells = points.astype(str).tolist() or [['nan'] * points.shape[1]]
         rows = [[self.frames, f'{seconds:.6f}', *point] for point in cells]
         self._append(rows if self.frames else [self._header, *rows])
         self.frames += 1
 
     def close(self) -> None:
-        """Put the file on the disk."""
+        """Flush the file to the disk and close it."""
         with self._file:
             os.fsync(self._file.fileno())
         if not self.frames:
             self.path.unlink(missing_ok=True)
 
     def _append(self, rows: Iterable[Sequence]) -> None:
-        """In one system call, and whole or not at all."""
+        """Write the rows together. If that fails, remove the part that was written."""
         text = io.StringIO()
         csv.writer(text, lineterminator='\n').writerows(rows)
         data, size = text.getvalue().encode(), self._file.tell()
@@ -57,5 +57,5 @@ class Recorder:
             self._file.truncate(size)
             raise FourdetError(
                 f'Cannot record to {self.path}: {error.strerror}. '
-                f'Its first {self.frames:,} frames are kept.'
+                f'The {self.frames:,} frames that were already written are intact.'
             ) from error

@@ -1,9 +1,9 @@
-"""A source's frames on their way to a file, and through a stream to events."""
+"""Reads a live source, records its frames, and passes them to a stream."""
 
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 from threading import Condition, Event, Thread
@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from fourdet.errors import FourdetError
-from fourdet.io.columns import XYZ, column_name
+from fourdet.io.columns import XYZ
 
+from .feed import EventFeed, find_channels
 from .recorder import Recorder
 from .source import LiveSource, TimedFrame
 
@@ -21,19 +22,19 @@ _SECONDS_BETWEEN_CHECKS, _SECONDS_TO_CLOSE, _SECONDS_BETWEEN_REPORTS = 0.1, 2.0,
 
 
 class LiveSession:
-    """Reads a source in a thread of its own, and drops frames that the consumer is too slow for.
+    """Reads a source in its own thread, and drops frames if the consumer is too slow for them.
 
-    A session runs once, by :meth:`events` or by :meth:`frames`.
+    A session can be run only once, with either :meth:`events` or :meth:`frames`.
 
     Args:
-        source: A sensor, or a replay.
-        record: A new ``.csv`` file. It also gets the frames that the consumer was too slow for.
-        max_lag: A frame that has waited so many seconds is dropped.
-        seconds: Stop when the frames' times have gone on for so long.
-        report: Gets :meth:`summary` when frames were dropped, at most every 10 seconds.
+        source: A sensor or a replay.
+        record: A new ``.csv`` file for the frames, including those that the consumer missed.
+        max_lag: A frame is dropped once it has waited this many seconds.
+        seconds: Stop this many seconds after the first frame, going by the frames' timestamps.
+        report: Is called with :meth:`summary` when frames were dropped, at most every 10 seconds.
 
     Attributes:
-        received: How many frames the source has given.
+        received: The number of frames that the source has yielded.
 
     Example:
         >>> np.save('take.npy', np.random.rand(5, 20, 3))
@@ -59,12 +60,12 @@ class LiveSession:
 
     @property
     def dropped(self) -> dict[str, int]:
-        """How many frames were lost, by cause."""
+        """The number of frames that were lost, by cause."""
         causes = {**self.source.dropped, 'because the consumer was too slow': self._backlog.dropped}
         return {cause: count for cause, count in causes.items() if count}
 
     def summary(self) -> str:
-        """The counts of frames, as a sentence."""
+        """Describe how many frames were received and dropped."""
         causes = ', '.join(f'{count:,} {cause}' for cause, count in self.dropped.items())
         return f'Received {self.received:,} frames. Dropped {causes or "none"}.'
 
@@ -73,36 +74,36 @@ class LiveSession:
         self._stop.set()
 
     def events(self, recognizer: Any) -> Generator[dict[str, Any], None, None]:
-        """The final answers of a :class:`~fourdet.runtime.StreamingRecognizer` that have a class.
+        """Run a :class:`~fourdet.runtime.StreamingRecognizer` on the source, and yield its events.
 
-        Refusals come too: they have ``refused``, and the label -1. A lasting one comes once. The
-        action in progress is answered at the end, also before a failed source's error.
+        A refusal is yielded once when it begins, with ``refused`` and the label -1. The action in
+        progress is finished when the source falls silent, ends or fails.
         """
-        wanted = recognizer.inferencer.reader.channels
-        columns = [0, 1, 2, *(3 + place for place in _places_of(wanted, self.source.channels))]
-        # Named fields are safe from a reader's layout and columns, which describe its files.
-        point = np.dtype([(name, np.float64) for name in (*XYZ, *wanted)])
-        failure, earlier = None, {'final': False}
-        with closing(self.frames()) as frames:
+        find_channels(recognizer.inferencer.reader.channels, self.source.channels)
+        is_reliable = self.source.sends_every_frame or self.source.can_wait
+        feed = EventFeed(recognizer, clock=None if is_reliable else time.monotonic)
+        names, failure = [*XYZ, *self.source.channels], None
+        with closing(self._frames_and_waits()) as frames:
             try:
-                for points, seconds in frames:
-                    records = np.ascontiguousarray(points[:, columns], np.float64).view(point)
-                    answer = recognizer.push(records[:, 0], seconds)
-                    if _is_news(answer, earlier):
-                        yield answer
-                    earlier = answer
+                for frame in frames:
+                    if frame is None:
+                        yield from feed.poll()
+                    else:
+                        points, seconds = frame
+                        yield from feed.push(dict(zip(names, points.T, strict=True)), seconds)
             except FourdetError as error:
                 failure = error
-        while (answer := recognizer.flush())['final']:  # A segmenter may have several to end.
-            if _is_news(answer, earlier):
-                yield answer
-        if _is_news(answer, earlier):
-            yield answer
+        yield from feed.finish()
         if failure:
             raise failure
 
     def frames(self) -> Generator[TimedFrame, None, None]:
-        """The ``[n, 3 + F]`` points and the seconds of each frame that is not late."""
+        """Yield the ``[n, 3 + F]`` points and the time of each frame that was not dropped."""
+        with closing(self._frames_and_waits()) as frames:
+            yield from filter(None, frames)
+
+    def _frames_and_waits(self) -> Generator[TimedFrame | None, None, None]:
+        """Yield the frames, and None at short intervals while none arrives."""
         recorder = Recorder(self.record, self.source.channels) if self.record else None
         try:
             received = self._receive(recorder)
@@ -128,7 +129,7 @@ class LiveSession:
             self.received += 1
             yield points, seconds
 
-    def _through_backlog(self, frames: Iterator[TimedFrame]) -> Iterator[TimedFrame]:
+    def _through_backlog(self, frames: Iterator[TimedFrame]) -> Iterator[TimedFrame | None]:
         backlog, failures = self._backlog, []
 
         def fill() -> None:
@@ -147,10 +148,9 @@ class LiveSession:
                 has_ended = backlog.is_finished or self._stop.is_set()
                 frame = backlog.get(_SECONDS_BETWEEN_CHECKS)
                 self._report_drops()
-                if frame:
-                    yield frame
-                elif has_ended:
+                if frame is None and has_ended:
                     break
+                yield frame
         finally:
             self.stop()
             thread.join(_SECONDS_TO_CLOSE)
@@ -166,14 +166,14 @@ class LiveSession:
 
 
 class Backlog:
-    """A queue that drops what has waited too long, so that neither delay nor memory grows.
+    """A queue that drops frames that have waited too long, so delay and memory stay bounded.
 
     Args:
-        max_lag: The seconds that a frame may wait.
+        max_lag: The longest that a frame may wait, in seconds.
 
     Attributes:
-        dropped: How many waited longer.
-        is_finished: Whether the last frame has been put in.
+        dropped: The number of frames that waited longer.
+        is_finished: Whether the last frame has been added.
     """
 
     def __init__(self, max_lag: float) -> None:
@@ -193,7 +193,7 @@ class Backlog:
             self._changed.notify()
 
     def get(self, timeout: float) -> TimedFrame | None:
-        """The oldest frame that is not late, or None if none comes within so many seconds."""
+        """Remove and return the oldest frame, or None if none arrives in ``timeout`` seconds."""
         with self._changed:
             self._drop_late()
             self._changed.wait_for(lambda: self._waiting or self.is_finished, timeout)
@@ -203,27 +203,3 @@ class Backlog:
         while self._waiting and time.monotonic() - self._waiting[0][0] > self.max_lag:
             self._waiting.popleft()
             self.dropped += 1
-
-
-def _is_news(answer: dict[str, Any], earlier: dict[str, Any]) -> bool:
-    """Whether an answer is an event, or a refusal that the answer before it did not have."""
-    if 'refused' in answer and 'refused' not in earlier:
-        return True
-    return bool(answer['final']) and answer.get('pred_label', 0) >= 0
-
-
-def _places_of(wanted: Sequence[str], offered: Sequence[str]) -> list[int]:
-    """Where each of a model's channels is among a source's. Only names decide."""
-    places = {column_name(name): place for place, name in enumerate(offered)}
-    if missing := [name for name in wanted if column_name(name) not in places]:
-        advice = (
-            'If others measure the same, in the same unit, list what the model gets with '
-            '--channels. Otherwise train'
-            if len(offered) >= len(wanted)
-            else 'Train'
-        )
-        raise FourdetError(
-            f'The model takes the channels {list(wanted)}, and the source has no {missing[0]!r}, '
-            f'only {[*XYZ, *offered]}. {advice} on recordings of this source: see --record.'
-        )
-    return [places[column_name(name)] for name in wanted]

@@ -1,4 +1,4 @@
-"""Live sources: their base class, their table by name, and one that replays a recording."""
+"""The base class of live sources, their lookup by name, and a source that replays a recording."""
 
 import dataclasses
 import inspect
@@ -21,17 +21,26 @@ from fourdet.io.clock import typical_step
 TimedFrame = tuple[np.ndarray, float]
 """``[n, 3 + F]`` points, and their time in seconds."""
 
+# When a replay fills in a pause, it inserts at most this many empty frames. That is enough to end
+# any action, and limits the cost of a frame counter that jumps far ahead.
+_MOST_FRAMES_FILLED_IN = 600
+
 
 class LiveSource(ABC):
-    """Gives frames as they are measured. A subclass's first argument is its address.
+    """Yields a sensor's frames as they are measured.
+
+    The first argument of a subclass is the sensor's address, from ``NAME:ADDRESS``.
 
     Args:
-        channels: The names of the columns beside x, y and z.
+        channels: The names of the columns besides x, y and z.
 
     Attributes:
-        name: What stands before the colon in ``NAME:ADDRESS``.
-        can_wait: Whether the next frame waits until it is asked for, as no sensor's does.
-        dropped: How many frames the source has lost, by cause.
+        name: The ``NAME`` in ``NAME:ADDRESS``.
+        can_wait: Whether the source can hold back its next frame until it is asked for. A file can,
+            but a sensor cannot.
+        sends_every_frame: Set this if the source yields empty frames too, each with a reliable
+            time. Otherwise a silence of the source is taken to mean that it sees nothing.
+        dropped: The number of frames that the source has lost, by cause.
 
     Example:
         >>> class Spark(LiveSource):
@@ -45,6 +54,7 @@ class LiveSource(ABC):
 
     name: str
     can_wait = False
+    sends_every_frame = False
 
     def __init__(self, channels: Sequence[str] = ()) -> None:
         self.channels = list(channels)
@@ -63,10 +73,10 @@ Kind = TypeVar('Kind', bound=type[LiveSource])
 
 
 def register_source(kind: Kind) -> Kind:
-    """Make a subclass of :class:`LiveSource` known by its ``name``."""
+    """Register a subclass of :class:`LiveSource` under its ``name``."""
     if kind.name in SOURCES:
         known = SOURCES[kind.name].__module__
-        warnings.warn(f"A plugin's source {kind.name} takes the place of {known}'s.", stacklevel=2)
+        warnings.warn(f'A plugin replaces the source {kind.name} from {known}.', stacklevel=2)
     SOURCES[kind.name] = kind
     return kind
 
@@ -74,11 +84,12 @@ def register_source(kind: Kind) -> Kind:
 def open_source(
     source: str, options: Mapping[str, Any] | None = None, reader: RecordingReader | None = None
 ) -> LiveSource:
-    """The source that ``NAME:ADDRESS`` stands for. A path alone is replayed.
+    """Create the source for ``NAME:ADDRESS``. A plain path is replayed.
 
     Args:
-        options: Its further arguments. Text becomes a number where the default is one.
-        reader: For a source that has an argument of this name.
+        options: Further arguments of the source. Text is converted to a number if the argument's
+            default is a number.
+        reader: Passed to the source if it has an argument called ``reader``.
     """
     name, _, address = source.partition(':')
     if name not in SOURCES:
@@ -86,8 +97,8 @@ def open_source(
         if not (path.is_file() or path.is_dir()):
             kinds = ', '.join(f'{name}:…' for name in SOURCES)
             raise FourdetError(
-                f'{source} is no recording, and none of the sources {kinds}. '
-                "A plugin's source needs --import."
+                f'{source} is neither an existing recording nor one of the sources {kinds}. '
+                'If a plugin defines this source, name its module with --import.'
             )
         name, address = 'replay', source
     kind: Any = SOURCES[name]
@@ -111,22 +122,18 @@ def open_source(
     return kind(address, **arguments)
 
 
-# By then any action has ended, and a counter that jumps far costs no more than this.
-_MOST_FRAMES_FILLED_IN = 600
-
-
 @register_source
 class Replay(LiveSource):
-    """Gives a recording's frames at their own pace, with their own times.
+    """Plays a recording's frames at their original pace, with their original times.
 
-    Where a recording without times skips frame numbers, as a radar's log does when nothing
-    moves, empty frames are filled in.
+    A radar's log skips frame numbers while nothing moves. If a recording without timestamps does
+    so, empty frames are inserted in their place.
 
     Args:
         path: Anything that :class:`~fourdet.io.RecordingReader` reads. It is held in memory.
-        speed: 2 plays twice as fast. ``inf`` gives every frame as soon as it is asked for.
-        reader: How the file is read, and which channels. Its scale, axes, bounds and thinning
-            are left to the stream, and poses are not applied.
+        speed: 2 plays twice as fast. ``inf`` yields each frame as soon as it is asked for.
+        reader: Says how to read the file, and which channels. Its ``scale``, ``axes``, ``bounds``
+            and ``max_points`` are not applied, because the stream does that. Nor are poses.
 
     Example:
         >>> np.save('take.npy', np.random.rand(5, 20, 3))
@@ -134,7 +141,7 @@ class Replay(LiveSource):
         [0.0, 0.1, 0.2, 0.3, 0.4]
     """
 
-    name = 'replay'
+    name, sends_every_frame = 'replay', True
 
     def __init__(
         self, path: str | Path, speed: float = 1.0, reader: RecordingReader | None = None

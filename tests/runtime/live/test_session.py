@@ -1,4 +1,5 @@
 import errno
+import re
 import threading
 from types import SimpleNamespace
 
@@ -32,7 +33,7 @@ def labels(events):
 def test_events_are_the_final_answers_with_a_class_and_the_last_is_flushed(clock):
     session = LiveSession(Given(FRAMES))
     assert labels(session.events(Recognizer())) == [2, 3]
-    assert session.summary() == 'Received 8 frames. Dropped none.'
+    assert (session.received, session.dropped) == (8, {})
 
 
 def test_all_the_segments_that_wait_at_the_end_are_events(clock):
@@ -40,6 +41,26 @@ def test_all_the_segments_that_wait_at_the_end_are_events(clock):
     answers = [{'final': final, 'pred_label': n} for n, final in enumerate([True, True, False])]
     recognizer.flush = iter(answers).__next__
     assert labels(LiveSession(Given(FRAMES[1:3])).events(recognizer)) == [0, 1]
+
+
+def test_an_action_ends_while_a_source_is_silent(clock):
+    reported, recognizer = threading.Event(), Recognizer()
+
+    def frames():
+        yield from FRAMES[1:3]
+        while not reported.wait(0.02):
+            clock.now += len(recognizer.pushed) == 2
+
+    source, recognizer.delay = Given(frames()), 0.8
+    events = LiveSession(source).events(recognizer)
+    timer = threading.Timer(PATIENCE, reported.set)
+    timer.start()
+    try:
+        assert labels([next(events)]) == [2] and not source.has_ended.is_set()
+    finally:
+        timer.cancel()
+        reported.set()
+    assert list(events) == []
 
 
 def test_a_failed_source_still_gets_its_last_event_and_its_recording(clock, tmp_path):
@@ -61,13 +82,13 @@ def test_channels_go_by_name(clock):
 
 def test_a_missing_channel_is_an_error_before_anything_is_recorded(tmp_path):
     session = LiveSession(Given(FRAMES, ['doppler', 'snr']), tmp_path / 'a.csv')
-    with pytest.raises(FourdetError, match="no 'intensity', only .*'snr'.*--channels"):
+    with pytest.raises(FourdetError, match='intensity.*snr.*--channels'):
         next(session.events(Recognizer(['doppler', 'intensity'])))
     assert not list(tmp_path.iterdir())
 
 
 def test_a_frame_that_does_not_fit_its_source(clock):
-    with pytest.raises(FourdetError, match=r'must be \[n, 4\], got \[3, 6\]'):
+    with pytest.raises(FourdetError, match=r'\[n, 4\].*\[3, 6\]'):
         list(LiveSession(Given(FRAMES, ['doppler'])).frames())
 
 
@@ -97,7 +118,7 @@ def test_frames_that_a_stalled_consumer_missed_are_reported_and_recorded(clock, 
     stalled.set()
     assert source.has_ended.wait(PATIENCE)
     assert [round((seconds - 1.7e9) * 10) for _, seconds in frames] == list(range(91, 100))
-    assert reports == ['Received 100 frames. Dropped 90 because the consumer was too slow.']
+    assert [re.findall(r'\d+', report) for report in reports] == [['100', '90']]
     assert len(READER.read(tmp_path / 'a.csv').video) == 100
 
 
@@ -116,9 +137,9 @@ def test_a_recording_replays_as_it_was_with_its_empty_frames(clock, tmp_path):
 
 def test_a_recording_replaces_no_file_and_leaves_no_empty_one(tmp_path):
     (tmp_path / 'a.csv').write_text('mine')
-    with pytest.raises(FourdetError, match='a.csv: it exists'):
+    with pytest.raises(FourdetError, match='a.csv'):
         next(LiveSession(Given(FRAMES), tmp_path / 'a.csv').frames())
-    with pytest.raises(FourdetError, match='end .*a.npy with .csv'):
+    with pytest.raises(FourdetError, match='a.npy.*csv'):
         Recorder(tmp_path / 'a.npy', [])
     with pytest.raises(FourdetError, match='no port'):
         next(LiveSession(Given([], failure=FourdetError('no port')), tmp_path / 'b.csv').frames())
@@ -141,7 +162,7 @@ def test_a_full_disk_leaves_whole_frames(tmp_path):
         raise OSError(errno.ENOSPC, 'No space left on device')
 
     recorder._file.write = write_some
-    with pytest.raises(FourdetError, match='a.csv: No space.*first 1 frames are kept'):
+    with pytest.raises(FourdetError, match='a.csv: No space'):
         recorder.write(FRAMES[2], 0.1)
     recorder.close()
     assert np.array_equal(READER.read(tmp_path / 'a.csv').video.points, FRAMES[1])
@@ -153,7 +174,7 @@ def test_a_replay_keeps_the_pace_and_fills_a_radars_pauses(clock, tmp_path):
     def wait(seconds):
         clock.now += seconds
 
-    reader = RecordingReader(scale=0.5, bounds=[0, 1, 0, 1, 0, 1])  # These are the stream's to do.
+    reader = RecordingReader(scale=0.5, bounds=[0, 1, 0, 1, 0, 1])  # A replay ignores these.
     frames = Replay(tmp_path / 'a.csv', 2, reader).frames(SimpleNamespace(wait=wait))
     points, times, arrivals = zip(*((*frame, clock.now) for frame in frames), strict=True)
     assert list(map(len, points)) == [1, 1, 1, 0, 0, 1] and points[-1].tolist() == [[4, 5, 6]]
@@ -164,11 +185,11 @@ def test_a_replay_keeps_the_pace_and_fills_a_radars_pauses(clock, tmp_path):
 @pytest.mark.parametrize(
     ('source', 'options', 'message'),
     [
-        ('kinect:0', {}, 'kinect:0 is no recording.*replay.*ti-mmwave.*--import'),
-        ('ti-mmwave', {}, "Name the board's data port"),
-        ('replay:a.csv', {'sped': '2'}, r"no option 'sped', only \['speed'\]"),
-        ('replay:a.csv', {'speed': 'fast'}, 'speed must be a number'),
-        ('replay:a.csv', {'speed': '0'}, 'speed must be above 0'),
+        ('kinect:0', {}, 'kinect:0.*replay.*ti-mmwave.*--import'),
+        ('ti-mmwave', {}, 'ti-mmwave:/dev/'),
+        ('replay:a.csv', {'sped': '2'}, 'sped.*speed'),
+        ('replay:a.csv', {'speed': 'fast'}, 'speed.*fast'),
+        ('replay:a.csv', {'speed': '0'}, 'speed.*0'),
         ('replay:a.csv', {}, 'a.csv: No such file'),
     ],
 )

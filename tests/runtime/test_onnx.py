@@ -53,7 +53,9 @@ def test_each_task_agrees_without_torch(task, tmp_path):
     np.save(tmp_path / 'take.npy', np.stack([frame[:40] for frame in frames_of(0)[3:]]))
     embed = [tmp_path / task / 'model.onnx', tmp_path / 'take.npy', '--out', tmp_path / 'a.csv']
     printed = run(sys.executable, '-c', BLOCK + ON_THE_ROBOT, tmp_path, *embed, cwd=ROOT)
-    assert f'{task}: without torch' in printed and '1 features of 4 numbers' in printed
+    assert f'{task}: without torch' in printed
+    header, _ = (tmp_path / 'a.csv').read_text('utf-8-sig').splitlines()
+    assert header.count('feature_') == 4
 
 
 def test_a_fixed_batch_takes_any_number_of_clips(exported):

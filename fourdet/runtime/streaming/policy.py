@@ -127,8 +127,9 @@ def find_policy(predictor: Predictor) -> type[Policy]:
     task = predictor.task
     if task.stream_policy not in _POLICIES:
         raise FourdetError(
-            f'{predictor.backend.path} cannot be streamed: its task is {task.name}, whose '
-            f'stream_policy is not one of {sorted(_POLICIES)}. Use a classifier or a segmenter.'
+            f'{predictor.backend.path} cannot be streamed, because its task is {task.name}. A '
+            'stream needs a classifier, a segmenter, or a task whose stream_policy is one of '
+            f'{sorted(_POLICIES)}.'
         )
     return _POLICIES[task.stream_policy]
 

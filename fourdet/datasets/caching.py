@@ -103,7 +103,8 @@ class CachedVideos:
         index, fields = read_index(self._cache), {key: f'{key}.digest' for key in keys}
         if unknown := [key for key in keys if not isinstance(index.get(fields[key]), str)]:
             for key in unknown:
-                index[fields[key]] = hashlib.sha256(self.video(key, decode).points).hexdigest()[:32]
+                points = self.video(key, decode).points
+                index[fields[key]] = hashlib.sha256(points.tobytes()).hexdigest()[:32]
             write_index(self._cache, index)
         return [index[fields[key]] for key in keys]
 

@@ -29,7 +29,7 @@ sys.path[0] = str(Path(__file__).resolve().parents[1])
 PATIENCE_SECONDS = 300
 HELD = 'Held within a write'
 STEP = 'Epoch(train)'
-# For a kill inside a write: the files, and the latest of their writes that may be drawn.
+# For kills during a write: the pattern of the file's name, and the last write that may be chosen.
 WRITES = {'cache': (r'\.npy', 6), 'checkpoint': (r'\.pth', 2), 'pointer': ('last_checkpoint', 2)}
 KILLS = ('checkpoint', 'step', 'pointer', 'step', 'checkpoint', 'start-up')
 POLITE = {'SIGTERM': signal.SIGTERM, 'SIGINT': signal.SIGINT}
@@ -52,7 +52,7 @@ SETUPS = {
 
 
 class Failure(Exception):
-    """A promise was broken."""
+    """Training did not survive an interruption as it should."""
 
 
 class HalfWriter:
@@ -76,7 +76,7 @@ class HalfWriter:
 
 
 def hold_write(pattern: str, number: int) -> None:
-    """Stop this process halfway through its so-manieth write to a file of such a name."""
+    """Make this process hang halfway through its ``number``-th write to a file of such a name."""
     real_open, writes = builtins.open, count(1)
 
     def holding_open(path: Any, mode: str = 'r', *args: Any, **kwargs: Any) -> Any:
@@ -157,7 +157,7 @@ class Launch:
 
 
 def write_config(path: Path, setup: Setup, epochs: int) -> None:
-    """Uni4D, since its momentum encoder and queue are more state to lose; with dropout."""
+    """Write a Uni4D config. Its momentum encoder, queue and dropout give the most state to lose."""
     from mmengine.config import Config
 
     from fourdet.engine import load_config
@@ -178,7 +178,7 @@ def write_config(path: Path, setup: Setup, epochs: int) -> None:
 
 
 def interrupt(folder: Path, setup: Setup, moment: str, options: list[str], rng: Any) -> str:
-    """Start the run, and end it at such a moment. Returns what happened."""
+    """Start the run, interrupt it at this kind of moment, and describe what happened."""
     hold = (WRITES[moment][0], rng.randint(1, WRITES[moment][1])) if moment in WRITES else None
     steps, delay, victim = rng.randint(1, 10), rng.random(), rng.randrange(setup.processes)
     with Launch(folder, setup, options, hold) as launch:
@@ -201,7 +201,7 @@ def interrupt(folder: Path, setup: Setup, moment: str, options: list[str], rng: 
             return f'saved at iteration {saved[1]}'
         if moment == 'start-up':
             launch.send(signal.SIGKILL)
-        else:  # One rank alone, without its workers. The rest must leave by themselves.
+        else:  # Kill one rank but not its workers. The other processes must exit by themselves.
             launch.ranks[victim].kill()
         statuses = launch.statuses()
         launch.require(-signal.SIGKILL in statuses and 0 not in statuses, f'Statuses {statuses}')
@@ -220,7 +220,7 @@ def finish(folder: Path, setup: Setup, options: list[str]) -> dict[str, Any]:
 
 
 def campaign(root: Path, setup: Setup, kills: int, polite: list[str], rng: Any) -> list[str]:
-    """Run one set-up unbroken, and broken at many moments. Returns those moments."""
+    """Run a set-up once unbroken and once with many interruptions, and return their kinds."""
     # The first kill comes before any checkpoint.
     moments = [*(KILLS[number % len(KILLS)] for number in range(kills - 1)), *polite]
     moments = ['cache', *rng.sample(moments, len(moments))]

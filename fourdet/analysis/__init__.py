@@ -1,1 +1,1 @@
-"""Experiments on a model or its data: pictures, few-shot, robustness, costs and tables."""
+"""Experiments on a model or its data: pictures, few-shot scores, robustness, speed and tables."""

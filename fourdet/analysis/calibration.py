@@ -28,16 +28,20 @@ from fourdet.spec.segment import Segment, end_of_frame
 from .enrollment.known import sample_to_store
 from .progress import with_progress
 
-# As in training, a shorter stretch between pauses is no action.
+# As in training, a shorter stretch between two pauses does not count as an action.
 _FEWEST_FRAMES = 3
-# A stream refuses a stretch of sound input now and then, so a few refusals are no error.
+# A stream occasionally refuses a stretch of valid input, so a few refusals are tolerated.
 _CHANCE_REFUSALS, _CHANCE_SHARE = 2, 0.2
 
 
 def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> EventTally:
-    """Stream each recording. In one that is labelled ``'no action'``, nothing happens.
+    """Stream each recording, and match the model's events with the true actions.
 
-    A recording that the stream refuses is an error: its silence says nothing about the model.
+    Every event in a recording that is labelled ``'no action'`` is a false alarm.
+
+    Raises:
+        FourdetError: If the stream refuses a recording. It would give no events, which could be
+            mistaken for a model without false alarms.
     """
     classes, tally = recognizer.inferencer.spec.classes, EventTally()
     clock = IdleClock(recognizer.inferencer.reader.fps)
@@ -66,11 +70,11 @@ def write_calibrated(
     features: Sequence[Tensor] = (),
     chosen_on: Source | None = None,
 ) -> None:
-    """Copy a checkpoint, with this calibration in place of any other.
+    """Write a copy of a checkpoint, with this calibration in place of any earlier one.
 
     Args:
-        features: Of the streamed motions, each ``[C]``. A sample is kept for enrolment.
-        chosen_on: The record of the recordings that the threshold was chosen on.
+        features: The ``[C]`` feature of each streamed motion. A sample is stored for enrolment.
+        chosen_on: The fingerprints of the recordings that the threshold was chosen on.
     """
     stored = read_checkpoint(source)
     sources = [x for x in stored.spec.sources if x.use != THRESHOLD]
@@ -89,8 +93,8 @@ def _require_known_labels(entry: Entry, classes: Sequence[str]) -> None:
         if label != NO_ACTION and label not in list(map(str, classes)):
             fault = 'no label' if label is None else f'the label {label!r}'
             raise FourdetError(
-                f"{entry.path} has {fault}, and the model's classes are {list(classes)}. Give "
-                '--pattern or --manifest as for `fourdet init`, or --exclude it.'
+                f"{entry.path} has {fault}, but the model's classes are {list(classes)}. Give "
+                '--pattern or --manifest as for `fourdet init`, or leave it out with --exclude.'
             )
 
 
@@ -107,7 +111,7 @@ def _require_answers(entry: Entry, checks: Sequence[Answer]) -> None:
 def _require_fitting_bounds(
     entry: Entry, recording: Recording, recognizer: StreamingRecognizer
 ) -> None:
-    """In another unit or with other axes, the model's bounds may leave nothing to check."""
+    """Refuse a recording that the model's bounds crop away because its unit or axes differ."""
     predictor, kept = recognizer.inferencer.predictor, len(recording.video.points)
     if not has_model_bounds(predictor) or kept >= SUSPECT_SHARE * recording.input_sizes.sum():
         return
@@ -119,7 +123,7 @@ def _require_fitting_bounds(
 def actions_in(
     recording: Recording, entry: Entry, reader: RecordingReader, classes: Sequence[str]
 ) -> Iterator[Segment]:
-    """A manifest's intervals, or else each stretch between pauses with the recording's label.
+    """Yield a recording's true actions: its manifest intervals, or its stretches between pauses.
 
     Each segment's ``frames`` are positions in the recording's video.
     """
@@ -146,6 +150,6 @@ def _event(answer: Answer) -> Segment:
 
 
 def _given_at(answers: Sequence[Answer], recording: Recording) -> list[float | None]:
-    """When each answer came: at the end of the frame that brought it, as a segment ends."""
+    """When each answer was given, taken as the end of the frame that triggered it."""
     step = typical_step(recording.video.timestamps)
     return [None if x['given_at'] is None else x['given_at'] + step for x in answers]

@@ -1,7 +1,7 @@
-"""A classifier's score for each person or other group, from models that never saw that group."""
+"""Scores a classifier on each person or other group, with models that never saw that group."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +20,16 @@ from fourdet.evaluation.splits import leaks_in
 from fourdet.evaluation.videos import VideoMetric, percent
 from fourdet.io.listing import natural_key
 from fourdet.labels import NO_ACTION
-from fourdet.registry import DATASETS, MODELS, build_part, registered_types
-from fourdet.runtime.tasks import find_task
+from fourdet.registry import DATASETS, build_part
 
-# A label is suspect if the model finds another class so many times as probable.
+from .classifiers import require_classifier
+
+# A label is suspect if the model finds another class at least this many times as probable.
 _SUSPECT_ODDS = 5
 
 
 class _Predictions(VideoMetric):
-    """Keeps a row for each video, and logs nothing."""
+    """A metric that keeps each video's prediction in :attr:`rows`, and reports no score."""
 
     default_prefix, field = 'predictions', 'pred_score'
     rows: Sequence[dict[str, Any]] = ()
@@ -52,42 +53,41 @@ class _Predictions(VideoMetric):
 
 
 def cross_validate(cfg: Config, folds: int = 5, split: str = 'all') -> dict[str, Any]:
-    """Deal the groups into folds, and score each fold with a model trained on the others.
+    """Divide the groups into folds, and score each fold with a model trained on the others.
 
     Args:
-        cfg: A classifier's recipe. Each fold trains in a folder of its work directory.
-        folds: With at least as many as there are groups, each group is left out alone.
+        cfg: A classifier's config. Each fold trains in a subfolder of its work directory.
+        folds: The number of folds. There is at most one for each group.
         split: The videos to use. ``'train'`` leaves the test split untouched.
 
     Returns:
-        What :func:`summarize` gives, with the ``split``, the groups of the ``folds``, and any
-        ``leaks/`` metrics of all folds together.
+        The result of :func:`summarize`, together with the ``split``, the groups of each of the
+        ``folds``, and any ``leaks/`` metrics, combined over the folds.
     """
     require_keys(cfg, 'model', 'train_dataloader', 'test_dataloader')
-    if not _is_classifier(cfg.model):
-        raise FourdetError('Cross-validation needs the recipe of a classifier.')
+    require_classifier(cfg.model, 'Cross-validation')
     if len(dataset_configs(cfg.train_dataloader) + dataset_configs(cfg.test_dataloader)) > 2:
         raise FourdetError(
-            'Cross-validation deals the groups of one dataset, and not of a mixture.'
+            'Cross-validation needs a single dataset, and this config mixes several.'
         )
     if folds < 2:
-        raise FourdetError(f'Cross-validation needs at least 2 folds, got {folds}.')
+        raise FourdetError(f'Cross-validation needs --folds of at least 2, got {folds}.')
     init_default_scope('fourdet')
     pool = {**first_dataset(cfg.train_dataloader), 'split': split, 'lazy_init': True}
     dataset = build_part(DATASETS, pool)
     groups = sorted(groups_of(dataset), key=lambda x: natural_key(str(x)))
     if len(groups) < 2:
         raise FourdetError(
-            f'Cross-validation needs two groups, such as people, and the {split} split has '
-            f'{groups or "none"}. `fourdet init` finds them by {{group}} in --pattern, or in a '
-            'manifest.'
+            f'Cross-validation needs at least two groups, such as people, but the {split} split '
+            f'has {groups or "none"}. To define groups, run `fourdet init` with {{group}} in '
+            '--pattern, or with a manifest.'
         )
     dealt = [groups[first::folds] for first in range(min(folds, len(groups)))]
     videos: list[dict[str, Any]] = []
     leaks: dict[str, Any] = {}
     for number, scored in enumerate(dealt):
         trained = {'groups': [x for x in groups if x not in scored], 'exclude_groups': []}
-        if _only_negatives_lack_a_group(dataset):  # They are never scored, so all folds have them.
+        if _only_negatives_lack_a_group(dataset):  # No fold scores them, so all train on them.
             trained = {'exclude_groups': [*pool.get('exclude_groups', ()), *scored]}
         run = _fold_recipe(cfg, split, trained, {'groups': scored, 'exclude_groups': []})
         run.work_dir = str(Path(cfg.work_dir, 'cross_validation', f'fold_{number}'))
@@ -106,12 +106,12 @@ def cross_validate(cfg: Config, folds: int = 5, split: str = 'all') -> dict[str,
 
 
 def summarize(videos: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The figures for rows that give a video's ``class`` and ``pred_class``, with their scores.
+    """Compute the accuracies from each video's row of true and predicted class and their scores.
 
     Returns:
-        ``top1`` over all videos; ``groups``, with the ``top1`` and ``videos`` of each; the
-        ``mean`` and sample ``std`` over the groups; the rows of the ``suspects``, whose labels
-        look wrong, least plausible first; and all rows as ``predictions``.
+        A dict with ``top1`` over all videos, ``groups`` with each group's ``top1`` and number of
+        ``videos``, and the ``mean`` and sample ``std`` over the groups. ``suspects`` has the rows
+        whose labels look wrong, the least plausible first, and ``predictions`` has all rows.
     """
     correct: dict[Any, list[bool]] = {}
     for row in sorted(videos, key=lambda row: natural_key(str(row['group']))):
@@ -126,14 +126,6 @@ def summarize(videos: Sequence[dict[str, Any]]) -> dict[str, Any]:
         'suspects': sorted(suspects, key=lambda row: row['score'] / row['pred_score']),
         'predictions': list(videos),
     }
-
-
-def _is_classifier(model: Mapping[str, Any]) -> bool:
-    """Whether a model's config is for a task that gives each video its class probabilities."""
-    kind = model['type']
-    kind = registered_types(MODELS).get(kind) if isinstance(kind, str) else kind
-    task = getattr(kind, 'task', None)
-    return task is not None and find_task(task).prediction == _Predictions.field
 
 
 def _only_negatives_lack_a_group(dataset: Any) -> bool:

@@ -20,6 +20,8 @@ from fourdet.errors import FourdetError
 from fourdet.evaluation.splits import leaks_in, split_name
 from fourdet.registry import DATASETS, build_part
 
+from .classifiers import require_classifier
+
 
 def measure_few_shot(
     cfg: Config,
@@ -30,25 +32,28 @@ def measure_few_shot(
     seed: int = 0,
     steps: int | None = None,
 ) -> dict[str, Any]:
-    """Draw classes and their training videos, train, and score those classes' test videos.
+    """Repeatedly draw classes and a few training videos, train on them, and test those classes.
 
     Args:
-        cfg: A classifier's recipe.
-        checkpoint: Pre-trained weights. Each draw is also trained without them.
-        ways, shots: The classes of a draw, and the labelled videos of each.
-        draws, seed: A draw depends on the seed and on its number alone.
-        steps: About how many optimiser steps a run takes. By default the recipe's epochs decide.
+        cfg: A classifier's config.
+        checkpoint: Pre-trained weights. Each draw is trained both with and without them.
+        ways: The number of classes in a draw.
+        shots: The number of training videos for each class.
+        draws: The number of draws.
+        seed: The random seed. A draw depends only on this and on its own number.
+        steps: The approximate number of optimiser steps in a run. By default, the config's epochs
+            decide.
 
     Returns:
-        ``ways``, ``shots``, the drawn ``classes``, the scored ``split``, and for ``scratch`` and
-        any ``pretrained`` the ``top1`` of each draw, with their ``mean`` and sample ``std``.
-        Any ``leaks/`` entries name the videos that were left out, or whose people pre-training saw.
+        A dict with ``ways``, ``shots``, the ``classes`` of each draw, and the ``split`` that was
+        scored. ``scratch`` and, given a checkpoint, ``pretrained`` each have the ``top1`` of every
+        draw, with their ``mean`` and sample ``std``. Any ``leaks/`` entries name the videos that
+        were left out, or whose people were seen in pre-training.
     """
     require_keys(cfg, 'model', 'train_dataloader', 'test_dataloader')
-    if 'num_classes' not in cfg.model.get('head', {}) or cfg.model.type.endswith('Segmenter'):
-        raise FourdetError('Few-shot needs the recipe of a classifier, such as a _finetune one.')
+    require_classifier(cfg.model, 'Few-shot evaluation')
     if len(dataset_configs(cfg.train_dataloader) + dataset_configs(cfg.test_dataloader)) > 2:
-        raise FourdetError('Few-shot draws its classes from one dataset, and not from a mixture.')
+        raise FourdetError('Few-shot evaluation needs one dataset, and this config is a mixture.')
     init_default_scope('fourdet')
     pool = build_part(DATASETS, {**first_dataset(cfg.train_dataloader), 'lazy_init': True})
     if pool.split in ('test', 'all'):
@@ -95,7 +100,10 @@ def measure_few_shot(
 
 
 def _refuse_test_videos(cfg: Config, checkpoint: str | Path) -> None:
-    """Both starts must be scored on the same videos, so none can be left out for one of them."""
+    """Refuse a checkpoint that was trained on test videos.
+
+    Leaving those videos out, as a test does, would score it on other videos than the baseline.
+    """
     scored = build_part(DATASETS, first_dataset(cfg.test_dataloader))
     check = cfg.get('default_hooks', {}).get('setup_check') or {}
     sources = read_checkpoint(checkpoint).spec.sources
@@ -115,7 +123,9 @@ def _recipe_for(
     run = copy.deepcopy(cfg)
     support = first_dataset(run.train_dataloader)
     support.update(keep_labels=classes, share=1.0, shots=shots, subset_seed=seed)
-    if 'short_videos' in support['pipeline'][0]:  # Dropping could leave a class no video.
+    if (
+        'short_videos' in support['pipeline'][0]
+    ):  # Dropping them could leave a class without videos.
         support['pipeline'][0]['short_videos'] = 'stretch'
     first_dataset(run.test_dataloader)['keep_labels'] = classes
     epochs = run.train_cfg.max_epochs

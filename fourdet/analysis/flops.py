@@ -1,4 +1,4 @@
-"""The size of a model, and the arithmetic of one forward pass."""
+"""Counts a model's parameters, and the floating-point operations of one forward pass."""
 
 import math
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ import fourdet.ops  # noqa: F401  Registers torch.ops.fourdet.
 
 
 class Cost(NamedTuple):
-    """A multiplication and an addition are two FLOPs."""
+    """The size and the work of a model or a part. A multiply-add counts as two FLOPs."""
 
     parameters: int
     flops: int
@@ -31,7 +31,7 @@ def _gaussian_moments(offsets: Any, *args: Any, out_shape: Any, **kwargs: Any) -
     return 2 * (fit + math.prod(out_shape[1])) * offsets[1] * offsets[2]
 
 
-# The fused operators that torch's counter would take as free. Each formula gets shapes.
+# Torch's counter would count these fused operators as free. Each formula receives tensor shapes.
 _FORMULAS = {
     torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention,
     torch.ops.fourdet.tube_max: _tube_max,
@@ -41,9 +41,9 @@ _FORMULAS = {
 
 @torch.no_grad()
 def count_costs(model: nn.Module, inputs: Mapping[str, Any]) -> dict[str, Cost]:
-    """The cost of ``model(**inputs)`` in eval mode, for each part and as the ``'total'``.
+    """Count the cost of ``model(**inputs)`` in eval mode, for each part and as the ``'total'``.
 
-    It counts matrix products and convolutions, those in attention and in the tube embedding too.
+    Only matrix products and convolutions count, including those in attention and tube embedding.
     """
     with FlopCounterMode(display=False, custom_mapping=_FORMULAS) as counter:
         model.eval()(**inputs)

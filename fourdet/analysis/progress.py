@@ -1,4 +1,4 @@
-"""A progress bar that leaves nothing behind in a terminal or a log."""
+"""A progress bar that disappears when it is done, and never appears in a log file."""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
@@ -10,6 +10,6 @@ Item = TypeVar('Item')
 
 
 def with_progress(items: Sequence[Item], activity: str) -> Iterable[Item]:
-    """The items, one by one."""
+    """Iterate over the items, and show a progress bar if standard error is a terminal."""
     console = Console(stderr=True)
     return track(items, activity, console=console, transient=True, disable=not console.is_terminal)

@@ -1,4 +1,4 @@
-"""A classifier's accuracy on corrupted test clips."""
+"""Measures a classifier's accuracy on corrupted test clips."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +30,7 @@ class _Corruption(NamedTuple):
 _CORRUPTIONS = {
     'frame-rate': _Corruption(transforms.TemporalStride, (2, 3, 4), 'every n-th frame kept'),
     'dropped-frames': _Corruption(transforms.DropFrames, (0.25, 0.5, 0.75), 'share of frames lost'),
-    'noise': _Corruption(transforms.AddNoise, (0.02, 0.05, 0.1), 'deviation over clip size'),
+    'noise': _Corruption(transforms.AddNoise, (0.02, 0.05, 0.1), 'noise relative to clip size'),
     'outliers': _Corruption(transforms.AddOutliers, (0.01, 0.03, 0.1), 'share of points moved'),
     'thinning': _Corruption(transforms.ThinPoints, (0.25, 0.5, 0.75), 'share of points lost'),
     'uneven-density': _Corruption(
@@ -38,7 +38,7 @@ _CORRUPTIONS = {
     ),
     'occlusion': _Corruption(transforms.Occlude, (0.1, 0.25, 0.5), 'share of points hidden'),
 }
-# These stand for a subject that was cut out badly, and run only where they are named.
+# These imitate a subject that was cut out badly. They run only if the user names them.
 _BAD_CUTS = {
     'floor': _Corruption(transforms.AddFloor, (0.05, 0.1, 0.2), 'share of points moved', True),
     'crop': _Corruption(transforms.CropSide, (0.05, 0.15, 0.3), 'share of points lost', True),
@@ -46,10 +46,10 @@ _BAD_CUTS = {
 
 
 class _DrawnPerVideo(transforms.Step):
-    """Gives a corruption a generator of its video's own.
+    """Runs a corruption with a random generator that is seeded by the video.
 
-    Test clips are seeded by their number alone. With that generator all videos would lose the same
-    frames or the same side, and a score would rest on a few draws.
+    A test clip's own generator depends only on the clip's number. With that, all videos would lose
+    the same frames or the same side, and the score would depend on a handful of random draws.
     """
 
     def __init__(self, corruption: transforms.Step) -> None:
@@ -67,28 +67,31 @@ def measure_robustness(
 ) -> list[dict[str, Any]]:
     """Test on clean clips, then with each corruption added to the test pipeline.
 
-    Corruptions are seeded by the video's name and the clip's number, so each video has its own, and
-    all models meet the same clips.
+    Corruptions are seeded by the video's name and the clip's number. Each video is thus corrupted
+    differently, but every model is tested on the same clips.
 
     Returns:
-        Rows of ``corruption``, ``strength``, ``unit``, ``top1`` and the scored ``split``. The
-        first is ``'clean'``, and has any ``leaks/`` metrics, which hold for all rows.
+        Rows of ``corruption``, ``strength``, ``unit``, ``top1`` and the scored ``split``. The first
+        row is ``'clean'``. It also has any ``leaks/`` metrics, which apply to all rows.
     """
     known = _CORRUPTIONS | _BAD_CUTS
     if unknown := sorted(set(corruptions or ()) - known.keys()):
-        raise FourdetError(f'There is no corruption {unknown[0]!r}, only {list(known)}.')
+        raise FourdetError(f'There is no corruption {unknown[0]!r}. Choose from {list(known)}.')
     require_keys(cfg, 'test_dataloader')
     cfg = cfg.copy()
     cfg.resume, cfg.load_from = False, str(require_file(checkpoint))
     runner = Runner.from_cfg(cfg)
     clean = runner.test()
     if 'accuracy/top1' not in clean:
-        raise FourdetError(f'Robustness needs a classifier, and this config gives {list(clean)}.')
+        raise FourdetError(
+            'Measuring robustness needs a classifier that reports accuracy/top1, but this config '
+            f'reports {list(clean)}.'
+        )
     rows = [{'corruption': 'clean', 'strength': 0, 'unit': '', 'top1': clean['accuracy/top1']}]
     rows[0] |= leaks_in(clean)
     dataset = runner.test_dataloader.dataset
     steps = first_dataset(runner.cfg.test_dataloader)['pipeline']  # With the checkpoint's values.
-    if console := runner.find_hook(ConsoleHook):  # The table at the end has the other scores.
+    if console := runner.find_hook(ConsoleHook):  # The remaining scores appear in the final table.
         runner.hooks.remove(console)
     cases = [(name, each) for name in corruptions or _CORRUPTIONS for each in known[name][1]]
     for name, strength in with_progress(cases, 'Corrupting'):

@@ -1,4 +1,4 @@
-"""Compares recordings with what a model has learned from, for commands that have no dataset."""
+"""Finds the recordings that a model was trained on, for commands that work without a dataset."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -21,14 +21,14 @@ from fourdet.runtime.subjects import unthinned
 
 
 class RecordingPrints:
-    """The fingerprints of recordings, as a model reads them."""
+    """Computes and caches the fingerprints of recordings, read with a model's own settings."""
 
     def __init__(self, inferencer: Inferencer) -> None:
         self._inferencer, self.max_points = inferencer, inferencer.reader.max_points
         self._prints: dict[tuple[Path, int | None], set[int]] = {}
 
     def of(self, entry: Entry, max_points: int | None) -> set[int]:
-        """All fingerprints of a recording whose frames are thinned to so many points."""
+        """Return all fingerprints of a recording whose frames are thinned to ``max_points``."""
         if (key := (entry.path, max_points)) not in self._prints:
             self._prints[key] = set().union(*map(fingerprints, self._videos(entry, max_points)))
         return self._prints[key]
@@ -36,7 +36,12 @@ class RecordingPrints:
     def find_seen(
         self, entries: Sequence[Entry], folder: Path, by_group: bool = True
     ) -> dict[str, dict[str, str]]:
-        """For each use of the model's sources, the reason by the name of each entry seen."""
+        """Find the recordings that the model has seen.
+
+        Returns:
+            For each way in which data was used, such as pre-training, the names of the recordings
+            that were seen, each with the reason.
+        """
         videos = [Candidate(x.name, x.group, x.label, partial(self.of, x)) for x in entries]
         collection = Collection(videos, OWN_DATA, self._inferencer.spec.classes, folder, by_group)
         found: dict[str, dict[str, str]] = {}
@@ -52,7 +57,7 @@ class RecordingPrints:
         return found
 
     def find_copies(self, entries: Sequence[Entry]) -> dict[str, str]:
-        """The names of the entries that are mostly a copy of another one, each with that one's."""
+        """Map the name of each recording that mostly duplicates another to that other's name."""
         prints = {entry.name: self.of(entry, self.max_points) for entry in entries}
         longest_first = dict(sorted(prints.items(), key=lambda item: -len(item[1])))
         return {
@@ -62,7 +67,7 @@ class RecordingPrints:
         }
 
     def as_source(self, entries: Sequence[Entry], use: str) -> Source:
-        """The record of these recordings. It has no groups, so their people can still be scored."""
+        """Make a ``Source`` without groups, so that the same people can still be scored later."""
         videos = (video for entry in entries for video in self._videos(entry, self.max_points))
         return Source(OWN_DATA, use, sample_prints(videos, len(entries)), self.max_points)
 

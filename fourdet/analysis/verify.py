@@ -1,4 +1,4 @@
-"""Reads every video of a config, and lists all that would stop or mislead a run."""
+"""Reads every video of a config, and lists the problems that would stop or mislead a run."""
 
 import io
 import logging
@@ -33,7 +33,7 @@ _SIMULATED_CLIPS = 32
 
 @dataclass
 class Findings:
-    """Lines to print. A run would fail on the ``faults``, or give a wrong score."""
+    """The lines to print. The ``faults`` would make a run fail or report a wrong score."""
 
     summaries: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -48,7 +48,7 @@ class _Split:
 
 
 def verify_dataset(cfg: Config) -> Findings:
-    """Cache the videos of all the config's loaders, and take a clip of each."""
+    """Cache the videos of all the config's loaders, and run a clip of each through its pipeline."""
     require_keys(cfg, 'model')
     loaders = {key: cfg.get(f'{key}_dataloader') for key in ('train', 'val', 'test')}
     if not any(loaders.values()):
@@ -62,7 +62,7 @@ def verify_dataset(cfg: Config) -> Findings:
                 continue
             dataset = dataset.source if isinstance(dataset, JoinedVideos) else dataset
             splits[key].append(_read_split(key, dataset, cfg.model, findings))
-    # Pre-training's probes are meant to read the training videos.
+    # Skip this for pre-training, whose probes read the training videos on purpose.
     if cfg.model.get('head') and (train := splits.pop('train', None)):
         for key, scored in splits.items():
             for split in scored:
@@ -74,20 +74,22 @@ def verify_dataset(cfg: Config) -> Findings:
 def _try_simulated(
     key: str, dataset: SimulatedPeople, model: Mapping[str, Any], findings: Findings
 ) -> None:
-    """Its clips never end, so this checks the first few."""
+    """Check the first few clips, since a simulated dataset has no fixed videos."""
     channels = build_embedder(model['embedder']).point_features
     tried, faults = min(_SIMULATED_CLIPS, len(dataset)), []
     for index in range(tried):
         try:
             _check_clip(dataset[index], channels)
-        except Exception as error:  # A pipeline's steps may be anyone's.
+        except Exception as error:  # A plugin's step may raise any error.
             faults.append(f'A clip of {dataset.name}: {str(error) or repr(error)}')
     findings.faults += faults
     findings.summaries.append(
         f'{key}: {tried - len(faults)} of {tried} trial clips are sound, of {dataset.description}'
     )
     if model.get('head'):
-        findings.faults.append(f'{dataset.name} has no classes. SimulatedActions has.')
+        findings.faults.append(
+            f'{dataset.name} has no class labels for model.head to learn. Use SimulatedActions.'
+        )
 
 
 def _read_split(
@@ -110,13 +112,13 @@ def _read_split(
                 split.classes |= {class_name(label, dataset.classes) for label in labels}
                 if clips := dataset.clips_of(position):
                     _check_clip(dataset[clips[0]], channels)
-            except Exception as error:  # A pipeline's steps may be anyone's.
+            except Exception as error:  # A plugin's step may raise any error.
                 failed[str(error) or repr(error)].append(str(info.path or info.name))
                 continue
             split.prints[info.name] = fingerprints(video)
             sizes.append(np.diff(video.ends, prepend=0))
             unordered += [info.name] if (np.diff(video.timestamps) < 0).any() else []
-    for fault, sources in failed.items():  # Report once a fault that all videos share.
+    for fault, sources in failed.items():  # A fault that all videos share is reported only once.
         sources = [_some(sources)] if len(sources) == len(dataset.videos) else sources
         findings.faults += [f'{source}: {fault}' for source in sources]
     if unordered:
@@ -129,7 +131,7 @@ def _read_split(
 def _readable(
     dataset: VideoDataset, videos: list[VideoInfo], findings: Findings
 ) -> list[VideoInfo]:
-    """Those videos that can be cached. Caching stops at the first error, so this bisects."""
+    """Return the videos that can be cached. Caching stops at the first error, so this bisects."""
     half = len(videos) // 2
     try:
         dataset.with_videos(videos).prepare()
@@ -144,7 +146,7 @@ def _readable(
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Without the log lines and progress bars that each try at caching would leave."""
+    """Hide the log lines and progress bars of the repeated attempts at caching."""
     logger = MMLogger.get_current_instance()
     level = logger.level
     logger.setLevel(logging.WARNING)
@@ -179,7 +181,7 @@ def _check_clip(clip: Mapping[str, Any], channels: int | None) -> None:
         check_point_features(clip.get('features'), channels)
     for name, values in clip.items():
         if name not in ('data_samples', 'other_views') and not values.isfinite().all():
-            raise FourdetError(f'the pipeline makes {name} of it that are not finite.')
+            raise FourdetError(f'after the pipeline, its {name} contain NaN or infinity.')
 
 
 def _compare(trained: list[_Split], scored: _Split, key: str, findings: Findings) -> None:
@@ -194,13 +196,13 @@ def _compare(trained: list[_Split], scored: _Split, key: str, findings: Findings
         groups = shared_groups(groups_of(train.dataset), scored.dataset)
         if groups and train.dataset.name == scored.dataset.name:
             shared = _some(sorted(map(str, groups)))
-            findings.warnings.append(f'{key}: training also sees the groups {shared}.')
+            findings.warnings.append(f'{key}: the groups {shared} are also in the training split.')
     if unseen := sorted(scored.classes.difference(*(train.classes for train in trained))):
-        findings.warnings.append(f'{key}: training never sees the classes {_some(unseen)}.')
+        findings.warnings.append(f'{key}: the classes {_some(unseen)} never occur in training.')
 
 
 def _describe(sizes: list[np.ndarray]) -> str:
-    """In words, the videos' ``[frames]`` numbers of points."""
+    """Describe the range of the videos' sizes, from the ``[frames]`` point counts of each."""
     points = np.concatenate(sizes)
     frames_span, points_span = (
         ' to '.join(f'{end:,}' for end in np.unique([np.min(counts), np.max(counts)]))

@@ -1,4 +1,4 @@
-"""Records the data that a model has learned from, so that no score counts that data."""
+"""Records which data a model was trained on, so that evaluation can leave that data out."""
 
 import base64
 import hashlib
@@ -14,10 +14,19 @@ from .fingerprints import BITS, fingerprints, overlap
 from .people import group_key, possible_groups
 
 OWN_DATA = 'Recordings'
-"""The ``dataset`` of a user's own recordings."""
+"""The dataset type of a user's own recordings."""
 LABELS, PRETRAINING, THRESHOLD = 'labels', 'pre-training', 'threshold'
 """How data was used: for training with labels or without them, or to choose a threshold."""
 
+SAME_RECORDING, SAME_GROUP, SAME_SPLIT = 'recording', 'group', 'split'
+"""The reasons why a video counts as seen by the model."""
+
+_REASONS = {
+    SAME_RECORDING: 'are the same recordings, or copies or parts of them',
+    SAME_GROUP: 'come from the same people or groups',
+    SAME_SPLIT: 'are in the same split',
+}
+_NAMED = 3
 # This many fingerprints add 0.5 MB to a checkpoint. Larger datasets keep a sample of each video's.
 _BUDGET, _FEWEST_A_VIDEO = 60_000, 4
 _BYTES = BITS // 8
@@ -25,17 +34,19 @@ _BYTES = BITS // 8
 
 @dataclass(frozen=True)
 class Source:
-    """One dataset that a model has learned from. It names no file, folder or person.
+    """One dataset that a model has learned from. Names of files and people are stored as hashes.
 
     Attributes:
         dataset: The dataset's type.
         use: ``LABELS``, ``PRETRAINING`` or ``THRESHOLD``.
         prints: The fingerprints of its videos.
-        max_points: The most points that a frame had when those were taken.
+        max_points: The number of points that frames were thinned to before fingerprinting.
         groups: Hashes of the names of its people, or other groups.
-        classes, folder: Its classes, and a hash of its path. They tell it from unrelated data.
-        split, protocol: For a checkpoint from before fingerprints, the split that it trained on.
-        held_out: For such a checkpoint, hashes of the names that its config held out.
+        classes: Its class names.
+        folder: A hash of its path. With ``classes``, this distinguishes it from unrelated data.
+        split: The split that was trained on. Only checkpoints without fingerprints record this.
+        protocol: How such a checkpoint's dataset was divided into splits.
+        held_out: Hashes of the names that such a checkpoint's config held out.
     """
 
     dataset: str
@@ -58,7 +69,7 @@ class Source:
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> 'Source':
-        """The reverse of :meth:`to_stored`."""
+        """Rebuild a source from the result of :meth:`to_stored`."""
         values: Any = {k: frozenset(x) if isinstance(x, list) else x for k, x in stored.items()}
         packed = base64.b64decode(stored['prints'], validate=True)
         values['prints'] = frozenset(
@@ -68,17 +79,17 @@ class Source:
         return cls(**values)
 
     def lists_by_name(self, folder: str | Path) -> bool:
-        """Whether this is an older record of this folder, whose recordings had no groups.
+        """Whether this record is of this folder, and has neither fingerprints nor groups.
 
-        Only those in :attr:`held_out` are then sure not to have been trained on.
+        In that case, any recording that is not in :attr:`held_out` may have been trained on.
         """
         return bool(self.split) and not self.groups and self.folder == folder_hash(folder)
 
     def is_related(self, dataset: str, classes: Iterable[str], folder: str | Path) -> bool:
         """Whether a group's name, such as ``p1``, means the same person in this other data.
 
-        It does within one benchmark. For a user's recordings it does if they lie in the same
-        folder, or if one side has all the classes of the other.
+        Within one benchmark, it always does. For a user's recordings, it does if they are in the
+        same folder, or if one of the two datasets has all the classes of the other.
         """
         if OWN_DATA not in (self.dataset, dataset):
             return self.dataset == dataset
@@ -88,7 +99,10 @@ class Source:
 
 
 def sample_prints(videos: Iterable[Any], count: int) -> frozenset[int]:
-    """The fingerprints to store of ``count`` videos. Frames that one leaves go to the next."""
+    """Sample the fingerprints of ``count`` videos, within a fixed budget for all of them.
+
+    The part of the budget that a short video does not use goes to the videos after it.
+    """
     prints: set[int] = set()
     for done, video in enumerate(videos):
         share = (_BUDGET - len(prints)) // max(count - done, 1)
@@ -97,7 +111,7 @@ def sample_prints(videos: Iterable[Any], count: int) -> frozenset[int]:
 
 
 def name_hash(name: str) -> str:
-    """What a checkpoint stores in place of a name."""
+    """The hash that a checkpoint stores in place of a name."""
     return hashlib.sha256(name.encode(errors='backslashreplace')).hexdigest()[:12]
 
 
@@ -118,27 +132,18 @@ def protocol_of(metainfo: Mapping[str, Any]) -> str | None:
 
 
 def sources_of(metainfo: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The ``metainfo`` of each dataset of a mixture, or else the one."""
+    """The ``metainfo`` of each dataset in a mixture, or a list of one for a single dataset."""
     sources = metainfo.get('sources')
     if not isinstance(sources, list):
         return [metainfo]
     return [source for source in sources if isinstance(source, Mapping)]
 
 
-SAME_RECORDING, SAME_GROUP, SAME_SPLIT = 'recording', 'group', 'split'
-_REASONS = {
-    SAME_RECORDING: 'are its recordings, or copies or parts of them',
-    SAME_GROUP: 'are of its people or other groups',
-    SAME_SPLIT: 'are in its split',
-}
-_NAMED = 3
-
-
 class Candidate(NamedTuple):
     """A video that is about to be scored.
 
     Attributes:
-        prints: Gives all its fingerprints, for frames of at most so many points.
+        prints: A function that returns its fingerprints, given the limit on a frame's points.
     """
 
     name: str
@@ -149,10 +154,10 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Collection:
-    """Videos of one dataset or folder.
+    """The videos of one dataset or folder that are about to be scored.
 
     Attributes:
-        by_group: Whether it matters that the model knows a video's group.
+        by_group: Whether a video also counts as seen if the model was trained on its group.
     """
 
     videos: Sequence[Candidate]
@@ -162,7 +167,11 @@ class Collection:
     by_group: bool = True
 
     def seen_in(self, source: Source) -> dict[str, str]:
-        """The names of the videos that the source has, or whose group it has, with the reason."""
+        """Find the videos that the source also has, or whose group it has.
+
+        Returns:
+            The reason for each such video, by the video's name.
+        """
         seen = {
             video.name: SAME_RECORDING
             for video in (self.videos if source.prints else ())
@@ -177,7 +186,7 @@ class Collection:
 
 
 def describe(seen: Mapping[str, str]) -> str:
-    """Such as "2 are of its people or other groups (p1/a.csv, p1/b.csv)"."""
+    """Summarise the seen videos, as in "2 are in the same split (p1/a.csv, p1/b.csv)"."""
     parts = []
     for reason, text in _REASONS.items():
         if names := [name for name, why in seen.items() if why == reason]:

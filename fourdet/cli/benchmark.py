@@ -1,4 +1,4 @@
-"""Measure speed and memory on this machine, on its GPU if it has one."""
+"""Measure speed and memory use on this machine. The GPU is used if there is one."""
 
 import argparse
 import re
@@ -7,14 +7,20 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .common import add_data_arguments, data_config_from, positive, write_json
+from .common import (
+    add_clip_size_arguments,
+    add_data_arguments,
+    data_config_from,
+    positive,
+    write_json,
+)
 
 _KINDS = {
-    'ops': 'the operators, against plain PyTorch and other libraries',
-    'step': "a recipe's training step on generated clips, against its plain form",
-    'scaling': 'that step with up to ten times the batch, frames or points',
-    'latency': "one clip of a recipe's test data, from points to prediction",
-    'loader': "a real run's start, and its wait for data",
+    'ops': 'the point operators, compared with plain PyTorch and other libraries',
+    'step': 'a training step on generated clips, compared with an unoptimised implementation',
+    'scaling': 'a training step with 3 and 10 times the batch size, frames or points',
+    'latency': "the time from one test clip's raw points to a prediction",
+    'loader': 'how long a real training run takes to start, and how long it waits for data',
 }
 
 
@@ -23,30 +29,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, meaning in _KINDS.items():
         kind = kinds.add_parser(name, help=meaning, description=f'Measure {meaning}.')
         repeats = 200 if name == 'loader' else 5
-        kind.add_argument('--repeats', type=positive, default=repeats, help=f'({repeats})')
-        kind.add_argument('--out', metavar='FILE.json', help='also write the figures to this file')
+        kind.add_argument(
+            '--repeats',
+            type=positive,
+            default=repeats,
+            help='the number of timed runs (default: %(default)s)',
+        )
+        kind.add_argument('--out', metavar='FILE.json', help='also write the results to this file')
         if name != 'ops':
             add_data_arguments(kind)
         if name != 'loader':
-            kind.add_argument('--device', choices=['cpu', 'cuda'])
+            kind.add_argument(
+                '--device',
+                choices=['cpu', 'cuda'],
+                help='where to measure (default: a GPU if there is one)',
+            )
         if name in ('step', 'scaling'):
-            batch = 4 if name == 'step' else 2
-            kind.add_argument('--batch-size', type=positive, default=batch, help=f'({batch})')
-            kind.add_argument('--frames', type=positive, help="of a clip (the recipe's)")
-            kind.add_argument('--points', type=positive, help="of a frame (the recipe's)")
+            kind.add_argument(
+                '--batch-size',
+                type=positive,
+                default=4 if name == 'step' else 2,
+                help='the number of clips in a batch (default: %(default)s)',
+            )
+            add_clip_size_arguments(kind, "the config's")
         if name == 'step':
-            kind.add_argument('--no-baseline', action='store_true', help='skip the plain form')
-            kind.add_argument('--compile', action='store_true', help='also try torch.compile')
+            kind.add_argument(
+                '--no-baseline', action='store_true', help='skip the unoptimised implementation'
+            )
+            kind.add_argument('--compile', action='store_true', help='also measure torch.compile')
 
 
 def run(args: argparse.Namespace) -> None:
     try:
         _measure(args)
-    except RuntimeError as error:  # On a CPU, torch has no class for it.
+    except RuntimeError as error:  # Torch has no error class for running out of CPU memory.
         if not re.search("out of memory|can't allocate memory", str(error)):
             raise
         raise FourdetError(
-            'That does not fit in memory. Lower --batch-size, --frames or --points, or give '
+            'The benchmark ran out of memory. Lower --batch-size, --frames or --points, or give '
             '--no-baseline.'
         ) from error
 
@@ -59,8 +79,8 @@ def _measure(args: argparse.Namespace) -> None:
     cfg = None if args.kind == 'ops' else data_config_from(args)
     device = getattr(args, 'device', None) or ('cuda' if torch.cuda.is_available() else 'cpu')
     if device == 'cuda' and not torch.cuda.is_available():
-        raise FourdetError('--device cuda: torch finds no GPU here.')
-    # The loader goes first, since it times the start of this very process.
+        raise FourdetError('--device cuda needs a GPU, and PyTorch finds none on this machine.')
+    # Measure the loader before anything else, because it times the start-up of this process.
     rows: Iterable[dict] = (
         serving.measure_loader(cfg, args.repeats) if args.kind == 'loader' else ()
     )

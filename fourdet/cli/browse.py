@@ -1,4 +1,7 @@
-"""Draw a clip as recorded and as augmented, with its anchors, tubes and mask, or a scene."""
+"""Draw a clip as it was recorded and as the model sees it, with its anchors, tubes and mask.
+
+With --scene, draw the subjects that are found in a whole recording instead.
+"""
 
 import argparse
 from pathlib import Path
@@ -20,11 +23,14 @@ _CONFIG_SUFFIXES = ('.py', '.json', '.yaml', '.yml')
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     parser.add_argument(
-        '--split', choices=['train', 'val', 'test'], default='train', help='the loader (train)'
+        '--split',
+        choices=['train', 'val', 'test'],
+        default='train',
+        help='the split whose videos and pipeline are shown (default: train)',
     )
     add_clip_arguments(parser, 'browse')
-    add_scene_arguments(parser, 'and draw them; a recording may then stand in for the config')
-    add_reader_arguments(parser, 'For a recording that stands in for the config.')
+    add_scene_arguments(parser, 'and draw them. You may then give a recording instead of a config')
+    add_reader_arguments(parser, 'These apply only if you give a recording instead of a config.')
 
 
 def run(args: argparse.Namespace) -> None:
@@ -36,8 +42,8 @@ def run(args: argparse.Namespace) -> None:
         _browse_recording(path, args)
     elif reader_settings_from(args):
         raise FourdetError(
-            f'Options for reading go with a recording and --scene, and {args.config} is taken '
-            "for a config. Change a config's reader with --cfg-options."
+            f'{args.config} is read as a config, but reading options apply only to a recording '
+            "with --scene. To change a config's reader, use --cfg-options."
         )
     else:
         _browse_config(args, is_scene)

@@ -1,4 +1,8 @@
-"""Score a model's events in a stream, and store the threshold for a rate of false alarms."""
+"""Choose the score threshold that keeps a stream below a given rate of false alarms.
+
+The recordings are replayed through the model as a live sensor would send them. The command counts
+the actions that are found and the false alarms, and can store the threshold in a new checkpoint.
+"""
 
 import argparse
 import math
@@ -12,6 +16,8 @@ from fourdet.labels import NO_ACTION
 
 from .common import (
     add_checkpoint_arguments,
+    add_device_argument,
+    add_label_arguments,
     add_reader_arguments,
     add_selection_arguments,
     reader_settings_from,
@@ -25,53 +31,74 @@ _STREAM_SETTINGS = ('min_motion', 'pause')
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_checkpoint_arguments(parser)
     parser.add_argument(
-        'folder', metavar='DIR', help='labelled recordings that the model was not trained on'
+        'folder',
+        metavar='DIR',
+        help='a folder of labelled recordings that the model was not trained on',
     )
     parser.add_argument(
         '--negatives',
         nargs='+',
         default=[],
         metavar='PATH',
-        help='recordings in which nothing happens, or folders of them',
+        help='recordings in which no action happens, or folders of them. False alarms are counted '
+        'on these',
     )
     parser.add_argument(
-        '--false-alarms', type=_rate, default=2.0, metavar='N', help='the most in an hour (2)'
+        '--false-alarms',
+        type=_rate,
+        default=2.0,
+        metavar='N',
+        help='the highest acceptable number of false alarms per hour (default: 2)',
     )
     parser.add_argument(
         '--min-score',
         type=float,
         metavar='X',
-        help='choose no lower threshold; or with --score-only, score this one',
+        help='the lowest threshold that may be chosen. With --score-only, the threshold to score',
     )
-    parser.add_argument('--out', metavar='FILE.pth', help='the calibrated copy of the checkpoint')
-    parser.add_argument('--plot', metavar='FILE.png', help='actions found against false alarms')
-    parser.add_argument('--report', metavar='FILE.json', help='the figures at every threshold')
+    parser.add_argument(
+        '--out', metavar='FILE.pth', help='write a copy of the checkpoint with the chosen threshold'
+    )
+    parser.add_argument(
+        '--plot', metavar='FILE.png', help='plot the actions found against the false alarms'
+    )
+    parser.add_argument(
+        '--report', metavar='FILE.json', help='write the results at every threshold to this file'
+    )
     parser.add_argument(
         '--score-only',
         action='store_true',
-        help="score the model's present threshold, as on test recordings, and choose none",
+        help="score the model's current threshold without choosing a new one, as for a final test",
     )
     parser.add_argument(
         '--allow-shared-groups',
         action='store_true',
-        help='count new recordings of the people whom the model was trained on',
+        help='also use new recordings of people whom the model was trained on',
     )
     parser.add_argument(
         '--score-training-data',
         action='store_true',
-        help='with --score-only, count the recordings that it was trained on too',
+        help='with --score-only, also use recordings that the model was trained on',
     )
-    parser.add_argument('--pause', type=float, help='idle seconds that end an action')
-    parser.add_argument('--min-motion', type=float, help='the share of points that must move')
-    parser.add_argument('--device', default='cpu', help='such as cuda (cpu)')
-    parser.add_argument('--pattern', help="finds labels in paths, such as 'point_*_{label}.csv'")
-    parser.add_argument('--manifest', metavar='FILE.csv', help='a table of paths and labels')
     parser.add_argument(
-        '--split', choices=('val', 'test'), default='val', help='where DIR has splits (val)'
+        '--pause', type=float, help='the number of seconds without motion that ends an action'
+    )
+    parser.add_argument(
+        '--min-motion',
+        type=float,
+        help="the share of a frame's points that must move for it to count as motion",
+    )
+    add_device_argument(parser)
+    add_label_arguments(parser)
+    parser.add_argument(
+        '--split',
+        choices=('val', 'test'),
+        default='val',
+        help='the split to use, if DIR is divided into splits (default: val)',
     )
     add_selection_arguments(parser)
     add_check_arguments(parser)
-    add_reader_arguments(parser, "These replace the checkpoint's settings.")
+    add_reader_arguments(parser, 'These override the settings that are stored in the checkpoint.')
 
 
 def run(args: argparse.Namespace) -> None:
@@ -92,27 +119,28 @@ def run(args: argparse.Namespace) -> None:
     threshold = present if args.score_only else tally.threshold_for(args.false_alarms, lowest)
     chosen = None if threshold is None else tally.at(threshold)
     _write_curve(args, tally.curve(), chosen, leaks)
-    print(f'Before, with min_score {present:.4g}:' if not args.score_only else 'As it is:')
+    opening = 'With' if args.score_only else 'Before calibration, with'
+    print(f'{opening} a min_score of {present:.4g}:')
     print(*_lines(tally.at(present)), sep='\n')
     if args.score_only:
         return
     _require_enough_negatives(tally.hours, args.false_alarms)
     if chosen is None or not chosen['found']:
         raise FourdetError(
-            f'No threshold finds an action with at most {args.false_alarms:g} false alarms an '
-            'hour. Allow more, or train with `fourdet init --negatives`.'
+            f'No threshold finds any action with at most {args.false_alarms:g} false alarms an '
+            'hour. Raise --false-alarms, or train a model with `fourdet init --negatives`.'
         )
-    print(f'With min_score {threshold:.4g}:', *_lines(chosen), sep='\n')
+    print(f'With the chosen min_score of {threshold:.4g}:', *_lines(chosen), sep='\n')
     if args.out:
         evidence = args.false_alarms, chosen['false_alarms'], chosen['hours']
         calibration = Calibration(chosen['min_score'], stream.min_motion, stream.pause, *evidence)
         chosen_on = prints.as_source(entries, THRESHOLD)
         write_calibrated(stream.inferencer.checkpoint, calibration, args.out, features, chosen_on)
-    print(f'Wrote {args.out}' if args.out else 'Give --out FILE.pth to store it.')
+    print(f'Wrote {args.out}' if args.out else 'To store this threshold, give --out FILE.pth.')
 
 
 def _open_stream(args: argparse.Namespace) -> Any:
-    """The model's stream, with the threshold that is given, or else the one that it has now."""
+    """Open the model as a stream, with ``--min-score`` or else its current threshold."""
     from fourdet.runtime import StreamingRecognizer
     from fourdet.runtime.stream import DEFAULT_SETTINGS
     from fourdet.spec.calibration import stored_min_score
@@ -123,7 +151,9 @@ def _open_stream(args: argparse.Namespace) -> Any:
     settings, given['insist'] = reader_settings_from(args), args.insist
     stream = StreamingRecognizer(args.checkpoint, args.device, args.imports, settings, **given)
     if not stream.has_events:
-        raise FourdetError(f'{args.checkpoint} labels points, and has no events to score.')
+        raise FourdetError(
+            f'{args.checkpoint} labels points rather than actions, so it has no threshold.'
+        )
     if args.min_score is None:
         calibration = stream.inferencer.spec.calibration
         stream.min_score = stored_min_score(calibration, DEFAULT_SETTINGS['min_score'])
@@ -141,19 +171,25 @@ def _check_outputs(args: argparse.Namespace) -> None:
     require_suffix(args.plot, '.png', '.svg', '.pdf')
     require_suffix(args.report, '.json')
     if args.out and args.score_only:
-        raise FourdetError('--score-only chooses no threshold, so leave out --out.')
+        raise FourdetError('--score-only does not write a checkpoint, so leave out --out.')
     if args.score_training_data and not args.score_only:
         raise FourdetError(
-            '--score-training-data needs --score-only: choose a threshold on others.'
+            '--score-training-data needs --score-only, because a threshold must be chosen on '
+            'recordings that the model was not trained on.'
         )
     if args.split == 'test' and not args.score_only:
-        raise FourdetError('Choose a threshold on --split val. Test it with --score-only.')
+        raise FourdetError(
+            'A threshold must not be chosen on the test split. Choose it with --split val, and '
+            'then test it with --split test --score-only.'
+        )
     if args.out and Path(args.checkpoint).suffix.lower() == '.onnx':
-        raise FourdetError('--out takes a copy of a checkpoint. Calibrate that, then export it.')
+        raise FourdetError(
+            '--out cannot write an ONNX file. Calibrate the .pth checkpoint, and then export it.'
+        )
 
 
 def _entries(args: argparse.Namespace, source: Any) -> list[Any]:
-    """The labelled recordings, and then the negatives."""
+    """List the labelled recordings, followed by the negatives."""
     from fourdet.datasets.catalog import Selection, list_recordings
     from fourdet.datasets.negatives import list_unlabelled
     from fourdet.scaffold.survey import find_manifest
@@ -170,7 +206,8 @@ def _entries(args: argparse.Namespace, source: Any) -> list[Any]:
         raise FourdetError(f'{root} has no recording of an action in the {args.split} split.')
     if not idle and all(has_actions) and (args.plot or not args.score_only):
         raise FourdetError(
-            'False alarms are counted on recordings in which nothing happens: give --negatives.'
+            'False alarms are counted on recordings in which no action happens. Give some with '
+            '--negatives.'
         )
     return [*entries, *idle.values()]
 
@@ -183,7 +220,11 @@ def _has_actions(entry: Any) -> bool:
 def _new_to_model(
     args: argparse.Namespace, entries: list[Any], prints: Any
 ) -> tuple[list[Any], dict[str, dict[str, str]]]:
-    """The entries to count, and for the report those that were left out or seen in another way."""
+    """Leave out the recordings that the model was trained on and any copies, and warn of them.
+
+    Returns:
+        The recordings to score, and the ``leaks/`` entries of the report.
+    """
     from fourdet.checks.learned import LABELS, PRETRAINING, SAME_GROUP, THRESHOLD, describe
 
     found = prints.find_seen(entries, Path(args.folder).expanduser(), not args.allow_shared_groups)
@@ -195,20 +236,27 @@ def _new_to_model(
         if any(before) and not any(after):
             only_groups = set(left_out.values()) == {SAME_GROUP}
             raise FourdetError(
-                f"All recordings of {kind} overlap the model's training data: {describe(left_out)}"
-                '. Give other recordings'
-                + (', or --allow-shared-groups if it is for these people.' if only_groups else '.')
+                f"All the {kind} overlap the model's training data: {describe(left_out)}. "
+                'Give other recordings'
+                + (
+                    ', or give --allow-shared-groups if these same people will use the model.'
+                    if only_groups
+                    else '.'
+                )
             )
     kinds = ([x for x in kept if _has_actions(x) == kind] for kind in (True, False))
     copies = {name: other for some in kinds for name, other in prints.find_copies(some).items()}
     kept = [entry for entry in kept if entry.name not in copies]
     notes = {
-        'left_out': (left_out, "are left out, as they overlap the model's training data"),
+        'left_out': (left_out, "are left out because they overlap the model's training data"),
         'trained_on': ({} if left_out else trained, "overlap the model's training data"),
-        'pretrained_on': (found.get(PRETRAINING, {}), 'overlap its pre-training without labels'),
+        'pretrained_on': (
+            found.get(PRETRAINING, {}),
+            'overlap the unlabelled data that the model was pre-trained on',
+        ),
         'calibrated_on': (
             found.get(THRESHOLD, {}) if args.score_only else {},
-            'overlap those that its threshold was chosen on, so expect more errors on others',
+            'overlap those that the threshold was chosen on, so expect more errors on new data',
         ),
     }
     leaks = {key: seen for key, (seen, _) in notes.items() if seen}
@@ -216,7 +264,10 @@ def _new_to_model(
         _warn(f'{len(seen):,} recordings {notes[key][1]}: {describe(seen)}.')
     if copies:
         leaks['copies'], (name, original) = copies, next(iter(copies.items()))
-        _warn(f'{len(copies):,} recordings are left out as copies, such as {name} of {original}.')
+        _warn(
+            f'{len(copies):,} recordings are left out because they are copies of others. For '
+            f'example, {name} is a copy of {original}.'
+        )
     return kept, {f'leaks/{key}_videos': seen for key, seen in leaks.items()}
 
 
@@ -238,16 +289,17 @@ def _write_curve(
 def _lines(row: dict[str, Any]) -> Iterator[str]:
     yield (
         f'  {row["found"]:,} of {row["actions"]:,} actions found '
-        f'({row["found"] / row["actions"]:.1%}); wrong labels {row["wrong_labels"]:,}, doubles '
-        f'{row["doubles"]:,}, events between the actions {row["unmatched"]:,}'
+        f'({row["found"] / row["actions"]:.1%}). Wrong labels: {row["wrong_labels"]:,}, duplicate '
+        f'events: {row["doubles"]:,}, events between actions: {row["unmatched"]:,}'
     )
     if row['hours']:
         yield (
             f'  {row["false_alarms_per_hour"]:,.1f} false alarms an hour ({row["false_alarms"]:,} '
-            f'in {row["hours"]:.3g} hours); below {row["most_per_hour"]:,.1f} with 95% confidence'
+            f'in {row["hours"]:.3g} hours). With 95% confidence, the true rate is below '
+            f'{row["most_per_hour"]:,.1f}'
         )
     if row['median_delay'] is not None:
-        yield f"  median delay {row['median_delay']:.2f} s after an action's end"
+        yield f'  The median delay after the end of an action is {row["median_delay"]:.2f} s'
 
 
 def _require_enough_negatives(hours: float, wanted: float) -> None:
@@ -256,6 +308,6 @@ def _require_enough_negatives(hours: float, wanted: float) -> None:
     if hours < (needed := most_expected(0) / wanted):
         lowest = f', or give --false-alarms {math.ceil(most_expected(0) / hours)}' if hours else ''
         raise FourdetError(
-            f'{hours:.3g} hours of negatives cannot show a rate of {wanted:g} false alarms an '
-            f'hour, even with none in them. Give {needed:.3g} hours of --negatives{lowest}.'
+            f'{hours:.3g} hours of negatives are too few to confirm a rate of {wanted:g} false '
+            f'alarms an hour, even if none occurs. Give {needed:.3g} hours of --negatives{lowest}.'
         )

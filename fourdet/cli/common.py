@@ -1,4 +1,4 @@
-"""The arguments that several commands share."""
+"""Arguments and helpers that several commands share."""
 
 import argparse
 import json
@@ -11,12 +11,15 @@ from typing import Any, TextIO
 from fourdet.errors import FourdetError
 
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
-CHECKPOINT_HELP = 'a file, a work directory, an http(s) URL, or the name of shipped weights'
+CHECKPOINT_HELP = (
+    'a checkpoint file, a work directory, an http(s) URL, or the name of weights that come with '
+    'fourdet'
+)
 _LONGEST_LINE = 100
 
 
 class _ConfigOptions(argparse.Action):
-    """MMEngine's ``DictAction``, imported late since MMEngine imports torch."""
+    """MMEngine's ``DictAction``, imported only when it is used because MMEngine imports torch."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         from mmengine.config import DictAction
@@ -28,10 +31,14 @@ class _ConfigOptions(argparse.Action):
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
-    """Those of a command that reads a config and its data, and runs no model."""
-    parser.add_argument('config', help='a config file, or a name such as uni4d/p4t_msr_pretrain')
+    """Add the arguments of a command that reads a config and its data."""
     parser.add_argument(
-        '--data-root', help="the dataset's folder, its parent, or a zip or tar (data/<dataset>)"
+        'config', help='a config file, or the name of a recipe such as uni4d/p4t_msr_pretrain'
+    )
+    parser.add_argument(
+        '--data-root',
+        help="the dataset's folder, the folder above it, or a zip or tar file "
+        '(default: data/<dataset>)',
     )
     parser.add_argument(
         '--cfg-options',
@@ -43,27 +50,67 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of a command that trains or tests the model of a config."""
     add_data_arguments(parser)
-    parser.add_argument('--work-dir', help='for logs and checkpoints (work_dirs/<config name>)')
+    parser.add_argument(
+        '--work-dir', help='the folder for logs and checkpoints (default: work_dirs/<config name>)'
+    )
     parser.add_argument(
         '--amp',
         action=argparse.BooleanOptionalAction,
-        help='training uses bf16 where the device has it. --no-amp keeps float32. --amp also tests '
-        'in mixed precision, and uses fp16 on older GPUs',
+        help='by default, training uses bf16 if the device supports it. --amp also tests in mixed '
+        'precision, and uses fp16 on older GPUs. --no-amp trains in float32',
     )
     add_verbose_argument(parser)
-    parser.add_argument('--device', help='cpu, cuda or cuda:N (a GPU if there is one)')
-    parser.add_argument('--compile', action='store_true', help='use torch.compile')
-    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
+    parser.add_argument('--device', help='cpu, cuda or cuda:N (default: a GPU if there is one)')
+    parser.add_argument('--compile', action='store_true', help='run the model with torch.compile')
+    parser.add_argument(
+        '--launcher',
+        choices=['none', 'pytorch', 'slurm', 'mpi'],
+        default='none',
+        help='what started the processes of a distributed run. Use pytorch for torchrun '
+        '(default: none)',
+    )
     parser.add_argument('--local_rank', '--local-rank', type=int, default=0, help=argparse.SUPPRESS)
 
 
 def add_verbose_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('--verbose', action='store_true', help='print the whole log')
+    parser.add_argument(
+        '--verbose', action='store_true', help='print the full log instead of a summary'
+    )
+
+
+def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--device', default='cpu', help='where to run the model, such as cuda (default: cpu)'
+    )
+
+
+def add_clip_size_arguments(parser: argparse.ArgumentParser, default: str) -> None:
+    """Add ``--frames`` and ``--points``. ``default`` describes their default for the help text."""
+    for flag, meaning in ('--frames', 'frames in a clip'), ('--points', 'points in a frame'):
+        parser.add_argument(
+            flag, type=positive, help=f'the number of {meaning} (default: {default})'
+        )
+
+
+def add_label_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments that say where the labels of a folder of recordings come from."""
+    parser.add_argument(
+        '--pattern',
+        help='where a path holds the label and the group (usually the person), such as '
+        "'{group}/take*_{label}.csv' (default: a recording's folder is its label)",
+    )
+    parser.add_argument(
+        '--manifest',
+        metavar='FILE.csv',
+        help='a table with the path and label of each recording (default: such a table in the '
+        'folder, if there is one)',
+    )
 
 
 def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
-    """Those of a command that builds a model from its checkpoint alone."""
+    """Add the arguments of a command that builds a model from its checkpoint alone."""
     parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
     parser.add_argument(
         '--import',
@@ -71,7 +118,7 @@ def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
         action='append',
         default=[],
         metavar='MODULE',
-        help='a plugin that the model needs; a checkpoint imports nothing by itself',
+        help='import a plugin that the model needs. For safety, a checkpoint cannot do so itself',
     )
 
 
@@ -82,7 +129,7 @@ def positive(text: str) -> int:
 
 
 def listed(kind: type) -> Callable[[str], list]:
-    """An argument type for ``a,b,c``."""
+    """Make an argument type that parses a comma-separated list, such as ``a,b,c``."""
 
     def comma_separated(text: str) -> list:
         return [kind(item.strip()) for item in text.split(',') if item.strip()]
@@ -91,37 +138,83 @@ def listed(kind: type) -> Callable[[str], list]:
 
 
 _READER_ARGUMENTS: dict[str, tuple[Any, str, str]] = {
-    'fps': (float, 'RATE', 'the frame rate, for data without times'),
-    'intrinsics': (listed(float), 'FX,FY,CX,CY', "the depth camera's, in pixels"),
-    'split_gap': (float, 'FRAMES', 'cut a recording at each pause of more than so many frames'),
-    'channels': (listed(str), 'A,B', 'the columns beside xyz that the model gets'),
-    'bounds': (listed(float), 'XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX', 'keep only points in this box'),
-    'topic': (str, 'TOPIC', 'the clouds or depth images to take from a ROS bag'),
-    'bin_columns': (int, 'N', 'the floats of a point in a .bin file (4)'),
-    'key': (str, 'NAME', 'the array to take from a file that has several'),
-    'bin_dtype': (str, 'TYPE', 'of the numbers in a .bin file: float32 or float64'),
-    'layout': (str.upper, 'AXES', 'of an array, such as TNC (time, points, columns) or HWT'),
-    'columns': (listed(str), 'A,B', 'the names of columns that have none, such as frame,_,x,y,z'),
-    'decimal': (str, 'MARK', "a table's decimal mark, . or , where the other groups thousands"),
-    'frame_column': (str, 'NAME', "what numbers a table's frames, or 'file' if a file is one"),
-    'frame_seconds': (float, 'SECONDS', 'cut a table of points with their own times into frames'),
-    'row_order': (str, 'ORDER', "where a table's frames go back: sort its rows, or keep them"),
-    'time_unit': (str, 'UNIT', 'of times that state none: s, ms, us, ns, min or day'),
-    'unit': (str, 'UNIT', 'convert coordinates that state their unit to this one, such as m'),
-    'scale': (float, 'FACTOR', 'multiply all coordinates, as by 0.001 from mm to m'),
-    'axes': (listed(str), 'X,Y,Z', "the input's axes that become x, y and z, as in --axes=-y,-z,x"),
-    'pose_scale': (float, 'FACTOR', "multiply the poses' positions, into the points' unit"),
-    'invalid': (listed(float), 'A,B', 'further depths, or values of x, y and z, that mean none'),
+    'fps': (float, 'RATE', 'the frame rate, for recordings without timestamps'),
+    'intrinsics': (
+        listed(float),
+        'FX,FY,CX,CY',
+        "the depth camera's focal lengths and principal point, in pixels",
+    ),
+    'split_gap': (
+        float,
+        'FRAMES',
+        'cut a recording wherever it pauses for more than this many frames',
+    ),
+    'channels': (listed(str), 'A,B', 'the columns that the model gets besides x, y and z'),
+    'bounds': (listed(float), 'XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX', 'keep only the points in this box'),
+    'topic': (str, 'TOPIC', 'the topic of a ROS bag that holds the point clouds or depth images'),
+    'bin_columns': (int, 'N', 'the number of values for each point in a .bin file (default: 4)'),
+    'key': (str, 'NAME', 'the array to read from a file that holds several'),
+    'bin_dtype': (str, 'TYPE', 'the type of the values in a .bin file: float32 or float64'),
+    'layout': (
+        str.upper,
+        'AXES',
+        "the order of an array's axes, such as TNC (time, points, columns) or HWT (height, width, "
+        'time)',
+    ),
+    'columns': (
+        listed(str),
+        'A,B',
+        'the names of the columns in a file without a header, such as frame,_,x,y,z, where _ skips '
+        'a column',
+    ),
+    'decimal': (str, 'MARK', "a table's decimal mark, either . or ,"),
+    'frame_column': (
+        str,
+        'NAME',
+        "the column that numbers a table's frames, or 'file' if each file is one frame",
+    ),
+    'frame_seconds': (
+        float,
+        'SECONDS',
+        'group points that each have their own timestamp into frames of this duration',
+    ),
+    'row_order': (
+        str,
+        'ORDER',
+        "what to do if a table's frame numbers go backwards: 'sort' the rows or 'keep' them",
+    ),
+    'time_unit': (
+        str,
+        'UNIT',
+        'the unit of the timestamps, if the file does not state it: s, ms, us, ns, min or day',
+    ),
+    'unit': (str, 'UNIT', 'convert coordinates to this unit, such as m, if the file states theirs'),
+    'scale': (float, 'FACTOR', 'multiply all coordinates by this, such as 0.001 for mm to m'),
+    'axes': (
+        listed(str),
+        'X,Y,Z',
+        "the recording's axes that become x, y and z, as in --axes=-y,-z,x",
+    ),
+    'pose_scale': (
+        float,
+        'FACTOR',
+        "multiply the positions in the sensor's poses by this, to match the unit of the points",
+    ),
+    'invalid': (
+        listed(float),
+        'A,B',
+        'further depth or coordinate values that the sensor writes when it has no measurement',
+    ),
 }
 _READER_SWITCHES = {
-    'poses': "move frames by the sensor's poses",
-    'nominal_calibration': "where calib.txt has no Tr, assume the mounting of KITTI's car",
-    'keep_origin': 'take points at (0, 0, 0) for measurements',
+    'poses': "move each frame into world coordinates, using the sensor's poses",
+    'nominal_calibration': "if calib.txt has no Tr line, assume the sensor mounting of KITTI's car",
+    'keep_origin': 'keep points at (0, 0, 0), which otherwise count as missing measurements',
 }
 
 
 def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
-    for name, meaning in ('include', 'take only'), ('exclude', 'leave out'):
+    for name, meaning in ('include', 'use only'), ('exclude', 'leave out'):
         parser.add_argument(
             f'--{name}',
             type=listed(str),
@@ -133,8 +226,8 @@ def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_reader_arguments(parser: argparse.ArgumentParser, description: str) -> None:
-    """Those that say how recordings are read."""
-    group = parser.add_argument_group('reading', description)
+    """Add the arguments that say how recordings are read, under a heading of their own."""
+    group = parser.add_argument_group('reading options', description)
     for name, (kind, metavar, meaning) in _READER_ARGUMENTS.items():
         group.add_argument(f'--{name.replace("_", "-")}', type=kind, metavar=metavar, help=meaning)
     for name, meaning in _READER_SWITCHES.items():
@@ -143,7 +236,7 @@ def add_reader_arguments(parser: argparse.ArgumentParser, description: str) -> N
 
 
 def reader_settings_from(args: argparse.Namespace) -> dict[str, Any]:
-    """Those of :func:`add_reader_arguments` that were given."""
+    """Return the arguments of :func:`add_reader_arguments` that the user gave."""
     given = {name: getattr(args, name) for name in (*_READER_ARGUMENTS, *_READER_SWITCHES)}
     return {name: value for name, value in given.items() if value is not None}
 
@@ -200,20 +293,23 @@ def _enable_amp(cfg: Any) -> None:
         return
     kind = wrapper.get('type', 'OptimWrapper')
     if kind not in ('OptimWrapper', 'AmpOptimWrapper'):
-        raise FourdetError(f'--amp would replace optim_wrapper.type={kind!r}. Leave one out.')
+        raise FourdetError(
+            f"--amp would replace the config's optim_wrapper.type={kind!r}. Remove one of the two."
+        )
     wrapper.update(type='AmpOptimWrapper', dtype=wrapper.get('dtype', 'auto'))
 
 
 def write_json(value: Any, path: str | Path) -> None:
-    """Write a command's figures, whole or not at all."""
+    """Write a command's results atomically. NaN and infinity, which JSON lacks, become null."""
     from fourdet.io.atomic import atomic_path
 
+    value = json.loads(json.dumps(value), parse_constant=lambda _: None)
     with atomic_path(path) as temporary:
         temporary.write_text(json.dumps(value, indent=2) + '\n')
 
 
 def discard_output(stream: TextIO) -> None:
-    """For a pipe whose reader has left, as `head` does. Python would try again when it exits."""
+    """Drop further output after a pipe has closed, or Python would fail to flush it at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -221,25 +317,32 @@ def add_vertical_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--vertical',
         choices=[f'{axis}-{way}' for axis in 'xyz' for way in ('up', 'down')],
-        help='how to stand the points up in a picture (a guess from the data)',
+        help='the vertical axis in a picture, and its direction (default: guessed from the data)',
     )
 
 
 def add_video_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('--video', metavar='NAME', help='a name, or a number from 0 (0)')
+    parser.add_argument(
+        '--video', metavar='NAME', help="the video's name, or its number from 0 (default: 0)"
+    )
 
 
 def add_clip_arguments(parser: argparse.ArgumentParser, name: str) -> None:
-    """Those of a picture of one clip, which by default goes to ``<name>.png``."""
+    """Add the arguments of a picture of one clip, which by default goes to ``<name>.png``."""
     add_video_argument(parser)
-    parser.add_argument('--clip', type=int, help="of the video's clips, from 0 (the middle one)")
+    parser.add_argument(
+        '--clip', type=int, help="the clip's number in the video, from 0 (default: the middle one)"
+    )
     add_vertical_argument(parser)
-    add_out_argument(parser, name, '.png, .svg, .pdf, .gif, or .html for a player')
+    add_out_argument(parser, name, '.png, .svg, .pdf, .gif, or .html for an interactive player')
 
 
 def add_out_argument(
     parser: argparse.ArgumentParser, name: str, formats: str = '.png, .svg or .pdf'
 ) -> None:
     parser.add_argument(
-        '--out', metavar='FILE', default=f'{name}.png', help=f'{formats} ({name}.png)'
+        '--out',
+        metavar='FILE',
+        default=f'{name}.png',
+        help=f'the file to write, ending in {formats} (default: {name}.png)',
     )

@@ -1,10 +1,10 @@
-"""Convert a checkpoint that a method's authors saved."""
+"""Convert a checkpoint that was saved by a paper's original code to fourdet's format."""
 
 import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('source', help="the authors' checkpoint")
+    parser.add_argument('source', help='the checkpoint to convert')
     parser.add_argument('destination', help='the .pth file to write')
 
 

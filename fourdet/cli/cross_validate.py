@@ -1,4 +1,4 @@
-"""Score a classifier for each person or other group, and list the labels that look wrong."""
+"""Cross-validate a classifier by person or other group, and list the labels that look wrong."""
 
 import argparse
 from collections import Counter, defaultdict
@@ -15,13 +15,23 @@ _PRINTED_SUSPECTS = 20
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument(
-        '--folds', type=positive, default=5, metavar='N', help='trainings; at most one a group (5)'
+        '--folds',
+        type=positive,
+        default=5,
+        metavar='N',
+        help='the number of folds, each of which trains a model. There is at most one fold for '
+        'each group (default: 5)',
     )
     parser.add_argument(
-        '--split', default='all', help="the videos to use; 'train' spares the test split (all)"
+        '--split',
+        default='all',
+        help="the split to divide into folds. Give 'train' to leave the test split untouched "
+        '(default: all)',
     )
     parser.add_argument(
-        '--out', metavar='FILE.json', help='(cross_validation.json in the work directory)'
+        '--out',
+        metavar='FILE.json',
+        help='the file for the results (default: cross_validation.json in the work directory)',
     )
 
 
@@ -37,9 +47,9 @@ def run(args: argparse.Namespace) -> None:
     out = Path(args.out or Path(cfg.work_dir) / 'cross_validation.json')
     write_json(result, out)
     for row in result['groups']:
-        print(f'Group {row["group"]}: {row["top1"]:.1f}% of {row["videos"]:,} videos')
+        print(f'Group {row["group"]}: {row["top1"]:.1f}% accuracy on {row["videos"]:,} videos')
     print(
-        f'All {len(result["predictions"]):,} videos: {result["top1"]:.1f}%. Over the groups: '
+        f'All {len(result["predictions"]):,} videos: {result["top1"]:.1f}%. Mean over the groups: '
         f'{result["mean"]:.1f} ± {result["std"]:.1f}'
     )
     print(f'Labels that look wrong: {len(result["suspects"]):,}')
@@ -47,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _suspect_lines(result: dict[str, Any]) -> Iterator[str]:
-    """A line for each recording and label, those with the most suspect pieces first."""
+    """Yield a line for each suspect recording and label, those with the most pieces first."""
     from fourdet.datasets.pieces import recording_of
 
     pieces = Counter((recording_of(row['video']), row['class']) for row in result['predictions'])
@@ -57,4 +67,4 @@ def _suspect_lines(result: dict[str, Any]) -> Iterator[str]:
     for (name, label), predicted in sorted(suspects.items(), key=lambda item: -len(item[1])):
         ((other, count),) = Counter(predicted).most_common(1)
         share = f' in {count} of {pieces[name, label]} pieces' if pieces[name, label] > 1 else ''
-        yield f'  {name} is labelled {label}, and looks like {other}{share}'
+        yield f'  {name} is labelled {label}, but looks like {other}{share}'

@@ -1,4 +1,4 @@
-"""Download a dataset, or say where to get it. Without a name, list the datasets."""
+"""Download a dataset, or show where to get it. Without a name, list the datasets."""
 
 import argparse
 import os
@@ -11,10 +11,12 @@ from fourdet.errors import FourdetError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('name', nargs='?', help='a dataset, such as msr_action3d')
     parser.add_argument(
-        '--data-root', help="where to make the dataset's folder ($FOURDET_DATA, or else data)"
+        '--data-root',
+        help="the folder in which to create the dataset's folder (default: $FOURDET_DATA, or data)",
     )
     parser.add_argument(
-        '--url', help='a mirror of the zip file ($FOURDET_MIRROR/<name>.zip, or else GitHub)'
+        '--url',
+        help='download the zip file from here (default: $FOURDET_MIRROR/<name>.zip, or GitHub)',
     )
 
 
@@ -36,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         _show('Files', origin.by_hand)
         raise FourdetError(
             f'fourdet cannot download {origin.title} for you. Get these files and put them in '
-            f'{target}. Zip and tar files need no unpacking.'
+            f'{target}. You do not need to unpack zip or tar files.'
         )
 
     if holds_files(target):
@@ -49,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
 
     mirror = os.environ.get('FOURDET_MIRROR')
     url = args.url or (f'{mirror.rstrip("/")}/{name}.zip' if mirror else repository.url)
-    whose = "The authors' repository" if repository.official else 'An unofficial copy, in'
+    whose = "The authors' repository" if repository.official else 'An unofficial copy at'
     _show('Source', f'{whose} github.com/{repository.name} ({repository.size})')
     _show('Address', url)
     try:
@@ -58,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
         print('Stopped, and nothing was kept. Run the same command to start again.')
         raise
     if repository.sha256:
-        _show('Checked', 'The SHA-256 checksum of the files is right.')
+        _show('Checked', 'The SHA-256 checksum of the files matches.')
     else:
         _show(
             'Checked',
@@ -78,9 +80,12 @@ def _list_datasets() -> None:
     from fourdet.datasets.origins import ORIGINS, default_folder
 
     for name, origin in ORIGINS.items():
-        way = 'by hand, from the official page'
+        way = 'download it yourself from the official page'
         if repository := origin.repository:
             whose = "the authors' copy" if repository.official else 'an unofficial copy'
-            way = f'downloads {whose} ({repository.size})'
+            way = f'fourdet downloads {whose} ({repository.size})'
         print(f'{name:15}{origin.title:15}{way}')
-    print(f'\n`fourdet download NAME` puts a dataset in {default_folder("NAME")}, or says how to.')
+    print(
+        f'\n`fourdet download NAME` puts a dataset in {default_folder("NAME")}, or explains how to '
+        'get it.'
+    )

@@ -8,7 +8,13 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .common import add_checkpoint_arguments, add_reader_arguments, reader_settings_from
+from .common import (
+    add_checkpoint_arguments,
+    add_device_argument,
+    add_label_arguments,
+    add_reader_arguments,
+    reader_settings_from,
+)
 from .inputs import require_suffix
 
 
@@ -18,22 +24,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         'examples',
         nargs='+',
         metavar='PATH',
-        help='with --name, recordings or folders of them; else a folder labelled as for init',
+        help='a folder of examples that is labelled as for `fourdet init`. With --name, any '
+        'recordings or folders of them',
     )
-    parser.add_argument('--out', metavar='FILE.pth', required=True, help='the new checkpoint')
+    parser.add_argument('--out', metavar='FILE.pth', required=True, help='the checkpoint to write')
     parser.add_argument('--overwrite', action='store_true', help='replace that file if it exists')
-    parser.add_argument('--name', metavar='CLASS', help='the class of all examples, new or known')
-    parser.add_argument('--pattern', help="finds labels in paths, such as 'point_*_{label}.csv'")
-    parser.add_argument('--manifest', metavar='FILE.csv', help='a table of paths and labels')
+    parser.add_argument(
+        '--name',
+        metavar='CLASS',
+        help='the class of all the examples, which may be new or one that the model has',
+    )
+    add_label_arguments(parser)
     for name, meaning in (
-        ('keep', 'recordings of other actions, whose answers should stay'),
-        ('negatives', 'recordings in which nothing happens'),
+        ('keep', 'recordings of other actions, whose predictions should not change'),
+        ('negatives', 'recordings in which no action happens'),
     ):
         parser.add_argument(
             f'--{name}', nargs='+', action='extend', default=[], metavar='PATH', help=meaning
         )
-    parser.add_argument('--device', default='cpu', help='such as cuda (cpu)')
-    add_reader_arguments(parser, "These replace the checkpoint's settings, for this command only.")
+    add_device_argument(parser)
+    add_reader_arguments(parser, "These override the checkpoint's settings, for this command only.")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -52,7 +62,9 @@ def run(args: argparse.Namespace) -> None:
     keep, negatives = (list_unlabelled(paths, source) for paths in (args.keep, args.negatives))
     entries, others = _examples(args, source), {x.path.resolve() for x in (*keep, *negatives)}
     if both := [entry.path for entry in entries if entry.path.resolve() in others]:
-        raise FourdetError(f'{both[0]} is an example, and is in --keep or --negatives too.')
+        raise FourdetError(
+            f'{both[0]} is given as an example and also in --keep or --negatives. Give it once.'
+        )
     done = enroll(stream, entries, out, keep, negatives, args.overwrite)
     print(*_lines(done), sep='\n')
     print('These counts come from the fitting examples. Expect lower accuracy on new data.')
@@ -64,7 +76,10 @@ def _checked_out(args: argparse.Namespace) -> Path:
     require_suffix(args.out, '.pth')
     out, source = Path(args.out).expanduser(), Path(args.checkpoint).expanduser()
     if source.suffix.lower() == '.onnx':
-        raise FourdetError('An exported model cannot change. Enrol its checkpoint, then export.')
+        raise FourdetError(
+            f'{source} is an ONNX file, which cannot be changed. Run `fourdet enroll` on the .pth '
+            'checkpoint, and then export the result.'
+        )
     if out.exists() and not args.overwrite:
         raise FourdetError(f'{out} exists. Choose another name, or give --overwrite.')
     return out
@@ -79,7 +94,9 @@ def _examples(args: argparse.Namespace, source: Any) -> list[Any]:
     if args.name is None:
         root = Path(args.examples[0]).expanduser()
         if len(args.examples) > 1 or root.is_file():
-            raise FourdetError("Give the examples' class with --name, or one labelled folder.")
+            raise FourdetError(
+                'Give the class of the examples with --name, or give a single labelled folder.'
+            )
         manifest = find_manifest(root, args.manifest)
         entries = list_recordings(root, source, args.pattern, manifest).entries
         if not (entries := [entry for entry in entries if entry.split in (None, 'train')]):
@@ -87,7 +104,7 @@ def _examples(args: argparse.Namespace, source: Any) -> list[Any]:
         return entries
     if not clean_name(args.name) or args.pattern or args.manifest:
         raise FourdetError(
-            '--name takes a class for all examples, without --pattern or --manifest.'
+            '--name needs a class name, and cannot be combined with --pattern or --manifest.'
         )
     entries = list_unlabelled(args.examples, source)
     for entry in entries:
@@ -98,15 +115,24 @@ def _examples(args: argparse.Namespace, source: Any) -> list[Any]:
 def _lines(done: Any) -> Iterator[str]:
     for name, (count, before, after) in done.examples.items():
         if name in done.added:
-            yield f'Added {name!r}: {after} of its {count} examples get it'
+            yield f'Added {name!r}: {after} of its {count} examples are recognised'
         else:
-            yield f'Adapted {name!r}: {after} of its {count} examples get it, and {before} did'
+            yield (
+                f'Adapted {name!r}: {after} of its {count} examples are recognised, compared with '
+                f'{before} before'
+            )
         if 2 * after <= count:
-            yield f'Warning: the frozen features hardly tell {name!r} apart. Train with it instead'
+            yield (
+                f"Warning: the model's features hardly separate {name!r} from the other classes. "
+                'Train a new model that includes it instead'
+            )
     count, same = done.kept
     if count:
-        yield f'--keep: {same:,} of {count:,} videos have the answer that they had'
+        yield f'--keep: the prediction is unchanged for {same:,} of {count:,} videos'
     count, before, after = done.idle
     if count:
-        yield f'--negatives: {after:,} of {count:,} idle stretches are events, and {before:,} were'
+        yield (
+            f'--negatives: {after:,} of {count:,} idle stretches cause a false alarm, compared '
+            f'with {before:,} before'
+        )
     yield from (f'Warning: in most examples, {text}.' for text in done.warnings)

@@ -1,23 +1,29 @@
-"""Export a checkpoint to ONNX, sampling and tubes included."""
+"""Export a checkpoint to ONNX. The graph includes the sampling of anchors and tubes."""
 
 import argparse
 from pathlib import Path
 
-from .common import add_checkpoint_arguments, positive
+from .common import add_checkpoint_arguments, add_clip_size_arguments, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_checkpoint_arguments(parser)
-    parser.add_argument('--out', metavar='FILE.onnx', help="(the checkpoint's name, with .onnx)")
-    parser.add_argument('--frames', type=positive, help='of a clip (as in the test pipeline)')
-    parser.add_argument('--points', type=positive, help='of a frame (as in the test pipeline)')
     parser.add_argument(
-        '--batch-size', type=positive, help='fix it, for a graph with no loop (any)'
+        '--out',
+        metavar='FILE.onnx',
+        help="the file to write (default: the checkpoint's name with .onnx)",
+    )
+    add_clip_size_arguments(parser, 'as in the test pipeline')
+    parser.add_argument(
+        '--batch-size',
+        type=positive,
+        help='fix the batch size, which gives a graph without loops (default: any size works)',
     )
     parser.add_argument(
         '--scene',
         action=argparse.BooleanOptionalAction,
-        help='the file then finds the subjects of whole views by default (as the checkpoint does)',
+        help="make the exported model look for subjects in a sensor's whole view by default "
+        '(default: as the checkpoint does)',
     )
 
 

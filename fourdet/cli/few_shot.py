@@ -1,4 +1,8 @@
-"""Score n-way m-shot classification over seeded draws, pre-trained and from scratch."""
+"""Measure n-way m-shot accuracy, with and without pre-training.
+
+Each draw picks n classes and m training videos of each at random, trains a model on them, and
+tests it on those classes.
+"""
 
 import argparse
 import itertools
@@ -10,12 +14,34 @@ from .common import add_config_arguments, config_from, write_json
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument('--load-from', metavar='CHECKPOINT', help='the pre-trained weights')
-    parser.add_argument('--ways', type=int, nargs='+', default=[5, 10], help='classes a draw')
-    parser.add_argument('--shots', type=int, nargs='+', default=[1, 5], help='videos a class')
-    parser.add_argument('--draws', type=int, default=10)
-    parser.add_argument('--seed', type=int, default=0, help='decides the draws')
-    parser.add_argument('--steps', type=int, help='train about so many steps, whatever the shots')
-    parser.add_argument('--out', metavar='FILE.json', help='(few_shot.json in the work directory)')
+    parser.add_argument(
+        '--ways',
+        type=int,
+        nargs='+',
+        default=[5, 10],
+        help='the numbers of classes in a draw (default: 5 10)',
+    )
+    parser.add_argument(
+        '--shots',
+        type=int,
+        nargs='+',
+        default=[1, 5],
+        help='the numbers of training videos for each class (default: 1 5)',
+    )
+    parser.add_argument(
+        '--draws', type=int, default=10, help='the number of draws to average (default: 10)'
+    )
+    parser.add_argument('--seed', type=int, default=0, help='the seed of the draws (default: 0)')
+    parser.add_argument(
+        '--steps',
+        type=int,
+        help="train each model for about this many steps (default: the config's epochs)",
+    )
+    parser.add_argument(
+        '--out',
+        metavar='FILE.json',
+        help='the file for the results (default: few_shot.json in the work directory)',
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -30,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         result = measure_few_shot(cfg, start, ways, shots, args.draws, args.seed, args.steps)
         results.append(result)
         if is_main_process():
-            write_json(results, out)  # After each setting, since all of them may take days.
+            write_json(results, out)  # Save after each setting, since the whole run may take days.
             scores = [
                 _score(name, result[name]) for name in ('pretrained', 'scratch') if name in result
             ]

@@ -1,14 +1,13 @@
-"""Count a model's parameters, and its FLOPs for one clip. It needs no data."""
+"""Count a model's parameters, and its FLOPs for one clip. No dataset is needed."""
 
 import argparse
 
-from .common import add_data_arguments, data_config_from, positive
+from .common import add_clip_size_arguments, add_data_arguments, data_config_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
-    parser.add_argument('--frames', type=positive, help="of a clip (the recipe's)")
-    parser.add_argument('--points', type=positive, help="of a frame (the recipe's)")
+    add_clip_size_arguments(parser, "the config's")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -17,7 +16,7 @@ def run(args: argparse.Namespace) -> None:
     from fourdet.registry import MODELS, build_part
 
     cfg = data_config_from(args)
-    # size_of refuses a batch of one for BatchNorm's sake, which matters only in training.
+    # size_of may refuse a batch of one because of BatchNorm, which matters only in training.
     size = size_of(cfg, 2, args.frames, args.points)._replace(batch=1)
     model = build_part(MODELS, cfg.model)
     costs = count_costs(model, generated_batch(model, size, 'cpu'))

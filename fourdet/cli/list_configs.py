@@ -1,4 +1,4 @@
-"""List the recipes that come with the package."""
+"""List the recipes that come with fourdet."""
 
 import argparse
 from fnmatch import fnmatch
@@ -7,7 +7,12 @@ from fourdet.errors import FourdetError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('pattern', nargs='?', default='', help="part of a name, such as 'tiny*msr'")
+    parser.add_argument(
+        'pattern',
+        nargs='?',
+        default='',
+        help="list only the names that contain this, such as 'tiny*msr'",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -15,5 +20,7 @@ def run(args: argparse.Namespace) -> None:
 
     names = [name for name in shipped_configs() if fnmatch(name, f'*{args.pattern.lower()}*')]
     if not names:
-        raise FourdetError(f"No recipe's name holds {args.pattern!r}. Leave it out to list all.")
+        raise FourdetError(
+            f"No recipe's name contains {args.pattern!r}. Leave out the pattern to list them all."
+        )
     print('\n'.join(names))

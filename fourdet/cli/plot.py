@@ -1,4 +1,4 @@
-"""Draw what a checkpoint does with the test split, or a run's curves."""
+"""Plot a model's predictions on the test split, or the curves of a training run."""
 
 import argparse
 
@@ -13,8 +13,8 @@ from .common import (
 
 _OF_A_CLIP = {
     'reconstruction': 'the masked input beside its reconstruction (pre-training)',
-    'attention': "the attention that each place receives in the backbone's last block",
-    'segmentation': 'the input, the truth and the prediction (semantic segmentation)',
+    'attention': "the attention that each anchor receives in the backbone's last block",
+    'segmentation': 'the input with its true and predicted labels (semantic segmentation)',
 }
 _KINDS = {
     **_OF_A_CLIP,
@@ -30,8 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, meaning in _KINDS.items():
         kind = kinds.add_parser(name, help=meaning, description=f'Draw {meaning}.')
         if name == 'curves':
-            kind.add_argument('work_dirs', nargs='+', metavar='work_dir')
-            kind.add_argument('--keys', nargs='+', metavar='KEY', help='such as loss or lr')
+            kind.add_argument(
+                'work_dirs', nargs='+', metavar='work_dir', help='the work directory of a run'
+            )
+            kind.add_argument(
+                '--keys',
+                nargs='+',
+                metavar='KEY',
+                help='the logged values to plot, such as loss or lr (default: losses and scores)',
+            )
         else:
             add_data_arguments(kind)
             kind.add_argument('checkpoint', help=CHECKPOINT_HELP)

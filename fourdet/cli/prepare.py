@@ -11,7 +11,10 @@ from .common import LOADERS, add_data_arguments, data_config_from
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     parser.add_argument(
-        '--workers', type=int, default=os.cpu_count(), help='videos at a time (one for each core)'
+        '--workers',
+        type=int,
+        default=os.cpu_count(),
+        help='the number of videos to process at once (default: the number of CPU cores)',
     )
 
 
@@ -24,7 +27,9 @@ def run(args: argparse.Namespace) -> None:
         raise FourdetError(f'--workers must be at least 1, got {args.workers}.')
     loaders = list(filter(None, map(data_config_from(args).get, LOADERS)))
     if not loaders:
-        raise FourdetError(f'{args.config} has none of {", ".join(LOADERS)}: nothing to prepare.')
+        raise FourdetError(
+            f'{args.config} has no data to prepare. It needs one of {", ".join(LOADERS)}.'
+        )
     for cfg in (cfg for loader in loaders for cfg in dataset_configs(loader)):
         dataset = build_part(DATASETS, {**cfg, 'lazy_init': True})
         if isinstance(dataset, SimulatedPeople):
@@ -34,5 +39,5 @@ def run(args: argparse.Namespace) -> None:
         dataset.verify_cache(args.workers)
         print(
             f'{dataset.name}, {dataset.split}: {len(dataset.videos):,} videos of {frames:,} frames '
-            f'({empty:,} empty) are in {dataset.cache.folder}'
+            f'({empty:,} empty) are cached in {dataset.cache.folder}'
         )

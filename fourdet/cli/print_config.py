@@ -1,4 +1,4 @@
-"""Print a config with all that it inherits, as a file that runs on its own."""
+"""Print a config with everything that it inherits. The output is a complete config file."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""Strip a checkpoint of its training state, and put the date and a hash in its name."""
+"""Write a copy of a checkpoint for sharing, without the optimiser and other training state."""
 
 import argparse
 
@@ -7,7 +7,9 @@ from .common import CHECKPOINT_HELP
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
-    parser.add_argument('destination', help='NAME.pth, which becomes NAME_<date>-<hash>.pth')
+    parser.add_argument(
+        'destination', help='the file to write. NAME.pth is saved as NAME_<date>-<hash>.pth'
+    )
 
 
 def run(args: argparse.Namespace) -> None:

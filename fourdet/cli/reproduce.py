@@ -1,4 +1,7 @@
-"""Measure a table of results over seeds. Run it again to go on where it stopped."""
+"""Train and test every row of a table of results, with several seeds.
+
+If you stop the command, run it again to continue where it left off.
+"""
 
 import argparse
 import dataclasses
@@ -12,16 +15,36 @@ from .common import add_verbose_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('table', nargs='?', help='without one, list the tables')
-    parser.add_argument('--tables', metavar='FILE.py', help='your own tables, not the shipped ones')
-    parser.add_argument('--seeds', type=int, nargs='+', help="instead of the table's")
     parser.add_argument(
-        '--rows', nargs='+', metavar='TEXT', help='only rows with this in the label'
+        'table', nargs='?', help="the table's name. Leave it out to list the tables"
     )
-    parser.add_argument('--data-root', help="the dataset's folder, or its parent (data/)")
-    parser.add_argument('--work-dir', default='work_dirs/reproduce', help='(%(default)s)')
-    parser.add_argument('--results', metavar='FILE.jsonl', help='(results.jsonl in the work dir)')
-    parser.add_argument('--show', action='store_true', help='print what is measured; run nothing')
+    parser.add_argument(
+        '--tables',
+        metavar='FILE.py',
+        help='a file that defines your own tables (default: the tables that come with fourdet)',
+    )
+    parser.add_argument(
+        '--seeds', type=int, nargs='+', help="the seeds to run (default: the table's)"
+    )
+    parser.add_argument(
+        '--rows', nargs='+', metavar='TEXT', help='run only the rows whose label contains this text'
+    )
+    parser.add_argument(
+        '--data-root', help="the dataset's folder, or the folder above it (default: data)"
+    )
+    parser.add_argument(
+        '--work-dir',
+        default='work_dirs/reproduce',
+        help='the folder for all the runs (default: %(default)s)',
+    )
+    parser.add_argument(
+        '--results',
+        metavar='FILE.jsonl',
+        help='the file that collects the results (default: results.jsonl in the work directory)',
+    )
+    parser.add_argument(
+        '--show', action='store_true', help='print the results so far, without running anything'
+    )
     add_verbose_argument(parser)
 
 
@@ -35,11 +58,13 @@ def run(args: argparse.Namespace) -> None:
             print(name, *table.rows, sep='\n  ')
         return
     if args.table not in tables:
-        raise FourdetError(f'There is no table {args.table!r}, only {", ".join(tables)}.')
+        raise FourdetError(f'There is no table {args.table!r}. Choose from {", ".join(tables)}.')
     table = tables[args.table]
     for text in args.rows or ():
         if not any(text in label for label in table.rows):
-            raise FourdetError(f'No row of {args.table} has {text!r}: {list(table.rows)}.')
+            raise FourdetError(
+                f'--rows {text!r} matches no row of {args.table}. Its rows are {list(table.rows)}.'
+            )
     rows = {k: v for k, v in table.rows.items() if any(text in k for text in args.rows or [''])}
     table = dataclasses.replace(table, rows=rows, seeds=sorted(set(args.seeds or table.seeds)))
 
@@ -53,11 +78,14 @@ def run(args: argparse.Namespace) -> None:
                     for stage in row:
                         reproduction.measure(stage, seed, label)
         except KeyboardInterrupt as interrupt:
-            if not interrupt.args:  # Or what was interrupted has already said how to go on.
-                print('Stopped. To go on, run the same command again.', file=sys.stderr)
+            if not interrupt.args:  # Otherwise the training run has already said how to continue.
+                print('Stopped. To continue, run the same command again.', file=sys.stderr)
             raise
     results.check_columns(table)
     text = results.markdown(table, partial(reproduction.changed_since, need_data=False))
     print(text)
     if f' {STALE_MARK} |' in text:
-        print(f'{STALE_MARK} Stale: the code or the data has changed. Run this without --show.')
+        print(
+            f'{STALE_MARK} The code or the data has changed since this row was measured. To '
+            'measure it again, run this command without --show.'
+        )

@@ -12,12 +12,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
     parser.add_argument(
-        '--corruptions', nargs='+', metavar='NAME', help='only these, such as noise'
+        '--corruptions',
+        nargs='+',
+        metavar='NAME',
+        help='run only these corruptions, such as noise or occlusion',
     )
     parser.add_argument(
         '--out',
         metavar='FILE.json',
-        help='for the figures, with FILE.png beside it (robustness.json in the work directory)',
+        help='the file for the results. A plot is written beside it as FILE.png '
+        '(default: robustness.json in the work directory)',
     )
 
 

@@ -19,16 +19,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
     parser.add_argument('--out', metavar='FILE.json', help='write the metrics to this file')
-    parser.add_argument('--dump', metavar='FILE.pkl', help="write every clip's prediction")
+    parser.add_argument(
+        '--dump', metavar='FILE.pkl', help="write every clip's prediction to this file"
+    )
     parser.add_argument(
         '--out-item',
         choices=['metrics', 'pred'],
         default='metrics',
-        help="what --out gets; 'pred' makes it the same as --dump",
+        help="what to write to --out. With 'pred', --out acts like --dump (default: metrics)",
     )
-    parser.add_argument('--show-dir', metavar='DIR', help="write the task's pictures here")
     parser.add_argument(
-        '--interval', type=positive, default=1, metavar='N', help='draw only every N-th (1)'
+        '--show-dir', metavar='DIR', help='write pictures of the predictions to this folder'
+    )
+    parser.add_argument(
+        '--interval',
+        type=positive,
+        default=1,
+        metavar='N',
+        help='with --show-dir, draw only every N-th picture (default: 1)',
     )
     add_vertical_argument(parser)
 
@@ -40,10 +48,11 @@ def run(args: argparse.Namespace) -> None:
     from fourdet.engine import Runner
     from fourdet.engine.console import say
     from fourdet.evaluation.splits import videos_by_split
+    from fourdet.runtime.tasks import find_task
 
     out, dump = (None, args.out) if args.out_item == 'pred' else (args.out, args.dump)
     if dump and not dump.endswith(('.pkl', '.pickle')):
-        raise FourdetError(f'Predictions are written as a pickle: end {dump} with .pkl.')
+        raise FourdetError(f'Predictions are written as a pickle file, so {dump} must end in .pkl.')
     cfg = config_from(args)
     cfg.resume, cfg.load_from = False, str(require_file(args.checkpoint))
     runner = Runner.from_cfg(cfg)
@@ -51,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
         runner.test_evaluator.metrics.append(DumpResults(dump))
     metrics = runner.test()
     if out and runner.rank == 0:
-        # The split is named in a key, so that programs can take each new value for a number.
+        # The split's name goes into a key, so that every value in the file stays a number.
         splits = videos_by_split(runner.test_dataloader.dataset)
         write_json(metrics | {f'split/{name}': count for name, count in splits.items()}, out)
     if args.show_dir and runner.rank == 0:
@@ -62,5 +71,6 @@ def run(args: argparse.Namespace) -> None:
     if runner.rank == 0:
         for path in filter(None, (out, dump)):
             say(path, 'Wrote')
-        command = 'embed' if getattr(runner.bare_model, 'task', None) == 'embedding' else 'infer'
+        task = getattr(runner.bare_model, 'task', None)
+        command = 'embed' if task and find_task(task).output_name == 'embedding' else 'infer'
         suggest(command, args.checkpoint, 'RECORDING')

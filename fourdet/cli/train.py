@@ -1,4 +1,4 @@
-"""Train or pre-train a model."""
+"""Train, pre-train or fine-tune a model."""
 
 import argparse
 import os
@@ -16,17 +16,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs='?',
         const='auto',
         metavar='CHECKPOINT',
-        help="resume from this checkpoint, or from the work directory's latest if it has one",
+        help='resume from this checkpoint. Without one, resume from the latest checkpoint in the '
+        'work directory, if there is any',
     )
-    parser.add_argument('--seed', type=int, help="replace the config's seed")
+    parser.add_argument('--seed', type=int, help="the random seed (default: the config's)")
     switches = {
         '--overwrite': "delete an earlier run's checkpoints in the work directory",
-        '--no-validate': 'skip validation and probes',
-        '--auto-scale-lr': "scale the learning rate by the batch over the config file's batch",
+        '--no-validate': 'skip validation, and the probes of a pre-training run',
+        '--auto-scale-lr': 'if you change the batch size, scale the learning rate with it',
         '--deterministic': 'use only deterministic algorithms',
-        '--diff-rank-seed': 'changes nothing: ranks always draw different numbers',
-        '--no-pin-memory': 'switch pin_memory off in all loaders',
-        '--no-persistent-workers': 'switch persistent_workers off in all loaders',
+        '--diff-rank-seed': 'accepted as in MMEngine, but has no effect: ranks always get '
+        'different random numbers',
+        '--no-pin-memory': 'switch off pin_memory in all data loaders',
+        '--no-persistent-workers': 'switch off persistent_workers in all data loaders',
     }
     for flag, meaning in switches.items():
         parser.add_argument(flag, action='store_true', help=meaning)
@@ -39,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     cfg = config_from(args)
     if args.load_from:
         cfg.resume, cfg.load_from = False, args.load_from
-    if args.resume == 'auto':  # load_from then counts only until there is a checkpoint.
+    if args.resume == 'auto':  # load_from then applies only if there is no checkpoint yet.
         cfg.resume = 'auto'
     elif args.resume:
         cfg.resume, cfg.load_from = True, args.resume
@@ -61,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
             loader.pin_memory = False
         if args.no_persistent_workers:
             loader.persistent_workers = False
-    options = {'overwrite': True} if args.overwrite else {}  # A runner_type may not take it.
+    options = {'overwrite': True} if args.overwrite else {}  # A custom runner may not accept it.
     runner = Runner.from_cfg(cfg)
     runner.train(**options)
     if runner.rank == 0 and runner.run_folder.latest():
@@ -78,7 +80,7 @@ def _suggest_next(args: argparse.Namespace, runner: Any) -> None:
         suggest('train', recipe, '--load-from', folder, *data)
     elif not runner.cfg.get('test_dataloader'):
         suggest('init', 'LABELLED_RECORDINGS', '--pretrained', folder)
-    elif args.cfg_options:  # The run's own copy of the config has them.
+    elif args.cfg_options:  # The copy of the config in the work directory includes them.
         suggest('test', short_path(runner.config_copy), folder)
     else:
         suggest('test', args.config, folder, *data)
@@ -90,6 +92,7 @@ def _enable_lr_scaling(cfg: Any, config: str) -> None:
     recipe = load_config(config)
     base = recipe.train_dataloader.batch_size * recipe.optim_wrapper.get('accumulative_counts', 1)
     base = (cfg.get('auto_scale_lr') or {}).get('base_batch_size', base)
-    # MMEngine compares this with one batch, which under accumulation is part of a step.
+    # MMEngine compares this with the size of one batch, but with gradient accumulation a step
+    # has several batches.
     base /= cfg.optim_wrapper.get('accumulative_counts', 1)
     cfg.auto_scale_lr = {'enable': True, 'base_batch_size': base}

@@ -1,4 +1,4 @@
-"""Read every video of a config, and list all that is wrong with them."""
+"""Read every video of a config's datasets, and list all problems with them."""
 
 import argparse
 
@@ -17,5 +17,7 @@ def run(args: argparse.Namespace) -> None:
     lines += [f'fault: {line}' for line in findings.faults]
     print('\n'.join(findings.summaries + lines))
     if findings.faults:
-        raise FourdetError(f'Faults in the data of {args.config}: {len(findings.faults):,}.')
+        raise FourdetError(
+            f'The data of {args.config} has faults ({len(findings.faults):,} are listed above).'
+        )
     print('No faults.')

@@ -1,1 +1,1 @@
-"""Looks at a user's recordings and writes a config for them: ``fourdet init``."""
+"""The code behind ``fourdet init``, which inspects recordings and writes a config for them."""

@@ -18,18 +18,19 @@ from fourdet.labels import NO_ACTION
 from .held_out import SHARES, cached_dataset, find_copies, leave_out_copies
 from .sizes import Sizes, rounded
 
-# Idle windows of an action's length start this many lengths apart. The stream's own cuts are the
-# harder examples, and should not be crowded out.
+# Windows that are cut from a negative recording start this many action lengths apart. The motions
+# that a stream would cut out are harder examples, so the windows must not outnumber them.
 _LENGTHS_BETWEEN_WINDOWS = 3
 
 
 @dataclass
 class AlwaysOn:
-    """The user's choices for a sensor that is left running.
+    """The options of ``fourdet init`` for a sensor that runs all the time.
 
     Attributes:
-        negatives: Recordings in which nothing happens, or folders of them.
-        window, stride: Seconds, as for :class:`~fourdet.datasets.Recordings`.
+        negatives: Recordings in which no action happens, or folders of them.
+        window: The length in seconds of the windows that long recordings are cut into.
+        stride: The time in seconds between the starts of two windows.
     """
 
     negatives: Sequence[str] = field(default_factory=list)
@@ -41,29 +42,32 @@ class AlwaysOn:
 
     @property
     def windows(self) -> dict[str, float]:
-        """The dataset's settings for those that were given."""
+        """The ``window`` and ``stride`` for the dataset's config, if the user gave them."""
         given = {'window': self.window, 'stride': self.stride}
         return {name: seconds for name, seconds in given.items() if seconds is not None}
 
     def paths(self, root: Path) -> list[str]:
-        """The negatives' paths, within ``root`` if they lie there, and else absolute."""
+        """The negatives' paths: relative to ``root`` if they lie in it, otherwise absolute."""
         paths = []
         for given in self.negatives:
             path = Path(os.path.abspath(Path(given).expanduser()))
             if not path.exists():
                 raise FourdetError(f'There is no file or folder {given}.')
             if root.is_relative_to(real := path.resolve()):
-                raise FourdetError(f'--negatives {given} holds the actions in {root} too.')
+                raise FourdetError(
+                    f'--negatives {given} also contains the labelled actions in {root}. Give only '
+                    'the recordings in which no action happens.'
+                )
             inside = real.is_relative_to(root)
             paths.append(real.relative_to(root).as_posix() if inside else str(path))
         return paths
 
     def within(self, root: Path) -> list[str]:
-        """Those of :meth:`paths` that the labelled recordings must leave out."""
+        """The negatives that lie inside ``root``. They must not be read as labelled recordings."""
         return [path for path in self.paths(root) if not Path(path).is_absolute()]
 
     def check_windows_apart(self, actions: Recordings) -> None:
-        """Refuse overlapping windows of one recording in two splits."""
+        """Raise an error if overlapping windows of one recording fall into different splits."""
         if not (self.window and self.stride and self.stride < self.window):
             return
         sides = defaultdict(set)
@@ -71,18 +75,18 @@ class AlwaysOn:
             sides[recording_of(name)].add(side)
         if shared := [name for name, some in sides.items() if len(some) > 1]:
             raise FourdetError(
-                f'A class has too few recordings to hold one out whole, and overlapping windows of '
-                f'{shared[0]} would be both trained and scored on. Record three of each class, '
-                'or leave out --stride.'
+                f'Overlapping windows of {shared[0]} would be used for both training and testing, '
+                'because its class has too few recordings to hold out a whole one. Record each '
+                'class at least three times, or leave out --stride.'
             )
 
     def add_negatives(
         self, cfg: dict[str, Any], actions: Recordings, sizes: Sizes, report: list[str]
     ) -> float | None:
-        """Put the negatives into the dataset's config, and remarks into the report.
+        """Add the negatives to the dataset's config, and describe them in the report.
 
         Returns:
-            Their share of the training videos, if they outnumber the actions.
+            Their share of the training videos if they outnumber the actions, and otherwise None.
         """
         if not self.negatives:
             return None
@@ -103,26 +107,30 @@ class AlwaysOn:
                 idle[everything.sides[info.name]].append(recording_of(info.name))
         if not idle['train']:
             raise FourdetError(
-                f'--negatives gives no video to train on: the recordings are under '
-                f'{everything.min_frames} frames long, or are all of held-out groups.'
+                '--negatives leaves no video to train on. Each of its recordings is shorter than '
+                f'{everything.min_frames} frames, or belongs to a validation or test group.'
             )
         grouped = sum(entry.group is not None for entry in entries)
         report.append(
-            f'Negatives, as the class {NO_ACTION!r}: {len(entries):,} recordings, of which '
-            f'{grouped:,} are named after a group and go with it. They are cut as a stream would '
-            f'cut them, and into windows of {negatives.window:g} seconds'
+            f'Negatives: {len(entries):,} recordings form the class {NO_ACTION!r}, and {grouped:,} '
+            "of them are named after a group and go into that group's split. They are cut into "
+            f'the motions that a stream would find, and into {negatives.window:g}-second windows'
         )
         for side in ('train', 'val', 'test'):
             if names := idle[side]:
-                report.append(f'{side}: {len(names):,} negatives of {len(set(names)):,} recordings')
+                report.append(
+                    f'{side}: {len(names):,} negatives from {len(set(names)):,} recordings'
+                )
             elif side in actions.sides.values():
-                report.append(f'Warning: {side} has no negatives, so it shows no false alarms')
+                report.append(
+                    f'Warning: the {side} split has no negatives, so it cannot reveal false alarms'
+                )
         share = len(idle['train']) / list(everything.sides.values()).count('train')
         return math.floor(100 * share) / 100 if share > 0.5 else None
 
 
 def _hold_out(entries: list, splits: set[str]) -> dict[str, list[str]]:
-    """Whole recordings without a group, for the splits that have none of a group."""
+    """Choose ungrouped negative recordings for each held-out split that has no negatives yet."""
     free = [entry.name for entry in entries if entry.group is None]
     spare = sum(entry.split == 'train' for entry in entries) - 1
     held_out = {}

@@ -1,4 +1,4 @@
-"""Fills in the templates of ``configs/_base_/init``. Every value goes in as a Python literal."""
+"""Fills in the templates in ``configs/_base_/init``, writing each value as a Python literal."""
 
 import keyword
 import math
@@ -22,7 +22,7 @@ _WIDTH, _INDENT = 100, ' ' * 4
 
 
 class _Code(str):
-    """Text that goes into a config as it is, and so must never come from a user."""
+    """Text that is written into a config without quoting. It must never come from a user."""
 
 
 def recipe_of(task: Task) -> Recipe:
@@ -45,14 +45,15 @@ def config_text(
     scans: ScanSizes | None = None,
     imports: Sequence[str] = (),
 ) -> str:
-    """The text of a config that trains on a user's recordings.
+    """Return the text of a config that trains on a user's recordings.
 
     Args:
-        dataset: The config of a ``Recordings``, without its split and pipeline.
-        sizes: What was measured on its training videos.
-        splits: Those of ``train``, ``val`` and ``test`` that have videos.
+        dataset: The config of a ``Recordings`` dataset, without its split and pipeline.
+        sizes: The measurements of the training videos.
+        splits: The names of the splits that have videos, from ``train``, ``val`` and ``test``.
         encoder: A pre-trained encoder to fine-tune as a classifier, or to pre-train further.
-        oversample: Repeat the clips of classes that are a smaller share of all than this.
+        oversample: Repeat the clips of each class whose share of the videos is below this.
+        scans: The measurements of the scans, if the frames are as large as a lidar's.
         scans: What was measured on lidar-sized scans, for a config that takes them whole.
         imports: The modules of the plugins that the config must import.
     """
@@ -65,7 +66,7 @@ def config_text(
         raise FourdetError(f'The task {task.config_name} needs the missing template {path}.')
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
-        variable_start_string='${',  # Double braces are MMEngine's.
+        variable_start_string='${',  # MMEngine already uses double braces in configs.
         variable_end_string='}',
         line_statement_prefix='%',
         trim_blocks=True,
@@ -87,7 +88,7 @@ def config_text(
 
 
 def literal(value: Any) -> str:
-    """One line of Python that gives this plain value."""
+    """Write a plain value, such as a number, string, list or dict, as one line of Python."""
     if isinstance(value, _Code):
         return value
     if isinstance(value, Mapping | list | tuple):
@@ -100,13 +101,15 @@ def literal(value: Any) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
     if not (value is None or isinstance(value, str | bytes | int | float)):
-        raise FourdetError(f'A config holds only plain values, and {value!r} is not one.')
-    # MMEngine fills in whatever follows two braces, even in a string, so the second is escaped.
+        raise FourdetError(
+            f'Cannot write {value!r} into a config. Use numbers, strings, lists and dicts.'
+        )
+    # MMEngine substitutes whatever follows two braces, even in a string, so escape the second.
     return repr(value).replace('{{', r'{\x7b').replace(r'\x7b{', r'\x7b\x7b')
 
 
 def _is_name(key: Any) -> bool:
-    """Whether ``dict(key=...)`` gives this key. Python normalises names that are not ASCII."""
+    """Whether the key can be written as ``dict(key=...)``. Python may alter non-ASCII names."""
     is_word = isinstance(key, str) and key.isascii() and key.isidentifier()
     return is_word and not keyword.iskeyword(key) and not key.startswith('__')
 
@@ -121,7 +124,7 @@ def _entries(container: Mapping | list | tuple) -> tuple[str, list[tuple[str, An
 
 
 def _lines(prefix: str, value: Any, margin: str) -> list[str]:
-    """An entry of a list or dict, on one line if it fits, and otherwise on several."""
+    """Format an entry of a list or dict, on one line if it fits and otherwise on several."""
     line = f'{margin}{prefix}{literal(value)},'
     if len(line) <= _WIDTH or not isinstance(value, Mapping | list | tuple):
         return [line]
@@ -137,7 +140,7 @@ def _lines(prefix: str, value: Any, margin: str) -> list[str]:
 
 
 def _arguments(settings: Mapping[str, Any], indent: int) -> _Code:
-    """The lines between the brackets of a ``dict(...)`` that holds these settings."""
+    """Format the settings as the keyword arguments of a ``dict(...)``, one to a line."""
     lines = []
     for key, value in settings.items():
         prefix, item = (f'{key}=', value) if _is_name(key) else ('**', {key: value})

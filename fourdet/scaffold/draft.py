@@ -1,4 +1,4 @@
-"""From a folder of recordings to a config's text, and a report of what was found and chosen."""
+"""Drafts a config for a folder of recordings, with a report of what was found and chosen."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ from .survey import survey
 
 
 class Draft(NamedTuple):
-    """A config's text, the lines to print with it, and what the next commands need to know."""
+    """The text of a config, the lines of its report, and its task and number of epochs."""
 
     text: str
     report: list[str]
@@ -54,10 +54,14 @@ def draft_config(
     find_groups: bool = True,
     imports: Sequence[str] = (),
 ) -> Draft:
-    """Read and cache every recording, so that a bad one is reported now, and size a recipe.
+    """Inspect the recordings in ``root``, and draft a config that suits them.
+
+    Every recording is read and cached, so that a damaged one is reported before training starts.
+    Most arguments are the flags of ``fourdet init`` with the same names.
 
     Args:
-        pretrained: The encoder to start from, or ``'none'``. By default it is ``people`` if that
+        reading: The reader's settings that the user gave. The others are inferred.
+        pretrained: The encoder to start from, or ``'none'``. The default is ``people``, if that
             suits the recordings.
         imports: The modules of plugins, already imported, that the config must import too.
     """
@@ -91,8 +95,9 @@ def draft_config(
     recipe = recipe_of(task)
     if encoder and not recipe.encoder_template:
         raise FourdetError(
-            f'--pretrained writes a classifier or a pre-training, and the task for {root} is '
-            f'{task.config_name}. Give another --task, or use `fourdet train --load-from`.'
+            f'--pretrained cannot be used for {task.config_name}, which is the task for {root}. '
+            'Choose classification or pretraining with --task, or load the weights with '
+            '`fourdet train --load-from`.'
         )
     everything = cached_dataset(cfg)
     always_on.check_windows_apart(everything)
@@ -105,26 +110,35 @@ def draft_config(
     splits = [side for side in ('train', 'val', 'test') if side in everything.sides.values()]
     if 'train' not in splits or (task.labelled and 'test' not in splits):
         raise FourdetError(
-            f'{root} has too few recordings or groups to train on some and test on others.'
+            f'{root} has too few recordings or groups to form both a training and a test split. '
+            'Add recordings, or hold out fewer groups.'
         )
     report += _describe_splits(task, everything, splits)
     report += video_findings(everything)
     if 'empty_scene' in cfg:
-        report.append('The model will not hold the empty scene: give infer and live --empty-scene')
+        report.append(
+            'The checkpoint will not store the empty scene, so give --empty-scene to '
+            '`fourdet infer` and `fourdet live` too'
+        )
 
     training = [p for p, v in enumerate(everything.videos) if everything.sides[v.name] == 'train']
     sizes = measure_sizes(everything, training, recipe)
     if task.labelled == 'videos' and sizes.typical_frames < 2:
         raise FourdetError(
-            f'Most recordings in {root}, such as {everything.videos[0].name!r}, have one frame.'
+            f'Most recordings in {root}, such as {everything.videos[0].name!r}, have only one '
+            'frame, and an action needs several. If each file is one frame, put the frames of each '
+            'recording into a folder of their own.'
         )
     if sizes.typical_points < 2:
-        report.append('Warning: most frames have one point. Does each point have its own time?')
+        report.append(
+            'Warning: most frames have only one point. If each point has its own timestamp, '
+            'group the points into frames with --frame-seconds'
+        )
     report.append(
         f'Typically {sizes.typical_frames} frames of {sizes.typical_points:,} points'
-        + (' (thinned)' if sizes.typical_points == cfg['reader'].get('max_points') else '')
+        + (' (after thinning)' if sizes.typical_points == cfg['reader'].get('max_points') else '')
     )
-    start = Start(everything, training, sizes, reading, cfg['reader'], report)
+    start = Start(task, everything, training, sizes, reading, cfg['reader'], report)
     if encoder:
         start.from_named(encoder)
     elif not pretrained and recipe.encoder_template:
@@ -135,19 +149,22 @@ def draft_config(
         seconds = (scans.frames - 1) / cfg['reader']['fps']
         sizes = replace(sizes, unit=scans.unit, epochs=scans.epochs, clip_seconds=seconds)
         report.append(
-            f"Chose whole scans: voxels of {scans.voxel:g} in the data's own lengths, "
-            f'{scans.tiles} tiles of {scans.tile_points:,} points, '
-            + ('two past scans' if scans.frames > 1 else 'no past scans, which need poses')
-            + f', and {100 * sizes.epochs:,} steps'
+            f"Chose the lidar recipe: voxels of {scans.voxel:g} in the data's unit of length, "
+            f'{scans.tiles} tiles of {scans.tile_points:,} points for each scan, '
+            + ('two past scans' if scans.frames > 1 else 'no past scans (they would need poses)')
+            + f', and {100 * sizes.epochs:,} training steps'
         )
     elif encoder:
         sizes = replace(sizes, epochs=encoder.epochs(sizes))
-        report.append(f"Chose {encoder.source}'s clips and model, and {100 * sizes.epochs:,} steps")
+        report.append(
+            f'Chose the model and the clip size of {encoder.source}, and '
+            f'{100 * sizes.epochs:,} training steps'
+        )
     else:
         report.append(
-            f'Chose clips of {sizes.frames} frames of {sizes.points} points, a unit of '
-            f"{sizes.unit:g}, a radius of {sizes.radius * sizes.unit:.3g} in the data's own "
-            f'lengths, and {100 * sizes.epochs:,} steps'
+            f'Chose clips of {sizes.frames} frames of {sizes.points} points, and '
+            f'{100 * sizes.epochs:,} training steps. Coordinates are divided by {sizes.unit:g}, '
+            f"and the tube radius is {sizes.radius * sizes.unit:.3g} in the data's unit of length"
         )
     whole = '' if recipe.clip_frames else 'a whole video, '
     report.append(f'A clip covers {whole}about {sizes.clip_seconds:.3g} seconds')
@@ -157,16 +174,16 @@ def draft_config(
 
 
 def _describe_splits(task: Task, everything: Recordings, splits: list[str]) -> Iterator[str]:
-    """The report's lines on the task, its classes and what each split holds."""
+    """Yield the report's lines about the task, its classes and the contents of each split."""
     classes = everything.classes
     named = f', with {len(classes)} classes: {classes}' if classes else ''
     yield f'Task: {task.config_name}{named}'
     for side in splits:
         videos = [info for info in everything.videos if everything.sides[info.name] == side]
         groups = list(dict.fromkeys(info.group for info in videos if info.group is not None))
-        yield f'{side}: {len(videos):,} videos' + (f' of the groups {groups}' if groups else '')
+        yield f'{side}: {len(videos):,} videos' + (f' from the groups {groups}' if groups else '')
         labels = {info.label for info in videos} - {None}
         if labels and (absent := [x for label, x in enumerate(classes) if label not in labels]):
-            yield f'Warning: {side} has no video of {absent}'
+            yield f'Warning: the {side} split has no video of the classes {absent}'
     if task.labelled and 'val' not in splits:
-        yield 'No validation: too little would be left to train on'
+        yield 'There is no validation split, because it would leave too few videos for training'

@@ -1,4 +1,4 @@
-"""A pre-trained encoder as a config's start: what it needs, and whether it suits the data."""
+"""Reads a pre-trained encoder, adapts its pipeline to new data, and tests whether it suits them."""
 
 import copy
 from collections.abc import Sequence
@@ -27,26 +27,30 @@ from fourdet.io.columns import UNNAMED, column_name
 from fourdet.io.sources import reading
 from fourdet.models.base import pooled_features
 from fourdet.registry import MODELS, TRANSFORMS, build_part
+from fourdet.runtime.tasks import find_task
 from fourdet.spec.arguments import defaults_of
 from fourdet.structures import Clip
 from fourdet.transforms.pipeline import Pipeline, seed_by_number
 
 from .sizes import MOST_SPARSE_POINTS, Sizes, rounded
 
-# Subjects differ in size by up to this factor. Beyond it, the unit of length must differ.
+# Subjects may differ in size by up to this factor. A larger difference means another unit.
 _SAME_UNIT = 2.0
 _SAME_CHANNEL_SCALE = 10.0
 _MOST_PROBED, _LEAST_PROBED = 400, 10
-# How points are drawn is nothing that an encoder depends on, so a new config takes the default.
+# These arguments only decide how points are drawn. An encoder does not depend on them, so a new
+# config uses their defaults.
 _NOT_LEARNED = ('systematic', 'jitter')
 
 
 class Probe(NamedTuple):
-    """How often a training video's nearest neighbour has its class, in percent.
+    """The nearest-neighbour accuracy of a frozen encoder on the training videos.
 
     Attributes:
         source: The encoder's name.
-        videos: How many were scored. It is 0 if there were too few.
+        videos: The number of videos that were scored, or 0 if there were too few.
+        trained: The encoder's accuracy, in percent.
+        untrained: The accuracy of the same model with random weights, in percent.
     """
 
     source: str
@@ -56,39 +60,41 @@ class Probe(NamedTuple):
 
     @property
     def summary(self) -> str:
-        """Both scores, as a part of a sentence."""
+        """Both scores, as a clause that can follow a colon."""
         return (
-            f'frozen, {self.source} gives {self.trained:.0f}% of {self.videos} training videos a '
-            f'nearest neighbour of their class. An untrained encoder gives {self.untrained:.0f}%'
+            f'without any fine-tuning, {self.source} reaches {self.trained:.0f}% nearest-neighbour '
+            f'accuracy on {self.videos} training videos, and an untrained encoder reaches '
+            f'{self.untrained:.0f}%'
         )
 
     def remarks(self) -> list[str]:
-        """Lines for the report, on an encoder that the user chose."""
+        """The report's lines about an encoder that the user chose."""
         if not self.videos:
-            return [f'Too few videos of a class to measure whether {self.source} suits them']
+            return [f'The classes have too few videos to measure whether {self.source} suits them']
         remarks = [self.summary[0].upper() + self.summary[1:]]
         if self.trained <= self.untrained and self.trained < 90:
             remarks.append(
                 f'Warning: {self.source} does not suit these recordings, as it does no better '
-                'than an untrained encoder. Check the axes against its card, or pre-train on '
-                'your own recordings'
+                'than an untrained encoder. Check that your axes match those in its model card '
+                '(see --axes), or pre-train on your own recordings'
             )
         return remarks
 
 
 @dataclass
 class Encoder:
-    """What a checkpoint says of its encoder and of that encoder's input.
+    """A checkpoint's encoder, and the input that it expects.
 
     Attributes:
-        source: The shipped name, or else the absolute path.
+        source: The name of the shipped weights, or else the checkpoint's absolute path.
         model: The config of the whole model.
-        weights: That model's state dict.
-        channels: The names of the channels beside xyz that it was trained on.
-        frames: The length of its clips.
-        steps: Its test pipeline, between the frame sampler and ``PackClip``.
-        reader: How its own recordings were read.
-        orientation: What tells its axes from others, if it :attr:`takes_any_unit`.
+        weights: The state dict of the whole model.
+        channels: The names of the channels besides xyz that it was trained on.
+        frames: The number of frames in its clips.
+        steps: The steps of its test pipeline between the frame sampler and ``PackClip``.
+        reader: The reader of the recordings that it was trained on.
+        orientation: Statistics that show which way up and round its training subjects were. Only
+            an encoder that :attr:`takes_any_unit` has them.
 
     Example:
         >>> Encoder.read('uni4d_radar').frames
@@ -111,10 +117,11 @@ class Encoder:
         model, pipeline = stored.spec.model or {}, stored.spec.pipeline
         check_stored_config(pipeline, checkpoint)
         built = build_stored_model(model, checkpoint)
-        if not pipeline or str(model['type']).endswith('Segmenter'):
+        if not pipeline or find_task(built.task).labelled in ('frames', 'points'):
             raise FourdetError(
-                f'--pretrained takes a pre-training or a classifier that fourdet trained, and '
-                f'{checkpoint} is none. For other weights, use `fourdet train --load-from`.'
+                f'--pretrained cannot use {checkpoint}. It needs a pre-trained model or a '
+                'classifier that was trained with fourdet. To start from other weights, use '
+                '`fourdet train --load-from`.'
             )
         reader = (stored.spec.dataset_meta or {}).get('reader') or {}
         count = built.embedder.point_features or 0
@@ -135,17 +142,17 @@ class Encoder:
 
     @property
     def takes_any_unit(self) -> bool:
-        """Whether it brings each subject to one size, as ``people`` and its descendants do."""
+        """Whether its pipeline scales every subject to the same size, as with ``people``."""
         return Pipeline.describe(self.steps).normalizes_subject
 
     @property
     def sampling(self) -> list[dict[str, Any]]:
-        """The steps before the subject is normalised. A sensor's faults are added after these."""
+        """The steps before the subject is normalised. Simulated sensor faults go after these."""
         pipeline = Pipeline.describe(self.steps)
         return self.steps[: pipeline.before_normalizing] if pipeline.normalizes_subject else []
 
     def settings_of(self, part: str, sizes: Sizes) -> dict[str, Any]:
-        """The config of the ``'embedder'`` or the ``'backbone'``, less today's defaults."""
+        """The config of the ``'embedder'`` or the ``'backbone'``, without its default values."""
         settings = _stated(self.model[part], part)
         # Dense frames get the outlier filter even if the encoder was pre-trained without it.
         if self.model[part].get('min_neighbors') == 0 and not sizes.sparse:
@@ -153,13 +160,19 @@ class Encoder:
         return settings
 
     def epochs(self, sizes: Sizes) -> int:
-        """Of 100 steps each. ``people`` needs fewer than the ``sizes`` give random weights."""
+        """The number of 100-step epochs. ``people`` needs far fewer than random weights do."""
         return max(5, sizes.epochs // 5) if self.takes_any_unit else sizes.epochs
 
     def choose_channels(
         self, available: Sequence[str], given: Sequence[str] | None, remarks: list[str]
     ) -> list[str]:
-        """The data's columns that stand for the encoder's channels, in the encoder's order."""
+        """Choose the data's columns that match the encoder's channels, in the encoder's order.
+
+        Args:
+            available: The columns that the recordings have.
+            given: The columns that the user named with ``--channels``, if any.
+            remarks: The report, which gets a warning if columns are matched by position.
+        """
         offered = list(available if given is None else given)
         by_name = {column_name(name): name for name in offered}
         wanted = list(map(column_name, self.channels))
@@ -167,16 +180,18 @@ class Encoder:
             return [by_name[name] for name in wanted]
         is_unnamed = any(all(n.startswith(UNNAMED) for n in side) for side in (wanted, by_name))
         if len(offered) == len(wanted) and (given is not None or is_unnamed):
-            remarks.append(f"Warning: {offered} are taken for the encoder's {self.channels}")
+            remarks.append(
+                f"Warning: the columns {offered} are used as the encoder's channels {self.channels}"
+            )
             return offered
         raise FourdetError(
-            f'{self.source} does not suit these recordings: it takes the channels {self.channels} '
-            f'beside xyz, and they give {offered}. If those are the same under other names, list '
-            'them in that order with --channels. Or else pre-train on your own recordings.'
+            f'{self.source} needs the channels {self.channels} besides xyz, but the recordings '
+            f'have {offered}. If they hold the same quantities under other names, list them with '
+            "--channels in the encoder's order. Otherwise, pre-train on your own recordings."
         )
 
     def adapt(self, sizes: Sizes) -> list[str]:
-        """Put the pipeline's lengths into the data's unit. Returns remarks on the fit."""
+        """Convert the lengths in :attr:`steps` to the data's unit, and return report lines."""
         remarks, pipeline = [], Pipeline.describe(self.steps)
         unit = pipeline.unit
         if isinstance(unit, int | float) and not 1 / _SAME_UNIT < sizes.unit / unit < _SAME_UNIT:
@@ -185,14 +200,14 @@ class Encoder:
                 values = defaults_of(type(pipeline.transforms[index])) | step
                 step.update({name: rounded(values[name] * sizes.unit / unit) for name in names})
             remarks.append(
-                f"Lengths here are about {sizes.unit / unit:.3g} times those of the encoder's "
-                'data, and are scaled to match'
+                f'Lengths in these recordings are about {sizes.unit / unit:.3g} times those in the '
+                "encoder's training data, so they are rescaled to match"
             )
         points = pipeline.num_points or sizes.points
         if sizes.sparse != (points <= MOST_SPARSE_POINTS):
             remarks.append(
-                f'Warning: {self.source} may not suit these recordings: it takes frames of '
-                f'{points} points, and these typically have {sizes.typical_points:,}'
+                f'Warning: {self.source} may not suit these recordings. It expects {points} points '
+                f'in a frame, and they typically have {sizes.typical_points:,}'
             )
         for scaling in pipeline.feature_scalings:
             for place, scale in enumerate(scaling.scale[: len(self.channels)]):
@@ -200,13 +215,14 @@ class Encoder:
                 is_off = not 1 / _SAME_CHANNEL_SCALE < ratio < _SAME_CHANNEL_SCALE
                 if is_off and place not in scaling.relative:
                     remarks.append(
-                        f'Warning: {self.channels[place]} spreads {ratio:.3g} times as far as the '
-                        "encoder expects. If its unit differs, change NormalizeFeatures's scale"
+                        f'Warning: the values of {self.channels[place]} vary {ratio:.3g} times as '
+                        'much as the encoder expects. If they are in another unit, change the '
+                        'scale of NormalizeFeatures in the config'
                     )
         return remarks
 
     def as_input(self, video: Video, turn: np.ndarray) -> Video:
-        """The video, turned by a ``[3, 3]`` matrix and with only the encoder's channels."""
+        """Rotate the video by a ``[3, 3]`` matrix, and keep only the encoder's channels."""
         points = np.array(video.points[:, : 3 + len(self.channels)])
         points[:, :3] = points[:, :3] @ turn.T
         centers = None if video.centers is None else video.centers @ turn.T
@@ -219,11 +235,15 @@ class Encoder:
         turn: np.ndarray,
         fewest: int = _LEAST_PROBED,
     ) -> Probe:
-        """Score the frozen encoder and an untrained one, unless under ``fewest`` videos count."""
+        """Compare the frozen encoder with an untrained one on the videos at these positions.
+
+        A video is scored only if another group has a video of its class. The result is empty if
+        fewer than ``fewest`` videos can be scored.
+        """
         positions = np.random.default_rng(0).permutation(positions)[:_MOST_PROBED].tolist()
         labels = np.array([dataset.videos[position].label for position in positions])
         groups = np.array([str(dataset.videos[position].group) for position in positions])
-        # A neighbour must be another person's, where people are known.
+        # If the groups are known, a video's neighbour must come from another group.
         may_match = groups[:, None] != groups
         if not may_match.any():
             may_match = ~np.eye(len(labels), dtype=bool)
@@ -255,7 +275,7 @@ class Encoder:
 
 
 def _stated(cfg: dict[str, Any], key: str, without: Sequence[str] = ()) -> dict[str, Any]:
-    """The arguments of a stored part that a config has to state, since they are not defaults."""
+    """The arguments of a stored part that differ from their defaults."""
     defaults = to_builtins(defaults_of(find_part(key, cfg['type'])))
     return {
         name: value

@@ -1,4 +1,4 @@
-"""Chooses the test and validation splits, so that training keeps every class and no copy leaks."""
+"""Chooses the test and validation splits, keeping every class in training and copies together."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -21,30 +21,41 @@ from fourdet.transforms import SpreadFrames
 
 SHARES = {'test': 0.2, 'val': 0.15}
 Pair = tuple[str, str]
-# Of two copies, the one on the earlier side stays.
+# If two splits hold copies of a video, the split that comes first here keeps its copy.
 _SIDES = ('train', 'test', 'val')
 
 
 def choose_held_out(
     entries: list[Entry], test_groups: Sequence[str], task: Task, root: Path, remarks: list[str]
 ) -> dict[str, Any]:
-    """What to hold out for each split that no folder or manifest fixes: groups, or else a share."""
+    """Choose what to hold out for each split that the folders or the manifest do not define.
+
+    Returns:
+        For each such split, its groups, or its share of the recordings if there are no groups.
+    """
     groups = sorted({e.group for e in entries if e.group is not None}, key=natural_key)
     held_out: dict[str, Any] = {}
     if test_groups:
         if not groups:
-            raise FourdetError('--test-groups needs groups: {group} in --pattern, or a manifest.')
+            raise FourdetError(
+                '--test-groups needs to know the group of each recording. Put {group} in '
+                '--pattern, or give a manifest with a group column.'
+            )
         held_out['test'] = find_groups(test_groups, groups, str(root))
     if task.labelled is None:
         return held_out
     sides = [side for side in SHARES if side not in {*held_out, *(e.split for e in entries)}]
     if len(groups) == 1 and 'test' in sides:
         raise FourdetError(
-            f'All recordings are of the group {groups[0]!r}, so none can be held out. Leave the '
-            'group out of the pattern or the manifest, to split by recording.'
+            f'All recordings belong to the group {groups[0]!r}, so no group can be held out for '
+            'testing. To split by recording instead, remove the group from --pattern or from the '
+            'manifest.'
         )
     if not groups:
-        remarks.append('The paths name no people, so the split is by recording (see --pattern)')
+        remarks.append(
+            'Found no people in the paths, so the splits are made by recording. To split by '
+            'person, put {group} in --pattern'
+        )
         return {side: SHARES[side] for side in sides}
     taken = {entry.group for entry in entries if entry.split not in (None, 'train')}
     rest = [group for group in groups if group not in (*taken, *held_out.get('test', ()))]
@@ -56,9 +67,10 @@ def choose_held_out(
 
 
 def _spare_groups(entries: list[Entry], groups: list[str], count: int) -> list[str]:
-    """The groups to hold out.
+    """Choose ``count`` groups to hold out.
 
-    It prefers one whose classes all stay in training, then one with more classes, then a later one.
+    A group is preferred if all its classes also occur in the groups that remain. Ties go to the
+    group with more classes, and then to the later one.
     """
     labels: dict[Any, set] = {group: set() for group in groups}
     for entry in entries:
@@ -73,9 +85,10 @@ def _spare_groups(entries: list[Entry], groups: list[str], count: int) -> list[s
 
 
 def freeze_shares(everything: Recordings) -> dict[str, Any]:
-    """The dataset's ``held_out``, with the names that each share drew in its place.
+    """Return the dataset's ``held_out``, with each share replaced by the names that it selects.
 
-    A share is drawn again from whatever the folder holds, so new files would change it.
+    A share selects from whatever the folder holds at the time, so adding files would move
+    recordings between the splits.
     """
     videos_of = defaultdict(list)
     for info in everything.videos:
@@ -92,7 +105,7 @@ def freeze_shares(everything: Recordings) -> dict[str, Any]:
 
 
 def cached_dataset(cfg: Mapping[str, Any]) -> Recordings:
-    """All splits of a dataset's config, with every video read."""
+    """Build the dataset with all its splits, and read every video into the cache."""
     settings = {key: value for key, value in cfg.items() if key != 'type'}
     everything = Recordings([SpreadFrames(1)], 'all', lazy_init=True, **settings)
     everything.prepare()
@@ -100,17 +113,17 @@ def cached_dataset(cfg: Mapping[str, Any]) -> Recordings:
 
 
 def find_copies(everything: Recordings) -> list[Pair]:
-    """Pairs of videos of different recordings that share frames, in a cached dataset."""
+    """Find the pairs of videos that share frames although they come from different recordings."""
     videos = enumerate(everything.videos)
     prints = {info.name: fingerprints(everything.load_video(place)) for place, info in videos}
     return [(a, b) for a, b in copies(prints) if recording_of(a) != recording_of(b)]
 
 
 def leave_out_copies(cfg: dict[str, Any], pairs: list[Pair], report: list[str]) -> Recordings:
-    """Add to the config's ``leave_out`` each held-out video that has a copy on another side.
+    """Add each held-out video that has a copy in another split to the config's ``leave_out``.
 
     Returns:
-        The cached dataset of all splits, without them.
+        The cached dataset of all splits, without those videos.
     """
     everything = cached_dataset(cfg)
     sides = everything.sides
@@ -123,9 +136,15 @@ def leave_out_copies(cfg: dict[str, Any], pairs: list[Pair], report: list[str]) 
     if {x for x, side in sides.items() if side == 'test'} <= originals.keys() and (
         'test' in sides.values()
     ):
-        raise FourdetError(f'The test split holds only copies of training videos: {example}.')
+        raise FourdetError(
+            f'The test split holds only copies of training videos: {example}. Add new recordings '
+            'to it.'
+        )
     cfg['leave_out'] = [*cfg.get('leave_out', ()), *originals]
-    report.append(f'Left out {len(originals):,} copies of videos of another split: {example}')
+    report.append(
+        f'Left out {len(originals):,} videos that also occur in another split. For example, '
+        f'{example}'
+    )
     return cached_dataset(cfg)
 
 
@@ -135,9 +154,9 @@ def settle_held_out(
     """Revise ``held_out`` so that every class stays in training, holding out others instead.
 
     Args:
-        held_out: For each side, the names of its groups, recordings or pieces.
-        chosen: The sides that ``init`` chose, and so may change.
-        pairs: Copies, which go to one side together where there are no groups.
+        held_out: For each split, the names of its groups, recordings or pieces.
+        chosen: The splits that ``init`` chose, and may therefore change.
+        pairs: Videos that are copies of each other. Without groups, they go into the same split.
     """
     units = _units(everything, held_out, chosen, pairs)
     labels = _labels_by_video(everything)
@@ -155,7 +174,7 @@ def settle_held_out(
     settled = {side: names for side, names in held_out.items() if side not in chosen}
     for side in (side for side in ('test', 'val') if side in chosen):
         taken = [unit for unit in list(classes) if unit[0] in held_out[side] and take(unit)]
-        # Others stand in for those that had to stay, until the side has its classes again.
+        # Replace the units that had to stay in training, until the split has all its classes again.
         lacking = set().union(*(labels[x] for x in free if everything.sides[x] == side))
         lacking.difference_update(*(labels[x] for unit in taken for x in units[unit]))
         for unit in sorted(classes, key=lambda unit: -len(classes[unit] & lacking)):
@@ -167,31 +186,34 @@ def settle_held_out(
             settled[side] = [name for unit in taken for name in unit]
         elif side == 'test' and held_out[side]:
             raise FourdetError(
-                f'Nothing in {everything.data_root} can be held out for a test without taking a '
-                'class out of training. Record each class in more recordings, or with more people. '
-                'Copies of a recording count as one.'
+                f'No recording in {everything.data_root} can be held out for testing, because '
+                'training would then lack a class. Record each class more often, or with more '
+                'people. Copies of a recording count as one.'
             )
     return settled
 
 
 def require_classes_in_training(everything: Recordings) -> None:
-    """Refuse a split with a class that is scored and never trained on."""
+    """Raise an error if the validation or test split has a class that training lacks."""
     labels = _labels_by_video(everything)
     trained = set().union(*(x for name, x in labels.items() if everything.sides[name] == 'train'))
     for name, own in labels.items():
         if lacking := sorted(own - trained):
             flag = '--ignore-label' if everything.labelling.in_points else '--exclude'
             raise FourdetError(
-                f'The class {everything.classes[lacking[0]]!r} is in {name}, of the '
-                f'{everything.sides[name]} split, and in no training recording. Add one, choose '
-                f'another split, or leave the class out with {flag}.'
+                f'The class {everything.classes[lacking[0]]!r} occurs in {name}, in the '
+                f'{everything.sides[name]} split, but in no training recording. Add a training '
+                f'recording of it, change the splits, or leave the class out with {flag}.'
             )
 
 
 def _units(
     everything: Recordings, held_out: dict[str, Any], chosen: Collection[str], pairs: list[Pair]
 ) -> dict[tuple[str, ...], list[str]]:
-    """The videos that can change sides, by the names that ``held_out`` would list them under."""
+    """Group the videos that may change splits into units that must move together.
+
+    A unit's key holds the names under which ``held_out`` would list it.
+    """
     listed = {name for side in chosen for name in held_out[side]}
     cut_across = {recording_of(name) for name in listed if name != recording_of(name)}
 

@@ -1,4 +1,4 @@
-"""Finds out who is in each recording from its path, or asks."""
+"""Finds the person in each recording's path, and stops to ask the user if that is ambiguous."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,7 @@ from fourdet.datasets.manifest import SPLIT_NAMES
 from fourdet.errors import FourdetError
 from fourdet.runtime.tasks import Task
 
-# Words of file names that are not a person's name.
+# Words that often occur in file names, and are not people's names.
 _COMMON_WORDS = {
     'take', 'trial', 'rep', 'repetition', 'run', 'try', 'attempt', 'rec', 'recording', 'sample',
     'example', 'clip', 'video', 'seq', 'sequence', 'scan', 'scene', 'drive', 'capture', 'log',
@@ -22,7 +22,7 @@ _COMMON_WORDS = {
     *SPLIT_NAMES,
 }  # fmt: skip
 _ID_WORDS = {'id', 'pid', 'sid', 'uid', *PERSON_WORDS}
-_LONG_NUMBER = 100  # Few people record so many takes.
+_LONG_NUMBER = 100  # A number this large is more likely a person's ID than the number of a take.
 
 _YEAR, _MONTH, _DAY = r'(?:19|20)\d\d', r'(?:0[1-9]|1[0-2])', r'(?:[0-2]\d|3[01])'
 _MONTH_NAME = '(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)'
@@ -39,18 +39,20 @@ _DATE = re.compile(
 )
 _MEASURE = re.compile(r'\d+(?:\.\d+)?(?:[cm]?m|deg|fps|hz)(?![a-z])', re.IGNORECASE)
 _WORD = re.compile(rf'\d+|[^\W\d_](?:(?!{CASE_CHANGE})[^\W\d_])*')
-# A part's distance from the path's end, the kind of name, and its place among those of its kind.
+# Where a name occurs in a path: how many parts from the end, its kind (a word, a code or a number),
+# and its position among the names of that kind in that part.
 _Place = tuple[int, str, int]
 _OR_NO_GROUPS = 'If they are not people, give --no-groups.'
 
 
 def find_group_prefix(entries: Sequence[Entry], task: Task, has_pattern: bool) -> str | None:
-    """The word that comes before a person's number in every path, such as ``'subject'``.
-
-    Where names seem to tell people apart in another way, it raises an error that asks.
+    """Return the word that precedes a person's number in every path, such as ``'subject'``.
 
     Args:
-        has_pattern: The labels come from a pattern or a manifest, and not from the folders.
+        has_pattern: Whether the labels come from a pattern or a manifest, rather than the folders.
+
+    Raises:
+        FourdetError: If the paths seem to name people in some other way.
     """
     labels_videos = task.labelled == 'videos'
     holds_out = task.labelled is not None  # Without labels there is no test, so nothing can leak.
@@ -66,34 +68,35 @@ def find_group_prefix(entries: Sequence[Entry], task: Task, has_pattern: bool) -
         if labels_videos and people == [person_in(entry.label or '', prefix) for entry in entries]:
             if has_pattern:
                 continue
-            raise _folders_are_no_classes(entries)
+            raise _folders_are_people(entries)
         if None not in people:
             return prefix
         if holds_out and (prefix in PERSON_WORDS or 2 * people.count(None) < len(people)):
             named = next(x for x, person in zip(entries, people, strict=True) if person)
             raise FourdetError(
-                f'{named.name} names a person, and {entries[people.index(None)].name} does not. '
-                'Rename or --exclude such recordings, or give each its group with --pattern or a '
+                f'{named.name} names a person, but {entries[people.index(None)].name} does not. '
+                'Rename such recordings, leave them out with --exclude, or give every recording a '
+                'group with --pattern or a '
                 f'manifest. {_OR_NO_GROUPS}'
             )
     are_dated = all(_DATE.search(entry.label or '') for entry in entries)
     if labels_videos and not has_pattern and are_dated:  # As in anna_2024-05-01/1.npy.
-        raise _folders_are_no_classes(entries)
+        raise _folders_are_people(entries)
     if holds_out:
         _ask_about_other_names(entries, labels_videos)
     return None
 
 
-def _folders_are_no_classes(entries: Sequence[Entry]) -> FourdetError:
+def _folders_are_people(entries: Sequence[Entry]) -> FourdetError:
     return FourdetError(
-        f'The folders {sorted({str(x.label) for x in entries})[:3]} look like people, and '
-        'would be taken for the classes. Say where the class and the person are with '
+        f'The folders {sorted({str(x.label) for x in entries})[:3]} look like people, but they '
+        'would be used as the classes. Show where the class and the person are in a path with '
         f"--pattern, such as '{{label}}/{{group}}/*'. {_OR_NO_GROUPS}"
     )
 
 
 def _ask_about_other_names(entries: Sequence[Entry], labels_videos: bool) -> None:
-    """Stop if one place in the paths has values that come back with several classes."""
+    """Raise an error if the same names recur at one place in the paths, as people's names do."""
     if not labels_videos:  # A folder's name is then not a class, and may be a person.
         entries = [replace(entry, label=None) for entry in entries]
     places: dict[_Place, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
@@ -110,13 +113,13 @@ def _ask_about_other_names(entries: Sequence[Entry], labels_videos: bool) -> Non
             how = f'or with --pattern {pattern!r}' if pattern else 'that has a group column'
             raise FourdetError(
                 f'The paths seem to name people, such as {sorted(recurring)[:3]} in '
-                f'{example.name}. Nobody should be on both sides of the split, so say where the '
-                f'person is with a manifest {how}. {_OR_NO_GROUPS}'
+                f'{example.name}. One person must not be in both the training and the test split, '
+                f'so identify the people with a manifest {how}. {_OR_NO_GROUPS}'
             )
 
 
 def _possible_names(entry: Entry) -> dict[_Place, re.Match]:
-    """The words, the codes such as ``id3`` and the numbers of a path that may be a person."""
+    """Find the words, numbers and codes such as ``id3`` in a path that could name a person."""
     suffix = PurePosixPath(entry.name).suffix if entry.path.is_file() else ''
     text = _blanked(_DATE, entry.name.removesuffix(suffix))
     for start, stop in _label_spans(text, entry.label):
@@ -146,19 +149,19 @@ def _possible_names(entry: Entry) -> dict[_Place, re.Match]:
 
 
 def _blanked(regex: re.Pattern, text: str) -> str:
-    """The text with spaces for what matches, so that the rest keeps its place."""
+    """Replace each match with spaces, so that the rest of the text keeps its positions."""
     return regex.sub(lambda match: re.sub('[^/]', ' ', match[0]), text)
 
 
 def _label_spans(path: str, label: str | None) -> Iterator[tuple[int, int]]:
-    """Where each part of the path first spells the label."""
+    """Yield the span of the label's first occurrence in each part of the path."""
     if not (words := re.findall(r'[^\W_]+', label or '')):
         return
     spelled = r'[\s_.-]?'.join(map(re.escape, words))
     whole = rf'(?:(?<![^\W\d_])|{CASE_CHANGE}){spelled}(?:(?![^\W\d_])|{CASE_CHANGE})'
     if spelled[-1].isdecimal():
         whole = rf'(?<!\d){whole}(?!\d)'
-    # A longer label counts inside a word too, as in annawave1.
+    # A label of four or more letters may also be part of a word, as in annawave1.
     readings = [whole, spelled] if re.fullmatch(r'\D{4,}', label or '') else [whole]
     for part in re.finditer('[^/]+', path):
         matches = (re.compile(x, re.IGNORECASE).search(path, *part.span()) for x in readings)
@@ -167,7 +170,7 @@ def _label_spans(path: str, label: str | None) -> Iterator[tuple[int, int]]:
 
 
 def _rank(values: Iterable[str]) -> int:
-    """Names are likelier people than long numbers, then come letters, and last short numbers."""
+    """Rank values by how likely they name people: words, codes, long numbers, letters, others."""
     value = max(values, key=len)
     if value.isdecimal():
         return 2 if int(value) >= _LONG_NUMBER else 4
@@ -183,7 +186,7 @@ def _recurs(value: str, entries: list[Entry], place: _Place, labels_videos: bool
 
 
 def _pattern(entry: Entry, person: re.Match) -> str | None:
-    """A ``--pattern`` for this entry's person and label, if one can tell where the person ends."""
+    """Suggest a ``--pattern`` for this entry, or None if no pattern could isolate the person."""
     pattern, wildcards = entry.name, {person.span(): '{group}'}
     for start, stop in _label_spans(_blanked(_DATE, entry.name), entry.label):
         # Another spelling of the label, such as sit_down for "sit down", would not match it.
@@ -191,10 +194,10 @@ def _pattern(entry: Entry, person: re.Match) -> str | None:
             wildcards[start, stop] = '{label}'
     for (start, stop), wildcard in sorted(wildcards.items(), reverse=True):
         pattern = pattern[:start] + wildcard + pattern[stop:]
-    # Beside the wildcards, only the separators stay.
+    # Keep the wildcards and the separators, and replace everything else with *.
     pieces = re.split(r'([/\s_.-]|\{(?:label|group)\})', pattern)
     pattern = ''.join(x if place % 2 or not x else '*' for place, x in enumerate(pieces))
     touching = r'\*\{group|group\}\*'
-    if pattern.count('{label}') == 1:  # Otherwise its other place tells how long it is.
+    if pattern.count('{label}') == 1:  # A second occurrence would show where the label ends.
         touching += r'|\}\{|\*\{label|label\}\*'
     return None if re.search(touching, pattern) else pattern

@@ -1,4 +1,4 @@
-"""The classes of labelled points: their stored numbers, or the names from ``--label-map``."""
+"""Finds the classes of labelled points, and reads the ``--label-map`` that names them."""
 
 import dataclasses
 import json
@@ -37,11 +37,13 @@ _LARGEST_ID = 2**15 - 1
 
 
 def find_label_map(name: str) -> LabelMap:
-    """A file's label map, or else a benchmark's."""
+    """Read the label map in this file, or look up the benchmark of this name."""
     if (path := Path(name).expanduser()).is_file():
         return read_label_map(path)
     if name.casefold() not in NAMED_MAPS:
-        raise FourdetError(f'--label-map {name} is no file, and none of {", ".join(NAMED_MAPS)}.')
+        raise FourdetError(
+            f'--label-map {name} is neither a file nor one of {", ".join(NAMED_MAPS)}.'
+        )
     return NAMED_MAPS[name.casefold()]
 
 
@@ -52,28 +54,32 @@ def point_classes(
     label_map: LabelMap | None,
     remarks: list[str],
 ) -> dict[str, Any]:
-    """A dataset's ``classes``, ``label_ids`` and ``ignore_labels``."""
+    """Return the ``classes``, ``label_ids`` and ``ignore_labels`` for a dataset's config."""
     stored = _stored_ids(entries, reader) - {IGNORE_LABEL, *ignored}
     if label_map is None:
         if _ROAD in stored and stored <= NAMED_MAPS['semantickitti'].known_ids:
             remarks.append(
-                "The labels look like SemanticKITTI's, where 0 is no class: see --label-map "
-                'semantickitti'
+                "The labels look like SemanticKITTI's, in which 0 means unlabelled. If they are, "
+                'give --label-map semantickitti'
             )
         label_map = LabelMap(list(map(str, sorted(stored))), sorted(stored))
     if unlisted := sorted(stored - label_map.known_ids):
-        remarks.append(f'Warning: the label map lacks {unlisted}, so those points are ignored')
-    # A class that --ignore-label empties goes, and one that only these recordings lack stays.
+        remarks.append(
+            f'Warning: the label map does not list {unlisted}, so points with those labels are '
+            'ignored'
+        )
+    # Drop a class if --ignore-label covers all its numbers, but keep one that is merely absent.
     merged = [[id_ for id_ in ids if id_ not in ignored] for ids in label_map.merged_ids]
     classes = {name: ids for name, ids in zip(label_map.classes, merged, strict=True) if ids}
     absent = [name for name, ids in classes.items() if stored.isdisjoint(ids)]
     if not 2 <= (present := len(classes) - len(absent)) <= _MOST_CLASSES:
         raise FourdetError(
             f'The points have {present:,} different labels, and semantic segmentation needs 2 to '
-            f'{_MOST_CLASSES}. Check that the label column holds classes, and any label map.'
+            f'{_MOST_CLASSES}. Check that the label column holds classes, and that --label-map '
+            'and --ignore-label are right.'
         )
     if absent:
-        remarks.append(f'No point is of the classes {absent}')
+        remarks.append(f'The classes {absent} have no points in these recordings')
     return {
         'classes': list(classes),
         'label_ids': [ids if len(ids) > 1 else ids[0] for ids in classes.values()],
@@ -82,7 +88,7 @@ def point_classes(
 
 
 def _stored_ids(entries: Sequence[Entry], reader: RecordingReader) -> set[int]:
-    """Of every point, since training would stop at a number that a sample had missed."""
+    """Collect the labels of all points. A sample could miss one, which would then stop training."""
     reader, seen = dataclasses.replace(reader, channels=(), poses=False), np.zeros(2**16, bool)
     for entry in entries:
         labels = reader.read(entry.path, labelled=True).video.point_labels
@@ -92,9 +98,9 @@ def _stored_ids(entries: Sequence[Entry], reader: RecordingReader) -> set[int]:
 
 
 def read_label_map(path: Path) -> LabelMap:
-    """A table of ``id,name``, a YAML or JSON mapping of the same, or SemanticKITTI's own YAML.
+    """Read a table of ``id,name``, a YAML or JSON mapping of the same, or SemanticKITTI's YAML.
 
-    Numbers with one name are merged. Those with no name, or named ``unlabeled``, are ignored.
+    Numbers with the same name are merged. Those with no name, or named ``unlabeled``, are ignored.
     """
     with reading(path), open_text(path) as stream:
         text = without_invisible(stream.read())
@@ -111,14 +117,18 @@ def _table_pairs(text: str) -> Iterator[tuple[str, str]]:
 
     lines = text.split('\n')
     if not (found := find_row(lines, is_header)):
-        raise ValueError(f'it has no header row with id and name; it begins {lines[0][:80]!r}')
+        raise ValueError(
+            f'it needs a header row with the columns id and name, but it begins {lines[0][:80]!r}'
+        )
     start, delimiter = found
     header = split_line(lines[start], delimiter)
     places = [place_of(title, header) or 0 for title in (_ID_HEADER, _NAME_HEADER)]
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = split_line(line, delimiter)
         if len(cells) > len(header) or line.count('"') % 2:
-            raise ValueError(f'line {number} is no row of {header}: check its quotes')
+            raise ValueError(
+                f'line {number} does not fit the columns {header}. Check its quotes and separators'
+            )
         if cells and cells != header:
             cells += [''] * len(header)
             yield cells[places[0]], cells[places[1]]
@@ -144,7 +154,7 @@ def _load(text: str, path: Path) -> Any:
             return json.loads(text, object_pairs_hook=_without_repeats)
         return yaml.load(text, _TextLoader)
     except (yaml.YAMLError, TypeError) as error:
-        raise ValueError(f'it is not YAML ({" ".join(str(error).split())})') from None
+        raise ValueError(f'it is not valid YAML ({" ".join(str(error).split())})') from None
 
 
 def _mapping_pairs(mapping: Any) -> list[tuple[str, str]]:
@@ -156,7 +166,7 @@ def _mapping_pairs(mapping: Any) -> list[tuple[str, str]]:
 
 
 def _benchmark_pairs(config: dict) -> list[tuple[str, str]]:
-    """In the order of its classes, each with its own number first."""
+    """List the (number, name) pairs of SemanticKITTI's YAML by class, the main number first."""
     try:
         own = {str(label): str(id_) for label, id_ in config['learning_map_inv'].items()}
         ignored = {str(k) for k, v in config['learning_ignore'].items() if str(v).lower() == 'true'}
@@ -165,7 +175,8 @@ def _benchmark_pairs(config: dict) -> list[tuple[str, str]]:
         return [(x, '' if labels[x] in ignored else config['labels'][own[labels[x]]]) for x in ids]
     except (KeyError, AttributeError, TypeError) as error:
         raise ValueError(
-            f"it has a learning_map, but not all of SemanticKITTI's: {error}"
+            f"it has a learning_map, but another entry of SemanticKITTI's format is missing or "
+            f'malformed: {error}'
         ) from None
 
 
@@ -174,14 +185,19 @@ def _merged(pairs: Iterable[tuple[str, str]]) -> LabelMap:
     spellings: dict[str, str] = {}
     for text, name in pairs:
         if not _WHOLE.fullmatch(text) or abs(id_ := int(re.split('[.,]', text)[0])) > _LARGEST_ID:
-            raise ValueError(f'{text!r}, beside {name!r}, is no whole number up to 32,767')
+            raise ValueError(
+                f'the id of {name!r} must be a whole number up to 32,767, but it is {text!r}'
+            )
         name = '' if clean_name(name).casefold() in _NO_CLASS else clean_name(name)
         if names.setdefault(id_, name) != name:
-            raise ValueError(f'it calls {id_} both {names[id_]!r} and {name!r}')
+            raise ValueError(f'it gives the id {id_} two names, {names[id_]!r} and {name!r}')
         if (first := spellings.setdefault(spelling_key(name.rstrip('.,;')), name)) != name:
-            raise ValueError(f'it has {first!r} and {name!r}: spell them alike, to merge them')
+            raise ValueError(
+                f'the names {first!r} and {name!r} are almost the same. To merge the two classes, '
+                'spell them alike'
+            )
     ids = {name: [id_ for id_ in names if names[id_] == name] for name in names.values()}
     ignored = ids.pop('', [])
     if not ids:
-        raise ValueError('it gives no number a class name')
+        raise ValueError('none of its ids has a class name')
     return LabelMap(list(ids), list(ids.values()), ignored)

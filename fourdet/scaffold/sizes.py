@@ -16,8 +16,8 @@ from fourdet.transforms.scans import voxel_sample
 from .survey import spread_over
 
 _MEASURED_VIDEOS, _MEASURED_FRAMES = 64, 8
-# The median distance of a clip's points from its centre, at which space weighs about as much as
-# time in frames, as in the shipped CPU recipes.
+# A clip is scaled so that its points lie this far from its centre, in the median. The model then
+# weighs distance and time (in frames) about equally, as in the shipped CPU recipes.
 _CLIP_SIZE = 1.6
 MOST_SPARSE_POINTS = 64
 _COARSER_IF_SPARSE = 2
@@ -25,9 +25,10 @@ _FLAT = 0.35
 FEWEST_SCAN_POINTS = 16_384
 _MEASURED_DRIVES, _MEASURED_SCANS, _COUNTED_SCANS = 16, 8, 128
 _TILE_POINTS, _MOST_TILES = 16_384, 16
-# The voxels are half of the points, and leave a tile some room for context.
+# Aim for one voxel for every two points, and fill only this share of a tile to leave room for the
+# context around it.
 _POINTS_A_VOXEL, _TILE_FILLING = 2, 0.8
-# The voxel size that the shipped model is laid out for, in its own lengths.
+# The voxel size that the shipped lidar model is designed for, after the coordinates are scaled.
 SPACING = 0.12
 _WEIGHT_POWER, _RAREST_SHARE = 0.15, 0.002
 _STEPS_A_SCAN, _EPOCHS = 60, (10, 120)
@@ -35,16 +36,23 @@ _STEPS_A_SCAN, _EPOCHS = 60, (10, 120)
 
 @dataclass(frozen=True)
 class Sizes:
-    """What was measured on the training split, and what follows from it.
+    """Measurements of the training split, and the settings that follow from them.
 
     Attributes:
-        typical_frames, typical_points: Medians, of an action or recording, and of a frame.
+        typical_frames: The median number of frames in an action or a recording.
+        typical_points: The median number of points in a frame.
+        frames: The number of frames in a clip.
         frame_stride: The step between a clip's frames, in action segmentation.
         clip_seconds: The typical time from a clip's first frame to its last.
-        unit: The length in the data that the model sees as 1. ``radius`` is in units.
-        sparse: A frame has few and noisy points, as a radar's. It then takes a coarser unit,
-            and fewer, wider tubes.
-        up_axis: The axis along which a scene is flat, if it is.
+        points: The number of points that are sampled from a frame.
+        sparse: Whether the frames have few and noisy points, as a radar's do. Such data gets a
+            larger ``unit``, and fewer, wider tubes.
+        unit: The length, in the data's unit, that the coordinates are divided by.
+        radius: The tube radius, after that division.
+        up_axis: The axis along which the scene is flat, or None if it is not flat.
+        feature_center: The median of each channel.
+        feature_scale: The spread of each channel.
+        epochs: The length of the schedule, in epochs of 100 steps.
     """
 
     typical_frames: int
@@ -63,12 +71,12 @@ class Sizes:
 
 
 def rounded(value: Any, digits: int = 3) -> float:
-    """The value with so many significant digits."""
+    """Round the value to this many significant digits."""
     return float(f'{value:.{digits}g}')
 
 
 def measure_sizes(dataset: VideoDataset, training: list[int], recipe: Recipe) -> Sizes:
-    """Look at some of the videos at these positions. No choice depends on their unit of length."""
+    """Measure a sample of the videos at the ``training`` positions, in any unit of length."""
     rng = np.random.default_rng(0)
     videos = list(map(dataset.load_video, spread_over(training, _MEASURED_VIDEOS)))
     counts = np.concatenate([np.diff(video.ends, prepend=0) for video in videos])
@@ -76,7 +84,8 @@ def measure_sizes(dataset: VideoDataset, training: list[int], recipe: Recipe) ->
     points = int(np.clip(2 ** math.ceil(math.log2(typical_points)), 32, recipe.most_points))
     typical_frames = int(np.median([n for video in videos for n in _action_lengths(video)]))
     frame_stride = max(1, round(typical_frames / 20))
-    # What one clip sees depends on the labels: one frame's points, about an action, or everything.
+    # Measure over as many frames as the task looks at: one frame for point labels, about two
+    # actions for frame labels, and otherwise the whole video.
     span: int | None
     if any(video.point_labels is not None for video in videos):
         span, stride, examples = 1, 1, np.mean(list(map(len, videos)))
@@ -100,7 +109,8 @@ def measure_sizes(dataset: VideoDataset, training: list[int], recipe: Recipe) ->
     spreads = xyz.std(axis=(0, 1, 2))
     features = clips[..., 3:].reshape(clips[..., 0].size, -1)
     low, middle, high = np.percentile(features, [16, 50, 84], axis=0)
-    # Like a standard deviation, but safe from outliers. It is 0 for a channel that seldom changes.
+    # This is like a standard deviation, but robust to outliers. It is 0 for a channel that seldom
+    # changes, which then gets the ordinary deviation.
     robust, ordinary = (high - low) / 2, features.std(axis=0)
     scales = [first or second or 1.0 for first, second in zip(robust, ordinary, strict=True)]
     steps = (recipe.clip_frames - 1) * stride if recipe.clip_frames else None
@@ -117,13 +127,13 @@ def measure_sizes(dataset: VideoDataset, training: list[int], recipe: Recipe) ->
         up_axis=int(spreads.argmin()) if spreads.min() < _FLAT * np.median(spreads) else None,
         feature_center=[rounded(value, 6) for value in middle],
         feature_scale=list(map(rounded, scales)),
-        # More for more examples, up to a few minutes of a CPU.
+        # More examples get more epochs, up to a limit that takes a CPU a few minutes.
         epochs=int(np.clip(len(training) * int(examples) / 4, 10, recipe.most_epochs)),
     )
 
 
 def _seconds(video: Video, steps: int | None) -> float:
-    """The time that so many steps from frame to frame take on average, or else all of them."""
+    """The average duration of this many frame steps, or that of the whole video for None."""
     duration = np.ptp(video.timestamps)
     return duration if steps is None or len(video) <= steps else duration * steps / (len(video) - 1)
 
@@ -135,7 +145,7 @@ def _action_lengths(video: Video) -> list[int]:
 
 
 def _sample(video: Video, span: int | None, points: int, rng: np.random.Generator) -> np.ndarray:
-    """``[frames, points, 3 + F]`` from a random stretch of ``span`` frames that have points."""
+    """Sample ``[frames, points, 3 + F]`` values from a random run of ``span`` non-empty frames."""
     filled = np.flatnonzero(np.diff(video.ends, prepend=0))
     if not len(filled):
         return np.zeros((_MEASURED_FRAMES, points, video.points.shape[1]))
@@ -148,15 +158,17 @@ def _sample(video: Video, span: int | None, points: int, rng: np.random.Generato
 
 @dataclass(frozen=True)
 class ScanSizes:
-    """What was measured on a sample of the training scans, and what follows from it.
+    """Measurements of the training scans, and the settings that follow from them.
 
     Attributes:
-        voxel: A voxel's side, in the data's own lengths.
-        unit: The length in the data that the model sees as 1.
-        tiles, tile_points: A scan is labelled in so many tiles of so many points.
-        frames: The scans of a clip. Without poses, past scans would lie in the wrong place.
-        class_weights: Higher for rare classes, and 1 on average over the points.
-        epochs: Of 100 steps each.
+        voxel: The side of a voxel, in the data's unit of length.
+        unit: The length, in the data's unit, that the coordinates are divided by.
+        tiles: The number of tiles that a scan is cut into for labelling.
+        tile_points: The number of points in a tile.
+        frames: The number of scans in a clip. It is 1 without poses, because past scans could not
+            be aligned.
+        class_weights: The weights of the loss. Rare classes weigh more.
+        epochs: The length of the schedule, in epochs of 100 steps.
     """
 
     voxel: float
@@ -169,7 +181,7 @@ class ScanSizes:
 
 
 def measure_scans(dataset: VideoDataset, training: list[int], has_poses: bool) -> ScanSizes:
-    """Look at some scans of the videos at these positions. No choice depends on their unit."""
+    """Measure some scans of the videos at the ``training`` positions, in any unit of length."""
     videos = list(map(dataset.load_video, spread_over(training, _MEASURED_DRIVES)))
     filled = [(v, frame) for v in videos for frame in np.flatnonzero(np.diff(v.ends, prepend=0))]
     scans = [video[frame][:, :3] for video, frame in spread_over(filled, _MEASURED_SCANS)]
@@ -195,14 +207,14 @@ def measure_scans(dataset: VideoDataset, training: list[int], has_poses: bool) -
 
 
 def class_weights(counts: np.ndarray) -> list[float]:
-    """A factor for each class, from their ``[classes]`` numbers of points."""
+    """Turn ``[classes]`` point counts into loss weights that average 1 over the points."""
     shares = counts / max(counts.sum(), 1)
     weights = np.maximum(shares, _RAREST_SHARE) ** -_WEIGHT_POWER
     return [rounded(weight, 2) for weight in weights / ((weights * shares).sum() or weights.max())]
 
 
 def _voxel_size(xyz: np.ndarray, voxels: float) -> float:
-    """The side at which ``[n, 3]`` points occupy about so many cubes, by bisection."""
+    """Find, by bisection, the voxel size at which ``[n, 3]`` points fill about this many voxels."""
     extent = float(np.ptp(np.percentile(xyz, [1, 99], axis=0), axis=0).max()) or 1.0
     small, large = extent / 10_000, extent / 10
     for _ in range(10):

@@ -1,4 +1,4 @@
-"""Chooses the encoder that a config starts from, and turns the recordings into its axes."""
+"""Chooses the encoder that a config starts from, and rotates the recordings into its axes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ import numpy as np
 
 from fourdet.checkpoint.sources import shipped_weights
 from fourdet.checks.orientation import Fit, axes_of
-from fourdet.checks.profile import shapes_of
+from fourdet.checks.shapes import shapes_of
 from fourdet.datasets import Recordings
-from fourdet.datasets.labelling import VideoLabels
 from fourdet.io.columns import RGB
 from fourdet.io.settings import flag
+from fourdet.runtime.tasks import Task
 
 from .encoder import Encoder
 from .sizes import Sizes
@@ -20,24 +20,31 @@ from .survey import spread_over
 
 DEFAULT_ENCODER = 'people'
 _JUDGED_VIDEOS = 48
-# Real and simulated people reach 1.3 to 1.6. Hands, and people before a wall, stay under 1.
+# Real and simulated people have a likeness of 1.3 to 1.6. Hands, and people with a wall behind
+# them, stay below 1.
 _LEAST_LIKENESS = 1.15
-# The default encoder must gain so many points of accuracy, on at least so many videos.
+# The default encoder must beat an untrained one by this many points, on at least this many videos.
 _CLEAR_GAIN, _ENOUGH_PROBED = 5.0, 30
 _AS_THEY_ARE = np.eye(3, dtype=int)
 
 
 @dataclass
 class Start:
-    """Decides from the training side alone. It changes the reader, and adds lines to the report.
+    """Decides which encoder training starts from, using only the training split.
+
+    Its methods may change ``reader``, and they explain each decision in ``report``.
 
     Attributes:
+        task: The task of the config.
         dataset: All splits, as they were read with ``reader``.
-        training: The positions of the training videos.
+        training: The positions of the training videos in the dataset.
+        sizes: The measurements of those videos.
         given: The reader's settings that the user gave.
-        reader: The settings that go into the config.
+        reader: The reader's settings that go into the config.
+        report: The lines that ``init`` prints.
     """
 
+    task: Task
     dataset: Recordings
     training: list[int]
     sizes: Sizes
@@ -46,13 +53,14 @@ class Start:
     report: list[str]
 
     def from_named(self, encoder: Encoder) -> None:
-        """Fit the config to an encoder that the user chose, and warn if it may not suit."""
+        """Adapt the config to an encoder that the user chose, and warn if it may not suit."""
         turn = _AS_THEY_ARE
         if fit := self._fit(encoder):
             if fit.likeness < _LEAST_LIKENESS:
                 self.report.append(
-                    f'Warning: the subjects are unlike those that {encoder.source} learned from, '
-                    'so their axes were not checked. See its card, and --axes'
+                    f'Warning: the subjects look unlike those that {encoder.source} was trained '
+                    "on, so their axes could not be checked. Compare them with the encoder's model "
+                    'card, and give --axes if they differ'
                 )
                 turn = self._first_guess(encoder)
                 self._turn_reader(turn)
@@ -62,11 +70,11 @@ class Start:
                 turn = fit.rotation
                 self._take_axes(fit)
         self.report += encoder.adapt(self.sizes)
-        if isinstance(self.dataset.labelling, VideoLabels):
+        if self.task.labelled == 'videos':
             self.report += encoder.probe(self.dataset, self.training, turn).remarks()
 
     def by_default(self) -> Encoder | None:
-        """The shipped encoder of people, if the recordings are for it."""
+        """Return the shipped ``people`` encoder if it suits the recordings, and otherwise None."""
         if self.sizes.sparse:
             self._decline("the frames are sparse, as a radar's or a skeleton's are")
             return None
@@ -79,7 +87,7 @@ class Start:
         encoder = Encoder.read(str(path))
         fit = self._fit(encoder)
         if not fit or fit.likeness < _LEAST_LIKENESS:
-            self._decline('the subject does not look like one person, cut out of the scene')
+            self._decline('the recordings do not look like one person cut out of the scene')
             return None
         if advice := self._against_given_axes(fit):
             self._decline(advice)
@@ -94,35 +102,40 @@ class Start:
         )
         if channels:
             self.reader['channels'] = []
-            self.report.append(f'{DEFAULT_ENCODER} takes no colours, so they are left out')
+            self.report.append(f'{DEFAULT_ENCODER} does not use colours, so they are left out')
         self._take_axes(fit)
         return encoder
 
     def _judge(self, encoder: Encoder, fit: Fit) -> tuple[bool, str]:
-        """Whether to start from the encoder, and why. A measurement beats the subject's looks."""
-        unmeasured = 'there are no labels to measure its gain with'
-        if isinstance(self.dataset.labelling, VideoLabels):
+        """Decide whether to start from the encoder, and give the reason.
+
+        A measured gain decides if there are enough labelled videos. Otherwise the subject's shape
+        does.
+        """
+        unmeasured = "there are no labels with which to measure the encoder's benefit"
+        if self.task.labelled == 'videos':
             probe = encoder.probe(self.dataset, self.training, fit.rotation, _ENOUGH_PROBED)
             if probe.videos:
                 standard_error = (probe.untrained * (100 - probe.untrained) / probe.videos) ** 0.5
                 margin = max(_CLEAR_GAIN, standard_error)
                 return probe.trained >= probe.untrained + margin, probe.summary
-            unmeasured = 'there are too few videos of a class to measure its gain'
+            unmeasured = "the classes have too few videos to measure the encoder's benefit"
         if fit.is_clear:
-            return True, f'the subject looks like a person in depth, and {unmeasured}'
-        return False, f'the subject has no clear top and front, and {unmeasured}'
+            return True, f'the subject looks like a person seen by a depth camera, and {unmeasured}'
+        return False, f"the subject's top and front cannot be told from its shape, and {unmeasured}"
 
     def _decline(self, reason: str) -> None:
         self.report.append(
-            f'Not starting from the encoder {DEFAULT_ENCODER} (see --pretrained): {reason}'
+            f'Starting from random weights, not from the encoder {DEFAULT_ENCODER}: {reason}. '
+            'To choose an encoder yourself, give --pretrained'
         )
 
     def _first_guess(self, encoder: Encoder) -> np.ndarray:
-        """``[3, 3]``: as the encoder's own recordings were turned, unless the user gave axes."""
+        """The ``[3, 3]`` rotation of the encoder's own reader, or none if the user gave axes."""
         return _AS_THEY_ARE if 'axes' in self.given else encoder.reader.axes_matrix
 
     def _fit(self, encoder: Encoder) -> Fit | None:
-        """How to turn the dataset's videos. None if the encoder or the videos cannot tell."""
+        """Find the rotation into the encoder's axes, or None if it cannot be determined."""
         if encoder.orientation is None:
             return None
         guess, chosen = self._first_guess(encoder), spread_over(self.training, _JUDGED_VIDEOS)
@@ -133,31 +146,38 @@ class Start:
         return fit._replace(rotation=fit.rotation @ guess)
 
     def _against_given_axes(self, fit: Fit) -> str | None:
-        """Advice, if the user gave axes and others fit better."""
+        """Return advice if the user gave ``--axes`` and other axes fit the encoder better."""
         if 'axes' not in self.given or np.array_equal(fit.rotation, _AS_THEY_ARE):
             return None
         better = flag('axes', axes_of(fit.rotation @ self.dataset.reader.axes_matrix))
-        return f'{flag("axes", self.given["axes"])} does not fit the encoder, and {better} seems to'
+        return (
+            f'{flag("axes", self.given["axes"])} does not fit the encoder, and {better} would '
+            'probably fit better'
+        )
 
     def _take_axes(self, fit: Fit) -> None:
         if 'axes' in self.given:
             return
         if np.array_equal(fit.rotation, _AS_THEY_ARE):
-            self.report.append("Axes: the recordings have the encoder's, and are not turned")
+            self.report.append("Axes: the recordings already have the encoder's axes")
         self._turn_reader(fit.rotation)
         if not fit.is_clear:
-            self.report.append('Warning: other axes fit about as well, so check them (see --axes)')
+            self.report.append(
+                'Warning: other axes fit almost as well. Check the result with `fourdet browse`, '
+                'and give --axes if it is wrong'
+            )
 
     def _turn_reader(self, turn: np.ndarray) -> None:
         if np.array_equal(turn, _AS_THEY_ARE):
             return
         axes = self.reader['axes'] = axes_of(turn)
         self.report.append(
-            f'Axes: the recordings have {axes_of(-turn)[1]} up and {axes[2]} away from the camera, '
-            f'and are read with {flag("axes", axes)}. Later commands take --bounds in those axes'
+            f'Axes: in the recordings, {axes_of(-turn)[1]} points up and {axes[2]} points away '
+            f'from the camera, so they are read with {flag("axes", axes)}. Later commands expect '
+            '--bounds in the new axes'
         )
-        if bounds := self.reader.get('bounds'):  # The reader crops after it has turned.
+        if bounds := self.reader.get('bounds'):  # The reader rotates first, and then crops.
             pairs = np.reshape(bounds, (3, 2))[np.abs(turn).argmax(axis=1)]
             turned = np.sort(pairs * turn.sum(axis=1, keepdims=True)) + 0.0
             self.reader['bounds'] = turned.ravel().tolist()
-            self.report.append(f'In those axes, the bounds are {self.reader["bounds"]}')
+            self.report.append(f'In the new axes, the bounds are {self.reader["bounds"]}')

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .canvas import add_legend, chart, class_color, legend_height, writing
+from .canvas import add_legend, chart, class_color, legend_height
 
 _TRAINING_COLUMNS = 3
 _ROBUSTNESS_COLUMNS = 4
+_OUTCOMES = ('found', 'wrong_labels', 'doubles', 'unmatched')
 
 
 class Curve(NamedTuple):
@@ -60,25 +60,20 @@ def plot_robustness(rows: Sequence[Mapping[str, Any]], path: str | Path) -> None
 
     Args:
         rows: The result of ``fourdet.apis.measure_robustness``, whose first row is the clean score.
-        path: The image file to write.
+        path: The file to write, ending in ``.png``, ``.svg`` or ``.pdf``.
     """
     clean, *corrupted = rows
     names = list(dict.fromkeys(row['corruption'] for row in corrupted))
     shape = math.ceil(len(names) / _ROBUSTNESS_COLUMNS), min(len(names), _ROBUSTNESS_COLUMNS)
-    figure = Figure(figsize=(3 * shape[1], 2.6 * shape[0]), layout='constrained')
-    for number, name in enumerate(names, 1):
-        own = [row for row in corrupted if row['corruption'] == name]
-        axes = figure.add_subplot(*shape, number)
-        axes.axhline(clean['top1'], color='grey', linestyle=':')
-        strengths = ['clean', *(f'{row["strength"]:g}' for row in own)]
-        axes.plot(strengths, [row['top1'] for row in (clean, *own)], marker='o')
-        axes.set(title=name, xlabel=own[0]['unit'], ylim=(0, 103))
-    figure.supylabel('video accuracy (%)')
-    with writing(path) as file:
-        figure.savefig(file, dpi=120)
-
-
-_OUTCOMES = ('found', 'wrong_labels', 'doubles', 'unmatched')
+    with chart(path, 3 * shape[1], 2.6 * shape[0], '') as figure:
+        for number, name in enumerate(names, 1):
+            own = [row for row in corrupted if row['corruption'] == name]
+            axes = figure.add_subplot(*shape, number)
+            axes.axhline(clean['top1'], color='grey', linestyle=':')
+            strengths = ['clean', *(f'{row["strength"]:g}' for row in own)]
+            axes.plot(strengths, [row['top1'] for row in (clean, *own)], marker='o')
+            axes.set(title=name, xlabel=own[0]['unit'], ylim=(0, 103))
+        figure.supylabel('video accuracy (%)')
 
 
 def plot_trade_off(
@@ -93,32 +88,30 @@ def plot_trade_off(
         curve: The rows of ``EventTally.curve``, one for each threshold.
         chosen: The row of the chosen threshold, which is highlighted, or None.
         wanted_per_hour: The target number of false alarms per hour.
-        path: The image file to write.
+        path: The file to write, ending in ``.png``, ``.svg`` or ``.pdf``.
     """
 
     def share(row: Mapping[str, Any], outcome: str) -> float:
         return 100 * row[outcome] / row['actions']
 
-    figure = Figure(figsize=(9, 3.6), layout='constrained')
-    by_rate, by_score = figure.subplots(1, 2, sharey=True)
-    rates = [row['false_alarms_per_hour'] for row in curve]
-    by_rate.plot(rates, [share(row, 'found') for row in curve], marker='.')
-    by_rate.axvline(wanted_per_hour, color='grey', linestyle=':', label='wanted')
-    by_rate.set_xscale('symlog', linthresh=1 / curve[0]['hours'], linscale=0.3)
-    by_rate.xaxis.set_major_formatter('{x:g}')
-    by_rate.set_xlim(left=0)
-    by_rate.set_xlabel(f'false alarms an hour, in {curve[0]["hours"]:.3g} hours')
-    by_rate.set_ylabel(f'% of {curve[0]["actions"]:,} actions')
-    thresholds = [row['min_score'] for row in curve]
-    for outcome in _OUTCOMES:
-        shares = [share(row, outcome) for row in curve]
-        by_score.step(thresholds, shares, where='pre', label=outcome.replace('_', ' '))
-    by_score.set(xlabel='min_score', xlim=(0, 1), ylim=(0, 103))
-    if chosen is not None:
-        point = chosen['false_alarms_per_hour'], share(chosen, 'found')
-        by_rate.plot(*point, 'ko', label='chosen', clip_on=False)
-        by_score.axvline(chosen['min_score'], color='black', linestyle=':')
-    by_rate.legend()
-    by_score.legend()
-    with writing(path) as file:
-        figure.savefig(file, dpi=120)
+    with chart(path, 9, 3.6, '') as figure:
+        by_rate, by_score = figure.subplots(1, 2, sharey=True)
+        rates = [row['false_alarms_per_hour'] for row in curve]
+        by_rate.plot(rates, [share(row, 'found') for row in curve], marker='.')
+        by_rate.axvline(wanted_per_hour, color='grey', linestyle=':', label='wanted')
+        by_rate.set_xscale('symlog', linthresh=1 / curve[0]['hours'], linscale=0.3)
+        by_rate.xaxis.set_major_formatter('{x:g}')
+        by_rate.set_xlim(left=0)
+        by_rate.set_xlabel(f'false alarms an hour, in {curve[0]["hours"]:.3g} hours')
+        by_rate.set_ylabel(f'% of {curve[0]["actions"]:,} actions')
+        thresholds = [row['min_score'] for row in curve]
+        for outcome in _OUTCOMES:
+            shares = [share(row, outcome) for row in curve]
+            by_score.step(thresholds, shares, where='pre', label=outcome.replace('_', ' '))
+        by_score.set(xlabel='min_score', xlim=(0, 1), ylim=(0, 103))
+        if chosen is not None:
+            point = chosen['false_alarms_per_hour'], share(chosen, 'found')
+            by_rate.plot(*point, 'ko', label='chosen', clip_on=False)
+            by_score.axvline(chosen['min_score'], color='black', linestyle=':')
+        by_rate.legend()
+        by_score.legend()

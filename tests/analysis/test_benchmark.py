@@ -67,9 +67,9 @@ def test_latency_and_loader(benchmark, tmp_path):
 @pytest.mark.parametrize(
     ('arguments', 'message'),
     [
-        (['latency', 'uni4d/pptr_hoi4d_pretrain'], 'has no test_dataloader'),
-        (['step', FINETUNE, '--batch-size', '1'], 'Raise --batch-size'),
-        (['step', FINETUNE, '--points', str(10**13)], 'does not fit in memory'),
+        (['latency', 'uni4d/pptr_hoi4d_pretrain'], 'test_dataloader'),
+        (['step', FINETUNE, '--batch-size', '1'], '--batch-size'),
+        (['step', FINETUNE, '--points', str(10**13)], '--no-baseline'),
     ],
 )
 def test_refusals(arguments, message, benchmark, capsys):

@@ -168,14 +168,14 @@ def test_browse_shows_labels_and_runs_forwards_in_time(drawn):
 @pytest.mark.parametrize(
     ('kind', 'name', 'flags', 'message'),
     [
-        ('reconstruction', 'fine', [], 'model.type of MaskedPretrainer, and this config has Class'),
-        ('segmentation', 'actions', [], 'model.type of SemanticSegmenter'),
-        ('timeline', 'fine', [], 'model.type of ActionSegmenter'),
-        ('confusion', 'pre', [], 'model.type of Classifier or'),
-        ('tsne', 'scenes', [], 'model.type of Classifier or MaskedPretrainer'),
-        ('tsne', 'fine', ['--out', 'a.html'], 'a.html: end its name with .png'),
-        ('attention', 'fine', ['--video', '18'], 'or a number from 0 to 17'),
-        ('attention', 'fine', ['--clip', '1'], 'has the clips 0 to 0'),
+        ('reconstruction', 'fine', [], 'MaskedPretrainer'),
+        ('segmentation', 'actions', [], 'SemanticSegmenter'),
+        ('timeline', 'fine', [], 'ActionSegmenter'),
+        ('confusion', 'pre', [], 'Classifier'),
+        ('tsne', 'scenes', [], 'MaskedPretrainer'),
+        ('tsne', 'fine', ['--out', 'a.html'], 'a.html'),
+        ('attention', 'fine', ['--video', '18'], '17'),
+        ('attention', 'fine', ['--clip', '1'], '--clip 1'),
     ],
 )
 def test_what_cannot_be_drawn_is_refused(kind, name, flags, message, capsys):
@@ -192,7 +192,7 @@ def test_curves_join_a_resumed_run_and_forget_a_restarted_one(tmp_path, capsys):
         (tmp_path / run / 'vis_data/scalars.json').write_text(lines + '\n{"loss": 0.')
 
     assert main(['plot', 'curves', str(tmp_path)]) == 1
-    assert f'{tmp_path} holds no training log' in capsys.readouterr().err
+    assert str(tmp_path) in capsys.readouterr().err
     log('1', [1, 2, 3, 4], 1.0)
     log('2', [3], 2.0)
     assert read_curves(tmp_path) == {
@@ -202,4 +202,4 @@ def test_curves_join_a_resumed_run_and_forget_a_restarted_one(tmp_path, capsys):
     log('3', [1], 3.0)
     assert read_curves(tmp_path)['loss'].values == {5: 3}
     assert main(['plot', 'curves', str(tmp_path), '--keys', 'los']) == 1
-    assert "as 'los', only as loss, a/top1" in capsys.readouterr().err
+    assert re.search("'los'.*loss, a/top1", capsys.readouterr().err)

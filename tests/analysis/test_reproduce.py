@@ -160,17 +160,17 @@ def test_other_weights_under_the_same_path_make_a_new_run(tmp_path):
 
 def test_seeds_are_a_list(tmp_path, capsys):
     assert reproduce(tmp_path, {'Row': FINETUNE}, seeds=3) == 1
-    assert 'seeds must be a list' in capsys.readouterr().err
+    assert '[0, 1, 2]' in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ('rows', 'arguments', 'message'),
     [
-        ({'A': FINETUNE, 'B': 'demo/none'}, [], 'demo/none is neither a file'),
-        ({'A': {'config': FINETUNE, 'options': {'model.haed': 1}}}, [], 'Did you mean head'),
-        ({'A': {'recipe': FINETUNE}}, [], "unexpected keyword argument 'recipe'"),
-        ({'A': []}, [], "the row 'A' has no recipe"),
-        ({'A': FINETUNE}, ['--rows', 'B'], "No row of t has 'B'"),
+        ({'A': FINETUNE, 'B': 'demo/none'}, [], 'demo/none'),
+        ({'A': {'config': FINETUNE, 'options': {'model.haed': 1}}}, [], 'haed'),
+        ({'A': {'recipe': FINETUNE}}, [], "'recipe'"),
+        ({'A': []}, [], "'A'"),
+        ({'A': FINETUNE}, ['--rows', 'B'], "--rows 'B'"),
     ],
 )
 def test_mistakes_show_before_any_run(tmp_path, capsys, rows, arguments, message):
@@ -190,10 +190,17 @@ def test_results_as_an_editor_saves_them(tmp_path):
         results.find(stage, [0])
 
 
+def test_a_score_that_is_not_a_number_is_stored_as_valid_json(tmp_path):
+    stage, results = Stage(FINETUNE), Results(tmp_path / 'results.jsonl')
+    results.add({'digest': stage.digest, 'seed': 0, 'minutes': 1, 'metrics': {'a': np.nan}})
+    assert records(tmp_path)[0]['metrics'] == {'a': None}
+    assert np.isnan(results.scores([stage], 'a', [0])).tolist() == [True]
+
+
 def test_a_column_that_no_run_has_is_named(tmp_path):
     run = {'digest': Stage(FINETUNE).digest, 'seed': 0, 'minutes': 1}
     Results(tmp_path / 'results.jsonl').add({**run, 'metrics': {'accuracy/top1': 50}})
-    with pytest.warns(UserWarning, match=r"No run has \['probe/linear'\], only \['accuracy/top1"):
+    with pytest.warns(UserWarning, match='probe/linear.*accuracy/top1'):
         assert reproduce(tmp_path, {'Row': FINETUNE}, '--show') == 0
 
 

@@ -54,7 +54,7 @@ def test_attention_of_two_levels(upper_level, clip, monkeypatch):
 
 
 def test_a_backbone_without_attention_is_refused(clip):
-    with pytest.raises(FourdetError, match='model.backbone .* has no attention'):
+    with pytest.raises(FourdetError, match='model.backbone'):
         received_attention(build_model(FINETUNE, model__backbone__depth=0), clip)
 
 

@@ -1,6 +1,7 @@
 """`fourdet calibrate` with an untrained model, on synthetic radar frames."""
 
 import json
+import re
 
 import pytest
 import torch
@@ -135,19 +136,19 @@ def test_mistakes_are_named(folder, tmp_path, capsys):
     (tmp_path / 'jump').mkdir()
     write_recording(tmp_path / 'jump/take.csv', IDLE[20:30])
     assert calibrate(folder, data=tmp_path) == 1
-    assert "take.csv has the label 'jump'" in capsys.readouterr().err
+    assert re.search(r"take\.csv.*'jump'", capsys.readouterr().err)
     assert main(['calibrate', str(folder / 'model.pth'), str(folder / 'val')]) == 1
-    assert 'give --negatives' in capsys.readouterr().err
+    assert '--negatives' in capsys.readouterr().err
     assert calibrate(folder, '--split', 'test') == 1
-    assert 'Test it with --score-only' in capsys.readouterr().err
+    assert '--score-only' in capsys.readouterr().err
     assert (
         calibrate(folder, '--pause', 0.01, '--false-alarms', 600, '--out', tmp_path / 'a.pth') == 1
     )
-    assert 'No threshold finds' in capsys.readouterr().err and not (tmp_path / 'a.pth').exists()
+    assert 'init --negatives' in capsys.readouterr().err and not (tmp_path / 'a.pth').exists()
 
 
 @pytest.mark.parametrize('change', [{'min_score': 2}, {'pause': 'long'}, {'more': 1}])
 def test_a_damaged_calibration_is_refused(folder, report, tmp_path, change):
     stored = torch.load(folder / 'tuned.pth')['meta']['calibration']
-    with pytest.raises(FourdetError, match='edited.pth: its calibration is damaged'):
+    with pytest.raises(FourdetError, match='edited.pth.*calibration'):
         StreamingRecognizer(edited(folder / 'tuned.pth', tmp_path, calibration=stored | change))

@@ -1,5 +1,6 @@
 """`fourdet enroll` with an untrained encoder, on synthetic radar frames."""
 
+import re
 import shutil
 
 import pytest
@@ -132,13 +133,13 @@ def test_damaged_features_are_named(tmp_path, capsys):
     stored['meta']['known_features'] = torch.zeros(60, 3)
     torch.save(stored, tmp_path / 'a.pth')
     assert main(['enroll', str(tmp_path / 'a.pth'), 'examples', '--out', 'x.pth']) == 1
-    assert 'a.pth is damaged: its meta.known_features' in capsys.readouterr().err
+    assert re.search(r'a\.pth.*known_features', capsys.readouterr().err)
 
 
 def test_a_known_class_is_adapted(capsys):
     arguments = ['model.pth', 'examples/wave', '--name', ' A', '--negatives', 'idle']
     assert main(['enroll', *arguments, '--out', 'mine.pth']) == 0
-    assert "Adapted 'a': 5 of its 5" in capsys.readouterr().out
+    assert re.search(r"Adapted 'a'\D*5\D*5", capsys.readouterr().out)
     old, new = Inferencer('model.pth'), Inferencer('mine.pth')
     label = old.spec.classes.index('a')
     assert new.spec.classes == old.spec.classes
@@ -151,14 +152,14 @@ def test_a_known_class_is_adapted(capsys):
     [
         ('examples --out model.pth --overwrite', 'model.pth'),
         ('examples --out idle/../model.pth --overwrite', 'model.pth'),
-        ('examples --out taken.pth', 'give --overwrite'),
-        ('examples --out x.onnx', 'End x.onnx with .pth'),
-        ('examples/wave --out x.pth', 'has no label'),
-        ('others/0.csv --out x.pth', 'with --name'),
-        ('others/0.csv --name b --out x.pth', "only one example of 'b'"),
-        ('absent --name b --out x.pth', 'There is no file or folder'),
-        ('idle --name b --out x.pth', 'empty.csv: it holds no points'),
-        ('others --name b --keep others --out x.pth', 'is in --keep or --negatives too'),
+        ('examples --out taken.pth', '--overwrite'),
+        ('examples --out x.onnx', 'x.onnx'),
+        ('examples/wave --out x.pth', '--pattern'),
+        ('others/0.csv --out x.pth', '--name'),
+        ('others/0.csv --name b --out x.pth', "'b'"),
+        ('absent --name b --out x.pth', 'absent'),
+        ('idle --name b --out x.pth', 'empty.csv'),
+        ('others --name b --keep others --out x.pth', '--keep'),
     ],
 )
 def test_mistakes_are_named_and_nothing_is_written(arguments, message, folder, capsys):
@@ -171,4 +172,4 @@ def test_mistakes_are_named_and_nothing_is_written(arguments, message, folder, c
 def test_only_a_classifier_enrols(tmp_path, capsys):
     segmenter = make_model('action-segmentation', tmp_path)
     assert main(['enroll', str(segmenter), 'examples', '--out', 'x.pth']) == 1
-    assert 'Only a classifier' in capsys.readouterr().err
+    assert 'action-segmentation' in capsys.readouterr().err

@@ -1,3 +1,4 @@
+import argparse
 import importlib
 import pkgutil
 import re
@@ -52,3 +53,15 @@ def test_each_command_has_its_own_help(name, capsys):
     status, printed = run(capsys, name, '--help')
     assert status == 0 and printed.out.startswith(f'usage: fourdet {name} ')
     assert ''.join(COMMANDS[name].__doc__.split()) in ''.join(printed.out.split())
+
+
+def test_every_argument_is_explained():
+    def unexplained(parser):
+        for action in parser._actions:
+            if isinstance(action, argparse._SubParsersAction):
+                for subparser in action.choices.values():
+                    yield from unexplained(subparser)
+            elif not action.help:
+                yield f'{parser.prog}: {action.dest}'
+
+    assert list(unexplained(cli.build_parser())) == []

@@ -107,31 +107,31 @@ def test_verify_lists_every_fault():
     command = ['verify-dataset', MSR, '--data-root', 'msr', '--cfg-options']
 
     report = printed(*command, 'model.head.num_classes=5', status=1)
-    assert 'train: 2 of 5 videos of MSRAction3D are sound, with 3 frames of 16 points' in report
-    assert 'warning: test: training never sees the classes horizontal arm wave.' in report
+    assert re.search(r'train: 2 of 5 .*MSRAction3D\D* 3 frames\D* 16 points', report)
+    assert re.search('warning: test: .*horizontal arm wave', report)
     expected = [
-        'a01_s02_e01_sdepth.bin: it is truncated',
-        'a01_s04_e01_sdepth.bin: it is truncated',
-        'a20_s01_e01_sdepth.bin: it has the label 19, and model.head.num_classes=5 allows',
-        'a01_s06_e01 has the same points as training video a01_s01_e01',
+        'a01_s02_e01_sdepth.bin',
+        'a01_s04_e01_sdepth.bin',
+        'a20_s01_e01_sdepth.bin.* 19.*model.head.num_classes=5',
+        'a01_s06_e01 .* a01_s01_e01',
     ]
     faults = re.findall('^fault: .*', report, re.MULTILINE)
-    assert all(part in fault for part, fault in zip(expected, faults, strict=True))
+    assert all(re.search(part, fault) for part, fault in zip(expected, faults, strict=True))
 
     report = printed(*command, 'model.embedder.point_features=2', status=1)
-    assert report.count('model.embedder.point_features is 2') == 2  # Once a split.
+    assert report.count('model.embedder.point_features') == 2  # Once a split.
 
 
 @pytest.mark.parametrize(
     ('arguments', 'message'),
     [
-        (['list-configs', 'resnet'], "No recipe's name holds 'resnet'"),
-        (['print-config', 'p4t-tiny_msr'], f'Did you mean {MSR}'),
+        (['list-configs', 'resnet'], "'resnet'"),
+        (['print-config', 'p4t-tiny_msr'], MSR),
         (['flops', MSR, '--points', '4'], 'spatial_stride'),
         (['verify-dataset', MSR], 'fourdet download msr_action3d'),
-        (['publish', 'a.pth', 'b.pth'], 'There is no checkpoint file a.pth'),
-        (['publish', 'a.pth', 'folder'], 'End folder with .pth'),
-        (['browse', FINETUNE, '--split', 'val'], 'has no val_dataloader'),
+        (['publish', 'a.pth', 'b.pth'], 'a.pth'),
+        (['publish', 'a.pth', 'folder'], 'folder'),
+        (['browse', FINETUNE, '--split', 'val'], 'val_dataloader'),
     ],
 )
 def test_bad_input(arguments, message, capsys):

@@ -72,5 +72,5 @@ def test_renamed_recordings_are_reported(monkeypatch):
     names(cfg)
     assert gone in said[0]
     cfg.train_dataloader.dataset.held_out = {'test': ['anna']}
-    with pytest.raises(FourdetError, match="'anna'. As there are no groups"):
+    with pytest.raises(FourdetError, match="'anna'"):
         names(cfg)

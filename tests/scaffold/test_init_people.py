@@ -1,5 +1,6 @@
 """When `fourdet init` starts from `people`, and in which axes, on synthetic recordings."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ def write(change=lambda x: x, actions=4, people=3, make=recording, name='{action
 def test_a_measured_gain_starts_from_people_and_none_says_no(capsys):
     write(actions=8, people=7)
     assert init().load_from == 'people'
-    assert 'Starting from the encoder people: frozen, people gives' in capsys.readouterr().out
+    assert re.search(r'people.* \d+%.* \d+%.*--pretrained none', capsys.readouterr().out)
     cfg = init('--pretrained', 'none')
     assert cfg.get('load_from') is None and cfg.model.backbone.type == 'P4Transformer'
 
@@ -41,16 +42,20 @@ def test_data_that_needs_no_encoder_keeps_its_axes_and_random_weights(capsys):
     write(lambda x: x @ ROS.T, people=12, make=lambda action, person: recording(action, 0, person))
     cfg = init()
     assert cfg.get('load_from') is None and 'axes' not in cfg.recordings.reader
-    assert 'An untrained encoder gives 100%' in capsys.readouterr().out
+    assert re.search(r'untrained\D* 100%', capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(
     ('change', 'flags', 'reason'),
     [
-        (lambda x: x[:, :30], [], 'the frames are sparse'),
-        (lambda x: np.dstack([x, x[..., 0]]), [], 'it takes no channels'),
-        (lambda x: np.random.default_rng(x.view('u4').sum()).normal(size=x.shape), [], 'look like'),
-        (lambda x: x, ['--axes=x,-y,-z'], '--axes x,y,z seems to'),
+        (lambda x: x[:, :30], [], 'sparse'),
+        (lambda x: np.dstack([x, x[..., 0]]), [], 'no channels'),
+        (
+            lambda x: np.random.default_rng(x.view('u4').sum()).normal(size=x.shape),
+            [],
+            'one person',
+        ),
+        (lambda x: x, ['--axes=x,-y,-z'], '--axes x,y,z'),
     ],
 )
 def test_other_data_starts_from_random_weights(change, flags, reason, capsys):
@@ -75,7 +80,7 @@ def test_the_axes_are_found_wherever_the_origin_is(convention, origin, capsys):
     cfg = init()
     assert (cfg.load_from, cfg.recordings.reader.axes) == ('people', axes)
     printed = capsys.readouterr().out
-    assert 'too few videos of a class' in printed and ','.join(axes) in printed
+    assert 'too few videos' in printed and ','.join(axes) in printed
 
 
 def test_bounds_keep_the_same_points_in_the_new_axes():
@@ -92,7 +97,7 @@ def test_the_users_axes_win(capsys):
     assert (cfg.load_from, cfg.recordings.reader.axes) == ('people', ['x', '-y', 'z'])
     cfg = init('--axes=z,x,y', '--pretrained', 'people')
     assert (cfg.load_from, cfg.recordings.reader.axes) == ('people', ['z', 'x', 'y'])
-    assert 'Warning: --axes z,x,y does not fit the encoder' in capsys.readouterr().out
+    assert 'Warning: --axes z,x,y' in capsys.readouterr().out
 
 
 def test_a_second_stage_and_then_a_classifier_take_raw_files_in_any_unit():
@@ -124,6 +129,21 @@ def test_a_second_stage_trains_on_sparse_frames_if_asked_to():
     write(lambda x: x[:, :60], name='{action}{person}.npy')
     assert init('--pretrained', 'people').model.heads.keys() == {'agreement'}
     assert train(load_config('my.py', {**ONE_STEP, 'work_dir': 'adapted'})).iter == 1
+
+
+def test_only_a_classifier_of_dense_frames_on_people_follows_the_motion():
+    def shares(cfg):
+        loaders = cfg.train_dataloader, cfg.test_dataloader
+        return [loader.dataset.pipeline[0].get('follow_motion') for loader in loaders]
+
+    write()
+    cfg = init()
+    assert shares(cfg) == [0.8, 0.8] and cfg.train_pipeline[0].trim == 0.12
+    assert splits(cfg)['test'].frame_sampler.follow_motion == 0.8 and broken_rules('my.py') == []
+    for flags in ['--pretrained', 'none'], ['--pretrained', 'uni4d_msr'], ['--task', 'pretraining']:
+        assert shares(init(*flags)) == [None, None]
+    write(lambda x: x[:, :60])
+    assert shares(init('--pretrained', 'people')) == [None, None]
 
 
 def test_false_alarms_are_mined_within_the_short_schedule():

@@ -1,5 +1,6 @@
 """`fourdet init --pretrained`, on synthetic radar tables."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from fourdet.cli import main
 from fourdet.engine import load_config
 from fourdet.registry import DATASETS, MODELS
 from tests.helpers import assert_same_weights, train
+from tests.runtime.models import make_model
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +50,7 @@ def test_the_config_starts_from_the_encoder_with_its_channels_in_its_order(capsy
     write()
     assert init('uni4d_radar') == 0
     printed = capsys.readouterr().out
-    assert 'Frozen, uni4d_radar gives 100%' in printed and 'Warning' not in printed
+    assert re.search(r'uni4d_radar\D* 100%', printed) and 'Warning' not in printed
     options = {'train_cfg.max_epochs': 1, 'train_dataloader.sampler.steps_per_epoch': 2}
     cfg = load_config('my.py', {**options, 'model.freeze_encoder': True})
     assert cfg.train_dataloader.dataset.reader.channels == ['doppler', 'intensity']
@@ -68,24 +70,22 @@ def test_millimetres_are_scaled_and_another_doppler_unit_is_pointed_out(capsys):
     write(length=1000, speed=1000)
     assert init('uni4d_radar') == 0
     printed = capsys.readouterr().out
-    assert 'are scaled to match' in printed and 'Warning: doppler spreads' in printed
+    assert re.search('Warning.*doppler.*NormalizeFeatures', printed) and 'rescaled' in printed
     assert 0.6 < first_test_clip()['points'].std() / in_metres < 1.6
 
 
 def test_missing_channels_are_refused_and_renamed_ones_can_be_listed(capsys):
     write('x,y,z,power,snr,speed')
     assert init('uni4d_radar') == 1 and not Path('my.py').exists()
-    assert "does not suit these recordings: it takes the channels ['doppler'" in (
-        capsys.readouterr().err
-    )
+    assert re.search("'doppler'.*'power'.*--channels", capsys.readouterr().err)
     assert init('uni4d_radar', '--channels', 'speed,power') == 0
-    assert "['speed', 'power'] are taken for the encoder's" in capsys.readouterr().out
+    assert re.search("Warning.*'speed', 'power'.*'doppler'", capsys.readouterr().out)
 
 
 def test_a_depth_encoder_takes_no_channels_and_is_said_not_to_suit_radar(capsys):
     write()
     assert init('uni4d_msr') == 0
-    assert 'uni4d_msr may not suit these recordings' in capsys.readouterr().out
+    assert 'Warning: uni4d_msr' in capsys.readouterr().out
     assert 'features' not in first_test_clip()
 
 
@@ -95,7 +95,7 @@ def test_an_encoder_that_sorts_the_classes_no_better_than_chance_is_named(capsys
     checkpoint['state_dict']['backbone.transformer.norm.weight'].zero_()
     torch.save(checkpoint, 'dead.pth')
     assert init('dead.pth') == 0
-    assert 'does no better than an untrained encoder' in capsys.readouterr().out
+    assert re.search(r'Warning.*dead\.pth.*untrained', capsys.readouterr().out)
     assert load_config('my.py').load_from == str(Path('dead.pth').resolve())
 
 
@@ -115,4 +115,11 @@ def test_segmentation_is_refused(capsys):
     rows = [f'push/p{take}_{take}.csv,p{take},push,0,5' for take in range(5)]
     Path('data/labels.csv').write_text('\n'.join(['path,group,label,start_frame,end_frame', *rows]))
     assert main(['init', 'data', '--out', 'my.py', '--pretrained', 'uni4d_radar']) == 1
-    assert '--pretrained writes a classifier or a pre-training' in capsys.readouterr().err
+    assert re.search('--pretrained.*action-segmentation', capsys.readouterr().err)
+
+
+@pytest.mark.parametrize('task', ['action-segmentation', 'semantic-segmentation'])
+def test_a_segmenter_is_refused_as_the_encoder(task, tmp_path, capsys):
+    write()
+    assert init(str(make_model(task, tmp_path))) == 1
+    assert re.search(r'--pretrained.*model\.pth.*--load-from', capsys.readouterr().err)

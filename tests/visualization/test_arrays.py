@@ -11,9 +11,11 @@ from fourdet.errors import FourdetError
 from fourdet.registry import DATASETS
 from fourdet.visualization import plot_clip, plot_confusion, plot_timeline, plot_tsne
 from fourdet.visualization.canvas import class_color
+from fourdet.visualization.curves import plot_robustness, plot_trade_off
 from fourdet.visualization.drawing import guess_vertical
 
 NAMES = ['</script><b>', '$x^$', '_leading', 'café', '007']
+ROBUSTNESS = [{'corruption': '$x^$', 'strength': n, 'unit': 'share', 'top1': 90} for n in (0, 1)]
 FIVE = np.arange(5)
 CLOUD = np.random.default_rng(0).normal(size=(400, 3))
 
@@ -106,6 +108,8 @@ def test_timeline_bars_are_as_long_as_their_actions(tmp_path):
         (lambda: plot_timeline([0.5], 'a.png'), 'predicted.*float64'),
         (lambda: plot_timeline([0], 'a.png', truth=[0, 1]), r'truth.*\[2, 1\]'),
         (lambda: plot_timeline([0], 'a.gif'), 'a.gif'),
+        (lambda: plot_robustness(ROBUSTNESS, 'a.csv'), 'a.csv'),
+        (lambda: plot_trade_off([], None, 2, 'a.csv'), 'a.csv'),
         (lambda: plot_confusion([[1, 2]], 'a.png'), 'counts'),
         (lambda: plot_tsne(CLOUD[:2], 'a.png'), r'features.*\[2, 3\]'),
         (lambda: plot_tsne(np.ones((9, 4)), 'a.png'), 'features'),
@@ -116,3 +120,9 @@ def test_bad_input(draw, message, tmp_path, monkeypatch):
     (tmp_path / 'file').touch()
     with pytest.raises(FourdetError, match=message):
         draw()
+
+
+def test_robustness_is_drawn_in_the_shared_style(tmp_path):
+    with matplotlib.rc_context({'svg.fonttype': 'none'}):
+        plot_robustness(ROBUSTNESS, tmp_path / 'a.svg')
+    assert '$x^$' in {node.text for node in ElementTree.parse(tmp_path / 'a.svg').iter()}

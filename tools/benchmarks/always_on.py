@@ -1,9 +1,10 @@
-"""Streams mHomeGes through `radar`, and through models of its recipe that left other people out.
+"""Measures detections and false alarms of the `radar` weights on streams from mHomeGes.
 
 python tools/benchmarks/always_on.py {train,validate,test,enroll} WORK_DIR [--model radar]
 
-`train` makes the two further folds' models. Each also leaves out a gesture, which `enroll` adds.
-`validate` lists thresholds on everyone but the test people, and `test` uses the model's own.
+`train` trains two more models with the same recipe. Each leaves out other people and one gesture,
+which `enroll` then adds. `validate` compares thresholds without using the test people, and `test`
+scores the model's own threshold.
 """
 
 import argparse
@@ -28,7 +29,7 @@ from fourdet.runtime import StreamingRecognizer
 from fourdet.transforms import SpreadFrames
 
 RECIPE, PAUSE, EXAMPLES = 'p4transformer/p4t-small_mhomeges', 0.35, 5
-# The gesture and the people that each fold's model has not seen, beside the test people.
+# The gesture and the people that each fold's model is not trained on, besides the test people.
 FOLDS = {'z': (804, 814), 'knock': (805, 806, 807)}
 
 
@@ -40,7 +41,7 @@ class NineGestures(MHomeGes):
 
 
 def recordings(people: Sequence[int], labels: Sequence[str]) -> Iterator[Entry]:
-    """Their recordings with these labels, each person's from the nearest to the furthest."""
+    """Yield these people's recordings with these labels, from the nearest to the furthest."""
     root = Path(MHomeGes([SpreadFrames(1)], lazy_init=True).data_root)
     for person in people:
         for path in sorted(root.rglob(f'point_{person}_*.csv'), key=distance):
@@ -118,7 +119,7 @@ def test(args: argparse.Namespace) -> None:
 
 
 def first_examples(entry: Entry, out: Path) -> Entry:
-    """A file of a recording's first repetitions."""
+    """Write the first few repetitions of a recording to a file of their own."""
     rows = pd.read_csv(entry.path)
     frames = rows.iloc[:, 0]
     pieces = rows.groupby((frames.diff().abs() > MHomeGes.reader.split_gap).cumsum())
@@ -128,7 +129,7 @@ def first_examples(entry: Entry, out: Path) -> Entry:
 
 
 def enroll_left_out(args: argparse.Namespace) -> None:
-    """A test person enrols each fold's missing gesture, and shows it at other distances."""
+    """Enrol each fold's missing gesture from a test person, and test it at other distances."""
     calibration = StreamingRecognizer(args.model).inferencer.spec.calibration
     negatives = list(recordings(MHomeGes.val_people, [NO_ACTION]))
     for gesture, people in FOLDS.items():
@@ -160,5 +161,5 @@ if __name__ == '__main__':
     parser.add_argument('work_dir', type=Path)
     parser.add_argument('--model', default='radar')
     arguments = parser.parse_args()
-    warnings.simplefilter('ignore')  # Of input that is unlike the training data.
+    warnings.simplefilter('ignore')  # Hide the warnings about input unlike the training data.
     steps[arguments.step](arguments)

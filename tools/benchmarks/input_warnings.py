@@ -1,4 +1,4 @@
-"""How often the shipped weights refuse sound input, and how often they answer wrong input wrongly.
+"""Counts how often shipped weights refuse valid input, or misclassify input in wrong units or axes.
 
 python tools/benchmarks/input_warnings.py [NAME...]    # with the datasets in $FOURDET_DATA
 """
@@ -15,7 +15,7 @@ from fourdet.registry import DATASETS
 from fourdet.runtime import Inferencer
 from fourdet.runtime.screening import screen
 
-# By name: the recipe, the data's units in a metre, and the axes of other sensors and programs.
+# For each set of weights: its recipe, the data's units per metre, and other conventions for axes.
 CAMERA_AXES = ['x,-y,z', '-x,-y,z', 'x,-y,-z', 'z,-x,-y', 'x,z,-y', 'z,x,y']
 RADAR_AXES = ['x,y,-z', '-x,y,-z', 'y,-x,z', 'x,-z,y', 'x,z,-y', 'x,z,y']
 MODELS = {

@@ -1,4 +1,4 @@
-"""The time to label a lidar scan, and the memory to start on thousands of them. Use one thread.
+"""Measures the time to label a lidar scan, and the memory needed for thousands. Use one thread.
 
 python tools/benchmarks/lidar.py speed CHECKPOINT sequences/08
 python tools/benchmarks/lidar.py memory sequences --scans 5000 --drives 5
@@ -19,7 +19,7 @@ import numpy as np
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    """The least of three runs, after one that compiles the kernels."""
+    """Return the fastest of three runs, after a first run that compiles the kernels."""
     times = []
     for _ in range(4):
         start = time.process_time()
@@ -55,7 +55,7 @@ def speed(args: argparse.Namespace) -> None:
 
 
 def repeat_drive(source: Path, target: Path, scans: int) -> None:
-    """A long drive of links, which goes back and forth along a short one."""
+    """Make a long drive from symbolic links, by going back and forth along a short one."""
     count = len(list(source.glob('velodyne/*.bin')))
     there_and_back = itertools.cycle([*range(count), *range(count - 2, 0, -1)])
     numbers = list(itertools.islice(there_and_back, scans))

@@ -1,7 +1,7 @@
-"""Composites: MSR-Action3D's cut-out people, placed in scanned and in generated rooms.
+"""Makes test scenes by placing MSR-Action3D's cut-out people in scanned and generated rooms.
 
-All is in MSR's camera coordinates: x right, y down, z away, and about 200 units to the metre.
-`rooms_score.py` measures the scene stage on them.
+Everything is in MSR's camera coordinates: x right, y down, z away, and about 200 units per metre.
+`rooms_score.py` uses these scenes to measure how well subjects are found.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,13 +15,13 @@ from scipy.spatial.transform import Rotation
 from fourdet.io import Intrinsics, Video
 
 METRE = 200.0
-ROOM, FLYING = -1, -2  # Beside the people's numbers, as true labels.
+ROOM, FLYING = -1, -2  # The true labels of points that belong to no person.
 FLYING_SHARE, MISSING_SHARE = 0.01, 0.01
-NOISE = 0.0015 / METRE  # Times the squared depth, as a Kinect's: 9 mm at 2.5 m.
+NOISE = 0.0015 / METRE  # Multiplied by the squared depth, as for a Kinect: 9 mm at 2.5 m.
 
 
 class Camera:
-    """MSR's camera, with so many times its 320 x 240 pixels along each side."""
+    """MSR's camera, with its resolution of 320 x 240 multiplied by ``zoom``."""
 
     def __init__(self, zoom: int = 1) -> None:
         self.zoom, self.shape = zoom, (240 * zoom, 320 * zoom)
@@ -39,7 +39,7 @@ class Camera:
 
 
 def place_people(videos: Sequence[Video], rng: np.random.Generator) -> list[list[np.ndarray]]:
-    """Each person's frames, on one floor. Of two, the one who ends first holds the last pose."""
+    """Put the people on one floor. If one of two finishes first, they hold their last pose."""
     people = [list(video) for video in videos]
     if len(people) == 2:
         apart = rng.uniform(1.1, 1.6) * METRE
@@ -111,7 +111,7 @@ def scanned_room(path: Path, people: list, rng: np.random.Generator) -> np.ndarr
 
 
 def with_floor(camera: Camera, depth: np.ndarray, people: list) -> np.ndarray:
-    """A scan's depths, with its short strip of floor carried on under the people."""
+    """Extend a scan's short strip of floor under the people, and return the new depths."""
     soles, _, high = _space_taken(people)
     floor = soles / np.maximum(camera.rays[:, 1], 1e-6)
     return np.where(np.isinf(depth) & (floor < high[2] + 0.4 * METRE), floor, depth)
@@ -143,7 +143,7 @@ def film(
 def paste(
     room: np.ndarray, people: list, frames: int, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Points and true labels that no camera would give: nothing hides anything.
+    """Yield points and true labels without occlusion, which no real camera would give.
 
     The room is drawn anew for each frame, sparser than the people. Noise of 1 cm goes in all
     directions, and the flying points fill the room's box.

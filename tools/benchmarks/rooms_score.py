@@ -1,4 +1,4 @@
-"""Scores the scene stage, and the shipped `msr` model behind it, on composites.
+"""Scores how well subjects are found, and then classified by `msr`, in the scenes of `rooms.py`.
 
 python tools/benchmarks/rooms_score.py SCANS [--split test] [--videos 100] [--cases one two]
 

@@ -36,7 +36,7 @@ def write(root: Path, kind: str, files: int, frames: int) -> None:
 
 
 def measure(scratch: Path) -> tuple[float, float]:
-    """Seconds of CPU, and the megabytes that the peak lies above the start."""
+    """Return the CPU seconds of `fourdet init`, and the megabytes that it adds at its peak."""
     import resource
 
     os.environ['FOURDET_CACHE'] = str(scratch / 'cache')

@@ -25,7 +25,7 @@ def cpu_seconds(arguments: list[str]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('video')
-    parser.add_argument('--onnx', help='an export of the weights msr (made anew)')
+    parser.add_argument('--onnx', help='an ONNX export of the msr weights (default: export them)')
     parser.add_argument('--repeats', type=int, default=3)
     args = parser.parse_args()
     fourdet = ['-m', 'fourdet']
@@ -40,7 +40,7 @@ def main() -> None:
             'infer msr': [*fourdet, 'infer', 'msr', args.video],
             'infer msr.onnx': [*fourdet, 'infer', exported, args.video],
         }
-        # In turns, so that a busy moment of the machine slows all alike.
+        # Alternate between the commands, so that a busy moment slows them all equally.
         rounds = [list(map(cpu_seconds, commands.values())) for _ in range(args.repeats)]
     medians = [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
     for name, seconds in zip(commands, medians, strict=True):

@@ -1,4 +1,4 @@
-"""Scores the scene stage on composites of people who stand still for most of a minute.
+"""Scores how well subjects are found when people stand still for most of a minute.
 
 python tools/benchmarks/still_people.py SCANS [--split test] [--videos 20]
 
@@ -19,7 +19,7 @@ FPS, FRAMES, NOISE_DRAWS = 15, 900, 30
 
 
 def compose(video, scan: Path | None, rng: np.random.Generator) -> tuple[list, list, range]:
-    """A minute with the person and one without, as depths and true labels; the action's frames."""
+    """Return a minute with the person, a minute of the empty room, and the action's frames."""
     camera, people = rooms.Camera(), rooms.place_people([video], rng)
     if scan is None:
         room = rooms.generated_room(camera, people, rng)

@@ -1,11 +1,12 @@
-"""Streams a config's test videos on one core, a classifier's with constructed idle stretches.
+"""Streams a config's test videos on one core, and scores the events and the time for each frame.
 
 python tools/benchmarks/stream.py CONFIG CHECKPOINT [--split val]
 
 For an action segmenter, it compares the stream's labels of each video with the offline ones.
 
-In a classifier's still stretch, the last pose of one video and then the first of the next are
-held, with fresh noise and lost points in every frame. In an empty one nobody is in view.
+For a classifier, it puts constructed idle stretches between the videos. In a still stretch, the
+person holds the last pose of one video and then the first pose of the next, with fresh noise and
+lost points in every frame. In an empty stretch, nobody is in view.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from fourdet.labels import NO_ACTION
 from fourdet.registry import DATASETS, build_part
 from fourdet.spec.segment import Segment
 
-NOISE = 0.01  # Of the subject's size.
+NOISE = 0.01  # Relative to the subject's size.
 
 
 def idle_frames(pose: np.ndarray, count: int, kind: str, rng) -> Iterator[np.ndarray]:

@@ -1,4 +1,4 @@
-"""A paper-sized Uni4D step against its plain form, in CPU seconds, with the CPU capped to AVX2.
+"""Times a paper-sized Uni4D step against its unoptimised form, with the CPU limited to AVX2.
 
 python tools/benchmarks/uni4d_avx2.py
 """
@@ -39,7 +39,7 @@ def compare(batch_size: int, repeats: int) -> None:
         trainer.step(batch)
         return (time.process_time() - start) / batch_size
 
-    # In turns, so that a busy moment of the machine slows all alike. The first turn warms up.
+    # Alternate between the trainers, so that a busy moment slows all equally. Round one warms up.
     rounds = [list(map(seconds, trainers.values())) for _ in range(1 + repeats)][1:]
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
     for name, median in zip(trainers, medians, strict=True):

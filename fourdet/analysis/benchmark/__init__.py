@@ -1,1 +1,1 @@
-"""The measurements of ``fourdet benchmark``. Nothing here is public but the command."""
+"""The measurements behind ``fourdet benchmark``. Only the command is public."""

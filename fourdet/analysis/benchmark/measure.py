@@ -1,4 +1,4 @@
-"""Clocks, memory gauges and the machine's limit."""
+"""Measures time, memory use and the machine's peak speed."""
 
 import threading
 import time
@@ -20,7 +20,7 @@ _PEAK_SIZE = {'cpu': 2048, 'cuda': 8192}
 
 
 def seconds_of(work: Callable[[], Any], device: str) -> float:
-    """The duration of one call, with the GPU's part of it."""
+    """Time one call, including any work that it queues on the GPU."""
     synchronize = torch.cuda.synchronize if device == 'cuda' else lambda: None
     synchronize()
     start = time.perf_counter()
@@ -36,7 +36,7 @@ def summarize(seconds: Sequence[float]) -> Row:
 
 
 def timed(work: Callable[[], Any], device: str, repeats: int, items: int = 1) -> Row:
-    """Time an item of ``work`` after a warm-up. Short work is repeated more often."""
+    """Time ``work`` after a warm-up, and divide by its ``items``. Short work gets more repeats."""
     work()
     seconds = [seconds_of(work, device) for _ in range(repeats)]
     while sum(seconds) < _LEAST_SECONDS:
@@ -45,7 +45,7 @@ def timed(work: Callable[[], Any], device: str, repeats: int, items: int = 1) ->
 
 
 def peak_gigabytes(work: Callable[[], Any], device: str) -> float:
-    """The most that the process holds during a call: resident memory, or tensors on a GPU."""
+    """The peak memory during a call: resident memory on a CPU, or allocated tensors on a GPU."""
     if device == 'cuda':
         torch.cuda.reset_peak_memory_stats()
         work()
@@ -66,7 +66,7 @@ def peak_gigabytes(work: Callable[[], Any], device: str) -> float:
 
 
 def describe_machine(device: str) -> Row:
-    """The hardware, and its best rates of large matrix products in GFLOP/s."""
+    """Name the hardware, and measure its peak speed on large matrix products in GFLOP/s."""
     size = _PEAK_SIZE[device]
     a, b = torch.randn(2, size, size, device=device)
     products = {'mm_gflops': partial(torch.mm, a, b)}

@@ -1,4 +1,4 @@
-"""The operators against their plain forms, and against other libraries where installed."""
+"""Times the point operators against plain PyTorch, and against other libraries if installed."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,7 +15,7 @@ from fourdet import ops
 from .measure import Row, peak_gigabytes, timed
 
 Variants = dict[str, Callable[[], Any]]
-# Points and anchors of a frame, and a radius: as in the MSR and the Synthia recipes.
+# The points, anchors and radius of a frame, as in the MSR and the Synthia recipes.
 _CLOUDS = ((2048, 64, 0.3), (16384, 4096, 0.1))
 _NEIGHBORS = 32
 
@@ -82,7 +82,7 @@ def _compare(case: str, variants: Variants, device: str, repeats: int) -> Iterat
 
 
 def measure_operators(device: str, repeats: int) -> Iterator[Row]:
-    """Sampling and ball query on one cloud, and so on one thread; the embedding on one clip."""
+    """Time sampling and ball query on one cloud (so on one thread), and embedding on one clip."""
     torch.manual_seed(0)
     for count, samples, radius in _CLOUDS:
         points = (torch.rand(1, count, 3) * torch.tensor([1.0, 2.0, 0.3])).to(device)

@@ -1,7 +1,7 @@
-"""The plain form of a model: the unoptimised baseline that ours is timed against.
+"""The plain form of a model, which is the unoptimised baseline in ``fourdet benchmark step``.
 
-It keeps our sampling and ball query. The rest follows the papers literally: loops over frames,
-every offset projected, and explicit attention matrices.
+It uses fourdet's sampling and ball query. Everything else follows the papers literally: it loops
+over frames, projects every offset, and builds explicit attention matrices.
 """
 
 import copy
@@ -83,7 +83,7 @@ class _Embedder(Point4DEmbedder):
     ) -> Tokens:
         frames = []
         for window in tubes.offsets.unflatten(1, anchors.shape[1:3]).unbind(1):
-            # Each frame of the window as an image of anchors × neighbours.
+            # Treat each frame of the window as an image of anchors × neighbours.
             images = (ball.permute(0, 3, 1, 2).contiguous() for ball in window.unbind(2))
             maxima = [F.conv2d(x, weight[..., None, None]).max(dim=3).values for x in images]
             frames.append(torch.stack(maxima).max(dim=0).values.mT)
@@ -129,7 +129,7 @@ _PLAIN_FORMS: dict[type, type] = {
 
 
 def plain_copy(model: ClipModel) -> ClipModel:
-    """The model with the same weights, and each part that has a plain form in that form."""
+    """Copy the model and its weights, and switch each part to its plain form if it has one."""
     plain = copy.deepcopy(model)
     for module in plain.modules():
         module.__class__ = _PLAIN_FORMS.get(type(module), type(module))

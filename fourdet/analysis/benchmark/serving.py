@@ -1,4 +1,4 @@
-"""What needs a recipe's data: the latency of a prediction, and a real run's wait for clips."""
+"""The benchmarks that need real data: prediction latency, and the time spent loading clips."""
 
 import itertools
 import tempfile
@@ -25,7 +25,7 @@ _WARM_UP_STEPS = 3
 
 
 def measure_latency(cfg: Config, device: str, repeats: int) -> list[Row]:
-    """From a test video's cached points to a prediction, one clip at a time. Weights are random."""
+    """Time one test clip from its cached points to a prediction. The weights are random."""
     require_keys(cfg, 'model', 'test_dataloader')
     init_default_scope('fourdet')
     dataset = build_part(DATASETS, cfg.test_dataloader.dataset)
@@ -67,7 +67,7 @@ class _Stopwatch(Hook):
 
 
 def measure_loader(cfg: Config, steps: int) -> list[Row]:
-    """Start the recipe's training, time so many steps, and keep nothing of it."""
+    """Start training, time this many steps, and then discard the run."""
     stopwatch = _Stopwatch(steps)
     with tempfile.TemporaryDirectory() as folder, suppress(_StopTraining):
         cfg.merge_from_dict(
@@ -77,7 +77,9 @@ def measure_loader(cfg: Config, steps: int) -> list[Row]:
         runner.register_hook(stopwatch)
         runner.train()
     if not stopwatch.totals:
-        raise FourdetError(f'The recipe ends within its {_WARM_UP_STEPS} warm-up steps.')
+        raise FourdetError(
+            f'Training ends within the {_WARM_UP_STEPS} warm-up steps, so there is nothing to time.'
+        )
     start_up = stopwatch.first_step_end - psutil.Process().create_time()
     share = sum(stopwatch.waits) / sum(stopwatch.totals)
     spans = np.diff(stopwatch.cpu_marks)[2 * _WARM_UP_STEPS - 1 :]
@@ -86,5 +88,5 @@ def measure_loader(cfg: Config, steps: int) -> list[Row]:
         {'case': 'process start to first step', 'ms': 1000 * start_up},
         {'case': 'whole step', **summarize(stopwatch.totals)},
         {'case': 'waiting for clips', **summarize(stopwatch.waits), 'share_of_step': share},
-        {'case': 'the same in CPU time', **summarize(loading), 'share_of_step': cpu_share},
+        {'case': 'waiting, in CPU time', **summarize(loading), 'share_of_step': cpu_share},
     ]

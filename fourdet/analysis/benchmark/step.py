@@ -1,4 +1,4 @@
-"""A recipe's training step on generated clips, and how it grows with their size."""
+"""Times a training step on generated clips, and measures how its cost grows with their size."""
 
 import gc
 import math
@@ -33,7 +33,7 @@ _LABEL_AXES = {'gt_label': 0, 'gt_frame_labels': 1, 'gt_point_labels': 2}
 
 
 class Size(NamedTuple):
-    """A batch's clips, a clip's frames and a frame's points."""
+    """The number of clips in a batch, of frames in a clip, and of points in a frame."""
 
     batch: int
     frames: int
@@ -41,7 +41,7 @@ class Size(NamedTuple):
 
 
 def size_of(cfg: Config, batch: int, frames: int | None, points: int | None) -> Size:
-    """The recipe's clip size, where none is given."""
+    """Fill in the frames and points from the training pipeline, unless they are given."""
     require_keys(cfg, 'model', 'train_dataloader', 'optim_wrapper')
     pipeline = Pipeline.describe(first_dataset(cfg.train_dataloader)['pipeline'])
     frames, points = frames or pipeline.num_frames, points or pipeline.num_points
@@ -53,7 +53,7 @@ def size_of(cfg: Config, batch: int, frames: int | None, points: int | None) -> 
 
 
 def generated_batch(model: ClipModel, size: Size, device: str) -> dict[str, Any]:
-    """Points in a slab of a few radii, in which some balls fill and others do not."""
+    """Generate random points in a slab a few radii wide, so that only some balls are full."""
     generator = torch.Generator().manual_seed(0)
     extent = (model.embedder.radius or 1.0) * torch.tensor([4.0, 8.0, 1.0])
     batch = {'points': (extent * torch.rand(*size, 3, generator=generator)).to(device)}
@@ -68,7 +68,7 @@ def generated_batch(model: ClipModel, size: Size, device: str) -> dict[str, Any]
 
 
 class Trainer:
-    """All that a run does in a step but loading and logging."""
+    """Runs training steps as a real run does, but without loading data or logging."""
 
     def __init__(self, cfg: Config, variant: str, device: str) -> None:
         init_default_scope('fourdet')
@@ -76,7 +76,7 @@ class Trainer:
             tune_cpu()
         torch.manual_seed(0)
         model, wrapper = build_part(MODELS, cfg.model), cfg.optim_wrapper.to_dict()
-        # Its constructor would log a line for each parameter.
+        # With paramwise_cfg, MMEngine would log a line for every parameter.
         wrapper.update(accumulative_counts=1, paramwise_cfg=None)
         if variant == 'plain':
             model = plain_copy(model)
@@ -108,7 +108,7 @@ class Trainer:
         return sum(saved.values())
 
     def saved_a_clip(self, size: Size) -> int:
-        """What a third clip adds, which leaves out autocast's copies of the weights."""
+        """The bytes that one more clip saves for backward, excluding autocast's weight copies."""
         if size.batch < 3:  # A larger batch than the user's may not fit.
             return self.saved_bytes(size) // size.batch
         small, large = (self.saved_bytes(size._replace(batch=n)) for n in (2, 3))
@@ -121,7 +121,7 @@ def _measure(cfg: Config, variant: str, size: Size, device: str, repeats: int) -
         size = size._replace(batch=min(size.batch, _MOST_PLAIN_CLIPS))
     trainer = Trainer(cfg, variant, device)
     batch = generated_batch(trainer.model, size, device)
-    # Only the plain form does all the products that the papers count.
+    # Count FLOPs on the plain form, since only it computes every product that the papers count.
     with FlopCounterMode(display=False) if variant == 'plain' else nullcontext() as counter:
         trainer.step(batch)
     row = timed(lambda: trainer.step(batch), device, repeats, size.batch)
@@ -136,9 +136,10 @@ def _measure(cfg: Config, variant: str, size: Size, device: str, repeats: int) -
 def measure_step(
     cfg: Config, size: Size, device: str, repeats: int, machine: Row, baseline: bool, compiled: bool
 ) -> list[Row]:
-    """Figures a clip for our model in each precision, and for the plain form.
+    """Measure the time and memory per clip, in each precision and for the plain form.
 
-    The cost is the GFLOP that the machine could have done, at its float32 peak, in a clip's time.
+    A row's ``cost`` is the time for a clip multiplied by the machine's float32 peak in GFLOP/s,
+    which makes it roughly comparable between machines.
     """
     variants = ['float32', 'bf16'] if has_bf16(device) else ['float32']
     variants += [f'{variants[-1]} compiled'] * compiled + ['plain'] * baseline
@@ -157,9 +158,10 @@ def measure_step(
 
 
 def measure_scaling(cfg: Config, size: Size, device: str, repeats: int) -> Iterator[Row]:
-    """A whole float32 step with 3 and 10 times the batch, frames or points.
+    """Measure a float32 step with 3 and 10 times the batch size, the frames or the points.
 
-    An exponent is the power of the factor by which time or saved memory has grown.
+    The exponents show how time and saved memory grow with that factor: 1 is linear, and 2 is
+    quadratic.
     """
     trainer = Trainer(cfg, 'float32', device)
 

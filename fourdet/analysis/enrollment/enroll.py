@@ -1,4 +1,4 @@
-"""From a classifier and a few examples to a new checkpoint."""
+"""Makes a new checkpoint from a classifier and a few labelled examples."""
 
 import copy
 from collections import Counter
@@ -22,33 +22,36 @@ from fourdet.io import Video
 from fourdet.io.spelling import spelling_key
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
-from fourdet.runtime.tasks.classification import Classification
 from fourdet.spec.calibration import OutdatedCalibration
 from fourdet.spec.model import ModelSpec
 
+from ..classifiers import predicts_class
 from ..seen_recordings import RecordingPrints
 from . import examples
 from .fit import Lesson, discriminant_row, fit_rows, stand_ins, with_ones
 from .known import sample_to_store, stored_features
 
 _FEWEST_EXAMPLES = 2
-# So many clips are made of each class's examples, and at most so many of each other kind.
+# Each class's examples are augmented to this many clips. Any one set of clips is limited to the
+# second number.
 _CLIPS_PER_CLASS, _MOST_OTHERS = 60, 400
-# The examples weigh 1. So do the stand-ins, unless no recordings show what must not change.
+# Weights in the loss, where the examples weigh 1. Recordings from --keep and --negatives get the
+# first. The stand-ins get the second if they alone protect the old classes, and otherwise 1.
 _WEIGHT_OF_RECORDED, _WEIGHT_OF_LONE_STAND_INS = 2.0, 4.0
-# With so many recorded motions of known classes, a new class gets a discriminant.
+# A new class is fitted by discriminant analysis if there are this many features of known motions.
 _FEWEST_FOR_DISCRIMINANT = 50
 
 
 class Enrollment(NamedTuple):
-    """What was done. Each pair of counts is from before and after, on what was fitted.
+    """The outcome of an enrolment. All counts are of the recordings that were used for fitting.
 
     Attributes:
-        examples: By class, how many there were, and how many get their class before and after.
+        examples: For each class, the number of its examples, and how many of them were classified
+            correctly before and after.
         added: The classes that are new.
-        kept: The number of recorded videos whose answers should stay, and of those that did.
-        idle: The number of idle videos, and of those that are events before and after.
-        warnings: How the examples are unlike the training data.
+        kept: The number of ``keep`` videos, and how many of them kept their prediction.
+        idle: The number of idle videos, and how many of them raised an event before and after.
+        warnings: The ways in which the examples differ from the training data.
     """
 
     examples: dict[str, tuple[int, int, int]]
@@ -66,13 +69,13 @@ def enroll(
     negatives: Sequence[Entry] = (),
     overwrite: bool = False,
 ) -> Enrollment:
-    """Write the stream's checkpoint with the last layer's rows fitted for the entries' classes.
+    """Refit the last layer for the examples' classes, and write the result to ``out``.
 
     Args:
         entries: Labelled examples. A label that the model lacks becomes a new class.
-        keep: Recordings of other actions, whose answers should stay.
-        negatives: Recordings in which nothing happens.
-        overwrite: ``out`` may be any model but the stream's own.
+        keep: Recordings of other actions, whose predictions should not change.
+        negatives: Recordings in which no action happens.
+        overwrite: Allow ``out`` to replace an existing model, other than the stream's own.
     """
     predictor, rng = stream.inferencer.predictor, np.random.default_rng(0)
     old, known = _last_layer(stream), list(map(str, predictor.spec.classes))
@@ -82,10 +85,10 @@ def enroll(
     stored = read_checkpoint(path)
     spec = _with_classes(stored.spec, classes)
     unlike = examples.common_differences(everything[:_CLIPS_PER_CLASS], predictor)
-    if 'axes' in unlike and spec.profile:  # The new model would refuse the action it was taught.
+    if 'axes' in unlike and spec.profile:  # Otherwise the new model would refuse the new action.
         ranges = {key: value for key, value in spec.profile.ranges.items() if key != 'orientation'}
         spec = replace(spec, profile=DataProfile(ranges))
-    # A new class starts as the mean of the others, which never wins.
+    # A new class's row starts as the mean of the other rows, so at first it is never predicted.
     new = torch.cat([old, old.mean(dim=0).expand(len(classes) - len(known), -1)])
 
     def features_of(some: Sequence[Video]) -> Tensor:
@@ -118,7 +121,7 @@ def enroll(
             new[classes.index(name)] = discriminant_row(old, shown[name], others)
             to_fit.remove(name)
     if to_fit:
-        # Heavy stand-ins would hold a known class's examples at the wrong answers that they get.
+        # When a known class is adapted, heavy stand-ins would preserve its wrong predictions.
         only_adds = set(to_fit).isdisjoint(known)
         lessons = [
             *(as_class(shown[name], name, 1 / len(to_fit)) for name in to_fit),
@@ -133,14 +136,14 @@ def enroll(
             else as_before(idle, _WEIGHT_OF_RECORDED),
         ]
         new = fit_rows(new, list(map(classes.index, to_fit)), lessons)
-    if len(from_calibration):  # The next new class must differ from these too.
+    if len(from_calibration):  # A class that is enrolled later must differ from these examples too.
         sample = sample_to_store(torch.cat([from_calibration, all_shown]))
         spec = replace(spec, known_features=sample)
     learned = RecordingPrints(stream.inferencer).as_source([*entries, *keep, *negatives], LABELS)
     spec = replace(spec, learned_from=[*spec.sources, learned])
     # The source's training state no longer fits the weights, so it is left out.
     enrolled = Checkpoint(spec, _with_last_layer(stored.weights, new), None, stored.extra_meta)
-    model_of(enrolled, path)  # A plugin's head may count its classes in another way.
+    model_of(enrolled, path)  # Check that it loads, since a plugin's head may be sized differently.
     write_derived(enrolled, out, path, 'enroll', overwrite)
 
     def answers(features: Tensor, layer: Tensor, min_score: float = 0.0) -> np.ndarray:
@@ -164,34 +167,44 @@ def enroll(
 
 
 def _last_layer(stream: StreamingRecognizer) -> Tensor:
-    """``[classes, C + 1]``: the weights, and the biases as a last column."""
+    """The last layer as a ``[classes, C + 1]`` matrix, with the biases in the last column."""
     inferencer = stream.inferencer
-    path, task = inferencer.checkpoint, inferencer.spec.task
-    if task != Classification.name:
-        raise FourdetError(f'Only a classifier can enrol, and the task of {path} is {task}.')
+    path, task = inferencer.checkpoint, inferencer.predictor.task
+    if not predicts_class(task):
+        raise FourdetError(f'Enrolment needs a classifier, but the task of {path} is {task.name}.')
     if inferencer.scene:
-        raise FourdetError(f'{path} finds subjects in whole views, and cannot enrol from those.')
+        raise FourdetError(f'{path} was trained with --scene, which enrolment does not support.')
     layer = getattr(inferencer.model.head, 'logits', None)
     if not isinstance(layer, torch.nn.Linear) or layer.bias is None:
-        raise FourdetError(f"{path}'s head must end in a linear layer with a bias, named logits.")
+        raise FourdetError(
+            f'Enrolment needs the head of {path} to end in a linear layer that is named logits and '
+            'has a bias.'
+        )
     if len(inferencer.spec.classes) != layer.out_features:
-        raise FourdetError(f'{path} does not name each of its {layer.out_features} classes.')
+        raise FourdetError(
+            f'Enrolment needs a name for each of the {layer.out_features} classes of {path}, but '
+            f'it has {len(inferencer.spec.classes)} names.'
+        )
     return torch.cat([layer.weight, layer.bias[:, None]], dim=1).detach().cpu().double()
 
 
 def _examples_by_class(
     entries: Sequence[Entry], stream: StreamingRecognizer, known: Sequence[str]
 ) -> dict[str, list[Video]]:
-    """A name that differs from an earlier one only in case or spacing is taken for that one."""
+    """Read the examples by class. Names that differ only in case or spacing are the same class."""
     spellings = {spelling_key(name): name for name in (NO_ACTION, *known)}
     videos: dict[str, list[Video]] = {}
     for entry in entries:
         if not entry.labels:
             raise FourdetError(f'{entry.path} has no label. Give --name, --pattern or --manifest.')
         if spellings.get(spelling_key(entry.label or '')) == NO_ACTION:
-            raise FourdetError(f'Give {entry.path}, in which nothing happens, with --negatives.')
+            raise FourdetError(
+                f'{entry.path} is labelled {NO_ACTION!r}. Give such recordings with --negatives.'
+            )
         if not (actions := list(examples.read_actions(entry, stream))):
-            raise FourdetError(f'{entry.path} has no action with points in at least two frames.')
+            raise FourdetError(
+                f'{entry.path} is too short. An example needs at least two frames with points.'
+            )
         for label, video in actions:
             name = label if label in known else spellings.setdefault(spelling_key(label), label)
             videos.setdefault(name, []).append(video)
@@ -205,7 +218,7 @@ def _examples_by_class(
 
 
 def _with_classes(spec: ModelSpec, classes: list[str]) -> ModelSpec:
-    """The spec of the same model with more classes. Any threshold was for the old model."""
+    """Return the spec with these classes, and mark any calibrated threshold as outdated."""
     model: Any = copy.deepcopy(spec.model)
     model['head']['num_classes'] = len(classes)
     if class_weights := (model['head'].get('loss') or {}).get('class_weights'):
@@ -218,6 +231,6 @@ def _with_classes(spec: ModelSpec, classes: list[str]) -> ModelSpec:
 
 
 def _with_last_layer(weights: dict[str, Tensor], layer: Tensor) -> dict[str, Tensor]:
-    """The weights, with a ``[classes, C + 1]`` layer in place of the head's last one."""
+    """Return the weights with the head's last layer replaced by a ``[classes, C + 1]`` matrix."""
     new = {'head.logits.weight': layer[:, :-1], 'head.logits.bias': layer[:, -1]}
     return weights | {name: values.to(weights[name].dtype).clone() for name, values in new.items()}

@@ -1,4 +1,4 @@
-"""The videos that enrolment learns from, and the features that the frozen model gives them."""
+"""Reads and augments the videos for enrolment, and computes their features."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,13 +20,13 @@ from fourdet.runtime.streaming.cuts import stream_cuts
 
 from ..calibration import actions_in
 
-# A stream starts and ends an action a little differently each time.
+# Examples are trimmed by up to this share, since a stream cuts an action differently each time.
 _MOST_TRIMMED = 0.15
 _BATCH = 32
 
 
 def read_actions(entry: Entry, stream: StreamingRecognizer) -> Iterator[tuple[str, Video]]:
-    """Each action of a labelled recording, with its label."""
+    """Yield the label and the video of each action in a labelled recording."""
     reader = stream.inferencer.reader
     names = entry.labels or [str(entry.label)]
     recording = reader.read(entry.path)
@@ -39,7 +39,7 @@ def read_actions(entry: Entry, stream: StreamingRecognizer) -> Iterator[tuple[st
 
 
 def read_idle(entry: Entry, stream: StreamingRecognizer, seconds: float) -> Iterator[Video]:
-    """What the stream would classify in a negative, or else its windows of so many seconds."""
+    """Cut a negative recording into the motions that a stream would find, or else into windows."""
     reader = stream.inferencer.reader
     recording = reader.read(entry.path, may_be_empty=True)
     video = recording.video
@@ -48,10 +48,11 @@ def read_idle(entry: Entry, stream: StreamingRecognizer, seconds: float) -> Iter
 
 
 def common_differences(videos: Sequence[Video], predictor: Predictor) -> dict[str, str]:
-    """By kind, the ways in which most of the videos are unlike the training data.
+    """Describe each way in which most of the videos differ from the training data, by its kind.
 
-    It raises if the model would refuse them, as for another unit. A new action may look as if its
-    axes were turned, so that alone is no error.
+    Raises:
+        FourdetError: If the model would refuse the videos, for example for their unit. Apparently
+            rotated axes are no error, because an unfamiliar action can look like that.
     """
     screenings = [screen(video, predictor) for video in videos]
     texts = {kind: text for each in screenings for kind, text in each.found.items()}
@@ -63,14 +64,14 @@ def common_differences(videos: Sequence[Video], predictor: Predictor) -> dict[st
 
 
 def trimmed(video: Video, rng: np.random.Generator) -> Video:
-    """The video without a little of each end, unless that takes all its points."""
+    """Cut a little off each end of the video, unless that would leave no points."""
     head, tail = (rng.uniform(0, _MOST_TRIMMED, 2) * len(video)).round().astype(int)
     shorter = video.cut(head, len(video) - tail)
     return shorter if len(shorter.points) else video
 
 
 def scrambled(video: Video, rng: np.random.Generator) -> Video:
-    """The same points in another motion: the frames shuffled, and the axes swapped and mirrored."""
+    """Make a meaningless motion, by shuffling the frames and swapping and mirroring the axes."""
     points = np.array(video.points)
     middle = np.median(points[:, :3], axis=0)
     axes, signs = rng.permutation(3), rng.choice([-1, 1], 3)
@@ -81,7 +82,7 @@ def scrambled(video: Video, rng: np.random.Generator) -> Video:
 
 
 def last_layer_inputs(videos: Iterable[Video], predictor: Predictor) -> Tensor:
-    """``[videos, C]``: what the head's last layer gets for each video's middle clip."""
+    """Compute the ``[videos, C]`` inputs of the head's last layer, for each video's middle clip."""
     layer = predictor.backend.model.head.logits
     features = [torch.empty(0, layer.in_features)]
     cleaned = (video.keep_rows(rows_without_strays(video, predictor)) for video in videos)
@@ -90,5 +91,8 @@ def last_layer_inputs(videos: Iterable[Video], predictor: Predictor) -> Tensor:
         while some := list(islice(clips, _BATCH)):
             predictor.backend.predict({key: np.stack([x[key] for x in some]) for key in some[0]})
     if any(part.ndim != 2 for part in features):
-        raise FourdetError(f"{predictor.backend.path}'s head does not score one feature a clip.")
+        raise FourdetError(
+            f'Enrolment needs the head of {predictor.backend.path} to classify one feature vector '
+            'for each clip.'
+        )
     return torch.cat(features).double()

@@ -1,4 +1,4 @@
-"""Fits some rows of a head's last layer, and holds its other answers in place."""
+"""Fits some rows of a head's last layer, while preserving its other predictions."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,20 +7,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# The penalty on a row's change, for features of length 1. The strongest that learns this share
-# of the examples does best on other examples.
+# Penalties on the change of a row, for features of length 1. They are tried in order until this
+# share of the examples is classified correctly, since the strongest such penalty generalises best.
 _DECAYS, _LEARNED = (1e-3, 1e-4, 1e-5), 0.8
 _STAND_INS_PER_CLASS, _STAND_IN_MARGIN = 16, 4.0
-# A discriminant's covariance gets this share of its mean variance added in every direction.
+# This share of the mean variance is added to the diagonal of a discriminant's covariance.
 _SHRINKAGE = 0.5
-# On the way from the other motions' mean to the examples', a new class wins from this share on.
-# Five examples flatter their own direction, so later ones lie well short of them, and halfway
-# would lose many. Over the whole way its logit rises by so much.
+# Think of the line from the mean of the other motions (0) to the mean of the examples (1). A new
+# class is predicted beyond _BORDER on that line, and its logit grows by _RISE from 0 to 1. The
+# border is below 0.5 because the line is fitted to a few examples, and later ones fall short of 1.
 _BORDER, _RISE = 0.3, 25.0
 
 
 class Lesson(NamedTuple):
-    """``[n, C]`` features, the ``[n, classes]`` probabilities wanted for them, and their weight."""
+    """One term of the loss: ``[n, C]`` features, their ``[n, classes]`` targets, and a weight."""
 
     features: Tensor
     targets: Tensor
@@ -28,14 +28,15 @@ class Lesson(NamedTuple):
 
 
 def with_ones(features: Tensor) -> Tensor:
-    """``[n, C + 1]``, for a layer whose last column is its bias."""
+    """Append a 1 to ``[n, C]`` features, for a layer whose last column is its bias."""
     return F.pad(features, (0, 1), value=1.0)
 
 
 def stand_ins(layer: Tensor, features: Tensor, labels: Sequence[int]) -> Tensor:
-    """Features that the layer takes for each of these classes, in place of its training data.
+    """Make up features for each of these classes, to stand in for the missing training data.
 
-    Each is one of the given ``[n, C]`` features, moved by the least that makes the class win.
+    Each is one of the given ``[n, C]`` features, moved as little as possible to a place where the
+    layer clearly predicts the class.
 
     Args:
         layer: ``[classes, C + 1]`` weights and biases.
@@ -48,10 +49,10 @@ def stand_ins(layer: Tensor, features: Tensor, labels: Sequence[int]) -> Tensor:
 
 
 def discriminant_row(layer: Tensor, examples: Tensor, others: Tensor) -> Tensor:
-    """A new class's ``[C + 1]`` row, by linear discriminant analysis.
+    """Compute a new class's ``[C + 1]`` row by linear discriminant analysis.
 
-    The covariance of the other motions shows what varies with a person or a distance, which a few
-    examples cannot (Hariharan, Malik and Ramanan, 2012).
+    The covariance comes from the other motions, because a few examples cannot show how features
+    vary with the person or the distance (Hariharan, Malik and Ramanan, 2012).
 
     Args:
         layer: ``[classes, C + 1]`` weights and biases, whose logits the row competes with.
@@ -62,17 +63,18 @@ def discriminant_row(layer: Tensor, examples: Tensor, others: Tensor) -> Tensor:
     way = examples.mean(dim=0) - center
     direction = torch.linalg.solve(covariance, way)
     level, rival = ((with_ones(x) @ layer.T).logsumexp(dim=1).median() for x in (others, examples))
-    # A class that was enrolled earlier may be very sure of these examples. Outdo it twice over.
+    # An existing class may score these examples highly, so rise twice as much as needed to beat it.
     rise = max(_RISE, 2 * float(rival - level) / (1 - _BORDER))
     weights = rise * direction / (direction @ way).clamp(min=1e-12)
     return torch.cat([weights, (level - rise * _BORDER - weights @ center)[None]])
 
 
 def fit_rows(layer: Tensor, rows: Sequence[int], lessons: Sequence[Lesson]) -> Tensor:
-    """The ``[classes, C + 1]`` layer with these rows fitted.
+    """Fit these rows of the ``[classes, C + 1]`` layer, and return the new layer.
 
     Args:
-        lessons: First the examples of each row, and then what should not change.
+        lessons: One lesson with the examples of each row, followed by those whose predictions
+            should not change.
     """
     for decay in _DECAYS:
         fitted = _fit(layer, rows, lessons, decay)

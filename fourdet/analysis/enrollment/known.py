@@ -1,4 +1,4 @@
-"""A sample of the features of known motion, which a calibrated checkpoint keeps for enrolment."""
+"""Collects and stores features of known motions during calibration, for a later enrolment."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,22 +9,23 @@ from torch import Tensor
 
 from fourdet.errors import FourdetError
 from fourdet.runtime import Inferencer
-from fourdet.runtime.tasks.classification import Classification
 from fourdet.spec.model import ModelSpec
+
+from ..classifiers import predicts_class
 
 _MOST_STORED = 600
 
 
 @contextmanager
 def noting_features(inferencer: Inferencer) -> Iterator[list[Tensor]]:
-    """Collects a ``[C]`` input of a classifier's last layer from each batch that it runs on.
+    """Collect one ``[C]`` input of the classifier's last layer from each batch that it runs on.
 
-    The list stays empty for a model that cannot enrol.
+    The list stays empty if the model does not support enrolment.
     """
     features: list[Tensor] = []
     head = getattr(inferencer.predictor.backend.model, 'head', None)
     layer = getattr(head, 'logits', None)
-    if inferencer.spec.task != Classification.name or not isinstance(layer, torch.nn.Linear):
+    if not predicts_class(inferencer.predictor.task) or not isinstance(layer, torch.nn.Linear):
         yield features
         return
     with layer.register_forward_pre_hook(lambda _, x: features.append(x[0][0].half().cpu())):
@@ -38,7 +39,7 @@ def sample_to_store(features: Tensor) -> Tensor:
 
 
 def stored_features(spec: ModelSpec, width: int, path: str | Path) -> Tensor:
-    """A checkpoint's ``[n, width]`` features. Before it is calibrated there are none."""
+    """Return a checkpoint's ``[n, width]`` stored features. Only a calibrated one has any."""
     features = torch.empty(0, width) if spec.known_features is None else spec.known_features
     fits = isinstance(features, Tensor) and features.shape[1:] == (width,)
     if not (fits and features.isfinite().all()):

@@ -1,4 +1,4 @@
-"""A clip on its way from the recording to the backbone."""
+"""The pictures of ``fourdet browse``, which follow a clip from the recording to the backbone."""
 
 import dataclasses
 import os
@@ -37,8 +37,8 @@ def browse_dataset(
 ) -> None:
     """Draw one clip of ``<split>_dataloader``. Only its video is read.
 
-    Of a mixture of datasets, it draws the first. Of ``SimulatedPeople``, ``video`` is the number of
-    a family, and ``clip`` that of its member.
+    For a mixture of datasets, it draws from the first. For ``SimulatedPeople``, ``video`` is the
+    number of a family of related clips, and ``clip`` chooses one of them.
     """
     require_keys(cfg, 'model')
     dataset = _listed_dataset(cfg, split)
@@ -73,10 +73,12 @@ def browse_scene(
     vertical: str | None = None,
     empty_scene: str | Path | None = None,
 ) -> None:
-    """Draw the whole recording that a video is from, with the labels of its tracks."""
+    """Draw the whole recording that a video comes from, with the labels of its tracks."""
     dataset = _listed_dataset(cfg, split)
     if not isinstance(dataset, Recordings):
-        raise FourdetError(f'--scene draws your own recordings, and the dataset is {dataset.name}.')
+        raise FourdetError(
+            f'--scene needs a config for your own recordings, but this one uses {dataset.name}.'
+        )
     shown = dataset.videos[find_video(dataset, video)].sources[0]
     labels = {
         entry.track or 0: ', '.join(dict.fromkeys(entry.labels))
@@ -85,7 +87,7 @@ def browse_scene(
     }
     if cutter := dataset.cutter:
         stage = SceneStage(cutter.settings, dataset.reader, empty_scene or cutter.empty_scene)
-    else:  # Its labels are of the whole view, and so of no track.
+    else:  # The labels then belong to the whole view, and not to any one track.
         stage, labels = SceneStage(SceneSettings(), dataset.reader, empty_scene), {}
     recording = unthinned(dataset.reader).read(shown)
     title = os.path.relpath(shown, dataset.data_root)
@@ -100,7 +102,7 @@ def _listed_dataset(cfg: Config, split: str) -> Any:
 def _stored_clips(
     dataset: Any, video: str | None, clip: int | None, seed: int
 ) -> tuple[ShownClip, dict[str, ShownClip]]:
-    """The chosen clip, and those to draw beside it, by title."""
+    """Return the chosen clip, and the clips to draw beside it by their titles."""
     dataset = dataset.with_videos([dataset.videos[find_video(dataset, video)]])
     dataset.full_init()
     index = pick_clip(range(len(dataset)), clip, dataset.videos[0].name)
@@ -113,9 +115,11 @@ def _stored_clips(
 def _simulated_clips(
     dataset: SimulatedPeople, video: str | None, clip: int | None, seed: int
 ) -> tuple[ShownClip, dict[str, ShownClip]]:
-    """As :func:`_stored_clips`, where a video is a family and a clip is one of its members."""
+    """Like :func:`_stored_clips`, but ``video`` chooses a family and ``clip`` one of its clips."""
     if not (video := video or '0').isdecimal():
-        raise FourdetError(f'--video {video}: {dataset.name} has no names. Give any number from 0.')
+        raise FourdetError(
+            f'--video {video}: the videos of {dataset.name} have no names. Give any number from 0.'
+        )
     member = pick_clip(range(dataset.clips_together), clip, video)
     action, performance = divmod(member, dataset.performances)
     related = {
@@ -138,7 +142,7 @@ def _joints_panel(recorded: list[np.ndarray], joints: np.ndarray) -> Panel:
 
 
 def _input_panel(title: str, shown: ShownClip, frames: np.ndarray) -> Panel:
-    """These frames as the model gets them, in the colours of any point or frame labels."""
+    """Show these frames as the model gets them, coloured by any point or frame labels."""
     points = shown.points[frames]
     labels = shown.sample.get('gt_point_labels', shown.sample.get('gt_frame_labels'))
     if labels is None:

@@ -15,10 +15,10 @@ _LOG = 'vis_data/scalars.json'
 
 
 def read_curves(work_dir: str | Path) -> dict[str, Curve]:
-    """The curves of a work directory, or of one of its runs, by key.
+    """Read the curves of a work directory, or of one run in it, by their logged key.
 
-    A probe's curve has the untrained encoder's score as its ``baseline``. A later run replaces
-    what was logged from its own start on, so a resumed training is one curve.
+    A probe's curve has the untrained encoder's score as its ``baseline``. Each later run replaces
+    the values from its first iteration onwards, so a resumed training gives one continuous curve.
     """
     folder = Path(work_dir)
     records: list[dict[str, Any]] = []
@@ -31,7 +31,7 @@ def read_curves(work_dir: str | Path) -> dict[str, Curve]:
             restarted = first.get('epoch') == 1 and any(r.get('epoch', 1) > 1 for r in records)
             records = own if restarted else kept + own
     if not records:
-        raise FourdetError(f'{folder} holds no training log, */{_LOG}. Give a work directory.')
+        raise FourdetError(f'{folder} has no training log (*/{_LOG}). Give a work directory.')
     by_epoch = any('epoch' in record for record in records)
     curves: dict[str, Curve] = {}
     for record in records:
@@ -49,10 +49,12 @@ def read_curves(work_dir: str | Path) -> dict[str, Curve]:
 def choose_curves(
     runs: dict[str, dict[str, Curve]], keys: Sequence[str] | None
 ) -> dict[str, dict[str, Curve]]:
-    """The runs with only these keys, or else with their losses, diagnostics and scores."""
+    """Keep only these keys of each run, or by default its losses, diagnostics and scores."""
     logged = list(dict.fromkeys(key for curves in runs.values() for key in curves))
     if unknown := [key for key in keys or () if key not in logged]:
-        raise FourdetError(f'Nothing is logged as {unknown[0]!r}, only as {", ".join(logged)}.')
+        raise FourdetError(
+            f'The log has no key {unknown[0]!r}. Choose --keys from {", ".join(logged)}.'
+        )
     losses = [key for key in logged if 'loss' in key]
     scores = [k for k in logged if '/' in k and not k.endswith(('/videos', '_published'))]
     diagnostics = [key for key in logged if key.startswith((CONTEXT_GAIN, ENCODER_COSINE))]

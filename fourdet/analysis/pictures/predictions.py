@@ -1,4 +1,4 @@
-"""Pictures of what a trained model does with its test split."""
+"""Draws a trained model's predictions on its test split."""
 
 import re
 import tempfile
@@ -45,10 +45,11 @@ _LEVELS = {'tokens': 'attention among tokens', 'coarse': 'attention among pooled
 def open_pictures(
     cfg: Config, checkpoint: str | Path, vertical: str | None = None, is_score: bool = False
 ) -> Iterator['Pictures']:
-    """Load a checkpoint as a test does, but leave no log behind.
+    """Load a checkpoint as ``fourdet test`` does, but without writing a log.
 
     Args:
-        is_score: Make a test's checks too, which leave out the model's training data.
+        is_score: Whether the picture shows a score. If so, the checks of a test run too, and leave
+            out the videos that the model was trained on.
     """
     require_keys(cfg, 'model', 'test_dataloader')
     cfg = cfg.copy()
@@ -64,26 +65,26 @@ def open_pictures(
 
 
 class Pictures:
-    """Draws with a runner's model, whose weights are loaded, and its test dataset."""
+    """Draws pictures of a runner's model on its test dataset. The weights must be loaded."""
 
     def __init__(self, runner: Runner, vertical: str | None = None) -> None:
         self.model, self.loader = runner.bare_model.eval(), runner.test_dataloader
         self.dataset, *others = video_datasets(self.loader.dataset)
         if others:
-            raise FourdetError('Pictures need one dataset in test_dataloader, and not a mixture.')
+            raise FourdetError('Pictures need a single dataset, but test_dataloader mixes several.')
         self.task, self.vertical, self.seed = find_task(self.model.task), vertical, runner.seed
         self.device = next(self.model.parameters()).device
         self.clips = list(map(self.dataset.clips_of, range(len(self.dataset.videos))))
 
     def clip(self, video: str | None, number: int | None) -> ShownClip:
-        """A video's clip, by the rules of ``--video`` and ``--clip``."""
+        """Choose a clip by the values of ``--video`` and ``--clip``."""
         position = find_video(self.dataset, video)
         index = pick_clip(self.clips[position], number, self.dataset.videos[position].name)
         return ShownClip(self.dataset, position, index)
 
     @torch.no_grad()
     def reconstruction(self, shown: ShownClip, path: str | Path) -> None:
-        """The masked input beside what the decoder makes of it."""
+        """Draw the masked input beside the decoder's reconstruction."""
         self._require('A reconstruction', None)
         if (head := self._geometry_head()) is None:
             raise FourdetError('A reconstruction needs a GeometryHead in model.heads.')
@@ -95,7 +96,7 @@ class Pictures:
         shown.draw(panels, path, self.vertical, frames)
 
     def attention(self, shown: ShownClip, path: str | Path) -> None:
-        """The attention that each place receives in the backbone's last block."""
+        """Draw the attention that each anchor receives in the backbone's last block."""
         tokens, levels = received_attention(self.model, shown.as_clip(self.device))
         frames = shown.anchor_frames(self.model.embedder, tokens)
         panels = [
@@ -105,7 +106,7 @@ class Pictures:
         shown.draw(panels, path, self.vertical, frames)
 
     def segmentation(self, shown: ShownClip, path: str | Path) -> None:
-        """The input, any true classes and the predicted ones."""
+        """Draw the input, the true classes if there are any, and the predicted classes."""
         self._require('A segmentation', 'points')
         (sample,) = self._predict(shown.batch)
         frames = np.arange(len(shown.points))[:: self.model.embedder.temporal_stride]
@@ -118,7 +119,7 @@ class Pictures:
         shown.draw(panels, path, self.vertical, frames)
 
     def top_view(self, position: int, frame: int, path: str | Path) -> None:
-        """A whole scan from above: any true classes, the predicted ones and the errors."""
+        """Draw a whole scan from above, with its predictions and any true classes and errors."""
         video, dataset = self.dataset.load_video(position), self.dataset
         if not len(points := video[frame]):
             return
@@ -148,7 +149,7 @@ class Pictures:
         return self.dataset.pipeline.is_tiled and isinstance(self.dataset.frame_sampler, PastFrames)
 
     def timeline(self, position: int, path: str | Path) -> None:
-        """The true and the predicted action of each frame of a video."""
+        """Draw the true and the predicted action of each frame of a video."""
         self._require('A timeline', 'frames')
         truth = self.dataset.load_video(position).frame_labels
         predicted = self.task.merge(self._samples(position)).argmax(axis=1)
@@ -157,7 +158,7 @@ class Pictures:
         visualization.plot_timeline(predicted, path, truth=truth, classes=classes, title=title)
 
     def confusion(self, path: str | Path) -> None:
-        """The confusion matrix of what the task's accuracy counts."""
+        """Draw the confusion matrix of the videos, frames or points that the task scores."""
         self._require('A confusion matrix', 'videos', 'frames', 'points')
         size = len(self.dataset.classes)
         counts = np.zeros((size, size), np.int64)
@@ -170,12 +171,12 @@ class Pictures:
         if not counts.any():
             raise FourdetError('A confusion matrix needs labels, and test_dataloader has none.')
         right = np.trace(counts) / counts.sum()
-        title = f'{right:.1%} of {counts.sum():,} {self.task.labelled} right'
+        title = f'{right:.1%} of {counts.sum():,} {self.task.labelled} correct'
         title, classes = heading(self.dataset, title), self.dataset.classes
         visualization.plot_confusion(counts, path, classes=classes, title=title)
 
     def tsne(self, path: str | Path) -> None:
-        """Each video's max-pooled encoder features, coloured by its class or else its group."""
+        """Draw a t-SNE of the videos' pooled features, coloured by class or else by group."""
         self._require('A t-SNE of videos', 'videos', None)
         features, videos = [], []
         for position in self._each_video():
@@ -191,7 +192,7 @@ class Pictures:
         visualization.plot_tsne(matrix, path, labels=labels, classes=classes, title=title)
 
     def write_samples(self, folder: str | Path, interval: int) -> int:
-        """Draw the task's picture of every n-th video, or segmented clip. Return how many."""
+        """Draw the task's picture for every n-th video or frame, and return how many were drawn."""
         pictures = {
             'clip': (self._middle_clip, self._draw_clip),
             'timeline': (self._middle_clip, self._draw_timeline),
@@ -209,7 +210,7 @@ class Pictures:
         ]
         numbered = list(enumerate(chosen))[::interval]
         for number, (position, index) in with_progress(numbered, 'Drawing'):
-            # Numbered, since two names may differ only in what a file's name cannot hold.
+            # Number the files, since two names may become equal once special characters are gone.
             name = re.sub(r'[^\w-]+', '_', self.dataset.videos[position].name)[-60:]
             draw(position, index, Path(folder) / f'{number:05}_{name}.png')
         return len(numbered)
@@ -254,7 +255,7 @@ class Pictures:
                 if hasattr(kind, 'task') and find_task(kind.task).labelled in labelled
             ]
             raise FourdetError(
-                f'{picture} needs a model.type of {" or ".join(kinds)}, and this config has '
+                f'{picture} needs a model.type of {" or ".join(kinds)}, but this config has '
                 f'{type(self.model).__name__}.'
             )
 
@@ -271,7 +272,7 @@ class Pictures:
 
     def _batches(self, position: int) -> Iterator[dict[str, Any]]:
         clips, size = self.clips[position], self.loader.batch_size or 1
-        pick_clip(clips, None, self.dataset.videos[position].name)  # Refuses a video with none.
+        pick_clip(clips, None, self.dataset.videos[position].name)  # Raises if it has no clips.
         for start in range(0, len(clips), size):
             yield default_collate([self.dataset[index] for index in clips[start : start + size]])
 

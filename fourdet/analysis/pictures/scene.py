@@ -1,4 +1,4 @@
-"""What the scene stage keeps and drops of a recording. It needs no torch."""
+"""Draws which points of a recording are kept as subjects and which are dropped, without torch."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from fourdet.visualization.canvas import PALE, class_caption, class_color, requi
 from fourdet.visualization.clips import CLIP_SUFFIXES, plot_panels
 from fourdet.visualization.panel import Panel, PointStyle
 
-# The reader has left out the invalid points.
+# Invalid points need no style, because the reader has already removed them.
 _DROPPED = {
     Dropped.PLANE: PointStyle(PALE, 'dropped: floor or wall', 0.8),
     Dropped.BACKGROUND: PointStyle('#8c959f', 'dropped: background', 0.8),
@@ -34,7 +34,7 @@ def draw_scene(
     labels: Mapping[int, str],
     vertical: str | None = None,
 ) -> None:
-    """Draw a recording that has not been thinned, with these labels of its tracks."""
+    """Draw a full, unthinned recording to each path. ``labels`` has a caption for each track."""
     for path in paths:
         require_suffix(path, CLIP_SUFFIXES)
     scene = stage.find(recording, keep_labels=True)
@@ -47,7 +47,7 @@ def draw_scene(
 
 
 def scene_panels(video: Video, scene: Scene, labels: Mapping[int, str]) -> list[Panel]:
-    """What was dropped, by the reason, and what was kept, by its track."""
+    """Make one panel of the kept points, coloured by track, and one of the dropped, by reason."""
 
     def layer(label: int) -> list[np.ndarray]:
         rows = (thinned(np.flatnonzero(x == label), _MOST_IN_LAYER) for x in scene.labels)
@@ -60,7 +60,7 @@ def scene_panels(video: Video, scene: Scene, labels: Mapping[int, str]) -> list[
 
 
 def predicted_labels(result: Mapping[str, Any]) -> dict[int, str]:
-    """By track, an inferencer's prediction, or the classes of its segments."""
+    """Make each track's caption from an inferencer's prediction or from its segments' classes."""
     return {
         subject['track']: prediction_text(subject)
         if 'pred_class' in subject

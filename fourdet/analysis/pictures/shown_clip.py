@@ -1,4 +1,4 @@
-"""One clip of a dataset, on its way into a picture."""
+"""Chooses one clip of a dataset, and draws panels of it."""
 
 import difflib
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _SLOWEST, _FASTEST = 2.0, 30.0
 
 
 def find_video(dataset: VideoDataset, video: str | None) -> int:
-    """The position of the video of this name, or else of this number. None is the first."""
+    """Find a video's position by its name, or else by its number. None means the first video."""
     names = [info.name for info in dataset.videos]
     if video in names:
         return names.index(video)
@@ -38,16 +38,18 @@ def find_video(dataset: VideoDataset, video: str | None) -> int:
 
 
 def pick_clip(clips: range, number: int | None, video: str) -> int:
-    """The dataset's index of a video's clip of this number. None is the middle one."""
+    """Return the dataset's index of a video's clip by its number. None means the middle clip."""
     if not clips:
         raise FourdetError(f'Video {video} is too short for a clip. Choose another with --video.')
     if number is not None and not 0 <= number < len(clips):
-        raise FourdetError(f'--clip {number}: video {video} has the clips 0 to {len(clips) - 1}.')
+        raise FourdetError(
+            f'--clip {number} does not exist. Video {video} has the clips 0 to {len(clips) - 1}.'
+        )
     return clips[len(clips) // 2 if number is None else number]
 
 
 def heading(dataset: VideoDataset | SimulatedPeople, text: str) -> str:
-    """A picture's title, which says so if the data was never recorded as shown."""
+    """Make a picture's title, with a note if the data is synthetic or constructed."""
     mark = 'synthetic' if dataset.synthetic else 'constructed' if dataset.constructed else ''
     return f'{text} ({mark} data)' if mark else text
 
@@ -72,7 +74,7 @@ class ShownClip:
         self._seconds = video.timestamps[self._frames]
 
     def as_clip(self, device: Any = 'cpu') -> Clip:
-        """What an embedder takes."""
+        """Convert to the ``Clip`` that an embedder takes."""
         tensors = {key: x for key, x in self.batch.items() if isinstance(x, Tensor)}
         return Clip.from_batch({key: value.to(device) for key, value in tensors.items()})
 
@@ -99,7 +101,7 @@ class ShownClip:
             [panel.reordered(order.tolist()) for panel in panels],
             path,
             title=heading(self.dataset, f'{self.sample.video}{named}{remark}'),
-            # Normalising hides where the sensor stood, so the guess takes the stored points.
+            # Guess from the stored points, because normalising hides where the sensor stood.
             vertical=vertical or guess_vertical(self.recorded),
             fps=float(np.clip((len(frames) - 1) / (span or np.inf), _SLOWEST, _FASTEST)),
             steps=[f'frame {frame}' for frame in self._frames[frames][order]],
@@ -107,7 +109,7 @@ class ShownClip:
 
 
 class ShownSimulation(ShownClip):
-    """One clip of the simulated family that a seed gives.
+    """One clip from the family of simulated clips that a seed generates.
 
     Attributes:
         joints: ``[T, joints, 3]`` the true joints, in the coordinates of ``recorded``.

@@ -25,7 +25,7 @@ _TUBES_SHOWN = 3
 
 
 def tube_panel(points: np.ndarray, tokens: Tokens, radius: float | None) -> Panel:
-    """All anchors, and the tubes of a few that lie far apart."""
+    """Show all anchors, and the tubes of a few anchors that lie far apart."""
     layers = {
         _REST: list(points),
         PointStyle('#1f2328', 'anchor', 1.5): _by_frame(tokens, tokens.xyz),
@@ -34,7 +34,7 @@ def tube_panel(points: np.ndarray, tokens: Tokens, radius: float | None) -> Pane
         return Panel.of_layers('anchors', layers)
     (frames, anchors), window = tokens.grid, tokens.tubes.offsets.shape[2]
     grid = tokens.xyz[0].unflatten(0, tokens.grid)
-    # The same places in every frame, so that the tubes do not jump about.
+    # Choose anchors near the same places in every frame, so that the tubes do not jump about.
     places = grid[0, farthest_point_sample(grid[:1], min(_TUBES_SHOWN, anchors))[0]]
     nearest = torch.cdist(places.expand(frames, -1, -1), grid).argmin(dim=2)
     few = tokens.select((nearest + anchors * torch.arange(frames)[:, None]).view(1, -1))
@@ -50,7 +50,7 @@ def tube_panel(points: np.ndarray, tokens: Tokens, radius: float | None) -> Pane
 
 
 def mask_panel(points: np.ndarray, visible: Tokens, masked: Tokens) -> Panel:
-    """The anchors that a mask keeps and hides, and the points that the kept tubes hold."""
+    """Show the visible and the masked anchors, and the points in the visible tubes."""
     layers = {_REST: list(points)}
     if visible.tubes is not None:
         layers[_VISIBLE] = _tube_points(visible, _own_slot(visible))
@@ -63,7 +63,7 @@ def mask_panel(points: np.ndarray, visible: Tokens, masked: Tokens) -> Panel:
 def reconstruction_panels(
     points: np.ndarray, visible: Tokens, masked: Tokens, predicted: Tensor
 ) -> list[Panel]:
-    """The input, what the encoder saw, and that with the ``[1, masked, W, K, 3]`` prediction."""
+    """Show the input, its visible part, and the ``[1, masked, W, K, 3]`` prediction added to it."""
     seen = {_VISIBLE: _tube_points(visible, _own_slot(visible))}
     filled = {
         PointStyle('#ff7f0e', 'reconstructed'): _by_frame(
@@ -78,7 +78,7 @@ def reconstruction_panels(
 
 
 def attention_panel(title: str, points: np.ndarray, tokens: Tokens, received: Tensor) -> Panel:
-    """Each point in the shade of its nearest anchor's ``[1, S]`` value."""
+    """Colour each point by its nearest anchor's value in the ``[1, S]`` tensor ``received``."""
     frames = zip(points, _by_frame(tokens, tokens.xyz), strict=True)
     nearest = [KDTree(anchors).query(frame)[1] for frame, anchors in frames]
     # On a log scale, since a few tokens often draw most of the attention.
@@ -89,14 +89,14 @@ def attention_panel(title: str, points: np.ndarray, tokens: Tokens, received: Te
 
 
 def _by_frame(tokens: Tokens, values: Tensor, kept: Tensor | None = None) -> list[np.ndarray]:
-    """``[1, S, ..., D]`` values as L ``[n, D]`` arrays, less those not ``kept``."""
+    """Split ``[1, S, ..., D]`` values into one ``[n, D]`` array per frame, masked by ``kept``."""
     kept = torch.ones_like(values[..., 0], dtype=torch.bool) if kept is None else kept
     rows = (tokens.frame == frame for frame in range(tokens.grid[0]))
     return [values[own][kept[own]].cpu().numpy() for own in rows]
 
 
 def _own_slot(tokens: Tokens) -> slice:
-    """The part of a tube's window that is its anchor's frame."""
+    """The position of the anchor's own frame within a tube's window."""
     assert tokens.tubes is not None
     middle = tokens.tubes.offsets.shape[2] // 2
     return slice(middle, middle + 1)
@@ -110,7 +110,7 @@ def _tube_points(tokens: Tokens, slots: slice) -> list[np.ndarray]:
 
 @contextmanager
 def outputs_of(module: nn.Module) -> Iterator[list[Any]]:
-    """A list that gets each output of the module."""
+    """Collect the module's outputs in a list while the block runs."""
     outputs: list[Any] = []
     with module.register_forward_hook(lambda _, __, output: outputs.append(output)):
         yield outputs
@@ -118,10 +118,11 @@ def outputs_of(module: nn.Module) -> Iterator[list[Any]]:
 
 @torch.no_grad()
 def received_attention(model: ClipModel, clip: Clip) -> tuple[Tokens, dict[str, Tensor]]:
-    """The backbone's tokens, and by level the ``[B, S]`` attention in its last block.
+    """Return the backbone's tokens, and the ``[B, S]`` attention they receive in its last block.
 
-    That is a token's weight, summed over the queries and averaged over the heads, so 1 is an even
-    share. The levels are ``'tokens'`` and ``'coarse'``, where a token has its pool's value.
+    A token's value is its attention weight, summed over the queries and averaged over the heads, so
+    uniform attention gives 1. There is one tensor for each of the backbone's levels, ``'tokens'``
+    and ``'coarse'``. At the coarse level, a token has the value of the pool that it belongs to.
     """
     stacks = [m for m in model.backbone.modules() if isinstance(m, Transformer) and m.blocks]
     attentions: list[Any] = [stack.blocks[-1].attention for stack in stacks]
@@ -151,7 +152,7 @@ def received_attention(model: ClipModel, clip: Clip) -> tuple[Tokens, dict[str, 
         slots = tokens.frame * groups + (tokens.group if groups > 1 else 0)
         last = calls.pop()
         levels['coarse'] = _column_sums(coarse, *last).gather(1, slots)
-        # The coarse level may be several stacks, whose queries are alike in shape.
+        # The coarse level may consist of several stacks, which all have queries of the same shape.
         while len(calls) > 1 and calls[-1][1].shape == last[1].shape:
             calls.pop()
     if calls:
@@ -164,7 +165,7 @@ def _column_sums(
     tokens: Tokens, attention: Attention, q: Tensor, k: Tensor, v: Tensor, context: Any
 ) -> Tensor:
     # The output is linear in v, so its gradient there holds the weights' column sums. That
-    # suits every variant of attention, and needs no S × S matrix.
+    # works for every variant of attention, and needs no S × S matrix.
     v = v.detach().requires_grad_()
     mixed, size = attention.attend(q, k, v, context)[..., 0], tokens.index.shape[1]
     if tokens.present is not None:

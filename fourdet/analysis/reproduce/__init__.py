@@ -1,1 +1,1 @@
-"""``fourdet reproduce``: tables of results, measured over seeds."""
+"""The code behind ``fourdet reproduce``, which measures tables of results over several seeds."""

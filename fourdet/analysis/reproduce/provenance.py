@@ -17,19 +17,19 @@ from fourdet import registry
 from fourdet.config.datasets import dataset_configs
 from fourdet.io import FrameCache
 
-# No score depends on these folders of the package. Configs are part of a stage's digest.
+# Scores do not depend on the code in these folders. Configs are covered by a stage's digest.
 _UNSCORED = {'apis', 'cli', 'configs', 'scaffold', 'visualization'}
 _FRAMEWORKS = {'fourdet', 'mmengine', 'torch'}
 
 
 def code_fingerprint(cfg: Config) -> str:
-    """Changes with fourdet's source, and with that of the plugins which the config uses."""
+    """Hash fourdet's source code, and that of the plugins which the config uses."""
     files = {file for module in _plugins(cfg) for file in _files_behind(module)}
     return _hash([_package_fingerprint().encode(), *sorted(map(Path.read_bytes, files))])
 
 
 def data_fingerprint(cfg: Config) -> str:
-    """Changes with the training and test videos: their files, labels and groups."""
+    """Hash the files, labels and groups of the training and test videos."""
     init_default_scope('fourdet')
     keys = []
     for loader in (cfg.get('train_dataloader'), cfg.get('test_dataloader')):
@@ -46,7 +46,7 @@ def data_fingerprint(cfg: Config) -> str:
     return _hash(map(str.encode, keys))
 
 
-@functools.cache  # A checkout may move on during a long run, but the imported code does not.
+@functools.cache  # The files may change during a long run, but the imported code does not.
 def _package_fingerprint() -> str:
     root = Path(fourdet.__file__).parent
     files = [
@@ -75,7 +75,7 @@ def _type_names(node: Any) -> Iterator[str]:
 
 
 def _files_behind(module: str) -> Iterable[Path]:
-    """A plugin's source: its whole package if it is installed, or else what it imports locally."""
+    """List a plugin's source files: its whole package if installed, or else its local imports."""
     top = sys.modules.get(module.partition('.')[0])
     if not (file := getattr(sys.modules.get(module), '__file__', None)):
         return []

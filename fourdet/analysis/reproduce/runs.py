@@ -43,7 +43,7 @@ class _Stopwatch(Hook):
         return float(self._path.read_text()) if self._path.exists() else 0.0
 
     def before_train(self, runner: Any) -> None:
-        # On one core, time that other programs take from the run is not the run's.
+        # A run on one core is timed in CPU seconds, so that other programs do not inflate its time.
         is_serial = torch.get_num_threads() == 1 and not runner.train_dataloader.num_workers
         self._clock = time.process_time if is_serial and get_device() == 'cpu' else time.monotonic
         self._start = self._clock() - (self.seconds if runner.iter else 0.0)
@@ -55,7 +55,7 @@ class _Stopwatch(Hook):
 
 @dataclass
 class Reproduction:
-    """Runs stages, each in a folder of its own under ``work_dir``, where it resumes."""
+    """Runs stages, each in its own folder under ``work_dir``, and resumes interrupted ones."""
 
     results: Results
     work_dir: Path
@@ -63,12 +63,12 @@ class Reproduction:
     verbose: bool = False
 
     def __post_init__(self) -> None:
-        self._commit = _commit()  # Now, since the checkout may move on during a long run.
+        self._commit = _commit()  # Read it now, since the checkout may change during a long run.
         self._row = ''
         self._fingerprints: dict[tuple[str, int, str], str] = {}
 
     def measure(self, stage: Stage, seed: int, row: str = '') -> None:
-        """Add the run to the results, unless it is there and up to date."""
+        """Train and test the stage with this seed, unless it has an up-to-date result."""
         self._row = row
         if earlier := self.results.find(stage, [seed]):
             if not (changed := self.changed_since(stage, earlier[0])):
@@ -103,10 +103,10 @@ class Reproduction:
         )
 
     def changed_since(self, stage: Stage, run: Record, need_data: bool = True) -> str | None:
-        """``'code'`` or ``'data'`` if that differs from what the run was measured with.
+        """Return ``'code'`` or ``'data'`` if that has changed since the run, and otherwise None.
 
         Args:
-            need_data: Raise if the data is not there. Otherwise only the code is then compared.
+            need_data: Raise an error if the data is missing. If False, only the code is compared.
         """
         for kind in _FINGERPRINTS:
             try:
@@ -118,7 +118,7 @@ class Reproduction:
         return None
 
     def _fingerprint(self, stage: Stage, seed: int, kind: str) -> str:
-        """Of the stage's code or data, and of those of the stages before it."""
+        """The fingerprint of the stage's code or data, combined with those of earlier stages."""
         if (key := (stage.digest, seed, kind)) not in self._fingerprints:
             own = _FINGERPRINTS[kind](self._settings(stage, seed))
             before = stage.previous and self._fingerprint(stage.previous, seed, kind)
@@ -126,7 +126,7 @@ class Reproduction:
         return self._fingerprints[key]
 
     def _weights(self, stage: Stage, seed: int) -> str | None:
-        """The stage's last checkpoint. A result's weights that are gone are trained again."""
+        """Return the stage's last checkpoint, training first if it is missing or was deleted."""
         cfg = self._config(stage, seed)
         folder, finished = RunFolder(cfg.work_dir), Path(cfg.work_dir, 'finished')
         if finished.exists() and folder.resumable():
@@ -144,13 +144,15 @@ class Reproduction:
         runner.register_hook(_Stopwatch(Path(cfg.work_dir, 'seconds')))
         runner.train()
         if folder.latest() is None:
-            raise FourdetError(f'{stage.config} saves no checkpoint in its work directory to test.')
+            raise FourdetError(
+                f'{stage.config} saved no checkpoint in its work directory, so it cannot be tested.'
+            )
         finished.touch()
         return str(folder.latest())
 
     def _config(self, stage: Stage, seed: int) -> Config:
         cfg = self._settings(stage, seed)
-        # Other code or data gets another folder, so that no run continues from outdated weights.
+        # Changed code or data gets a new folder, so that no run resumes from outdated weights.
         versions = ' '.join(self._fingerprint(stage, seed, kind) for kind in _FINGERPRINTS)
         name = f'{Path(stage.config).stem}-{stage.digest}'
         version = f'{zlib.crc32(versions.encode()):08x}'
@@ -178,7 +180,7 @@ class Reproduction:
 
 
 def _commit() -> str:
-    """The checkout's commit, ``-dirty`` if its code or configs differ; or else the version."""
+    """The checkout's commit, with ``-dirty`` if it has changes, or the version if installed."""
     root = Path(fourdet.__file__).parents[1]
     if not ((root / '.git').exists() and (root / 'configs').is_dir()):
         return f'v{fourdet.__version__}'

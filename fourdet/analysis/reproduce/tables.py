@@ -1,7 +1,8 @@
-"""Tables of results: how they are declared, and the file of finished runs that fills them."""
+"""Reads the definitions of result tables, and stores the finished runs that fill them."""
 
 import hashlib
 import json
+import math
 import statistics
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +19,10 @@ from fourdet.engine import load_config
 from fourdet.errors import FourdetError
 
 SHIPPED_TABLES = CONFIG_ROOT / 'tables.py'
-# The keys that can decide a score. The default hooks, which log and save, cannot.
+Record = dict[str, Any]
+"""One finished run, as it is stored on a line of the results file."""
+STALE_MARK = '†'
+# The config keys that can affect a score. The default hooks only log and save, so they cannot.
 _SCORE_KEYS = (
     'model', 'train_dataloader', 'test_dataloader', 'test_evaluator', 'optim_wrapper',
     'param_scheduler', 'train_cfg', 'custom_hooks', 'validation', 'load_from',
@@ -27,11 +31,13 @@ _SCORE_KEYS = (
 
 @dataclass(frozen=True)
 class Stage:
-    """A recipe that is trained and then tested, from the weights of the stage before it, if any.
+    """A config to train and then test. It starts from the previous stage's weights, if any.
 
     Attributes:
-        options: Values by dotted key, as for ``--cfg-options``.
-        train: False tests the weights as they are.
+        config: A config file, or the name of a recipe.
+        options: Values that override the config's, by dotted key as in ``--cfg-options``.
+        train: If False, the weights are tested without training.
+        previous: The stage before this one in its row.
     """
 
     config: str
@@ -44,7 +50,7 @@ class Stage:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the settings, so that tables share a run and an edited recipe runs anew."""
+        """A hash of the settings, so that tables can share a run and an edited config is rerun."""
         cfg = self.load().to_dict()
         for loader in filter(None, map(cfg.get, ('train_dataloader', 'test_dataloader'))):
             loader.pop('num_workers', None)
@@ -62,7 +68,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of stages by their label, and metrics by their column's heading."""
+    """A table of results: the stages of each row by its label, and each column's metric."""
 
     rows: Mapping[str, Sequence[Stage]]
     columns: Mapping[str, str]
@@ -72,7 +78,7 @@ class Table:
 
 
 def read_tables(path: str | Path = SHIPPED_TABLES) -> dict[str, Table]:
-    """The ``tables`` of a Python config file, by name."""
+    """Read the variable ``tables`` from a Python config file."""
     try:
         tables = Config.fromfile(path, lazy_import=False).to_dict()['tables']
         return {name: _table(**table) for name, table in tables.items()}
@@ -97,22 +103,20 @@ def _table(rows: Mapping[str, Any], columns: Mapping[str, str], **rest: Any) -> 
     return Table(chains, dict(columns), **rest)
 
 
-Record = dict[str, Any]
-STALE_MARK = '†'
-
-
 class Results:
-    """Runs by their stage and seed. Several processes may add to one file."""
+    """A JSON Lines file of finished runs. Several processes may append to it at once."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
     def find(self, stage: Stage, seeds: Sequence[int]) -> list[Record]:
-        """The runs with these seeds that have finished."""
+        """Return the stage's finished runs with these seeds."""
         records = self._read()
         return [records[key] for seed in seeds if (key := (stage.digest, seed)) in records]
 
     def add(self, record: Record) -> None:
+        """Append a run. A score that is not finite is stored as null, since JSON has no NaN."""
+        record = json.loads(json.dumps(record), parse_constant=lambda _: None)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open('ab+', buffering=0) as file:
             file.seek(0)
@@ -127,18 +131,19 @@ class Results:
                 continue
             try:
                 run = json.loads(line)
-                run['metrics'] = {key: float(value) for key, value in dict(run['metrics']).items()}
+                metrics = dict(run['metrics']).items()
+                run['metrics'] = {key: math.nan if x is None else float(x) for key, x in metrics}
                 run |= {'seed': int(run['seed']), 'minutes': float(run['minutes'])}
                 records[run['digest'], run['seed']] = run
             except (ValueError, TypeError, KeyError) as error:
                 raise FourdetError(
                     f'Line {number} of {self.path} is not the result of a run ({error!r}). '
-                    'Mend or delete the line. The file is JSON Lines, in UTF-8.'
+                    'Correct or delete the line. The file must be JSON Lines, in UTF-8.'
                 ) from error
         return records
 
     def scores(self, row: Sequence[Stage], metric: str, seeds: Sequence[int]) -> list[float]:
-        """Each finished seed's value, from the row's last stage that has this metric."""
+        """Return the metric for each finished seed, from the last stage of the row that has it."""
         for stage in reversed(row):
             records = self.find(stage, seeds)
             values = [run['metrics'][metric] for run in records if metric in run['metrics']]
@@ -153,18 +158,21 @@ class Results:
         stages = [stage for row in table.rows.values() for stage in row]
         known = {key for s in stages for run in self.find(s, table.seeds) for key in run['metrics']}
         if unknown := set(table.columns.values()) - known:
-            warnings.warn(f'No run has {sorted(unknown)}, only {sorted(known)}.', stacklevel=1)
+            warnings.warn(
+                f'No run has the metrics {sorted(unknown)}. The runs have {sorted(known)}.',
+                stacklevel=1,
+            )
 
     def minutes(self, stage: Stage, seeds: Sequence[int]) -> str:
-        """The shortest and the longest training, since seeds may have run on different machines."""
+        """Format the range of training times, since seeds may have run on different machines."""
         times = sorted(run['minutes'] for run in self.find(stage, seeds))
         return '–'.join(dict.fromkeys(f'{time:.1f}' for time in (times[0], times[-1])))
 
     def markdown(self, table: Table, is_stale: Callable[[Stage, Record], Any] | None = None) -> str:
-        """Means ± sample deviations over the seeds that have finished.
+        """Format the table, with the mean ± sample standard deviation over the finished seeds.
 
         Args:
-            is_stale: Says which runs are out of date. Their rows' labels end with a dagger.
+            is_stale: Tells whether a run is out of date. If so, its row is marked with a dagger.
         """
         lines = [['', *table.columns, 'Seeds', 'Minutes'], ['---'] * (len(table.columns) + 3)]
         for label, row in table.rows.items():
@@ -180,7 +188,7 @@ class Results:
 
 
 def _spread(values: Sequence[float], metric: str) -> str:
-    style = '.2f' if metric.endswith('cosine') else '.1f'  # All else is in percent.
+    style = '.2f' if metric.endswith('cosine') else '.1f'  # All other metrics are percentages.
     if len(values) < 2:
         return ''.join(f'{value:{style}}' for value in values)
     return f'{statistics.mean(values):{style}} ± {statistics.stdev(values):{style}}'

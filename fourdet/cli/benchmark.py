@@ -84,19 +84,20 @@ def _measure(args: argparse.Namespace) -> None:
     rows: Iterable[dict] = (
         serving.measure_loader(cfg, args.repeats) if args.kind == 'loader' else ()
     )
-    machine, settings = measure.describe_machine(device), {'config': getattr(args, 'config', None)}
+    settings = {'config': getattr(args, 'config', None)}
+    if args.kind in ('step', 'scaling'):  # Report a wrong config before timing the machine.
+        size = step.size_of(cfg, args.batch_size, args.frames, args.points)
+        settings |= size._asdict()
+    machine = measure.describe_machine(device)
     if args.kind == 'ops':
         rows = operators.measure_operators(device, args.repeats)
     elif args.kind == 'latency':
         rows = serving.measure_latency(cfg, device, args.repeats)
-    elif args.kind != 'loader':
-        size = step.size_of(cfg, args.batch_size, args.frames, args.points)
-        settings |= size._asdict()
-        if args.kind == 'scaling':
-            rows = step.measure_scaling(cfg, size, device, args.repeats)
-        else:
-            extras = not args.no_baseline, args.compile
-            rows = step.measure_step(cfg, size, device, args.repeats, machine, *extras)
+    elif args.kind == 'scaling':
+        rows = step.measure_scaling(cfg, size, device, args.repeats)
+    elif args.kind == 'step':
+        extras = not args.no_baseline, args.compile
+        rows = step.measure_step(cfg, size, device, args.repeats, machine, *extras)
     rows = list(rows)
     _show({**settings, **machine}, rows)
     if args.out:

@@ -111,9 +111,18 @@ def test_robustness(tmp_path, capsys):
     assert json.loads((tmp_path / 'again.json').read_text()) == [rows[0], *rows[-3:]]
 
 
-def test_robustness_spoils_the_cut_before_the_centering(tmp_path, monkeypatch):
-    config = config_file(FINETUNE, tmp_path, test_dataloader__dataset__groups=[9])
-    assert main(['train', config, '--cfg-options', 'train_cfg.max_epochs=1']) == 0
+@pytest.fixture(scope='module')
+def briefly_trained(tmp_path_factory):
+    """The config and the work directory of a classifier."""
+    folder = tmp_path_factory.mktemp('robustness')
+    config = config_file(FINETUNE, folder, test_dataloader__dataset__groups=[9])
+    assert (
+        main(['train', config, '--device', 'cpu', '--cfg-options', 'train_cfg.max_epochs=1']) == 0
+    )
+    return config, str(folder / 'run')
+
+
+def test_robustness_spoils_the_cut_before_the_centering(briefly_trained, monkeypatch):
     orders, build = [], Pipeline.__init__
 
     def record(self, steps, runnable=True):
@@ -122,22 +131,20 @@ def test_robustness_spoils_the_cut_before_the_centering(tmp_path, monkeypatch):
             orders.append([type(getattr(step, 'corruption', step)).__name__ for step in steps])
 
     monkeypatch.setattr(Pipeline, '__init__', record)
-    assert main(['robustness', config, 'run/epoch_1.pth', '--corruptions', 'floor', 'crop']) == 0
+    assert main(['robustness', *briefly_trained, '--corruptions', 'floor', 'crop']) == 0
     assert [order[-3:] for order in orders[-6:]] == [
         [name, 'NormalizePoints', 'PackClip'] for name in ['AddFloor'] * 3 + ['CropSide'] * 3
     ]
 
 
-def test_robustness_draws_each_videos_corruption_anew_and_alike_in_every_run(tmp_path, monkeypatch):
-    config = config_file(FINETUNE, tmp_path, test_dataloader__dataset__groups=[9])
-    assert main(['train', config, '--cfg-options', 'train_cfg.max_epochs=1']) == 0
+def test_each_video_has_its_own_corruption_in_every_run(briefly_trained, monkeypatch):
     draws = []
 
     def record(self, clip):
         draws.append((clip['meta']['video'], clip.clip_index, clip.rng.random()))
 
     monkeypatch.setattr(DropFrames, 'apply', record)
-    assert main(['robustness', config, 'run/epoch_1.pth', '--corruptions', 'dropped-frames']) == 0
+    assert main(['robustness', *briefly_trained, '--corruptions', 'dropped-frames']) == 0
     clips = {(video, number) for video, number, _ in draws}
     assert len({video for video, _ in clips}) > 1 and len(draws) >= 3 * len(clips)
     assert len({draw for _, _, draw in draws}) == len(set(draws)) == len(clips)

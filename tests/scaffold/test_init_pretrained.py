@@ -26,7 +26,7 @@ def write(columns='x,y,z,intensity,snr,Doppler', length=1.0, speed=1.0, points=2
     rng = np.random.default_rng(0)
     for label, direction in (('pull', 1), ('push', -1)):
         Path('data', label).mkdir(parents=True, exist_ok=True)
-        for take in range(20):
+        for take in range(10):
             frames = np.arange(12).repeat(points)
             rows = rng.normal([0, 2, 0, 20, 9, 0], [0.2, 0.2, 0.2, 3, 1, 0.2], (len(frames), 6))
             rows[:, 1] += 0.04 * direction * frames
@@ -120,6 +120,5 @@ def test_segmentation_is_refused(capsys):
 
 @pytest.mark.parametrize('task', ['action-segmentation', 'semantic-segmentation'])
 def test_a_segmenter_is_refused_as_the_encoder(task, tmp_path, capsys):
-    write()
     assert init(str(make_model(task, tmp_path))) == 1
     assert re.search(r'--pretrained.*model\.pth.*--load-from', capsys.readouterr().err)

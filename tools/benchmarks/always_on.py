@@ -41,7 +41,7 @@ class NineGestures(MHomeGes):
 
 
 def recordings(people: Sequence[int], labels: Sequence[str]) -> Iterator[Entry]:
-    """Yield these people's recordings with these labels, from the nearest to the furthest."""
+    """Their recordings with these labels, each person's from the nearest to the furthest."""
     root = Path(MHomeGes([SpreadFrames(1)], lazy_init=True).data_root)
     for person in people:
         for path in sorted(root.rglob(f'point_{person}_*.csv'), key=distance):

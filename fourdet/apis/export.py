@@ -169,7 +169,19 @@ def export_onnx(
         )
     with atomic_path(out) as temporary:
         temporary.write_bytes(data)
+    if _packs_integers(proto):
+        warnings.warn(
+            f'Run {out} with ONNX Runtime, not OpenVINO. This model sorts points by 64-bit keys. '
+            'OpenVINO computes with 32-bit integers, so it loads the file but gives wrong results.',
+            stacklevel=2,
+        )
     return difference
+
+
+def _packs_integers(proto: Any) -> bool:
+    """Whether the graph has bitwise operators, as the Z-order keys of the lidar models do."""
+    nodes = (node for graph in _graphs(proto.graph) for node in graph.node)
+    return any(node.op_type.startswith('Bit') for node in nodes)
 
 
 def _graphs(graph: Any) -> Iterator[Any]:

@@ -1,6 +1,8 @@
 import importlib.util
 import json
 import sys
+import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -49,21 +51,32 @@ EXPORTS = [
 
 @pytest.fixture(scope='module', params=EXPORTS, ids=lambda export: export[0].split('/')[1])
 def exported(request, tmp_path_factory):
-    """The folder with ``model.pth`` and ``model.onnx``, inputs for them, and the batch size."""
+    """A folder with ``model.pth`` and ``model.onnx``, inputs for them, and how they were made."""
     (recipe, batch_size), folder = request.param, tmp_path_factory.mktemp('export')
     torch.manual_seed(0)
     cfg = load_config(recipe)
     if 'depth' in cfg.model.backbone:  # More blocks would only repeat the same nodes.
         cfg.model.backbone.depth = 1
-    meta = {'dataset_meta': {'channels': ['intensity']}} if 'kitti' in recipe else {}
+    is_lidar = cfg.model.embedder.type == 'ScanEmbedder'
+    meta = {'dataset_meta': {'channels': ['intensity']}} if is_lidar else {}
     checkpoint = save_untrained(cfg, folder / 'model.pth', **meta)
-    export_onnx(checkpoint, folder / 'model.onnx', 4, 48, batch_size)
-    inputs = {'points': torch.randn(2, 4, 48, 3), 'timestamps': torch.rand(2, 4).cumsum(1) / 4}
+    points = 64 if is_lidar else 48
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always')
+        export_onnx(checkpoint, folder / 'model.onnx', 4, points, batch_size)
+    inputs = {'points': torch.randn(2, 4, points, 3), 'timestamps': torch.rand(2, 4).cumsum(1) / 4}
     if cfg.model.type == 'Classifier':  # A dense cloud with a few isolated points.
         inputs['points'][:, :, 5:] /= 4
     if channels := cfg.model.embedder.get('point_features'):
-        inputs['features'] = torch.rand(2, 4, 48, channels)
-    return folder, inputs, batch_size
+        inputs['features'] = torch.rand(2, 4, points, channels)
+    return SimpleNamespace(
+        folder=folder,
+        inputs=inputs,
+        is_lidar=is_lidar,
+        has_scan=batch_size is None,
+        has_loop=batch_size is None and not is_lidar,  # Lidar models sample along a curve instead.
+        warnings=[str(warning.message) for warning in caught],
+    )
 
 
 def graphs_in(graph):
@@ -75,23 +88,30 @@ def graphs_in(graph):
 
 @pytest.mark.slow
 def test_every_graph_declares_its_types(exported):
-    folder, _, batch_size = exported
-    model = onnx.load(folder / 'model.onnx')
+    model = onnx.load(exported.folder / 'model.onnx')
     onnx.checker.check_model(model, full_check=True)
     graphs = list(graphs_in(model.graph))
-    assert (len(graphs) > 2) == (batch_size is None) and not model.functions
+    assert len(graphs) >= 1 + exported.has_scan + exported.has_loop and not model.functions
     values = [value for graph in graphs for value in (*graph.input, *graph.output)]
     assert [value.name for value in values if not value.type.tensor_type.elem_type] == []
 
 
 @pytest.mark.slow
+def test_only_lidar_models_come_with_a_warning_about_openvino(exported):
+    assert any('OpenVINO' in message for message in exported.warnings) == exported.is_lidar
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec('openvino'), reason='needs OpenVINO')
-def test_openvino_matches_onnx_runtime(exported, monkeypatch):
+def test_openvino_matches_onnx_runtime(exported, monkeypatch, request):
+    if exported.is_lidar:
+        reason = 'OpenVINO computes the 64-bit sort keys in 32 bits'
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
     monkeypatch.setitem(sys.modules, 'openvino_telemetry', None)  # Or its import would be reported.
     import openvino
 
-    folder, tensors, _ = exported
-    path, inputs = str(folder / 'model.onnx'), {name: x.numpy() for name, x in tensors.items()}
+    path = str(exported.folder / 'model.onnx')
+    inputs = {name: x.numpy() for name, x in exported.inputs.items()}
     outputs = openvino.Core().compile_model(path, 'CPU', {'INFERENCE_PRECISION_HINT': 'f32'})(
         inputs
     )
@@ -101,18 +121,20 @@ def test_openvino_matches_onnx_runtime(exported, monkeypatch):
 
 @pytest.mark.slow
 def test_onnx_runtime_matches(exported):
-    tmp_path, inputs, batch_size = exported
+    tmp_path, inputs = exported.folder, exported.inputs
     np.savez(tmp_path / 'inputs.npz', **{name: x.numpy() for name, x in inputs.items()})
     meta = json.loads(run(sys.executable, '-c', WITHOUT_TORCH, cwd=tmp_path))
     expected = init_model(tmp_path / 'model.pth')(**inputs).detach()
     np.testing.assert_allclose(np.load(tmp_path / 'output.npy'), expected, rtol=0, atol=1e-4)
     assert meta.keys() == {'fourdet_spec', 'fourdet_version'}
     assert json.loads(meta['fourdet_spec'])['classes'] == ['é', '007']
-    assert json.loads(meta['fourdet_spec'])['pipeline'][1]['num_points'] == 48
+    steps = json.loads(meta['fourdet_spec'])['pipeline']
+    sizes = {step['num_points'] for step in steps if 'num_points' in step}
+    assert sizes == {inputs['points'].shape[2]}
     data = (tmp_path / 'model.onnx').read_bytes()
     assert b'site-packages' not in data and b'onnx_loops' not in data
     graph = str(onnx.load_from_string(data).graph.node)
-    assert ('"Loop"' in graph) == ('"Scan"' in graph) == (batch_size is None)
+    assert ('"Loop"' in graph, '"Scan"' in graph) == (exported.has_loop, exported.has_scan)
 
 
 class Sampler(torch.nn.Module):

@@ -161,7 +161,7 @@ def test_load_checkpoint_takes_mmengines_arguments(tmp_path, trained):
     source, path = trained
     options = {'model__head__num_classes': 9, 'model__backbone__depth': 1}
     runner = Runner.from_cfg(one_epoch(FINETUNE, tmp_path, **options))
-    with pytest.raises(FourdetError, match='head.logits'):
+    with pytest.raises(FourdetError, match='backbone.depth'):
         runner.load_checkpoint(path)
     returned = runner.load_checkpoint(path, map_location='meta', strict=False)
     assert all(weight.is_meta for weight in returned['state_dict'].values())

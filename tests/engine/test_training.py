@@ -188,7 +188,7 @@ def test_init_cfg_is_strict_and_reaches_the_momentum_encoder(tmp_path, pretraine
     teacher = model.momentum_encoder.backbone
     assert_same_weights(teacher.state_dict(), source.model.backbone.state_dict())
     del init_cfg['prefix']
-    with pytest.raises(FourdetError, match=r'\.pth.*backbone'):
+    with pytest.raises(FourdetError, match=r'\.pth.*transformer.blocks.0'):
         train(small_config(PRETRAIN, tmp_path, model__backbone__init_cfg=init_cfg))
 
 

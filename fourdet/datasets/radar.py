@@ -233,7 +233,6 @@ class MHomeGes(RadarGestures):
     train_people = (804, 805, 806, 807, 808, 809, 812, 813, 814, 815)
     val_people, test_people = (816,), (810, 811, 818, 819)
     expected_files = {'train': 571, 'val': 80, 'test': 221}
-    copies = ('point_806_1.8m_z',)
     misspellings = {'circcle': 'circle', 'circle]': 'circle', 'zh_z': 'z'}
 
     def __init__(

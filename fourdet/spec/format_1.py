@@ -82,6 +82,7 @@ DATA_DEFAULTS: dict[str, dict[str, Any]] = {
     'VoxelSample': {'jitter': None, 'map_back': False},
     'SampleTile': {'at_random': False, 'by_class': 0.0, 'map_back': False},
     'AddScanFeatures': {'up_axis': 2, 'ground_cell': 1.0},
-    'RadarGestures': {'drop_last': False},
-    'MHomeGes': {'drop_last': False},
+    'RadarGestures': {'drop_last': False, 'other_people': True},
+    'MHomeGes': {'drop_last': False, 'other_people': True},
+    'MTransSee': {'drop_last': False, 'other_people': True, 'reflectors': False},
 }

@@ -11,6 +11,7 @@ import argparse
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +41,18 @@ class NineGestures(MHomeGes):
         super().__init__(**kwargs)
 
 
+@cache
+def files() -> dict[Path, tuple[int, str]]:
+    """The person and the label of each file that the dataset reads. Copies are not among them."""
+    dataset = MHomeGes([SpreadFrames(1)], 'all', negatives={}, test_mode=True, lazy_init=True)
+    return {info.path: (info.group, dataset.classes[info.label]) for info in dataset.videos}
+
+
 def recordings(people: Sequence[int], labels: Sequence[str]) -> Iterator[Entry]:
     """Their recordings with these labels, each person's from the nearest to the furthest."""
-    root = Path(MHomeGes([SpreadFrames(1)], lazy_init=True).data_root)
     for person in people:
-        for path in sorted(root.rglob(f'point_{person}_*.csv'), key=distance):
-            word = path.stem.split('_')[-1]
-            label = NO_ACTION if word == 'tiny' else MHomeGes.misspellings.get(word, word)
-            if label in labels and path.stem not in MHomeGes.copies:
+        for path in sorted(files(), key=distance):
+            if files()[path][0] == person and (label := files()[path][1]) in labels:
                 yield Entry(path.name, path, (path,), label)
 
 

@@ -15,12 +15,12 @@ from mmengine.logging import print_log
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
 from fourdet.io.cache import cache_root
+from fourdet.io.download import fetch
 from fourdet.io.limits import check_limit, decoding
-from fourdet.io.progress import Notice, progress_bar
+from fourdet.io.progress import Notice
 from fourdet.io.sources import reading
 
 WEIGHTS_ROOT = Path(__file__).parents[1] / 'weights'
-_TIMEOUT_SECONDS = 60
 _REMOTE = re.compile(r'[\w:+-]{2,}://')
 _DIRECTORY_ATTRIBUTE = 0x10
 
@@ -133,18 +133,6 @@ def _download(url: str) -> Path:
         return path
     print_log(Notice(f'Downloading {url} to {path}'), 'current')
     with atomic_path(path) as temporary:
-        _fetch(url, temporary)
+        fetch(url, temporary, 'Downloading')
         _load(temporary, url)  # Otherwise an error page would stay in the cache.
     return path
-
-
-def _fetch(url: str, path: Path) -> None:
-    import pooch
-    import requests
-
-    try:
-        with progress_bar('Downloading', 0) as bar:
-            download = pooch.HTTPDownloader(bar, chunk_size=2**16, timeout=_TIMEOUT_SECONDS)
-            download(url, str(path), None)
-    except requests.RequestException as error:
-        raise FourdetError(f'Cannot download {url}: {error}.') from error

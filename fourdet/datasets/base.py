@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -145,10 +145,6 @@ class VideoDataset(Dataset, ABC):
         Each maps to None if it is read, or else to the reason why not. The log counts those that
         are not read, and all other files in ``data_root``. With None, nothing is counted.
         """
-        return None if (paths := self.files_in_use()) is None else dict.fromkeys(paths)
-
-    def files_in_use(self) -> Iterable[Path] | None:
-        """A simpler form of :meth:`known_files`, which returns only the paths that are read."""
         return None
 
     def why_unread(self, path: Path) -> str | None:

@@ -6,11 +6,10 @@ import tempfile
 from pathlib import Path
 
 import pooch
-import requests
 
 from fourdet.errors import FourdetError
 from fourdet.io.archives import new_folder, unpack
-from fourdet.io.progress import progress_bar
+from fourdet.io.download import fetch
 
 from .origins import Repository
 
@@ -26,7 +25,8 @@ def download(repository: Repository, url: str, target: Path) -> None:
                 return
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 archive = Path(scratch, f'{target.name}.zip')
-                _fetch(url, archive)
+                advice = 'Nothing was kept. Try again, or give another address with --url.'
+                fetch(url, archive, f'Downloading {archive.name}', advice)
                 unpack(archive, folder, url, lambda path: _kept_name(repository, path))
             if fault := find_fault(repository, folder):
                 raise FourdetError(
@@ -61,26 +61,3 @@ def find_fault(repository: Repository, folder: Path) -> str | None:
 def _kept_name(repository: Repository, path: str) -> str | None:
     match = re.search(rf'(?:^|/)({"|".join(repository.files)})$', path)
     return match[1] if match else None
-
-
-def _fetch(url: str, path: Path) -> None:
-    try:
-        with progress_bar(f'Downloading {path.name}', 0) as bar:
-            pooch.HTTPDownloader(bar, chunk_size=2**16, timeout=60)(url, str(path), None)
-    except requests.RequestException as error:
-        raise FourdetError(
-            f'Cannot download {url}: {_cause(error)}. Nothing was kept. Try again, or give '
-            'another address with --url.'
-        ) from error
-
-
-def _cause(error: requests.RequestException) -> str:
-    """Describe a failed request briefly. The library's own message nests three exceptions."""
-    if error.response is not None:
-        return f'the server answered {error.response.status_code} {error.response.reason}'
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return 'the download was cut off'
-    cause: BaseException = error
-    while cause.__context__:
-        cause = cause.__context__
-    return str(cause).rstrip('.')

@@ -183,9 +183,10 @@ class Recordings(PieceDataset):
             )
         return videos
 
-    def files_in_use(self) -> set[Path]:
+    def known_files(self) -> dict[Path, str | None]:
         negatives = self.negatives.paths if self.negatives else ()
-        return self._catalog.accounted_for | {self.data_root / path for path in negatives}
+        paths = self._catalog.accounted_for | {self.data_root / path for path in negatives}
+        return dict.fromkeys(paths)
 
     def why_unread(self, path: Path) -> str | None:
         return self._catalog.why_unread(path)

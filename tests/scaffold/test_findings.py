@@ -155,7 +155,7 @@ def test_files_that_are_not_read_are_counted(report, capsys):
     assert '2 .c3d files' in warning and '1 .jpg file' in warning and 'unlabelled.npy' in printed
     assert '.md' not in warning and '.xyzi' not in warning
     dataset = DATASETS.build(load_config('my.py').train_dataloader.dataset)
-    unread = unread_files(dataset.data_root, dataset.files_in_use(), dataset.why_unread)
+    unread = unread_files(dataset.data_root, dataset.known_files(), dataset.why_unread)
     assert {kind.suffix: kind.files for kind in unread} == {'.c3d': 2, '.jpg': 1, '.npy': 1}
     assert main(['init', 'my data/old', '--out', 'other.py']) and '.xyzi' in capsys.readouterr().err
 

@@ -49,6 +49,8 @@ _MIN_ODDS = 3.5
 _PASSING_FRACTION = 0.995
 # The third is this fraction of the evidence that a typical training video has for being correct.
 _MARGIN = 0.45
+# A rotation is not tested for if the detector asks for it in more of the training videos than this.
+_MOST_FALSE_REPORTS = 0.02
 # For a whole dataset, rotations whose odds differ by less than this fit about equally well.
 _CLOSE_ODDS = 2.5
 
@@ -137,7 +139,12 @@ class Orientation:
         threshold = float(
             max(np.quantile(odds, _PASSING_FRACTION), -_MARGIN * np.median(odds), _MIN_ODDS)
         )
-        return cls(moments, np.array(weights), sideways, view, threshold)
+        fitted = cls(moments, np.array(weights), sideways, view, threshold)
+        # A rotation can turn one class into another, as it does with swipes to the right and
+        # upwards. Shapes then say nothing about that rotation.
+        own_odds = _total_odds(fitted._compare(features)[0], shapes, _DIRECTION_ODDS * view)
+        fitted.weights[(own_odds > threshold).mean(axis=0) > _MOST_FALSE_REPORTS] = 0
+        return fitted
 
     def correction(
         self, shapes: Sequence[Shape], has_fixed_place: bool = False, up: int | None = None

@@ -89,7 +89,8 @@ def write_calibrated(
 
 
 def _require_known_labels(entry: Entry, classes: Sequence[str]) -> None:
-    for label in entry.labels or [entry.label]:
+    labels: Sequence[str | None] = entry.labels
+    for label in labels or [entry.label]:
         if label != NO_ACTION and label not in list(map(str, classes)):
             fault = 'no label' if label is None else f'the label {label!r}'
             raise FourdetError(

@@ -299,13 +299,18 @@ def _enable_amp(cfg: Any) -> None:
     wrapper.update(type='AmpOptimWrapper', dtype=wrapper.get('dtype', 'auto'))
 
 
+def as_json(value: Any, indent: int | None = None) -> str:
+    """Return a command's results as JSON. NaN and infinity, which JSON lacks, become null."""
+    text = json.dumps(value, default=lambda array: array.tolist())
+    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=indent)
+
+
 def write_json(value: Any, path: str | Path) -> None:
-    """Write a command's results atomically. NaN and infinity, which JSON lacks, become null."""
+    """Write a command's results atomically."""
     from fourdet.io.atomic import atomic_path
 
-    value = json.loads(json.dumps(value), parse_constant=lambda _: None)
     with atomic_path(path) as temporary:
-        temporary.write_text(json.dumps(value, indent=2) + '\n')
+        temporary.write_text(as_json(value, indent=2) + '\n')
 
 
 def discard_output(stream: TextIO) -> None:

@@ -1,7 +1,6 @@
 """Use a trained model to predict the class of each recording, frame or point."""
 
 import argparse
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .common import add_vertical_argument
+from .common import add_vertical_argument, as_json
 from .inputs import (
     add_input_arguments,
     columns_of,
@@ -116,10 +115,10 @@ def _write(task: Any, results: list[dict], args: argparse.Namespace) -> None:
     from fourdet.io.atomic import atomic_path
 
     if args.json:
-        print(_as_json(results))
+        print(as_json(results))
     if args.out and args.out.endswith('.json'):
         with atomic_path(args.out) as temporary:
-            temporary.write_text(_as_json(results) + '\n')
+            temporary.write_text(as_json(results) + '\n')
     elif args.out:
         firsts = [next(_rows(task, result, part)) for result in results for part in _parts(result)]
         rows = (
@@ -129,10 +128,6 @@ def _write(task: Any, results: list[dict], args: argparse.Namespace) -> None:
             for row in _rows(task, result, part)
         )
         write_csv(rows, columns_of(firsts), args.out)
-
-
-def _as_json(results: list[dict]) -> str:
-    return json.dumps(results, default=lambda array: array.tolist())
 
 
 def _text(task: Any, result: dict) -> str:

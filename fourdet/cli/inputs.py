@@ -15,6 +15,7 @@ from fourdet.errors import FourdetError
 
 from .common import (
     add_checkpoint_arguments,
+    add_device_argument,
     add_reader_arguments,
     positive,
     reader_settings_from,
@@ -28,9 +29,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         'inputs', nargs='+', metavar='INPUT', help='a recording, or a folder of recordings'
     )
-    parser.add_argument(
-        '--device', default='cpu', help='where to run the model, such as cuda (default: cpu)'
-    )
+    add_device_argument(parser)
     parser.add_argument(
         '--batch-size',
         type=positive,

@@ -4,7 +4,6 @@ With --record, save the sensor's frames to a file, with or without a model.
 """
 
 import argparse
-import json
 import math
 import signal
 import sys
@@ -14,7 +13,7 @@ from typing import Any
 
 from fourdet.errors import FourdetError
 
-from .common import add_reader_arguments, discard_output, reader_settings_from
+from .common import add_reader_arguments, as_json, discard_output, reader_settings_from
 from .inputs import add_check_arguments, add_scene_arguments, scene_from
 
 _STREAM_SETTINGS = {
@@ -128,7 +127,7 @@ def _recognizer(args: argparse.Namespace) -> Any:
 def _print_lines(events: Iterable[dict[str, Any]], out: Any) -> None:
     for event in events:
         try:
-            print(json.dumps(event, default=lambda array: array.tolist()), file=out, flush=True)
+            print(as_json(event), file=out, flush=True)
         except BrokenPipeError:
             discard_output(out)
             return

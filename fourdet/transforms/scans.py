@@ -70,6 +70,8 @@ class VoxelSample(Step):
         8
     """
 
+    length_arguments = ('size',)
+
     def __init__(self, size: float, jitter: float | None = None, map_back: bool = False) -> None:
         if not size > 0 or (jitter is not None and jitter < 1):
             raise FourdetError(

@@ -61,6 +61,10 @@ CASES = [
     ([POINTS, SUBJECT], {**CENTERED, 'ignores_unit': True, 'normalizes_subject': True}),
     ([CROP, POINTS, SUBJECT], CROPPED),
     (
+        [{'type': 'VoxelSample', 'size': 0.1}, POINTS],
+        {'length_arguments': {1: ('size',)}, 'after_sampling': 3, 'before_normalizing': 3},
+    ),
+    (
         [POINTS, SCALING],
         {'feature_scalings': [FeatureScaling((0,), (2,), (0,), 4)], 'before_normalizing': 3},
     ),

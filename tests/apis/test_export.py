@@ -107,7 +107,7 @@ def test_openvino_matches_onnx_runtime(exported, monkeypatch, request):
     if exported.is_lidar:
         reason = 'OpenVINO computes the 64-bit sort keys in 32 bits'
         request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
-    monkeypatch.setitem(sys.modules, 'openvino_telemetry', None)  # Or its import would be reported.
+    monkeypatch.setitem(sys.modules, 'openvino_telemetry', None)  # Send no usage statistics.
     import openvino
 
     path = str(exported.folder / 'model.onnx')

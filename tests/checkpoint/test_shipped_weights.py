@@ -58,7 +58,7 @@ def test_weights_give_their_cards_score(name, data_root, tmp_path):
     recipe, metric, score = card(name)
     places = [f'--data-root={data_root}', f'--work-dir={tmp_path}', f'--out={tmp_path}/out.json']
     assert main(['test', recipe, name, *places]) == 0
-    # Another processor's rounding may turn one close video.
+    # Another processor's rounding may change one borderline video.
     assert json.loads((tmp_path / 'out.json').read_text())[metric] == pytest.approx(score, abs=0.4)
 
 

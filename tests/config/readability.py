@@ -20,7 +20,7 @@ def _is_unreadable(node):
         return not all(isinstance(target, ast.Name) for target in node.targets)
     if isinstance(node, ast.Call):
         return ast.unparse(node.func) not in ('dict', 'float', 'len')
-    if isinstance(node, ast.Subscript):  # A key has a name, and a position has none.
+    if isinstance(node, ast.Subscript):  # A key explains itself, but a list index does not.
         return not isinstance(getattr(node.slice, 'value', None), str)
     return isinstance(node, ast.stmt | ast.comprehension)
 

@@ -6,7 +6,7 @@ from tests.helpers import ROOT
 
 
 def test_shipped_configs_follow_the_rules():
-    tables = CONFIG_ROOT / 'tables.py'  # It lists recipes, and is none.
+    tables = CONFIG_ROOT / 'tables.py'  # This file lists recipes, but is not one itself.
     paths = [path for path in CONFIG_ROOT.rglob('*.py') if path != tables]
     paths.append(ROOT / 'examples/plugin/my_parts_pretrain.py')
     assert len(paths) > len(shipped_configs()) and '_base_' not in tables.read_text('utf-8')

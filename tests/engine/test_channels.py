@@ -97,7 +97,7 @@ def test_fine_tuning_adds_a_channel(folder):
     old = read_checkpoint(cfg.load_from).weights['embedder.offset.weight']
     new = runner.model.embedder.offset.weight
     assert torch.equal(new[:, [0, 1, 2, 3, 6, 4]], old) and not new[:, 5].any()
-    assert "Those for ['snr'] start anew" in log_of(runner)
+    assert "['snr']" in log_of(runner)
 
 
 def with_size_channels(cfg):

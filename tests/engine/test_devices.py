@@ -1,4 +1,4 @@
-"""The routes that a GPU takes, with stand-ins where they would touch one."""
+"""The code paths for GPUs, with stand-ins for the calls that need one."""
 
 import os
 from types import SimpleNamespace

@@ -53,7 +53,7 @@ def test_the_improved_recipe_uses_its_context_and_a_blinded_copy_does_not(improv
 def test_the_improved_recipe_beats_an_untrained_encoder(improved):
     curves = choose_curves({'run': read_curves(improved.work_dir)}, None)['run']
     assert {'context_gain_geometry', 'context_gain_latent', 'encoder_token_cosine'} <= set(curves)
-    # Even without training it is near 90, so this takes away over a third of its errors.
+    # An untrained model scores near 90, so this removes over a third of its errors.
     assert curves['probe/linear'].values[7] > curves['probe/linear'].baseline + 4
     assert 'pretraining.md' not in log_of(improved)
 

@@ -1,4 +1,4 @@
-"""Each recipe's training step as a GPU would meet it, without one.
+"""Checks each recipe's training step for problems on a GPU, without needing one.
 
 The meta device plays the GPU: a build of torch without CUDA cannot run a model on fake CUDA
 tensors. Its tensors have no values, so reading one raises, and the modes below find the rest.

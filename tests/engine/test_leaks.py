@@ -1,4 +1,4 @@
-"""No score counts what a model has learned from. The recordings are synthetic."""
+"""Scores leave out a model's training data. The recordings are synthetic."""
 
 import json
 import shutil

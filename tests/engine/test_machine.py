@@ -1,4 +1,4 @@
-"""A recipe fits the machine, and still takes its own steps."""
+"""A run adapts to the machine's memory without changing the recipe's steps."""
 
 import os
 from types import SimpleNamespace

@@ -33,7 +33,7 @@ def short_config(work_dir, *flags):
 @pytest.mark.slow
 def test_what_fires_fills_its_share_of_later_batches_also_after_resuming(monkeypatch):
     def predict(model, clip, samples):
-        for sample in samples:  # Actions fire too, and are no false alarms.
+        for sample in samples:  # Videos of actions get high scores too, but are not false alarms.
             is_idle = sample.gt_label == 2 and sample.video != FIRES
             sample.pred_score = torch.tensor([0.1, 0.1, 0.8] if is_idle else [0.3, 0.3, 0.4])
         return samples

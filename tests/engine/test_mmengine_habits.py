@@ -1,4 +1,4 @@
-"""What MMEngine's users are used to either works, or is refused with its cause."""
+"""MMEngine's usual features either work, or are refused with an explanation."""
 
 import copy
 

@@ -75,7 +75,7 @@ def classifier_config(work_dir):
             'model': {'type': 'Classifier', **ENCODER, 'head': head},
             'train_dataloader': {'batch_size': 4, 'dataset': dataset},
             'train_cfg': {'by_epoch': True, 'max_epochs': 2},
-            # Adam would blow the rounding of another CPU up to whole steps.
+            # Adam would amplify another CPU's rounding errors.
             'optim_wrapper': {'optimizer': {'type': 'SGD', 'lr': 0.05, 'momentum': 0.9}},
             'param_scheduler': [{'type': 'CosineAnnealingLR', 'convert_to_iter_based': True}],
             'default_hooks': {'preflight': None},

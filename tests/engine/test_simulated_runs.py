@@ -31,6 +31,14 @@ def small(work_dir, recipe=RECIPE):
     return cfg
 
 
+@pytest.fixture(scope='module', autouse=True)
+def small_profile():
+    """Simulating videos for the data profile would take longer than these runs do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr('fourdet.datasets.simulated._MOST_SAMPLED_VIDEOS', 16)
+        yield
+
+
 @pytest.fixture(scope='module')
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp('simulated')

@@ -77,7 +77,7 @@ class FalseAlarmMiningHook(Hook):
             mined = sorted({*state.get('videos', ()), *fired[0]})
             runner.message_hub.update_info(_STATE, {'epoch': runner.epoch, 'videos': mined})
             runner.logger.info(
-                f'The model gives a false alarm on {len(fired[0]):,} of {len(self._negatives):,} '
+                f'The model wrongly fires on {len(fired[0]):,} of {len(self._negatives):,} '
                 f'negatives. {len(mined):,} hard negatives have been found so far.'
             )
 

@@ -127,7 +127,7 @@ Models:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 79.0
+      All 297: 80.0
 - Name: people/people_msr_quick
   In Collection: People
   Config: configs/people/people_msr_quick.py
@@ -140,12 +140,12 @@ Models:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 92.8
+      All 297: 92.0
 - Name: people/people_msr_finetune
   In Collection: People
   Config: configs/people/people_msr_finetune.py
   Metadata:
-    Training Minutes: 2.3
+    Training Minutes: 2.4
     Training Resources: AMD EPYC
     Seeds: 3
     Measured With: fourdet 0.2.0
@@ -153,7 +153,7 @@ Models:
   - Task: 3D Action Recognition
     Dataset: MSR-Action3D
     Metrics:
-      All 297: 93.4
+      All 297: 93.0
 - Name: people/people_shrec28_finetune
   In Collection: People
   Config: configs/people/people_shrec28_finetune.py

@@ -13,8 +13,8 @@ from torch.utils.data import Dataset
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, RecordingReader, Video
 from fourdet.labels import IGNORE_LABEL
-from fourdet.registry import TRANSFORMS, build_part
-from fourdet.transforms.pipeline import Pipeline, seed_by_number
+from fourdet.registry import build_pipeline
+from fourdet.transforms.pipeline import seed_by_number
 
 from .caching import CachedVideos, explaining_ctrl_c, for_each, naming_the_source
 from .clips import SeededIndex as SeededIndex
@@ -61,6 +61,8 @@ class VideoDataset(Dataset, ABC):
     synthetic: bool = False
     constructed: bool = False
     """Whether the videos are real recordings that were joined artificially."""
+    has_published_protocol: bool = True
+    """Metrics also report their ``_published`` figures, for comparison with papers."""
     published_drops_short: bool = False
     """Whether published scores leave out the videos that are shorter than a clip."""
     splits_share_groups: bool = False
@@ -298,9 +300,8 @@ class VideoDataset(Dataset, ABC):
         return names if isinstance(names, list | tuple) and set(map(type, names)) == {str} else ()
 
     def _set_pipeline(self, pipeline: Sequence[Any]) -> None:
-        steps = [step if callable(step) else build_part(TRANSFORMS, step) for step in pipeline]
-        self.pipeline = Pipeline(steps)
-        self.frame_sampler = steps[0]
+        self.pipeline = build_pipeline(pipeline)
+        self.frame_sampler = self.pipeline.transforms[0]
 
     @explaining_ctrl_c()
     def _locate(self, data_root: str | Path | None) -> Path:

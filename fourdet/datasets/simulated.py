@@ -24,7 +24,7 @@ from fourdet.simulation import (
     similar_action,
 )
 from fourdet.transforms import ClipData, FrameSampler
-from fourdet.transforms.frames import _require_positive
+from fourdet.transforms.frames import require_positive
 
 from .base import VideoDataset
 from .info import VideoInfo
@@ -86,7 +86,7 @@ class SimulatedPeople(Dataset):
         data_root: str | Path | None = None,
         lazy_init: bool = False,
     ) -> None:
-        _require_positive(num_clips=num_clips, actions=actions, performances=performances)
+        require_positive(num_clips=num_clips, actions=actions, performances=performances)
         if num_clips < actions * performances:
             raise FourdetError(
                 f'num_clips must be at least {actions * performances}, the size of one family, '
@@ -186,7 +186,7 @@ class SimulatedActions(VideoDataset):
         seed: int = 0,
         **kwargs: Any,
     ) -> None:
-        _require_positive(actions=actions, takes=takes)
+        require_positive(actions=actions, takes=takes)
         if not isinstance(seed, int) or seed < 0:
             raise FourdetError(f'seed must be a whole number of at least 0, got {seed!r}.')
         self.takes, self.seed = takes, seed

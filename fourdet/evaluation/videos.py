@@ -34,7 +34,7 @@ class ClipMetric(BaseMetric):
 
     def evaluate(self, size: int) -> dict[str, Any]:
         metrics = super().evaluate(size)
-        if not any(map(_is_own_data, sources_of(self.dataset_meta or {}))):
+        if not any(map(_has_no_published_protocol, sources_of(self.dataset_meta or {}))):
             return metrics
         return {name: value for name, value in metrics.items() if not name.endswith('_published')}
 
@@ -110,9 +110,10 @@ class VideoAccuracy(VideoMetric):
         return metrics
 
 
-def _is_own_data(metainfo: Mapping[str, Any]) -> bool:
+def _has_no_published_protocol(metainfo: Mapping[str, Any]) -> bool:
     kind = registered_types(DATASETS).get(metainfo.get('dataset', ''))
-    return isinstance(kind, type) and issubclass(kind, Recordings)
+    is_own = isinstance(kind, type) and issubclass(kind, Recordings)
+    return is_own or not getattr(kind, 'has_published_protocol', True)
 
 
 def percent(correct: np.ndarray) -> float:

@@ -22,7 +22,7 @@ _AXES = np.array(list(product((-1, 0, 1), repeat=3))[:13], np.float32)
 _AXES /= np.linalg.norm(_AXES, axis=1, keepdims=True)
 
 
-def _require_positive(**settings: int) -> None:
+def require_positive(**settings: int) -> None:
     for name, value in settings.items():
         if not isinstance(value, int) or value < 1:
             raise FourdetError(f'{name} must be a whole number of at least 1, got {value!r}.')
@@ -112,7 +112,7 @@ class WindowFrames(FrameSampler):
         short_videos: Literal['stretch', 'drop'] = 'stretch',
         cover: bool = True,
     ) -> None:
-        _require_positive(num_frames=num_frames, stride=stride, step=step)
+        require_positive(num_frames=num_frames, stride=stride, step=step)
         if short_videos not in ('stretch', 'drop'):
             raise FourdetError(f"short_videos must be 'stretch' or 'drop', got {short_videos!r}.")
         self.num_frames, self.stride, self.step = num_frames, stride, step
@@ -181,7 +181,7 @@ class SpreadFrames(FrameSampler):
         warp: float = 1.0,
         follow_motion: float = 0.0,
     ) -> None:
-        _require_positive(num_frames=num_frames, num_clips=num_clips)
+        require_positive(num_frames=num_frames, num_clips=num_clips)
         if not 0 <= trim < 0.5:
             raise FourdetError(f'trim must be at least 0 and below 0.5, got {trim}.')
         if warp < 1:
@@ -240,7 +240,7 @@ class PastFrames(FrameSampler):
     span = 1
 
     def __init__(self, num_frames: int, interval: float | None = None, views: int = 1) -> None:
-        _require_positive(num_frames=num_frames, views=views)
+        require_positive(num_frames=num_frames, views=views)
         self.num_frames, self.interval, self.views = num_frames, interval, views
 
     def count_clips(self, length: int) -> int:
@@ -272,7 +272,7 @@ class TemporalStride(Step):
     """
 
     def __init__(self, stride: int) -> None:
-        _require_positive(stride=stride)
+        require_positive(stride=stride)
         self.stride = stride
 
     def apply(self, clip: ClipData) -> None:

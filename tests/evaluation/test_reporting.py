@@ -15,6 +15,7 @@ from tests.helpers import FINETUNE, config_file, log_of, quick_config, train
     [
         ({'dataset': 'MSRAction3D'}, True),
         ({'dataset': 'Recordings'}, False),
+        ({'dataset': 'SimulatedActions'}, False),
         ({'sources': [{'dataset': 'MSRAction3D'}, {'dataset': 'Recordings'}]}, False),
     ],
 )

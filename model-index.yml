@@ -99,7 +99,7 @@ Models:
   - Task: Radar Gesture Recognition
     Dataset: mHomeGes with its daily activity
     Metrics:
-      Top-1: 93.8
+      Top-1: 94.2
 - Name: uni4d/p4t-tiny_msr_linear
   In Collection: Uni4D
   Config: configs/uni4d/p4t-tiny_msr_linear.py

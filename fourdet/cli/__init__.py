@@ -5,6 +5,7 @@ import torch and other large libraries only inside ``run``.
 """
 
 import argparse
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -120,7 +121,10 @@ def build_parser() -> argparse.ArgumentParser:
         dest='command', required=True, metavar='<command>', help='one of the commands below'
     )
     for name, module in _COMMANDS.items():
-        module.add_arguments(commands.add_parser(name, description=module.__doc__))
+        command = commands.add_parser(name, description=module.__doc__)
+        # argparse would take values such as -1,1,0,3 or -y,-z,x for unknown flags.
+        command._negative_number_matcher = re.compile(r'-([\d.]|inf|[xyz],)')
+        module.add_arguments(command)
     return parser
 
 

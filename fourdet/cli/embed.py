@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> None:
         if args.whole or gap is None:
             unit = 'each whole input (see --split-gap)'
         unit += ' and each subject' if inferencer.scene else ''
-        print(f'Wrote {args.out}: {len(features):,} features of {width} numbers, one for {unit}.')
+        count = '1 feature' if len(features) == 1 else f'{len(features):,} features'
+        print(f'Wrote {args.out}: {count} of {width} numbers, one for {unit}.')
     elif not errors:
         print(f'No subject was found in any input, so {args.out} was not written.')
     report(errors)

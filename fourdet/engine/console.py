@@ -114,10 +114,15 @@ class Meter:
 
 
 class _Screen(logging.Handler):
+    def __init__(self, level: int) -> None:
+        super().__init__(level)
+        self._shown: set[str] = set()  # Each split of a dataset may give the same notice.
+
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
             say(f'{record.levelname.lower()}: {record.getMessage()}')
-        elif isinstance(record.msg, Notice):
+        elif isinstance(record.msg, Notice) and record.msg not in self._shown:
+            self._shown.add(record.msg)
             say(record.msg)
 
 

@@ -7,7 +7,7 @@ from fourdet.config.recipes import CONFIG_ROOT
 
 
 def bases_of(path):
-    text = path.read_text('utf-8').replace('{{$FOURDET_CONFIGS:configs}}', CONFIG_ROOT.as_posix())
+    text = path.read_text('utf-8').replace('fourdet::', f'{CONFIG_ROOT.as_posix()}/')
     for statement in ast.parse(text).body:
         if isinstance(statement, ast.Assign) and ast.unparse(statement.targets) == '_base_':
             names = ast.literal_eval(statement.value)

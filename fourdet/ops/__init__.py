@@ -16,6 +16,7 @@ from .points import (
     inlier_indices,
     interpolate_features,
 )
+from .state_space import selective_scan
 from .tubes import build_tubes, gaussian_moments, tube_embedding
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     'interpolate_features',
     'nearest_plane',
     'neighbor_max',
+    'selective_scan',
     'tube_embedding',
     'use_reference',
 ]

@@ -23,11 +23,14 @@ _AXIS_LIMITS = {
     'xyz': (3, 3),
     'xyz_and_more': (3, 2**16),
     'columns': (1, 2**16),
+    'length': (1, _ANY_SIZE[1]),
 }
 _FLOAT, _INDEX = torch.float32, torch.int64
 _CLOUD, _CENTERS = (_FLOAT, 'batch points xyz'), (_FLOAT, 'batch centers xyz')
 _CELLS = _INDEX, 'batch points xyz'
 _TUBES = _FLOAT, 'tokens neighbors columns'
+_SEQUENCES, _STATE_WEIGHTS = (_FLOAT, 'batch length channels'), (_FLOAT, 'batch length states')
+_SCAN = _SEQUENCES, _SEQUENCES, (_FLOAT, 'channels states'), _STATE_WEIGHTS, _STATE_WEIGHTS
 
 # One entry for each argument of an operator: the dtype and axis names of a tensor, the axis name
 # that limits an integer, or None if any value is safe. Axes with the same name must have the same
@@ -58,6 +61,8 @@ _ARGUMENTS: dict[str, tuple[Any, ...]] = {
         None,
         None,
     ),
+    'selective_scan': _SCAN,
+    'selective_scan_grad': (_SEQUENCES, *_SCAN),
 }
 
 

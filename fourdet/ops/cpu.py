@@ -19,6 +19,7 @@ from torch import Tensor
 from . import zorder
 from .numba_kernels import curves as curve_kernels
 from .numba_kernels import points as point_kernels
+from .numba_kernels import state_space as scan_kernels
 from .numba_kernels import tubes as tube_kernels
 
 _TOKENS_PER_PARTIAL_SUM = 256
@@ -177,6 +178,29 @@ def neighbor_argmax(features: Tensor, neighbors: Tensor) -> Tensor:
     inputs = _array(features), _array(neighbors)
     _run_in_threads(curve_kernels.neighbor_argmax, math.prod(neighbors.shape[:2]), *inputs, winners)
     return torch.from_numpy(winners)
+
+
+def selective_scan(
+    inputs: Tensor, steps: Tensor, rates: Tensor, writes: Tensor, reads: Tensor
+) -> Tensor:
+    outputs = inputs.new_zeros(inputs.shape)
+    tiles = math.ceil(len(rates) / scan_kernels.TILE)
+    arrays = map(_array, (inputs, steps, rates.T, writes, reads, outputs))
+    _run_in_threads(scan_kernels.selective_scan, len(inputs) * tiles, *arrays)
+    return outputs
+
+
+def selective_scan_grad(
+    grad: Tensor, inputs: Tensor, steps: Tensor, rates: Tensor, writes: Tensor, reads: Tensor
+) -> tuple[Tensor, ...]:
+    (batch, length, size), tiles = writes.shape, math.ceil(len(rates) / scan_kernels.TILE)
+    shapes = [inputs.shape] * 2 + [(batch, size, len(rates))] + [(batch, tiles, length, size)] * 2
+    sums = [inputs.new_zeros(shape) for shape in shapes]
+    arrays = map(_array, (grad, inputs, steps, rates.T, writes, reads, *sums))
+    _run_in_threads(scan_kernels.selective_scan_grad, batch * tiles, *arrays)
+    inputs_grad, steps_grad, by_sequence, *by_tile = sums
+    rates_grad = by_sequence.sum(dim=0).T.contiguous()
+    return inputs_grad, steps_grad, rates_grad, *(parts.sum(dim=1) for parts in by_tile)
 
 
 def _column_tuple(offsets: Tensor) -> tuple[int, ...]:

@@ -2,7 +2,8 @@
 
 The decorated functions below only describe the shapes of each operator's outputs. The work is done
 by ``cpu`` on the CPU, by ``triton_backend`` on CUDA, and by ``reference`` everywhere else. A Triton
-kernel is used only after it has matched the reference on the GPU at hand.
+kernel is used only after it has matched the reference on the GPU at hand. The selective scan
+has no Triton kernel, and uses ``parallel_scan`` on CUDA.
 """
 
 import functools
@@ -14,7 +15,7 @@ from typing import Any, List  # noqa: UP035
 import torch
 from torch import Tensor
 
-from . import cpu, reference
+from . import cpu, parallel_scan, reference
 from .contracts import guarded
 
 
@@ -72,6 +73,8 @@ def _register_operator(shapes: Callable[..., Any]) -> Any:
     if name in TRITON_TRIALS:
         on_gpu = guarded(name, lambda *args: verified_gpu_kernel(name, args[0].device)(*args))
         operator.register_kernel('cuda', on_gpu)
+    elif hasattr(parallel_scan, name):
+        operator.register_kernel('cuda', guarded(name, getattr(parallel_scan, name)))
     operator.register_fake(shapes)
     return operator
 
@@ -154,3 +157,23 @@ def curve_neighbors(cells: Tensor, queries: Tensor, count: int) -> Tensor:
 @_register_operator
 def neighbor_argmax(features: Tensor, neighbors: Tensor) -> Tensor:
     return _empty_indices(features, *neighbors.shape[:2], features.shape[2])
+
+
+@_register_operator
+def selective_scan(
+    inputs: Tensor, steps: Tensor, rates: Tensor, writes: Tensor, reads: Tensor
+) -> Tensor:
+    return inputs.new_empty(inputs.shape)
+
+
+@_register_operator
+def selective_scan_grad(
+    grad: Tensor, inputs: Tensor, steps: Tensor, rates: Tensor, writes: Tensor, reads: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    return (
+        inputs.new_empty(inputs.shape),
+        steps.new_empty(steps.shape),
+        rates.new_empty(rates.shape),
+        writes.new_empty(writes.shape),
+        reads.new_empty(reads.shape),
+    )

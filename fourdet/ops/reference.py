@@ -4,13 +4,14 @@ These functions define the results that the kernels must reproduce. The public f
 ``fourdet.ops`` check the arguments and describe the rules in full.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from . import parallel_scan
 from .gaussian import fit_gaussians
 from .zorder import CURVES, MAX_POINTS, curve_codes, curve_keys, shifted, window_size
 
@@ -214,3 +215,41 @@ def neighbor_argmax(features: Tensor, neighbors: Tensor) -> Tensor:
     rows = neighbors + size * torch.arange(batch, device=features.device)[:, None, None]
     gathered = features.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
     return neighbors.gather(2, gathered.argmax(dim=2))
+
+
+def _scan_states(inputs: Tensor, steps: Tensor, rates: Tensor, writes: Tensor) -> Iterator[Tensor]:
+    """Yield the ``[B, E, N]`` state of the selective scan after each token."""
+    state = inputs.new_zeros(len(inputs), *rates.shape)
+    for value, step, write in zip(inputs.unbind(1), steps.unbind(1), writes.unbind(1), strict=True):
+        state = (step[..., None] * rates).exp() * state + value[..., None] * write[:, None]
+        yield state
+
+
+def selective_scan(
+    inputs: Tensor, steps: Tensor, rates: Tensor, writes: Tensor, reads: Tensor
+) -> Tensor:
+    """Return the ``[B, S, E]`` outputs of the selective scan, one token after the other."""
+    if torch.compiler.is_compiling():  # Tracing the loop would add several nodes for every token.
+        return parallel_scan.selective_scan(inputs, steps, rates, writes, reads)
+    pairs = zip(_scan_states(inputs, steps, rates, writes), reads.unbind(1), strict=True)
+    return torch.stack([(state * read[:, None]).sum(dim=2) for state, read in pairs], dim=1)
+
+
+def selective_scan_grad(
+    grad: Tensor, inputs: Tensor, steps: Tensor, rates: Tensor, writes: Tensor, reads: Tensor
+) -> tuple[Tensor, ...]:
+    """Return the gradients of the five arguments of ``selective_scan``, from its output's."""
+    gradients = tuple(x.new_zeros(x.shape) for x in (inputs, steps, rates, writes, reads))
+    inputs_grad, steps_grad, rates_grad, writes_grad, reads_grad = gradients
+    state_grad = inputs.new_zeros(len(inputs), *rates.shape)
+    states = [torch.zeros_like(state_grad), *_scan_states(inputs, steps, rates, writes)]
+    for i in reversed(range(inputs.shape[1])):
+        reads_grad[:, i] = (grad[:, i, :, None] * states[i + 1]).sum(dim=1)
+        state_grad = state_grad + grad[:, i, :, None] * reads[:, i, None]
+        inputs_grad[:, i] = (state_grad * writes[:, i, None]).sum(dim=2)
+        writes_grad[:, i] = (state_grad * inputs[:, i, :, None]).sum(dim=1)
+        state_grad = state_grad * (steps[:, i, :, None] * rates).exp()
+        exponent_grad = state_grad * states[i]
+        steps_grad[:, i] = (exponent_grad * rates).sum(dim=2)
+        rates_grad += (exponent_grad * steps[:, i, :, None]).sum(dim=0)
+    return gradients

@@ -35,7 +35,10 @@ def arguments_of(name, rng, most_samples=300):
         )
 
     ball = float(rng.choice([0.7, 0, -1, np.nan, np.inf])), k, bool(rng.integers(2))
+    scan = floats(b, t, n), floats(b, t, n), floats(n, d), floats(b, t, d), floats(b, t, d)
     return {
+        'selective_scan': scan,
+        'selective_scan_grad': (floats(b, t, n), *scan),
         'farthest_point_sample': (floats(b, n, 3), int(rng.choice([k, most_samples]))),
         'nearest_point': (floats(b, n, 3), floats(b, m, 3)),
         'nearest_points': (floats(b, min(n, w), 3), floats(b, m, 3), k),

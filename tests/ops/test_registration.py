@@ -11,6 +11,12 @@ from fourdet.ops import library, reference
 from tests.helpers import ROOT, run
 
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+
+
+def _scan_trial(x):
+    return x[:, :9], x[:, :9].abs(), -x[0, :6, :2].abs(), x[:, :9, :2], x[:, :9, 4:]
+
+
 ARGUMENTS = {
     **library.TRITON_TRIALS,
     'curve_order': lambda x: ((9 * x[..., :3]).long(), 0),
@@ -23,6 +29,8 @@ ARGUMENTS = {
         [1.0],
         0.1,
     ),
+    'selective_scan': _scan_trial,
+    'selective_scan_grad': lambda x: (x[:, 9:18], *_scan_trial(x)),
 }
 
 

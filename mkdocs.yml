@@ -45,6 +45,9 @@ nav:
           - PST-Transformer: configs/pst_transformer/README.md
           - PPTr: configs/pptr/README.md
           - GATS: configs/gats/README.md
+          - PSTNet: configs/pstnet/README.md
+          - Motion PointNet: configs/motion_pointnet/README.md
+          - Mamba4D: configs/mamba4d/README.md
           - Uni4D: configs/uni4d/README.md
           - Uni4D+: configs/uni4d_plus/README.md
           - MaST-Pre: configs/mast_pre/README.md

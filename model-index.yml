@@ -8,6 +8,12 @@ Collections:
   README: configs/pptr/README.md
 - Name: GATS
   README: configs/gats/README.md
+- Name: PSTNet
+  README: configs/pstnet/README.md
+- Name: Motion PointNet
+  README: configs/motion_pointnet/README.md
+- Name: Mamba4D
+  README: configs/mamba4d/README.md
 - Name: Uni4D
   README: configs/uni4d/README.md
 - Name: MaST-Pre

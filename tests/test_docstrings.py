@@ -33,6 +33,7 @@ PUBLIC = {
 CLASSES = [name for name, kind in PUBLIC.items() if inspect.isclass(kind)]
 PUBLISHED_METHODS = [
     *('P4Transformer', 'PSTTransformer', 'PPTr', 'GATS'),
+    *('PSTNetEmbedder', 'MotionPointNetEmbedder', 'Mamba4DEmbedder', 'Mamba4D', 'Mamba'),
     *('Point4DEmbedder', 'GATSEmbedder', 'UNetEmbedder', 'MaskedPretrainer', 'MaskedDecoder'),
     *('GeometryHead', 'LatentHead', 'MotionHead', 'GlobalHead', 'CardinalityHead', 'AgreementHead'),
     *('MomentumEncoder', 'NegativeQueue', 'InfoNCELoss'),

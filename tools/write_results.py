@@ -22,7 +22,8 @@ ROOT = Path(__file__).resolve().parents[1]
 MARKED = re.compile(r'(<!-- table: ([\w ]+?)(?:, only: (\w+))? -->\n).*?(<!-- end -->)', re.DOTALL)
 _COLLECTIONS = {
     'p4transformer': 'P4Transformer', 'pst_transformer': 'PST-Transformer', 'pptr': 'PPTr',
-    'gats': 'GATS', 'uni4d': 'Uni4D', 'mast_pre': 'MaST-Pre', 'uni4d_plus': 'Uni4D+',
+    'gats': 'GATS', 'pstnet': 'PSTNet', 'motion_pointnet': 'Motion PointNet', 'mamba4d': 'Mamba4D',
+    'uni4d': 'Uni4D', 'mast_pre': 'MaST-Pre', 'uni4d_plus': 'Uni4D+',
     'people': 'People', 'demo': 'Synthetic demos',
 }  # fmt: skip
 _STALE_NOTE = f'{STALE_MARK} Measured with an earlier version, whose defaults were different.'

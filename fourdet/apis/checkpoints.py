@@ -5,6 +5,7 @@ import datetime
 import hashlib
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from fourdet.checkpoint import (
 from fourdet.checkpoint.format import are_weights, write_derived
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
+
+from .baseline_layouts import AS_PUBLISHED, Layout, baseline_layout
 
 _ENCODER_NAMES = {
     r'tube_embedding\.conv_d\.0\.': 'embedder.offset.',
@@ -75,6 +78,34 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
     args = stored.get('args', {})
     args = vars(args) if isinstance(args, argparse.Namespace) else args
     theirs = {key.removeprefix('module.'): value.detach() for key, value in stored['model'].items()}
+    layout = baseline_layout(theirs) or _transformer_layout(theirs)
+    used = {key: value for key, value in theirs.items() if not key.startswith(layout.unused)}
+    weights = _rename(used, layout.names, source)
+    try:
+        cfg = layout.describe(weights, args)
+    except KeyError as error:
+        raise FourdetError(f'{source} has an unknown layout: it lacks {error}.') from error
+    except (
+        TypeError,
+        ValueError,
+        AttributeError,
+        IndexError,
+        ArithmeticError,
+        RuntimeError,
+    ) as error:
+        raise FourdetError(
+            f'Cannot make a model from the args and weight shapes in {source}: {error}.'
+        ) from error
+    model = build_stored_model(cfg, source)
+    if faults := mismatches(model, weights):
+        raise FourdetError(f'{source} has an unknown layout: {"; ".join(faults)}.')
+    converted = Checkpoint(describe_model(cfg, None, None, model), weights)
+    write_derived(converted, destination, source, 'convert-checkpoint')
+    return cfg
+
+
+def _transformer_layout(theirs: Mapping[str, Tensor]) -> Layout:
+    """Return the layout of P4Transformer and of the methods that build on its code."""
     parts = {key.split('.')[0] for key in theirs}
     head = 'ClassTokenHead' if parts & {'cls_token', 'cls_token_ft'} else 'MaxPoolHead'
     # The HOI4D scripts number their transformers. So does PPTr for MSR-Action3D, but that model has
@@ -89,21 +120,7 @@ def convert_checkpoint(source: str | Path, destination: str | Path) -> dict[str,
         for stack, our_stack in stacks.items()
         for layer, our_layer in _BLOCK_NAMES.items()
     }
-    weights = _rename(theirs, _ENCODER_NAMES | blocks | _HEAD_NAMES[head], source)
-    try:
-        cfg = _model_config(weights, args, head)
-    except KeyError as error:
-        raise FourdetError(f'{source} has an unknown layout: it lacks {error}.') from error
-    except (TypeError, ArithmeticError, RuntimeError) as error:
-        raise FourdetError(
-            f'Cannot make a model from the args and weight shapes in {source}: {error}.'
-        ) from error
-    model = build_stored_model(cfg, source)
-    if faults := mismatches(model, weights):
-        raise FourdetError(f'{source} has an unknown layout: {"; ".join(faults)}.')
-    converted = Checkpoint(describe_model(cfg, None, None, model), weights)
-    write_derived(converted, destination, source, 'convert-checkpoint')
-    return cfg
+    return Layout(_ENCODER_NAMES | blocks | _HEAD_NAMES[head], partial(_model_config, head=head))
 
 
 def _rename(
@@ -117,6 +134,8 @@ def _rename(
             unknown.append(key)
         elif ours.startswith('head.class_'):
             weights[ours] = value.flatten()
+        elif ours.endswith('.convolution.weight'):
+            weights[ours] = value
         else:  # Their 1 × 1 convolutions are our linear layers.
             weights[ours] = value.flatten(1) if value.ndim > 2 else value
     if unknown:
@@ -148,8 +167,7 @@ def _model_config(
             'temporal_stride': args['temporal_stride'],
             'position': 'embedder.position.weight' in weights,
             'relu': bool(args.get('emb_relu', False)),
-            'empty_ball': 'first',  # This is how the authors' ball query behaves.
-            'min_neighbors': 0,
+            **AS_PUBLISHED,
         },
         'backbone': {
             **backbone,

@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from .embedders import Point4DEmbedder, ScanEmbedder, UNetEmbedder
+from .embedders import (
+    Mamba4DEmbedder,
+    MotionPointNetEmbedder,
+    Point4DEmbedder,
+    PSTNetEmbedder,
+    ScanEmbedder,
+    UNetEmbedder,
+)
 from .embedders.gats_branches import GaussianBranch
 from .necks import UNetDecoder
 
@@ -50,6 +57,12 @@ def with_other_channels(
             keys = []
     elif isinstance(embedder, ScanEmbedder):
         keys = ['embedder.stages.0.offset.weight', 'embedder.stages.0.mix.0.linear.weight']
+    elif isinstance(embedder, PSTNetEmbedder):
+        keys = ['embedder.stages.0.offset.weight']
+    elif isinstance(embedder, MotionPointNetEmbedder):
+        keys = ['embedder.stages.0.linears.0.weight']
+    elif isinstance(embedder, Mamba4DEmbedder):
+        keys = ['embedder.point_mlp.0.weight']
     else:
         return None
     if isinstance(neck := getattr(model, 'neck', None), UNetDecoder):

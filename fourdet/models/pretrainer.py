@@ -74,6 +74,13 @@ class MaskedPretrainer(ClipModel):
                 'model.place_noise must be at least 0, and model.decoded_share must be above 0 '
                 f'and at most 1, got {place_noise} and {decoded_share}.'
             )
+        if mask and not self.embedder.local_tokens:
+            raise FourdetError(
+                f'The tokens of {type(self.embedder).__name__} cannot be masked for pre-training. '
+                'Its layers have already mixed large parts of the clip into every token, so the '
+                'visible tokens would reveal the hidden ones. Train this model with labels, or '
+                'choose another model.embedder, such as Point4DEmbedder.'
+            )
         self.place_noise, self.decoded_share = place_noise, decoded_share
         self.mask = build_part(TRANSFORMS, mask) if mask else _hide_nothing
         two_levels = getattr(self.backbone, 'two_levels', False)

@@ -1,16 +1,17 @@
-"""The backend for ONNX export: the reference operators, with sampling as an ONNX ``Loop``.
+"""The backend for ONNX export: the reference operators, with two of them as loops of ONNX.
 
-Tracing the reference's farthest point sampling would add a dozen nodes for every anchor. The
-reference's other loops run over a tube's frames and neighbours, so they stay small.
+Tracing the reference's farthest point sampling would add a dozen nodes for every anchor, and the
+parallel selective scan would hold the states of all tokens at once. The reference's other loops run
+over a tube's frames and neighbours, so they stay small.
 """
 
 # ONNX Script functions are compiled to a graph, and follow their own typing rules.
-# mypy: disable-error-code="arg-type, assignment, call-overload, operator, type-var"
+# mypy: disable-error-code="arg-type, assignment, call-overload, has-type, misc, operator, type-var"
 
 from typing import Any
 
 import torch
-from onnxscript import FLOAT, INT64, script
+from onnxscript import BOOL, FLOAT, INT64, graph, script
 from onnxscript import opset18 as op
 
 from . import library, reference
@@ -18,6 +19,7 @@ from . import library, reference
 OPSET = op.version
 # A registered operator is traced as a single node, which TRANSLATIONS then replaces.
 farthest_point_sample = library.farthest_point_sample
+selective_scan = library.selective_scan
 
 
 def __getattr__(name: str) -> Any:
@@ -51,5 +53,36 @@ def _translate_sampling(points: Any, num_samples: int) -> Any:
     return _sampling_loop(points, to_taken, taken, op.Constant(value_int=num_samples - 1))
 
 
-TRANSLATIONS: Any = {torch.ops.fourdet.farthest_point_sample.default: _translate_sampling}
+@script()
+def _scan_loop(
+    first: FLOAT, inputs: FLOAT, steps: FLOAT, rates: FLOAT, writes: FLOAT, reads: FLOAT
+) -> FLOAT:
+    """Run the selective scan from the ``[B, E, N]`` first state, and return ``[S, B, E, 1]``.
+
+    This is a ``Loop``, because OpenVINO allows no ``Scan`` within the one over the batch.
+    """
+
+    @graph()
+    def advance(token: INT64, goes_on: BOOL, state: FLOAT):  # type: ignore[no-untyped-def]
+        decays = op.Exp(op.Gather(steps, token, axis=1) * rates)
+        added = op.Gather(inputs, token, axis=1) * op.Gather(writes, token, axis=1)
+        latest = decays * state + added
+        return op.Identity(goes_on), latest, op.MatMul(latest, op.Gather(reads, token, axis=1))
+
+    length = op.Gather(op.Shape(inputs), 1)
+    _last, outputs = op.Loop(length, op.Cast(1, to=BOOL.dtype), first, body=advance)
+    return outputs
+
+
+def _translate_scan(inputs: Any, steps: Any, rates: Any, writes: Any, reads: Any) -> Any:
+    first = op.Expand(op.Constant(value_float=0.0), [inputs.shape[0], *rates.shape])
+    inputs, steps, reads = (op.Unsqueeze(values, [3]) for values in (inputs, steps, reads))
+    outputs = _scan_loop(first, inputs, steps, rates, op.Unsqueeze(writes, [2]), reads)
+    return op.Transpose(op.Squeeze(outputs, [3]), perm=[1, 0, 2])
+
+
+TRANSLATIONS: Any = {
+    torch.ops.fourdet.farthest_point_sample.default: _translate_sampling,
+    torch.ops.fourdet.selective_scan.default: _translate_scan,
+}
 """The ``custom_translation_table`` to pass to ``torch.onnx.export``."""

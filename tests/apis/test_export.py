@@ -37,7 +37,7 @@ def save_untrained(cfg, path, **meta):
     return path
 
 
-# Together these have every shipped task, embedder and backbone, with and without loops.
+# With BASELINES below, these have every task, embedder and backbone, with and without loops.
 EXPORTS = [
     ('p4transformer/p4t-tiny_msr', 2),
     ('pst_transformer/pst-tiny_msr', None),
@@ -101,20 +101,23 @@ def test_only_lidar_models_come_with_a_warning_about_openvino(exported):
     assert any('OpenVINO' in message for message in exported.warnings) == exported.is_lidar
 
 
+def run_in_openvino(path, inputs, monkeypatch):
+    monkeypatch.setitem(sys.modules, 'openvino_telemetry', None)  # Or its import would be reported.
+    import openvino
+
+    model = openvino.Core().compile_model(str(path), 'CPU', {'INFERENCE_PRECISION_HINT': 'f32'})
+    return model(inputs)
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec('openvino'), reason='needs OpenVINO')
 def test_openvino_matches_onnx_runtime(exported, monkeypatch, request):
     if exported.is_lidar:
         reason = 'OpenVINO computes the 64-bit sort keys in 32 bits'
         request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
-    monkeypatch.setitem(sys.modules, 'openvino_telemetry', None)  # Send no usage statistics.
-    import openvino
-
     path = str(exported.folder / 'model.onnx')
     inputs = {name: x.numpy() for name, x in exported.inputs.items()}
-    outputs = openvino.Core().compile_model(path, 'CPU', {'INFERENCE_PRECISION_HINT': 'f32'})(
-        inputs
-    )
+    outputs = run_in_openvino(path, inputs, monkeypatch)
     for position, expected in enumerate(onnxruntime.InferenceSession(path).run(None, inputs)):
         np.testing.assert_allclose(outputs[position], expected, rtol=0, atol=1e-4)
 
@@ -135,6 +138,42 @@ def test_onnx_runtime_matches(exported):
     assert b'site-packages' not in data and b'onnx_loops' not in data
     graph = str(onnx.load_from_string(data).graph.node)
     assert ('"Loop"' in graph, '"Scan"' in graph) == (exported.has_loop, exported.has_scan)
+
+
+# The fewest stages that have every kind of layer, since each node takes time to export.
+BASELINES = {
+    'pstnet/pstnet-tiny_msr': dict(
+        mid_widths=[4, 4],
+        widths=[8, 8],
+        radius_factors=[1, 2],
+        temporal_kernels=[1, 3],
+        temporal_strides=[1, 2],
+        spatial_strides=[4, 2],
+    ),
+    'motion_pointnet/motion-pointnet-tiny_msr': dict(
+        radii=[1], widths=[[8]], neighbor_counts=[4], spatial_strides=[4]
+    ),
+    'mamba4d/mamba4d-tiny_msr': dict(temporal_kernel=1, spatial_stride=8),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('recipe', BASELINES)
+def test_models_without_attention_export(recipe, tmp_path, monkeypatch):
+    cfg = load_config(recipe)
+    cfg.model.embedder.update(BASELINES[recipe], min_neighbors=0, empty_ball='first')
+    checkpoint = save_untrained(cfg, tmp_path / 'model.pth')
+    export_onnx(checkpoint, tmp_path / 'model.onnx', 4, 32)
+    onnx.checker.check_model(tmp_path / 'model.onnx', full_check=True)
+    points = (torch.randn(2, 4, 32, 3) * 8).round() / 8  # As in a depth map, coordinates have ties.
+    inputs = {'points': points.numpy(), 'timestamps': np.zeros((2, 4), np.float32)}
+    outputs = onnxruntime.InferenceSession(tmp_path / 'model.onnx').run(None, inputs)
+    expected = init_model(checkpoint)(points).detach()
+    np.testing.assert_allclose(outputs[0], expected, rtol=0, atol=1e-5)
+    assert (expected[0] - expected[1]).abs().max() > 1e-3
+    if importlib.util.find_spec('openvino'):
+        outputs = run_in_openvino(tmp_path / 'model.onnx', inputs, monkeypatch)
+        np.testing.assert_allclose(outputs[0], expected, rtol=0, atol=1e-5)
 
 
 class Sampler(torch.nn.Module):

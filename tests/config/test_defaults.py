@@ -10,6 +10,7 @@ LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
 PAPERS = [
     *('p4transformer/p4t_ntu60', 'pst_transformer/pst_msr', 'pptr/pptr_hoi4d', 'gats/gats_msr'),
     *('gats/gats_ntu60', 'uni4d/p4t_msr_pretrain', 'uni4d/p4t_shrec28_transfer'),
+    *('pstnet/pstnet_msr', 'motion_pointnet/motion-pointnet_msr', 'mamba4d/mamba4d_msr'),
 ]
 OURS = ['gats/gats-tiny_msr', 'pptr/pptr-small_msr', 'uni4d_plus/p4t_msr_pretrain']
 

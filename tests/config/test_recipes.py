@@ -47,9 +47,7 @@ def benchmarks(tmp_path_factory):
         yield
 
 
-def shrunken(name, work_dir):
-    cfg = load_config(name)
-    model, cfg.load_from = cfg.model, None  # Shipped weights would not fit the smaller model.
+def shrink_transformer(model):
     blocks = model.backbone.get('backbone', model.backbone)
     blocks.update(depth=1, head_channels=8)
     if blocks.type != 'FactorizedTransformer':
@@ -60,6 +58,13 @@ def shrunken(name, work_dir):
         model.embedder.widths = [[8, 16]] * len(model.embedder.widths)
     else:
         model.embedder.update(channels=16, spatial_stride=4)
+
+
+def shrunken(name, work_dir):
+    cfg = load_config(name)
+    model, cfg.load_from = cfg.model, None  # Shipped weights would not fit the smaller model.
+    if name.split('/')[0] not in ('pstnet', 'motion_pointnet', 'mamba4d'):
+        shrink_transformer(model)
     if 'heads' in model and model.neck:
         model.neck.update(channels=8, depth=1, num_heads=1, head_channels=8, mlp_channels=8)
     for loader in filter(

@@ -22,6 +22,7 @@ def shipped(registry, base=object):
     ]
 
 
+TRAINABLE_BACKBONES = [name for name in shipped(BACKBONES) if name != 'IdentityBackbone']
 MASKS = shipped(TRANSFORMS, transforms.Mask)
 TASKS = [
     ('p4transformer/p4t-tiny_msr', None),
@@ -47,6 +48,8 @@ def as_type(backbone, settings):
         return {'type': backbone, 'window': 64, 'backbone': {**settings, 'type': 'PSTTransformer'}}
     if backbone == 'FactorizedTransformer':
         return {'type': backbone, 'out_channels': 32, 'depth': 1}
+    if backbone == 'Mamba4D':
+        return {'type': backbone, 'frame_depth': 1, 'depth': 1, 'hidden_channels': 16}
     return {**settings, 'type': backbone}
 
 
@@ -62,7 +65,7 @@ def build(recipe, embedder, backbone, mask=None):
 
 @pytest.mark.parametrize(('recipe', 'mask'), TASKS)
 @pytest.mark.parametrize('embedder', shipped(EMBEDDERS, Point4DEmbedder))
-@pytest.mark.parametrize('backbone', shipped(BACKBONES))
+@pytest.mark.parametrize('backbone', TRAINABLE_BACKBONES)
 def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
     model = build(recipe, embedder, backbone, mask)
     batch = random_batch(points=1024)
@@ -81,7 +84,7 @@ def test_gradients_reach_every_weight(backbone, embedder, recipe, mask):
 
 
 @pytest.mark.parametrize('recipe', ['pptr/pptr-tiny_msr-joined', 'demo/p4t-tiny_scenes'])
-@pytest.mark.parametrize('backbone', shipped(BACKBONES))
+@pytest.mark.parametrize('backbone', TRAINABLE_BACKBONES)
 def test_every_backbone_segments(backbone, recipe):
     cfg = model_config(recipe)
     cfg.backbone = as_type(backbone, model_config('demo/p4t-tiny_scenes').backbone)
@@ -95,7 +98,7 @@ def test_every_backbone_segments(backbone, recipe):
     assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
 
 
-@pytest.mark.parametrize('backbone', shipped(BACKBONES))
+@pytest.mark.parametrize('backbone', TRAINABLE_BACKBONES)
 def test_tokens_come_back_in_the_order_given(backbone):
     model = build('p4transformer/p4t-tiny_msr', 'GATSEmbedder', backbone).eval()
     tokens = model.embedder(Clip(random_batch(points=384)['points']))

@@ -13,6 +13,11 @@ from fourdet.models.layers.linear import linear, linear_by_convolution
 from fourdet.structures import Clip
 from tests.helpers import build_model, random_batch
 
+BASELINES = [
+    'pstnet/pstnet-tiny_msr',
+    'motion_pointnet/motion-pointnet-tiny_msr',
+    'mamba4d/mamba4d-tiny_msr',
+]
 CLASSIFIERS = [
     'p4transformer/p4t-tiny_msr',
     'pst_transformer/pst-tiny_msr',
@@ -20,7 +25,7 @@ CLASSIFIERS = [
     'pptr/pptr-tiny_msr',
 ]
 UNI4D = 'uni4d/p4t-tiny_msr_pretrain'
-RECIPES = [*CLASSIFIERS, UNI4D, 'uni4d/gats-tiny_msr_finetune']
+RECIPES = [*CLASSIFIERS, *BASELINES, UNI4D, 'uni4d/gats-tiny_msr_finetune']
 DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'
 needs_gpu = pytest.mark.skipif(DEVICE == 'cpu', reason='needs a GPU')
 

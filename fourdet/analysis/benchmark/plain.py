@@ -13,13 +13,19 @@ from torch import Tensor, nn
 
 from fourdet.models import ClipModel
 from fourdet.models.backbones.gats import TemporalScalingAttention
+from fourdet.models.backbones.mamba4d import Mamba4D
 from fourdet.models.backbones.pptr import PrimitiveAttention
 from fourdet.models.backbones.pst_transformer import DisplacementAttention, with_class_row
 from fourdet.models.embedders.gats import GATSEmbedder
 from fourdet.models.embedders.gats_branches import GaussianBranch
+from fourdet.models.embedders.mamba4d import Mamba4DEmbedder
+from fourdet.models.embedders.motion_pointnet import LEAKY_SLOPE, MotionStage
 from fourdet.models.embedders.point4d import Point4DEmbedder
+from fourdet.models.embedders.pstnet import PSTConv
 from fourdet.models.layers import Attention, MomentumEncoder, Transformer
+from fourdet.models.layers.anchors import gather_rows
 from fourdet.models.layers.linear import Linear
+from fourdet.models.layers.mamba import MambaMixer
 from fourdet.models.losses.pointwise import ChamferLoss
 from fourdet.ops import use_reference
 from fourdet.structures import Tokens, Tubes
@@ -100,6 +106,67 @@ class _GaussianBranch(GaussianBranch):
             return super().forward(tubes, units, radius)
 
 
+def _as_image(balls: Tensor) -> Tensor:
+    """Turn ``[B, M, K, C]`` balls into an image of anchors × neighbours, ``[B, C, M, K]``."""
+    return balls.permute(0, 3, 1, 2).contiguous()
+
+
+def _pointwise(image: Tensor, layer: Any) -> Tensor:
+    """Apply a linear layer to an image, as a 1 × 1 convolution."""
+    return F.conv2d(image, layer.weight[..., None, None], layer.bias)
+
+
+class _PSTConv(PSTConv):
+    def sum_balls(self, features: Tensor | None, rows: Tensor, offsets: Tensor) -> Tensor:
+        gathered = offsets[..., :0] if features is None else gather_rows(features, rows)
+        sums = []
+        for moved, own in zip(
+            *(x.flatten(1, 2).unbind(1) for x in (offsets, gathered)), strict=True
+        ):
+            if self.feature is None:
+                terms = _pointwise(_as_image(torch.cat([moved, own], dim=-1)), self.offset)
+            else:
+                terms = _pointwise(_as_image(moved), self.offset)
+                terms = terms * _pointwise(_as_image(own), self.feature)
+            sums.append(terms.sum(dim=3).mT)
+        return torch.stack(sums, dim=1).unflatten(1, rows.shape[1:3])
+
+
+class _MotionStage(MotionStage):
+    def pool_balls(self, features: Tensor, rows: Tensor, offsets: Tensor, gates: Tensor) -> Tensor:
+        x = _as_image(torch.cat([offsets, gather_rows(features, rows)], dim=-1).flatten(0, 1))
+        for layer, norm in zip(self.linears, self.norms, strict=True):
+            x = _pointwise(x, layer)
+            x = F.leaky_relu(norm(x.flatten(2)).view_as(x), LEAKY_SLOPE)
+        maxima = (_as_image(gates.flatten(0, 1)) * x).max(dim=3).values
+        return maxima.mT.unflatten(0, rows.shape[:2])
+
+
+class _Mamba4DEmbedder(Mamba4DEmbedder):
+    def encode_balls(self, points: Tensor) -> Tensor:
+        each = self.point_mlp(points.flatten(0, 1)).unflatten(0, points.shape[:2])
+        both = torch.cat([each.max(dim=1, keepdim=True).values.expand_as(each), each], dim=2)
+        return self.ball_mlp(both.flatten(0, 1)).unflatten(0, points.shape[:2]).max(dim=1).values
+
+
+class _Mamba4D(Mamba4D):
+    def mix_frames(self, tokens: Tokens) -> Tensor:
+        frames, anchors = tokens.grid
+        if tokens.index.shape[1] < frames * anchors:  # The paper does not mask tokens.
+            return super().mix_frames(tokens)
+        slots = [
+            torch.cat([self.within_frames(frame) for frame in slot.chunk(frames, dim=1)], dim=1)
+            for slot in tokens.features.chunk(self.slots, dim=2)
+        ]
+        return torch.stack(slots, dim=1)
+
+
+class _MambaMixer(MambaMixer):
+    def forward(self, x: Tensor, parts: tuple[Tensor, int] | None) -> Tensor:
+        with use_reference():
+            return super().forward(x, parts)
+
+
 class _ChamferLoss(ChamferLoss):
     def forward(self, predicted: Tensor, target: Tensor) -> Tensor:
         squared = (predicted[..., None, :] - target[..., None, :, :]).square().sum(dim=-1)
@@ -123,6 +190,11 @@ _PLAIN_FORMS: dict[type, type] = {
     Point4DEmbedder: _Embedder,
     GATSEmbedder: _GATSEmbedder,
     GaussianBranch: _GaussianBranch,
+    PSTConv: _PSTConv,
+    MotionStage: _MotionStage,
+    Mamba4DEmbedder: _Mamba4DEmbedder,
+    Mamba4D: _Mamba4D,
+    MambaMixer: _MambaMixer,
     ChamferLoss: _ChamferLoss,
     MomentumEncoder: _MomentumEncoder,
 }

@@ -4,10 +4,23 @@ An embedder handles all of the geometry: it chooses the anchors, builds their tu
 their positions.
 """
 
-from .base import Embedder
+from .base import Embedder, FilteringEmbedder
 from .gats import GATSEmbedder
+from .mamba4d import Mamba4DEmbedder
+from .motion_pointnet import MotionPointNetEmbedder
 from .point4d import Point4DEmbedder
+from .pstnet import PSTNetEmbedder
 from .scan import ScanEmbedder
 from .unet import UNetEmbedder
 
-__all__ = ['Embedder', 'GATSEmbedder', 'Point4DEmbedder', 'ScanEmbedder', 'UNetEmbedder']
+__all__ = [
+    'Embedder',
+    'FilteringEmbedder',
+    'GATSEmbedder',
+    'Mamba4DEmbedder',
+    'MotionPointNetEmbedder',
+    'PSTNetEmbedder',
+    'Point4DEmbedder',
+    'ScanEmbedder',
+    'UNetEmbedder',
+]

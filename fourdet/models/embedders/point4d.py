@@ -5,19 +5,18 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from fourdet.errors import FourdetError
 from fourdet.ops import (
     build_tubes,
     fit_planes,
     nearest_plane,
     tube_embedding,
 )
-from fourdet.ops.contracts import MAX_NEIGHBORS
 from fourdet.registry import EMBEDDERS
 from fourdet.structures import Clip, Tokens, Tubes
 
 from ..layers.anchors import (
     check_point_features,
+    check_robustness,
     check_tube,
     frame_windows,
     sample_anchors,
@@ -98,15 +97,7 @@ class Point4DEmbedder(Embedder):
     ) -> None:
         super().__init__(init_cfg)
         check_tube(radius, num_neighbors, temporal_kernel, spatial_stride, temporal_stride)
-        if empty_ball not in ('first', 'nearest'):
-            raise FourdetError(f"empty_ball must be 'first' or 'nearest', got {empty_ball!r}.")
-        if not (isinstance(min_neighbors, int) and 0 <= min_neighbors < MAX_NEIGHBORS):
-            raise FourdetError(
-                f'min_neighbors must be a whole number from 0 to {MAX_NEIGHBORS - 1:,}, got '
-                f'{min_neighbors!r}.'
-            )
-        if not outlier_radius > 0:
-            raise FourdetError(f'outlier_radius must be above 0, got {outlier_radius}.')
+        check_robustness(empty_ball, min_neighbors, outlier_radius)
         self.min_neighbors, self.outlier_radius = min_neighbors, outlier_radius
         self.channels, self.radius, self.empty_ball = channels, radius, empty_ball
         self.tube_shape = (temporal_kernel, num_neighbors)

@@ -5,12 +5,11 @@ from typing import Any
 
 from torch import nn
 
-from fourdet.errors import FourdetError
 from fourdet.registry import EMBEDDERS
 from fourdet.structures import Clip, Level, Tokens
 
 from ..layers import Point4DConv
-from ..layers.anchors import check_point_features
+from ..layers.anchors import check_point_features, check_stages
 from .base import Embedder, build_embedder
 
 
@@ -58,12 +57,9 @@ class UNetEmbedder(Embedder):
         init_cfg: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
-        if not 0 < len(widths) == len(spatial_strides) == len(temporal_kernels):
-            raise FourdetError(
-                "UNetEmbedder's widths, spatial_strides and temporal_kernels must have one entry "
-                f'for each stage, got {len(widths)}, {len(spatial_strides)} and '
-                f'{len(temporal_kernels)} entries.'
-            )
+        check_stages(
+            widths=widths, spatial_strides=spatial_strides, temporal_kernels=temporal_kernels
+        )
         *inputs, self.channels = [point_features, *(stage[-1] for stage in widths)]
         self.point_features, self.radius = point_features, radius
         stages = enumerate(zip(inputs, widths, spatial_strides, temporal_kernels, strict=True))

@@ -1,6 +1,6 @@
 """Heads that predict classes: for a whole clip, for each frame or for each point."""
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from mmengine.model import BaseModule
@@ -114,6 +114,62 @@ class SegmentPoolHead(MaxPoolHead):
     def forward(self, tokens: Tokens) -> Tensor:
         """Return ``[B, classes]`` logits."""
         return self.score(tokens.per_segment(self.segments).flatten(1))
+
+
+@HEADS.register_module()
+class LinearHead(ClassificationHead):
+    """The classification head of PSTNet and Motion PointNet: pooling and one linear layer.
+
+    It pools the tokens of each frame, and then takes the maximum over the frames.
+
+    Args:
+        in_channels: The token width C. The model passes it in.
+        num_classes: The number of classes.
+        frame_pooling: How the tokens of a frame are pooled: by their ``'max'`` or their ``'mean'``.
+        dropout: The dropout rate before the linear layer.
+        loss: The config of the loss. Its ``type`` defaults to ``CrossEntropyLoss``.
+        init_cfg: How to initialise the weights, as in MMEngine's ``BaseModule``.
+
+    Examples:
+        >>> tokens = Tokens.from_grid(torch.randn(2, 4, 8, 32), torch.rand(2, 4, 8, 3))
+        >>> LinearHead(32, num_classes=5, frame_pooling='mean')(tokens).shape
+        torch.Size([2, 5])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_classes: int,
+        frame_pooling: Literal['max', 'mean'] = 'max',
+        dropout: float = 0.0,
+        loss: dict | None = None,
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(loss, init_cfg)
+        if frame_pooling not in ('max', 'mean'):
+            raise FourdetError(
+                f"model.head.frame_pooling must be 'max' or 'mean', got {frame_pooling!r}."
+            )
+        self.frame_pooling = frame_pooling
+        self.dropout = nn.Dropout(dropout)
+        self.logits = nn.Linear(in_channels, num_classes)
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        """Return ``[B, classes]`` logits."""
+        pooled = tokens.pool() if self.frame_pooling == 'max' else _max_of_frame_means(tokens)
+        return self.logits(self.dropout(pooled))
+
+
+def _max_of_frame_means(tokens: Tokens) -> Tensor:
+    """Average the tokens of each frame, and return the ``[B, C]`` maximum over the frames."""
+    tokens = tokens.coarse or tokens
+    frames = torch.arange(tokens.grid[0], device=tokens.index.device)[:, None]
+    members = tokens.frame[:, None] == frames
+    if tokens.present is not None:
+        members = members & tokens.present[:, None]
+    counts = members.sum(dim=2, keepdim=True)
+    means = (members / counts.clamp(min=1)).to(tokens.features) @ tokens.features
+    return means.masked_fill(counts == 0, -torch.inf).max(dim=1).values
 
 
 @HEADS.register_module()

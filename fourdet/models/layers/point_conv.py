@@ -6,10 +6,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from fourdet.ops import ball_query, curve_neighbors, interpolate_features
+from fourdet.ops import curve_neighbors, interpolate_features
 from fourdet.structures import Level
 
-from .anchors import check_tube, frame_windows, sample_anchors
+from .anchors import check_tube, find_neighbors, frame_windows, sample_anchors
 
 
 def _mlp(widths: Sequence[int]) -> nn.Sequential:
@@ -85,14 +85,8 @@ class Point4DConv(nn.Module):
             rows: ``[B, T, W, M, K]`` indices into the flattened points of the whole batch.
             offsets: ``[B, T, W, M, K, 4]`` values of dx, dy, dz and dt.
         """
-        batch, length, count, _ = xyz.shape
         frames, dt = frame_windows(xyz, self.temporal_kernel, 1)
-        frames = frames + length * torch.arange(batch, device=xyz.device)[:, None, None]
-        centers = anchors[:, :, None].expand(-1, -1, self.temporal_kernel, -1, -1)
-        clouds = xyz.flatten(0, 1)[frames.flatten()]
-        indices = ball_query(clouds, centers.flatten(0, 2), self.radius, self.num_neighbors)
-        rows = indices.unflatten(0, frames.shape) + count * frames[..., None, None]
-        dxyz = xyz.flatten(0, 2)[rows] - centers[..., None, :]
+        rows, dxyz = find_neighbors(xyz, anchors, frames, self.radius, self.num_neighbors)
         return rows, torch.cat([dxyz, dt[..., None, None, None].expand_as(dxyz[..., :1])], dim=-1)
 
 

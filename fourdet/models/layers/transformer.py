@@ -15,6 +15,11 @@ from .attention import Attention
 from .linear import Linear
 
 
+def drop_path(branch: Tensor, rate: float) -> Tensor:
+    """Zero a ``[B, S, C]`` residual branch for random clips, and rescale it for the others."""
+    return branch * F.dropout(branch.new_ones(len(branch), 1, 1), rate) if rate else branch
+
+
 class _Block(nn.Module):
     def __init__(
         self, channels: int, attention: Attention, hidden: int, dropout: float, drop_path: float
@@ -41,14 +46,9 @@ class _Block(nn.Module):
         return self._add_branches(queries, mixed)
 
     def _add_branches(self, x: Tensor, mixed: Tensor) -> Tensor:
-        x = x + self._drop_path(mixed)
-        return x + self._drop_path(self.mlp(self.mlp_norm(x)))
-
-    def _drop_path(self, branch: Tensor) -> Tensor:
-        """Zero a ``[B, S, C]`` residual branch for random clips, and rescale it for the others."""
-        if not (self.training and self.drop_path):
-            return branch
-        return branch * F.dropout(branch.new_ones(len(branch), 1, 1), self.drop_path)
+        rate = self.drop_path if self.training else 0.0
+        x = x + drop_path(mixed, rate)
+        return x + drop_path(self.mlp(self.mlp_norm(x)), rate)
 
 
 class Transformer(nn.Module):

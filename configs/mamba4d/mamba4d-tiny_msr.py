@@ -1,0 +1,28 @@
+# Mamba4D for CPUs: 16 anchors in every second frame, and one block in each stack.
+_base_ = [
+    '../_base_/datasets/msr_tiny_warped.py',
+    '../_base_/schedules/muon_tiny.py',
+    '../_base_/default_runtime.py',
+]
+
+model = dict(
+    type='Classifier',
+    embedder=dict(
+        type='Mamba4DEmbedder',
+        channels=48,
+        radius=1.0,
+        num_neighbors=8,
+        spatial_stride=16,
+        widths=[16, 16, 32],
+        position_channels=32,
+    ),
+    mask=dict(type='FrameMask', ratio=0.5),  # Training sees half of the tokens.
+    backbone=dict(type='Mamba4D', frame_depth=1, depth=1, hidden_channels=64, state_size=8),
+    head=dict(
+        type='MaxPoolHead',
+        num_classes=20,
+        hidden_channels=128,
+        loss=dict(type='CrossEntropyLoss', label_smoothing=0.1),
+    ),
+)
+train_cfg = dict(max_epochs=60)

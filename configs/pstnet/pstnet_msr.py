@@ -1,0 +1,27 @@
+# PSTNet on MSR-Action3D, as in the authors' code.
+_base_ = [
+    '../_base_/datasets/msr_16frames.py',
+    '../_base_/schedules/sgd_steps.py',
+    '../_base_/default_runtime.py',
+]
+
+model = dict(
+    type='Classifier',
+    embedder=dict(
+        type='PSTNetEmbedder',
+        radius=0.5,
+        num_neighbors=9,
+        mid_widths=[45, 96, 192, 284, 768, 1536],
+        widths=[64, 128, 256, 512, 1024, 2048],
+        radius_factors=[1, 2, 2, 4, 4, 4],
+        temporal_kernels=[1, 3, 3, 3, 3, 1],
+        temporal_strides=[1, 2, 1, 2, 1, 1],
+        spatial_strides=[2, 2, 1, 2, 1, 2],
+        # As published. The defaults are more robust.
+        empty_ball='first',
+        min_neighbors=0,
+    ),
+    backbone=dict(type='IdentityBackbone'),
+    head=dict(type='LinearHead', num_classes=20, frame_pooling='mean'),
+)
+train_cfg = dict(max_epochs=35)

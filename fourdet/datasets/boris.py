@@ -1,6 +1,7 @@
 """Reads the events that the annotation tool BORIS exports as the rows of a manifest.
 
-An observation has the name of its recording, a behaviour is a label, and a subject is a group.
+An observation or its movie has the name of the recording. A behaviour is a label, and a subject is
+a group.
 """
 
 from collections import defaultdict
@@ -10,6 +11,7 @@ from fourdet.io.columns import plain_name
 from fourdet.io.manifest import Cell
 
 Row = dict[str, Cell]
+_MEDIA = ('media_file_name', 'media_file_path', 'media_file', 'source')
 _NOBODY = ('', 'no focal subject')
 
 
@@ -24,10 +26,12 @@ def boris_rows(headers: Sequence[str], table: list[list[Cell]]) -> tuple[list[Ro
     started: dict[tuple[str, ...], Row] = {}
     for cells in table:
         event = dict(zip(names, cells, strict=True))
-        row = {'path': event['observation_id'], 'label': event['behavior']}
+        media = next((event[x] for x in _MEDIA if x in event and event[x].text), None)
+        row = {'path': event.get('observation_id', media or cells[0]), 'label': event['behavior']}
         row['group'] = event.get('subject', Cell('', cells[0].line, 'Subject'))
         kind = next((event[x].text.upper() for x in ('status', 'behavior_type') if x in event), '')
         key = tuple(cell.text for cell in row.values())
+        row |= {'media': media} if media else {}
         is_aggregated = event.keys() >= {'start', 'stop'}
         if kind == 'POINT' or (is_aggregated and event['start'].text == event['stop'].text):
             instants.append(row['label'].text)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -21,6 +21,7 @@ from .manifest import SPLIT_NAMES, Manifest, ManifestRow, read_manifest
 NO_LABEL = 'no label was found in the folder names, the pattern or the manifest'
 """The reason for not reading the recordings in :attr:`Catalog.left_out`."""
 _WILDCARDS = {'*': '[^/]*', '{label}': '(?P<label>[^/]+?)', '{group}': '(?P<group>[^/]+?)'}
+_ANNOTATED = re.compile(r'(?i)((?:.*[/:])?(.+))\.(?:eaf|mp4|m4v|mov|avi|mkv|mpe?g|webm|wmv|wav)')
 _ABOUT_THE_DATA = re.compile('(?i)licen[cs]e|readme')
 
 
@@ -224,6 +225,16 @@ def list_recordings(
     return Catalog(entries, left_out, deselected, table, root, selection, accounted_for)
 
 
+def unread_beside(root: Path, found: Mapping[Path, tuple[Path, ...]]) -> str:
+    """Describe the files under ``root`` that belong to none of the recordings that were found."""
+
+    def reason(path: Path) -> str | None:
+        is_about_them = _ABOUT_THE_DATA.match(path.name) or lists_recordings(path, root)
+        return None if is_about_them else why_left_out(path, found)
+
+    return describe_unread(unread_files(root, files_of(found), reason))
+
+
 def name_within(root: Path, path: Path) -> str:
     """Return the path relative to ``root``, with any bytes that are not UTF-8 escaped."""
     name = os.fsencode(path.relative_to(root).as_posix())
@@ -300,10 +311,17 @@ def _apply_manifest(
         path = as_posix(row.path)
         paths = [path, *(path.removeprefix(home) for home in homes if path.startswith(home))]
         keys = [*paths, *map(str.casefold, paths)]
+        # An annotation tool names the movie that it showed, or its own file, on any computer.
+        movies = filter(None, (_ANNOTATED.fullmatch(as_posix(x or '')) for x in (path, row.media)))
+        stems = [stem.casefold() for movie in movies for stem in movie.groups()]
         named = next((by_path[key] for key in keys if key in by_path), [])
         if not named and (skipped.keys() & keys or not selection.keeps(paths[-1])):
             continue
         named = named or by_name.get(path.casefold(), [])
+        stem = next((x for x in stems if x in by_path or x in by_name or x in skipped), '')
+        named = named or by_path.get(stem) or by_name.get(stem, [])
+        if stem and not named:
+            continue  # The user has excluded it.
         if len(named) != 1:
             fault = 'several recordings' if named else 'no recording'
             raise ValueError(f'line {row.line} names {row.path!r}, which is {fault} in {root}')
@@ -311,7 +329,12 @@ def _apply_manifest(
         said = (None if row.segment else row.label, row.group, row.split)
         first_line, first = listed.setdefault(entry.name, (row.line, said))
         if first != said:
-            raise ValueError(f'lines {first_line} and {row.line} disagree about {row.path!r}')
+            advice = (
+                '' if row.segment else '. If they are intervals, name the columns start and end'
+            )
+            raise ValueError(
+                f'lines {first_line} and {row.line} disagree about {row.path!r}{advice}'
+            )
         entry.label = None if row.segment else row.label or entry.label
         entry.group, entry.split = row.group or entry.group, row.split or entry.split
         if row.segment:

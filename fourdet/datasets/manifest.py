@@ -18,7 +18,7 @@ from fourdet.io.manifest import (
     Header,
     find_header,
     is_from_boris,
-    text_column_name,
+    text_column_names,
 )
 from fourdet.io.spelling import clean_name, spelling_key, without_invisible
 from fourdet.spec.segment import Segment
@@ -34,6 +34,7 @@ TIME_COLUMNS = {
     'end_frame': r'(end|stop|last)_?frame|frame_end',
     'num_frames': r'((num|n|duration|length)_?)?frames|(duration|length)_frame|frame_count',
 }
+_ELAN_TIME = re.compile(r'(Begin Time|End Time|Duration) - (hh:mm:ss\.ms|ss\.msec|msec)')
 _CLOCK = re.compile(r'(?:(\d{1,3}):(?=\d\d?:))?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)')
 _MAY_BE_THOUSANDS = re.compile(r'[1-9]\d{0,2}[.,]\d{3}')
 SPLIT_NAMES = {
@@ -54,6 +55,8 @@ class ManifestRow(NamedTuple):
     split: str | None
     segment: Segment | None
     track: int | None = None
+    media: str | None = None
+    """The movie that was annotated. It names the recording if ``path`` does not."""
 
 
 class Manifest(NamedTuple):
@@ -88,9 +91,11 @@ def read_manifest(path: Path, tracks: bool = False) -> Manifest:
             'it has no header row that names path, and label, group or split. It begins with '
             f'{lines[0][:80]!r}'
         )
+    rows_below = list(_rows_below(header, lines))
+    header = header._replace(cells=_without_elans_repeats(header.cells))
     below = [
         [Cell(text, line, title) for text, title in zip(cells, header.cells, strict=True)]
-        for line, cells in _rows_below(header, lines)
+        for line, cells in rows_below
     ]
     if from_boris := is_from_boris(header.cells):
         timing: tuple[str, ...] = ('start', 'end')
@@ -116,24 +121,41 @@ def read_manifest(path: Path, tracks: bool = False) -> Manifest:
     return Manifest(rows, [title for title in header.cells if title in read], unused, warnings)
 
 
+def _without_elans_repeats(headers: list[str]) -> list[str]:
+    """ELAN writes each time in several forms, and the file in two. Blank all but the first."""
+    if not any(map(_ELAN_TIME.fullmatch, headers)):
+        return headers
+    kept, seen = [], set()
+    for header in headers:
+        name = header.removesuffix(' Path')
+        if time := _ELAN_TIME.fullmatch(header):
+            name, header = time[1], f'{time[1]} ({"ms" if time[2] == "msec" else "s"})'
+        kept.append('' if name in seen else header)
+        seen.add(name)
+    return kept
+
+
 def _known_columns(header: Header, tracks: bool) -> tuple[tuple[str, ...], dict[str, int]]:
     """Return the result of :func:`segment_columns`, and the index of each column to read."""
-    names = list(map(_column_name, header.cells))
+    names = _column_names(header.cells)
     timing = segment_columns(dict(zip(names, header.cells, strict=True)))
     known = [*TEXT_COLUMNS, *timing, *(['track'] if tracks else [])]
     used = [name for name in names if name in known]
     if twice := [name for name in used if used.count(name) > 1]:
-        both = [cell for cell in header.cells if _column_name(cell) == twice[0]]
+        both = [cell for cell, name in zip(header.cells, names, strict=True) if name == twice[0]]
         raise ValueError(
             f'its header on line {header.line} has two columns for {twice[0]!r}: {both}'
         )
     return timing, {name: names.index(name) for name in used}
 
 
-def _column_name(header: str) -> str:
-    name = text_column_name(re.sub(r'[(\[] *frames? *[)\]]', ' frame', header, flags=re.IGNORECASE))
+def _column_names(headers: list[str]) -> list[str]:
+    names = text_column_names(re.sub(r'(?i)[(\[] *frames? *[)\]]', ' frame', x) for x in headers)
     synonyms = TIME_COLUMNS | {'track': r'track_?(id|number)'}
-    return next((ours for ours, others in synonyms.items() if re.fullmatch(others, name)), name)
+    return [
+        next((ours for ours, others in synonyms.items() if re.fullmatch(others, name)), name)
+        for name in names
+    ]
 
 
 def _rows_below(header: Header, lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
@@ -185,7 +207,8 @@ def _read_row(row: dict[str, Cell]) -> ManifestRow:
     if split and split.casefold() not in SPLIT_NAMES:
         raise ValueError(f'line {line} has the split {split!r}: use train, val or test')
     split, track = split and SPLIT_NAMES[split.casefold()], _read_track(row.get('track'))
-    return ManifestRow(line, str(path), label, group, split, None, track)
+    media = row['media'].text if 'media' in row else None
+    return ManifestRow(line, str(path), label, group, split, None, track, media)
 
 
 def _read_track(cell: Cell | None) -> int | None:

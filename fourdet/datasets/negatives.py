@@ -4,6 +4,7 @@ import dataclasses
 import math
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,7 @@ from fourdet.io.spelling import spelling_key
 from fourdet.labels import NO_ACTION
 from fourdet.runtime.streaming.cuts import stream_cuts
 
-from .catalog import Entry, name_within
+from .catalog import Entry, name_within, unread_beside
 from .pieces import check_windows, window_spans
 
 # Empty windows are all the same until a pipeline adds clutter, so a few of them are enough.
@@ -36,8 +37,11 @@ def list_unlabelled(paths: Sequence[str | Path], source: Source) -> list[Entry]:
             raise FourdetError(f'There is no file or folder {place}.')
         found = find_recordings(place, source) if place.is_dir() else {place: ()}
         found = {path: files for path, files in found.items() if not lists_recordings(path, place)}
+        unread = unread_beside(place, found) if place.is_dir() else ''
         if not found:
-            raise FourdetError(f'{place} holds no recordings.')
+            raise FourdetError(f'{place} holds no recordings. {unread}'.rstrip())
+        if unread:
+            warnings.warn(f'Some files in {place} are left out. {unread}', stacklevel=1)
         above = Path(os.path.commonpath([other.parent for other in places]))
         for path, files in found.items():
             entries.setdefault(path.resolve(), Entry(name_within(above, path), path, files))

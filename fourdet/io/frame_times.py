@@ -19,6 +19,7 @@ _FRAME = re.compile(
     r'frame|(scan|image|img|file|sample)?_?(id|idx|index|no|nr|num|number|seq)|scan'
 )
 _TIME = re.compile(rf'.*(time|stamp).*|ts|{TIME_UNIT}')
+_DURATION = re.compile('^dt|delta|duration|exposure|interval|integration')
 _NANOSECONDS = re.compile(r'(.*_)?(ns|nsecs?|nanosec|nanoseconds)')
 _DATE_BEFORE_TIME = re.compile(r'(?<=\d{4}-\d\d-\d\d) (?=\d\d:)')
 _UNIT_AFTER_SPACE = re.compile(r' (?=[(\[])')
@@ -63,7 +64,7 @@ def _read_cells(
         written = list(stream)
     texts = {n: text.partition('#')[0].strip(', ;\t\n') for n, text in enumerate(written, 1)}
     lines = [line for line, text in texts.items() if text]
-    if lines and not any(map(_is_value, re.split(r'[\s,;"]+', texts[lines[0]]))):
+    while lines and not any(map(_is_value, re.split(r'[\s,;|"]+', texts[lines[0]]))):
         lines.pop(0)
     if not lines:
         raise ValueError('it lists no times')
@@ -90,7 +91,7 @@ def _is_value(cell: str) -> bool:
 
 def _delimiter_of(rows: list[str], settings: ReaderSettings) -> str:
     """Choose the delimiter. A comma may instead be the decimal mark of a lone column."""
-    for delimiter in ';\t':
+    for delimiter in ';\t|':
         if delimiter in rows[0]:
             return delimiter
     if ',' not in rows[0] or re.search(r'[^,] +[^ ]', rows[0]) and ', ' not in rows[0]:
@@ -121,20 +122,27 @@ def _counts(cells: Sequence[str]) -> bool:
 def _time_column(headers: list[str], columns: list[list[str]]) -> int:
     """Return the index of the column of times. Of several with a header, it is the first."""
     if len(columns) == 1:
+        if _FRAME.fullmatch(column_name(re.split('[,;]', headers[0])[0])) and _counts(columns[0]):
+            raise ValueError("it has the frames' numbers, but no times")
         return 0
-    for place, header in enumerate(headers):
-        if column_name(header) == 'time' or _TIME.fullmatch(plain_name(header)):
+    places = [n for n, header in enumerate(headers) if not _DURATION.search(plain_name(header))]
+    for place in places:
+        if column_name(headers[place]) == 'time' or _TIME.fullmatch(plain_name(headers[place])):
             return place
     candidates = [
         place
-        for place, cells in enumerate(columns)
-        if _is_value(cells[0])
-        and not (_FRAME.fullmatch(column_name(headers[place])) or _counts(cells))
+        for place in places
+        if _is_value(columns[place][0])
+        and not (_FRAME.fullmatch(column_name(headers[place])) or _counts(columns[place]))
     ]
     if len(candidates) == 1 or (
         len(candidates) == 2 and _are_nanoseconds(headers, columns, candidates[0])
     ):
         return candidates[0]
+    # Another measurement, such as the exposure, does not keep rising.
+    ordered = [place for place in candidates if _is_sorted(columns[place])]
+    if ordered and ordered == candidates[:1]:
+        return ordered[0]
     raise ValueError(
         'it is not clear which of its columns holds the times. Add a header, such as: frame time'
     )

@@ -87,25 +87,39 @@ def _has_rings(grid: np.ndarray) -> bool:
     sample = grid[:: math.ceil(height / _JUDGED_RINGS), :: math.ceil(width / _JUDGED_BEAMS), :3]
     with np.errstate(all='ignore'), warnings.catch_warnings():
         warnings.simplefilter('ignore', RuntimeWarning)  # A whole ring may have no returns.
-        rays = sample / np.linalg.norm(sample.astype(np.float64), axis=2, keepdims=True)
-        for up, forward, left in (np.moveaxis(np.roll(rays, -n, axis=2), 2, 0) for n in (2, 1)):
+        points = np.where(sample.any(axis=2, keepdims=True), sample.astype(np.float64), np.nan)
+        for up, forward, left in (np.moveaxis(np.roll(points, -n, axis=2), 2, 0) for n in (2, 1)):
             turns = np.sin(np.diff(np.arctan2(left, forward), axis=1))
             turns = turns[np.isfinite(turns)]
             if len(turns) < 2 * _FEWEST_BEAMS or abs(np.sign(turns).mean()) < 0.8:
                 continue
-            elevations = np.nanmedian(up, axis=1, keepdims=True)
-            if np.nanmedian(np.abs(up - elevations)) < 0.1 * np.nanstd(elevations) > 0.001:
-                return True
+            # The origin may lie below the sensor. Each ring's cone has its tip at the sensor.
+            reach = np.hypot(forward, left)
+            tips = np.diff(up / reach, axis=1) / np.diff(1 / reach, axis=1)
+            for above in (up, up - np.nanmedian(tips)):
+                sines = above / np.hypot(above, reach)
+                elevations = np.nanmedian(sines, axis=1, keepdims=True)
+                if np.nanmedian(np.abs(sines - elevations)) < 0.1 * np.nanstd(elevations) > 0.001:
+                    return True
     return False
 
 
-def is_depth_image(shape: tuple[int, ...], settings: ReaderSettings) -> bool:
-    """Whether a table of this shape, with no header, has a line for each row of pixels."""
+def is_depth_image(shape: tuple[int, ...], settings: ReaderSettings, smooth: bool = False) -> bool:
+    """Whether a table of this shape, with no header, has a line for each row of pixels.
+
+    ``smooth`` says that neighbouring cells are alike, which puts even a narrow table in doubt.
+    """
     if settings.columns or settings.layout:
         return not settings.columns and 'H' in str(settings.layout)
-    if settings.camera:  # A small time-of-flight sensor has as few as 4 x 4 pixels.
-        return shape[1] > _USUAL_COLUMNS or (min(shape) > 3 and settings.camera.fits(*shape))
-    if shape[1] <= _USUAL_COLUMNS or shape[1] in _expected_widths(settings):
+    if camera := settings.camera:  # A small time-of-flight sensor has as few as 4 x 4 pixels.
+        pixels = (2 * camera.cx + 1) * (2 * camera.cy + 1)
+        if shape[1] >= _USUAL_COLUMNS and 0.6 < shape[1] / pixels < 1.3:
+            raise ValueError(
+                f'each line has {shape[1]:,} cells, and so seems to be a whole depth image. '
+                'Reshape the depths to [frames, height, width], and save them as a .npy file'
+            )
+        return shape[1] > _USUAL_COLUMNS or (min(shape) > 3 and camera.fits(*shape))
+    if (shape[1] <= _USUAL_COLUMNS and not smooth) or shape[1] in _expected_widths(settings):
         return False
     raise ValueError(
         f'it has {shape[1]} columns and no header. If it is a depth image, pass --intrinsics '

@@ -57,7 +57,7 @@ def find_header(lines: Iterable[str]) -> Header | None:
     lines, found = list(islice(lines, _LINES_ABOVE_HEADER)), []
     for delimiter in _DELIMITERS:
         for line, cells in _rows(lines, delimiter):
-            names = set(map(text_column_name, cells))
+            names = set(text_column_names(cells))
             if ('path' in names and names & {'label', 'group', 'split'}) or is_from_boris(cells):
                 while not cells[-1]:
                     cells.pop()
@@ -71,7 +71,16 @@ def find_header(lines: Iterable[str]) -> Header | None:
 def is_from_boris(headers: Iterable[str]) -> bool:
     """Whether these are the headers of events that the annotation tool BORIS exported."""
     names = set(map(text_column_name, headers))
-    return names >= {'observation_id', 'behavior'} and not names >= {'path', 'label'}
+    is_named = 'observation_id' in names or names >= {'media_file_path', 'status'}
+    return is_named and 'behavior' in names and not names >= {'path', 'label'}
+
+
+def text_column_names(headers: Iterable[str]) -> list[str]:
+    """Apply :func:`text_column_name`. If there is no label, take what annotation tools call it."""
+    names = list(map(text_column_name, headers))
+    if 'label' in names:
+        return names
+    return ['label' if re.fullmatch('behaviou?r|annotation', name) else name for name in names]
 
 
 def text_column_name(header: str) -> str:

@@ -22,6 +22,7 @@ from .skeletons import with_a_row_per_joint
 
 _POINT_COUNTER = re.compile(r'(point|pt|detection)_?(id|idx|index|no|nr|num|number)|det_?obj')
 _OF_A_SCANNER = re.compile(r'(ring|laser|beam)(_?(id|number))?|measurement_id')
+_FILE = re.compile(r'(source_?)?file(_?name)?')
 _IDENTITY = re.compile(r'track.*|(.*_|t)?id')
 _REPETITION = re.compile(
     r'(take|trial|rep|repetition|run|sample|session|recording|sequence|clip|video|file|gesture'
@@ -41,6 +42,11 @@ def split_rows(stored: Columns, settings: ReaderSettings) -> FrameBlock:
     numbers, times, unitless = columns.pop('frame', None), columns.pop('time', None), False
     if times is not None:
         times, unitless = stated_times(times, name_columns(list(stored))['time'])
+    if numbers is None and times is None and not settings.frame_column:
+        joined = (columns[name] for name in columns if _FILE.fullmatch(name))
+        numbers = next((x for x in joined if x.dtype.kind == 'O' and (x != x[:1]).any()), None)
+    if numbers is not None and numbers.dtype.kind == 'O' and times is None:
+        numbers = _numbers_in(numbers)
     # In ROS, frame_id is the name of a coordinate frame.
     if numbers is not None and numbers.dtype.kind == 'O':
         is_one_name = (numbers == numbers[:1]).all() and all(numbers[:1])
@@ -88,6 +94,16 @@ def split_rows(stored: Columns, settings: ReaderSettings) -> FrameBlock:
         return FrameBlock(_numeric(columns), ends, numbers)
     sweep = np.median(np.maximum.reduceat(times, starts) - np.minimum.reduceat(times, starts))
     return FrameBlock(_numeric(columns), ends, numbers, times[starts], unitless, float(sweep))
+
+
+def _numbers_in(names: np.ndarray) -> np.ndarray:
+    """Convert ``[n]`` names such as ``scan_7.ply`` to numbers, if they differ only in a number."""
+    distinct, places = np.unique(names.astype(str), return_inverse=True)
+    parts = [re.split(r'(\d+)', name) for name in distinct]
+    varying = [field for field in zip(*parts, strict=False) if len(set(field)) > 1]
+    if len(set(map(len, parts))) > 1 or len(varying) != 1 or not varying[0][0].isdecimal():
+        return names
+    return np.array(varying[0], np.float64)[places]
 
 
 def _numeric(columns: Columns) -> Columns:

@@ -4,6 +4,7 @@ They come from the frames' file names, and from sidecar files such as ``times.tx
 times are read in :mod:`.frame_times`, and poses in :mod:`.world`.
 """
 
+import os
 import re
 from datetime import datetime, timezone
 from decimal import Decimal
@@ -17,11 +18,6 @@ from .limits import check_limit, reading
 from .listing import NUMBER, visible_entries
 from .tables import open_text
 
-TIMES = tuple(
-    stem + suffix
-    for suffix in ('.txt', '.csv', '.tsv')
-    for stem in ('timestamps', 'times', 'timestamp', 'frame_times', 'frame_timestamps')
-)
 POSES, CALIBRATION = ('poses.txt',), ('calib.txt',)
 LABELS = 'labels'
 # A folder with one of these names holds the frames of the recording above it, as in KITTI.
@@ -30,6 +26,11 @@ FRAME_FOLDERS = (
     'frames', 'scans', 'depth', 'depths', 'depth_raw', 'depth_images', 'depth_frames',
     'velodyne_points',
 )  # fmt: skip
+_SENSOR = '|'.join([*FRAME_FOLDERS, 'frame', 'scan', 'cloud'])
+TIMES = re.compile(
+    rf'(?i)(({_SENSOR})[_ -]?)?((time[_ -]?)?stamps?|times?)([_ -]({_SENSOR}))?\.(txt|csv|tsv)'
+)
+"""The names of a list of times, such as ``times.txt`` or ``Depth_timestamps.csv``."""
 # KITTI's raw drives keep their frames one level deeper, in velodyne_points/data.
 _INNER_FOLDER = 'data'
 _DATE = re.compile(r'(?<!\d)(20\d\d)' + r'\D?(\d\d)' * 5 + r'\D?(\d*)', re.ASCII)
@@ -45,20 +46,39 @@ def frame_folders_in(folder: Path) -> list[Path]:
     return [path for path in (*named, *(x / _INNER_FOLDER for x in outer)) if path.is_dir()]
 
 
-def find_sidecar(folder: Path, names: tuple[str, ...]) -> Path | None:
-    """Find a file or folder with one of these names, among the frames or beside their folder."""
+def _homes(folder: Path) -> list[Path]:
+    """List the places of sidecar files, which are among the frames or beside their folder."""
     homes = [folder]
     if folder.name == _INNER_FOLDER and folder.parent.name.lower() in FRAME_FOLDERS:
         homes.append(folder.parent)
     if homes[-1].name.lower() in FRAME_FOLDERS:
         homes.append(homes[-1].parent)
-    return next((home / name for home in homes for name in names if (home / name).exists()), None)
+    return homes
+
+
+def find_sidecar(folder: Path, names: tuple[str, ...]) -> Path | None:
+    """Find a file or folder with one of these names that belongs to a folder of frames."""
+    paths = (home / name for home in _homes(folder) for name in names)
+    return next(filter(Path.exists, paths), None)
+
+
+def find_times(folder: Path) -> Path | None:
+    """Find the list of times of a folder of frames."""
+    for home in _homes(folder):
+        names = sorted(filter(TIMES.fullmatch, os.listdir(home)), reverse=True)
+        names.sort(key=lambda name: not name.startswith('time'))
+        if home != folder:  # Beside the folder, a list may belong to another sensor's folder.
+            others = [x.name.lower() for x in frame_folders_in(home) if x not in _homes(folder)]
+            names = [name for name in names if not any(x in name.lower() for x in others)]
+        if names:
+            return home / names[0]
+    return None
 
 
 def sidecar_files(folder: Path) -> list[Path]:
     """List all the sidecar files that belong to a folder of frames."""
-    found = (find_sidecar(folder, names) for names in (TIMES, POSES, CALIBRATION, (LABELS,)))
-    paths = [path for path in found if path]
+    found = (find_sidecar(folder, names) for names in (POSES, CALIBRATION, (LABELS,)))
+    paths = [path for path in (find_times(folder), *found) if path]
     return [file for path in paths for file in (visible_entries(path) if path.is_dir() else [path])]
 
 

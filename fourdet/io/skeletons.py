@@ -1,11 +1,13 @@
 """Tables with a row for each skeleton, and three columns for each of its joints."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate, chain, repeat
 
 import numpy as np
 
-from .columns import XYZ, Columns, column_name, plain_name, stated_length_unit
+from .columns import XYZ, Columns, column_name, plain_name, stated_length_unit, stated_time_unit
 from .settings import METRES, ReaderSettings
 
 # The words for other things that have an x, a y and a z.
@@ -14,10 +16,31 @@ _NOT_A_POSITION = re.compile(
     r'|gyro?|gyr|gyroscope|mag|magnet\w*|gravity|force|moment|torque|normals?|scale|std|err|error)'
 )
 # The same as one letter, as in vx, V_X or head_rx. In hand_r_x and Hand_RX, the letter is a side.
-_NOT_A_POSITION_BEFORE_X = re.compile(r'(.*[\W_])?[anqrv]|(?i:[anqv]|[nqv][\W_])')
+# A word may also be joined to the joint's name, as in headrotx.
+_NOT_A_POSITION_BEFORE_X = re.compile(
+    r'(.*[\W_])?[anqrv]|(?i:[anqv]|[nqv][\W_]|.*(rot|rotation|(?<!na)vel|acc|quat)_?)'
+)
+_LIKE_TIME = re.compile('(?i)time|stamp|elapsed')
 _CONFIDENCES = ('confidence', 'conf', 'score', 'likelihood', 'visibility', 'presence')
 # Beside these columns, X1 and X2 are the first and the second return of a lidar's beam.
 _OF_A_LIDAR = {'range', 'range2', 'measurement_id'}
+
+
+def numbered_headers(headers: list[str], above: list[str]) -> list[str]:
+    """Tell apart headers that repeat, as in the X, Y, Z, X, Y, Z of motion capture systems.
+
+    The row ``above`` has a marker's name or a word such as ``Rotation``, over the first of its
+    columns or over each of them.
+    """
+    titles = accumulate(chain(above, repeat('')), lambda last, title: title or last)
+    pairs, seen = list(zip(titles, headers, strict=False)), Counter[tuple[str, str]]()
+    totals, first, numbered = Counter(pairs), list(map(plain_name, headers)).index('x'), []
+    for title, header in pairs[first:]:
+        seen[title, header] += 1
+        number = f' {seen[title, header]}' if totals[title, headers[first]] > 1 else ''
+        is_shared = column_name(header) in ('frame', 'time', 'label')
+        numbered.append(header if is_shared else f'{title}{number} {header}')
+    return headers[:first] + numbered
 
 
 def joint_headers(headers: Sequence[str]) -> list[tuple[str, str, str]]:
@@ -67,7 +90,7 @@ def with_a_row_per_joint(stored: Columns, settings: ReaderSettings) -> Columns:
     }
     by_name = {plain_name(header): header for header in stored}
     for name in _CONFIDENCES:
-        own = [by_name.get(plain_name(re.sub('[xX]$', name, x)), x) for x, _, _ in joints]
+        own = [by_name.get(plain_name(re.sub(r'[xX]( \(.*)?$', name, x)), x) for x, _, _ in joints]
         if not set(own) & {x for x, _, _ in joints}:
             points[name] = own
     table = {name: np.stack([stored[x] for x in own], 1).ravel() for name, own in points.items()}
@@ -75,6 +98,11 @@ def with_a_row_per_joint(stored: Columns, settings: ReaderSettings) -> Columns:
     asked = map(column_name, (*settings.channels, settings.frame_column or 'frame'))
     kept = {'frame', 'time', 'label', *asked}
     shared = {header: values for header, values in stored.items() if column_name(header) in kept}
+    if 'time' not in map(column_name, shared):
+        for header in filter(_LIKE_TIME.search, stored):
+            if stored[header].dtype.kind in 'fiu' and (np.diff(stored[header]) > 0).all():
+                shared[f'time {stated_time_unit(header) or ""}'] = stored[header]
+                break
     clocks = {column_name(header): values for header, values in shared.items()}
     if 'frame' not in clocks:
         times = clocks.get('time', np.arange(len(stored[joints[0][0]])))

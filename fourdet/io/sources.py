@@ -1,5 +1,7 @@
 """Finds the frames of a recording, whether it is a single file or a folder of files."""
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ from pathlib import Path
 
 from . import sidecars
 from .columns import Columns, Frame, FrameBlock, no_points
-from .formats import CONVERSIONS, FORMATS, Holds, suffix_of
+from .formats import CONVERSIONS, FORMATS, Holds, format_of, suffix_of
 from .formats.bags import is_bag
 from .formats.ros import bag_frames
 from .frame_times import read_times
@@ -22,12 +24,15 @@ from .world import Poses, read_poses
 SUFFIXES = tuple(suffix for suffix in FORMATS if suffix.startswith('.'))
 """The suffixes of all the files that can be read."""
 _SAMPLED_FILES = 5
+_TIME_IN_NAME = re.compile(r'\d{10}|\d\.\d')
 
 
 def is_data_file(path: Path) -> bool:
     """Whether a file may be a frame or a recording. Colour images and notes are neither."""
-    known = FORMATS.get(suffix_of(path))
-    return known is not None and path.is_file() and known.is_data(path)
+    if (known := FORMATS.get(suffix_of(path))) is None or not path.is_file():
+        return False
+    # The suffix is tried first, which saves opening each of a lidar's thousands of scans.
+    return known.is_data(path) or _holds(path) is not known.holds
 
 
 def why_not_data(path: Path) -> str | None:
@@ -40,8 +45,38 @@ def why_not_data(path: Path) -> str | None:
 
 
 def _holds(path: Path) -> Holds | None:
-    known = FORMATS.get(suffix_of(path))
+    known = format_of(path)
     return known.holds if known else None
+
+
+def _may_list_times(path: Path) -> bool:
+    """Whether a file's name, or its header of two or three columns, speaks of times."""
+    header = b''
+    if path.suffix.lower() in ('.csv', '.tsv', '.txt') and not NUMBER.search(path.stem):
+        with path.open('rb') as stream:
+            header = stream.readline(200).lower()
+    is_narrow = len(re.split(b'[,;\t]', header)) in (2, 3)
+    return bool(re.search('(?i)times|stamp', path.stem)) or (is_narrow and b'time' in header)
+
+
+def _warn_of_files_beside(frames: list[Path], timed: bool) -> None:
+    """Warn of files that seem to be more frames with another suffix, or to hold missing times."""
+    stems, form = {path.stem for path in frames}, NUMBER.sub('0', frames[0].stem)
+    others = sorted(set(visible_entries(frames[0].parent)).difference(frames))
+    # Colour images and labels have the names of the frames that they go with.
+    companions = {path.suffix for path in others if path.stem in stems}
+    for path in others:
+        if path.suffix in companions or not path.is_file():
+            continue
+        is_alike = NUMBER.sub('0', path.stem) == form and not _TIME_IN_NAME.search(path.stem)
+        if is_alike and suffix_of(path) != suffix_of(frames[0]):
+            advice = f'It is named like a frame, but most frames are {frames[0].suffix} files'
+        elif not timed and _may_list_times(path):
+            advice = "If it has the frames' times, save them as a table named timestamps.txt"
+        else:
+            continue
+        warnings.warn(f'{path} is not read. {advice}.', stacklevel=1)
+        return
 
 
 @dataclass(frozen=True)
@@ -123,9 +158,9 @@ class Source:
             return []
         suffix = Counter(map(suffix_of, files)).most_common(1)[0][0]
         files = [path for path in files if suffix_of(path) == suffix]
-        if FORMATS[suffix].holds is Holds.FRAME:
+        if (holds := _holds(files[0])) is Holds.FRAME:
             return files
-        if FORMATS[suffix].holds is Holds.RECORDING:
+        if holds is Holds.RECORDING:
             return []
         # The first file could be a recording of just one frame, so look at the largest ones too.
         largest = sorted(files[1:], key=lambda path: -path.stat().st_size)[: _SAMPLED_FILES - 1]
@@ -154,23 +189,25 @@ class Source:
 
     def _of_file(self, path: Path) -> Iterator[Frame | FrameBlock]:
         check_limit('FILE_BYTES', path.stat().st_size)
-        if (suffix := suffix_of(path)) not in FORMATS:
+        if (known := format_of(path)) is None:
             raise ValueError(f'{why_not_data(path)}. The formats are {", ".join(SUFFIXES)}')
-        return FORMATS[suffix].frames(path, self.settings)
+        return known.frames(path, self.settings)
 
     def _of_folder(self, folder: Path) -> Iterator[Frame]:
         if not (files := self.frame_files(folder)):
             for path in islice(filter(is_data_file, visible_entries(folder)), 1):
                 next(self.blocks(path), None)  # If the first file is faulty, report its fault.
-            unread = unread_files(folder, (), lambda x: why_not_data(x) or 'not one of its frames')
+            whole = 'taken for whole recordings, which must be read one by one'
+            unread = unread_files(folder, (), lambda path: why_not_data(path) or whole)
             fault = f'it is not a folder with one file per frame. {describe_unread(unread)}'
             raise ValueError(fault.strip('. '))
         check_limit('FRAMES', len(files))
         numbers, times, unitless = sidecars.numbers_and_times(files)
-        if listing := sidecars.find_sidecar(folder, sidecars.TIMES):
+        if listing := sidecars.find_times(folder):
             with reading(listing):
                 listed, unitless = read_times(listing, files, numbers, self.settings)
                 times = list(listed)
+        _warn_of_files_beside(files, timed=times[0] is not None)
         labels = sidecars.find_sidecar(folder, (sidecars.LABELS,))
         size = None
         for path, number, time in zip(files, numbers, times, strict=True):

@@ -32,6 +32,7 @@ from .reading import infer_pose_scale, infer_reading, peek
 # directions, which would not rotate with the points.
 _NO_MEASUREMENT = re.compile(
     r'(.*_|obj|object)?(id|idx|index|obj|ring|line|tag|time|frame|gt)s?|alpha'
+    r'|tid|track|cluster'
     r'|.*(label|class|semantic|instance|segment|panoptic).*'
     r'|(num|n)_.*|(n|normal_?|v|vel_?|velocity_?)[xyz]|normals_\d'
     r'|(det_?obj|det|detection|point|pt|target|obj|object)_?(id|idx|index|no|nr|num|number)?'

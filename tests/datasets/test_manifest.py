@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 
+from fourdet.datasets.catalog import Selection, list_recordings
 from fourdet.datasets.manifest import read_manifest
 from fourdet.io.manifest import is_manifest
+from fourdet.io.sources import Source
 from fourdet.spec.segment import Segment
 
 
@@ -164,3 +167,31 @@ def test_observations_without_a_subject(read, subjects, groups, warns):
 def test_events_from_boris_that_cannot_be_used(read, lines, named):
     with pytest.raises(ValueError, match=named):
         read(boris(*lines))
+
+
+@pytest.mark.parametrize(
+    'lines',
+    [
+        [
+            'Tier|Begin Time - hh:mm:ss.ms|Begin Time - ss.msec|End Time - hh:mm:ss.ms'
+            '|End Time - ss.msec|Annotation|File|File Path',
+            'hand|00:00:01.500|1.5|00:00:04.000|4.0|sit|a.eaf|C:/study/a.eaf',
+        ],
+        ['Begin Time - ss.msec|Duration - msec|Annotation|File', '1.5|2500|sit|a.eaf'],
+        ['video|behaviour|onset|offset', 'movies/a.MP4|sit|1.5|4', 'movies/b.MP4|sit|1|2'],
+        ['path|label|annotation|start|end', 'a|sit|hard to see|1.5|4'],
+        ['Observation id|Source|Behavior|Start (s)|Stop (s)', 'first|player #1:a.mp4|sit|1.5|4'],
+        [
+            'Observation id|first',
+            'Time|Media file path|Subject|Behavior|Status',
+            *('1.5|C:/a.mp4||sit|START', '4|C:/a.mp4||sit|STOP'),
+        ],
+    ],
+)
+def test_intervals_from_tools_that_annotate_a_movie(tmp_path, lines):
+    for name in 'ab':
+        np.save(tmp_path / f'{name}.npy', np.ones((5, 20, 3)))
+    (tmp_path / 'list.tsv').write_text('\n'.join(lines).replace('|', '\t'))
+    catalog = list_recordings(tmp_path, Source(), None, 'list.tsv', Selection(exclude='b.npy'))
+    found = [(entry.name, entry.segments) for entry in catalog.entries]
+    assert found == [('a.npy', [Segment(1.5, 4, label='sit')])]

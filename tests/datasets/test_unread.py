@@ -3,10 +3,13 @@
 import logging
 import shutil
 
+import numpy as np
 import pytest
 
 from fourdet import datasets
+from fourdet.datasets.negatives import list_unlabelled
 from fourdet.errors import FourdetError
+from fourdet.io.sources import Source
 from fourdet.transforms import SpreadFrames
 from tests import formats
 from tests.datasets.conftest import logged
@@ -80,3 +83,14 @@ def test_a_folder_without_videos_says_what_it_has(tmp_path):
     (tmp_path / '1_back_1.2m_CR.csv').touch()
     with pytest.raises(FourdetError, match='1_back_1.2m_CR.csv.*reflectors=True'):
         listed('MTransSee', tmp_path)
+
+
+def test_a_folder_of_negatives_counts_what_it_leaves_out(tmp_path):
+    for name in ('a.pcap', 'b.pcap', 'README.md'):
+        (tmp_path / name).touch()
+    with pytest.raises(FourdetError, match=r'2 \.pcap'):
+        list_unlabelled([tmp_path], Source())
+    np.save(tmp_path / 'idle.npy', np.ones((5, 20, 3)))
+    with pytest.warns(UserWarning, match=r'2 \.pcap') as caught:
+        assert [entry.path.name for entry in list_unlabelled([tmp_path], Source())] == ['idle.npy']
+    assert 'README' not in str(caught[0].message)

@@ -289,3 +289,26 @@ def test_a_realsense_bags_depth_unit(tmp_path, appended, option, millimetres):
         messages.append((topic, 'std_msgs/msg/Float32', 1, value))
     writers.write_messages(path, messages)
     assert_depths(read(path, unit='m'), room()[:1] * millimetres / 1000)
+
+
+@pytest.mark.parametrize('header', [[64, 48], [7, 48, 64], [64, 48, 4, 0]])
+@pytest.mark.parametrize('dtype', ['u2', 'f4'])
+def test_raw_depths_under_a_header_with_their_size(tmp_path, header, dtype):
+    depths = room(frames=1)
+    data = np.array(header, '<u4').tobytes() + depths[0].astype(dtype).tobytes()
+    (tmp_path / '0.bin').write_bytes(data)
+    assert_depths(read(tmp_path), depths)
+
+
+@pytest.mark.parametrize(
+    ('name', 'save', 'camera', 'cause'),
+    [
+        ('0.bin', lambda path, x: (x / 1000).astype('f2').tofile(path), None, 'float16'),
+        ('0.txt', lambda path, x: np.savetxt(path, x[-8:, 20:28]), None, '--intrinsics'),
+        ('0.txt', lambda path, x: np.savetxt(path, x.reshape(1, -1)), CAMERA, '3,072'),
+    ],
+)
+def test_depths_that_could_pass_for_something_else(tmp_path, name, save, camera, cause):
+    save(tmp_path / name, room(frames=1)[0])
+    with pytest.raises(FourdetError, match=f'{name}.*{cause}'):
+        read(tmp_path / name, intrinsics=camera)

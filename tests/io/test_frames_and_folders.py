@@ -130,6 +130,7 @@ def test_serial_dates_that_last_as_long_as_a_sweep_would(tmp_path, seconds):
         ('timestamps.txt', '# timestamp filename', '{s} depth/scan_{n}.npy'),
         ('timestamps.txt', '', 'scan_{n} 2024-05-01 10:00:{s:06.3f}'),
         ('timestamps.txt', 'seq secs nsecs', '{n} {whole} {ns}'),
+        ('timestamps.csv', 'frame|exposure_time|timestamp', '{n}|0.01|{s}'),
         ('timestamps.csv', 'frame;Zeit', '{n};{comma}'),
         ('times.csv', 'file,device_time_ms,host_time', 'scan_{n}.npy,{ms},{n}'),
     ],
@@ -155,6 +156,7 @@ def test_times_beside_the_frames_numbers(tmp_path, name, header, row, listed):
         ('0,5\n0,75\n1,25\n', [0.5, 0.75, 1.25]),
         ('frame time\n1 0.5\n2 0.75\n3 1.25\n', [0.5, 0.75, 1.25]),  # The files count from 0.
         ('0.5 7.5\n0.75 8.5\n1.25 9.5\n', 'header'),
+        ('frame dt\n0 0.5\n1 0.25\n2 0.5\n', 'header'),
         ('0 0.5\n1 0.75\n2\n', 'line 3'),
         ('0.5\nlost\n1.25\n', 'line 2'),
     ],
@@ -194,3 +196,72 @@ def test_every_file_is_read_or_counted(tmp_path):
     others = unread_files(tmp_path, [folder], lambda x: 'odd' if x.suffix[:2] == '.p' else None)
     assert others == [('.ply', 'odd', 1, 'room.ply')]
     assert describe_unread(unread_files(tmp_path, [tmp_path], 'odd')) == ''
+
+
+VICON = 'Trajectories\n200\n,,A:Hip,,,A:Neck,,,A:RHand,,,A:LHand,,\nFrame,Sub Frame{}\n,{}'
+MOTIVE = 'Format Version,1.23,Length Units,Millimeters\n\n,{}\nFrame,Time (Seconds){}'
+
+
+@pytest.mark.parametrize(
+    ('header', 'rotations', 'scale'),
+    [
+        (VICON.format(',X,Y,Z' * 4, ',mm' * 12), 0, 0.1),
+        (MOTIVE.format((',Rotation' * 4 + ',Position' * 3) * 4, ',X,Y,Z,W,X,Y,Z' * 4), 4, 0.1),
+        (MOTIVE.format((',Rotation' * 3 + ',Position' * 3) * 4, ',X,Y,Z' * 8), 3, 0.1),
+        ('frame,time' + ',x,y,z' * 4, 0, 1),
+        ('frame,time' + ',x (mm),y (mm),z (mm)' * 4, 0, 0.1),
+    ],
+)
+def test_markers_whose_headers_repeat(tmp_path, header, rotations, scale):
+    markers = np.dstack([np.full((6, 4, rotations), 0.5), BODY]).reshape(6, -1)
+    rows = np.c_[np.arange(6), np.arange(6) / 200 * ('Sub' not in header), markers]
+    np.savetxt(tmp_path / 'a.csv', rows, '%g', ',', header=header, comments='')
+    video = RecordingReader(unit='cm').read(tmp_path / 'a.csv').video
+    np.testing.assert_allclose(np.stack(list(video)), BODY * scale, rtol=1e-5)
+    np.testing.assert_allclose(np.diff(video.timestamps), 0.005)
+
+
+@pytest.mark.parametrize(('column', 'name'), [('frame', 'frame_{}'), ('File name', 'p1/{}.ply')])
+def test_frames_that_are_named_in_a_column(tmp_path, column, name):
+    rows = [(name.format(n), n, 1, z) for n in sorted(range(1, 13), key=str) for z in range(9)]
+    pd.DataFrame(rows, columns=[column, *'xyz']).to_csv(tmp_path / 'a.csv', index=False)
+    recording = READER.read(tmp_path / 'a.csv')
+    assert recording.numbers.tolist() == [x[0, 0] for x in recording.video] == list(range(1, 13))
+
+
+@pytest.mark.parametrize('name', ['Timestamps.TXT', 'time.txt', 'lidar_timestamps.csv'])
+@pytest.mark.parametrize('title', ['', 'sep=,\nHall\n\nframe,time,exposure\n'])
+def test_other_names_and_columns_for_a_list_of_times(tmp_path, name, title):
+    write.write_folder(tmp_path / 'lidar', BODY[:3], 'plain.npy')
+    (tmp_path / 'radar').mkdir()
+    (tmp_path / 'radar_timestamps.csv').write_text('1\n2\n3\n')
+    (tmp_path / name).write_text(title + '0,0.5,12.5\n1,0.75,11.5\n2,1.25,12.5\n')
+    assert READER.read(tmp_path).video.timestamps.tolist() == [0.5, 0.75, 1.25]
+    (tmp_path / name).write_text('frame,time\n0,\n1,\n2,\n')
+    with pytest.raises(FourdetError, match=name):
+        READER.read(tmp_path)
+
+
+@pytest.mark.filterwarnings('error::UserWarning')
+@pytest.mark.parametrize('name', ['scan_3.xyz', 'scan_3.e57', 'timestamps.json', 'data.csv'])
+def test_a_file_among_the_frames_that_is_not_read(tmp_path, name):
+    write.write_folder(folder := tmp_path / 'a', BODY[:3], 'plain.npy')
+    for number in range(4):
+        (folder / f'scan_{number}.jpg').touch()
+    assert len(READER.read(folder).video) == 3
+    (folder / name).write_text('frame,time\n' if name == 'data.csv' else '1 2 3\n')
+    with pytest.warns(UserWarning, match=name):
+        READER.read(folder)
+
+
+def test_skeletons_with_other_names_for_their_times(tmp_path):
+    table = skeletons('{joint}pos{axis}', elapsed_time_ms=np.arange(6) * 40)
+    table = table.assign(**{f'pelvisrot{axis}': 0.5 for axis in 'xyz'})
+    table.to_csv(tmp_path / 'a.csv', index=False)
+    table = skeletons('{AXIS}{n}')
+    rows = np.c_[np.arange(6) + 1, np.arange(6) / 25, table]
+    header = '\t'.join(['PathFileType\t4\nFrame#', 'Time', 'Pelvis\n', '', *table]) + '\n'
+    np.savetxt(tmp_path / 'a.trc', rows, '%g', '\t', header=header, comments='')
+    for path in tmp_path.iterdir():
+        assert_frames(video := READER.read(path).video, BODY)
+        np.testing.assert_allclose(np.diff(video.timestamps), 0.04)

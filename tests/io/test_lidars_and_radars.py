@@ -264,3 +264,19 @@ def test_a_radar_stream_that_cannot_be_read(tmp_path, data, cause):
     (tmp_path / 'a.dat').write_bytes(data)
     with pytest.raises(FourdetError, match=f'a.dat.*{cause}'):
         READER.read(tmp_path / 'a.dat')
+
+
+def test_an_organised_scan_whose_origin_is_on_the_floor():
+    grid = scan()
+    raised = np.where(grid.any(axis=2, keepdims=True), grid + [0, 0, 1.8], np.nan)
+    assert len(READER.read(raised).video) == 1
+
+
+@pytest.mark.parametrize('suffix', ['.dat', '.bin', '.raw'])
+def test_numbered_radar_streams_are_separate_recordings(tmp_path, suffix):
+    paths = [tmp_path / f'take{number}{suffix}' for number in range(3)]
+    points = [{1: frame[:, :4].astype('<f4').tobytes()} for frame in FRAMES]
+    for path in paths:
+        path.write_bytes(b''.join(ti_packet(n, x, len(FRAMES[n])) for n, x in enumerate(points)))
+    assert list(find_recordings(tmp_path, READER.source)) == paths
+    assert_frames(READER.read(paths[0]).video, XYZ)

@@ -34,6 +34,7 @@ from . import (
     raw_depth,
     ros,
     table,
+    ti,
 )
 
 
@@ -88,6 +89,7 @@ FORMATS = {
     '.asc': Format(table.table_frames, Holds.USUALLY_FRAME),
     '.csv': Format(table.table_frames, Holds.EITHER, table.may_be_data),
     '.tsv': Format(table.table_frames, Holds.EITHER, table.may_be_data),
+    '.trc': Format(table.table_frames, Holds.RECORDING),
     '.dat': Format(table.dat_frames, Holds.EITHER, table.may_be_dat),
     '.parquet': Format(arrow.arrow_frames, Holds.EITHER),
     '.feather': Format(arrow.arrow_frames, Holds.EITHER),
@@ -113,6 +115,14 @@ CONVERSIONS = {
     '.active': 'ROS 1 had not finished this bag. Run rosbag reindex on it, and rename it to .bag',
 }
 """What to do with some formats that are too rare to have a reader."""
+
+
+def format_of(path: Path) -> Format | None:
+    """Return a file's format. A TI radar's saved stream has no suffix of its own."""
+    suffix = suffix_of(path)
+    if suffix in ('.dat', '.bin', '.raw') and path.is_file() and ti.has_packets(path):
+        return Format(ti.ti_frames, Holds.RECORDING)
+    return FORMATS.get(suffix)
 
 
 def suffix_of(path: Path) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from ..columns import XYZ, Frame, from_depth, from_matrix
 from ..limits import check_limit
 from ..settings import ReaderSettings, flag, settle
-from . import raw_depth, ti
+from . import raw_depth
 
 _SAMPLED_BYTES = 2**14
 _WIDTHS = range(3, 17)
@@ -54,9 +54,6 @@ def bin_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
         stream.seek(max(size - _SAMPLED_BYTES, 0) // 2 // 8 * 8)
         sample = stream.read(_SAMPLED_BYTES)
     given = settings.bin_columns or len(settings.columns or ())
-    if not given and ti.has_packets(path):
-        yield from ti.ti_frames(path, settings)
-        return
     if not given and raw_depth.looks_like_depths(path, sample, settings):
         yield from raw_depth.raw_depth_frames(path, settings)
         return

@@ -8,6 +8,7 @@ depths are only alike if they are read with the right type and the right width.
 import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ _OTHER_STREAM = re.compile(r'(?i)(?<![a-z])(colou?r|rgb|ir|infrared|confidence|f
 _SIZE_IN_NAME = re.compile(r'(?<!\d)([1-9]\d{0,3})x([1-9]\d{0,3})(?!\d)')
 _FLOATS, _INTEGERS = ('<f4', '<f8', '>f4'), ('<u2', '>u2', '<u4')
 _ROUGHEST_DEPTHS, _FEWEST_DEPTHS, _SAMPLED_PIECES = 0.02, 48, 2**13
+_LONGEST_HEADER, _SHORTEST_SIDE = 32, 16
 _WIDEST_ASPECT, _LARGEST_IMAGE_BYTES = 4, 2**24
 
 
@@ -47,6 +49,7 @@ def raw_depth_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
     check_limit('POINTS', path.stat().st_size // 8)
     data, (size, stated, time) = path.read_bytes(), _stated_beside(path)
     lens = choose_lens(stated, settings, metadata_beside(path))
+    data = _without_header(data)
     dtype, guessed = _type_of(data), None
     if size is None and (named := _SIZE_IN_NAME.search(path.stem)):
         size = int(named[1]), int(named[2])
@@ -65,6 +68,17 @@ def raw_depth_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame]:
         size = guessed = _likely_size(depths, lens.camera if lens else settings.camera)
     columns = from_depth(depths.reshape(size[::-1]), settings, lens)
     yield Frame(columns, time=time, guessed_size=guessed)
+
+
+def _without_header(data: bytes) -> bytes:
+    """Drop a short header, which shows by a width and a height that fit the rest of the file."""
+    for dtype in ('<u4', '<u2'):
+        numbers = np.frombuffer(data[:_LONGEST_HEADER].ljust(_LONGEST_HEADER, b'\0'), dtype)
+        for (width, height), pixel_bytes in product(pairwise(numbers[:4].tolist()), (2, 4, 8)):
+            extra = len(data) - width * height * pixel_bytes
+            if min(width, height) >= _SHORTEST_SIDE and 4 <= extra <= _LONGEST_HEADER:
+                return data[extra:]
+    return data
 
 
 def _stated_beside(path: Path) -> tuple[tuple[int, int] | None, Lens | None, float | None]:
@@ -98,6 +112,11 @@ def _type_of(data: bytes) -> np.dtype:
             sizes = sizes[(sizes > 0) & (sizes < np.inf)]
         is_half = dtype == '<f4' and not np.frombuffer(sample, '<u4')[::2].any()
         if len(sizes) and ((sizes > 1e-6) & (sizes < 1e6)).mean() > 0.9 and not is_half:
+            if len(sizes) >= _FEWEST_DEPTHS and roughness(np.frombuffer(sample, '<u2')) < 0.002:
+                raise ValueError(
+                    'it looks like a depth image, but could hold either float16 or uint16. Save '
+                    'the depths as float32, or in .npy files, to read them with --intrinsics'
+                )
             return np.dtype(dtype)
     scores = {dtype: roughness(np.frombuffer(sample, dtype)) for dtype in _INTEGERS}
     if np.frombuffer(sample, '<u2')[1::2].any():

@@ -21,15 +21,17 @@ from ..columns import (
     name_columns,
     no_points,
     plain_headers,
+    plain_name,
 )
+from ..depth import roughness
 from ..layouts import is_depth_image
 from ..listing import NUMBER
 from ..rows import headers_for, split_rows
 from ..settings import ReaderSettings
 from ..sidecars import TIMES
-from ..skeletons import joint_headers
+from ..skeletons import joint_headers, numbered_headers
 from ..tables import Table, find_numbers, find_row, head_of, split_line
-from . import rostopic, ti
+from . import rostopic
 
 # A table without z comes from a 2D sensor, unless a column with one of these names may be z.
 _LIKE_Z = re.compile(r'(.*_)?(z|height|depth|up|alt|altitude|elev|elevation|h)(_.*)?|.?z.?')
@@ -52,13 +54,11 @@ def _find_header(head: list[str]) -> tuple[int, str] | None:
 
 def may_be_data(path: Path) -> bool:
     """Whether a ``.csv`` file may hold points, and is not a list of times or a frame's notes."""
-    return path.name not in TIMES and not _NOTES.fullmatch(path.stem)
+    return not TIMES.fullmatch(path.name) and not _NOTES.fullmatch(path.stem)
 
 
 def may_be_dat(path: Path) -> bool:
-    """Whether a ``.dat`` file holds a TI radar's packets or a table of points."""
-    if ti.has_packets(path):
-        return True
+    """Whether a ``.dat`` file holds a table of points."""
     try:
         head_of(path)
     except ValueError:
@@ -67,9 +67,7 @@ def may_be_dat(path: Path) -> bool:
 
 
 def dat_frames(path: Path, settings: ReaderSettings) -> Iterator[Frame | FrameBlock]:
-    """Yield the frames of a ``.dat`` file."""
-    if ti.has_packets(path):
-        return ti.ti_frames(path, settings)
+    """Yield the frames of a ``.dat`` file that has none of a TI radar's packets."""
     try:
         head_of(path)
     except ValueError:
@@ -131,7 +129,8 @@ def _read_table(path: Path, settings: ReaderSettings) -> Frame | FrameBlock:
         )
     places = range(len(plain_headers(len(table.headers), settings)))
     matrix = np.stack(table.read(places, decimal=settings.decimal), axis=1)
-    if is_depth_image(matrix.shape, settings):
+    is_square = matrix.shape[0] == matrix.shape[1] > 3
+    if is_depth_image(matrix.shape, settings, is_square and 0 < roughness(matrix.ravel()) < 0.05):
         return Frame(from_depth(_without_numbering(matrix), settings))
     return split_rows(dict(zip(headers_for(matrix, settings), matrix.T, strict=True)), settings)
 
@@ -152,6 +151,14 @@ def _under_header(
     """Read the table whose header is ``head[place]``, and return its columns by header."""
     headers = split_line(head[place], delimiter)
     headers = headers[1:] if delimiter == ' ' and headers[0] in ('#', '//', '%') else headers
+    # A TRC file names its frames and times one row above its coordinates.
+    for column, title in enumerate(split_line(''.join(head[:place][-1:]), delimiter)[:2]):
+        if not headers[column] and column_name(title) in ('frame', 'time'):
+            headers[column] = title
+    below, rate = split_line(''.join(head[place + 1 : place + 2]), delimiter), None
+    if any(plain_name(x) == 'x' and headers.count(x) > 1 for x in headers):
+        headers, rate = _motion_capture_headers(head[:place], headers, below, delimiter)
+        place += 'mm' in below or 'm' in below
     joints = [header for joint in joint_headers(headers) for header in joint]
     # The joints keep their own names, which could otherwise clash, as head[x] and head[y] would.
     names = name_columns([header for header in headers if header not in joints])
@@ -165,7 +172,6 @@ def _under_header(
             'columns with --columns'
         )
     # CloudCompare can put the number of points under the header.
-    below = split_line(''.join(head[place + 1 : place + 2]), delimiter)
     count = int(below[0]) if len(below) == 1 and re.fullmatch('[0-9]{1,12}', below[0]) else None
     table = Table(path, head, place + 1 + (count is not None), delimiter, headers)
 
@@ -184,7 +190,26 @@ def _under_header(
         wrong = next((x for x in labels if x.strip() and not is_number(x)), None)
         if wrong and any(map(is_number, set(labels))):
             raise ValueError(f'its column {names["label"]} mixes numbers with the text {wrong!r}')
+    if rate and 'frame' in names:
+        stored['time (s)'] = stored[names['frame']] / rate
     return with_seconds(stored)
+
+
+def _motion_capture_headers(
+    above: list[str], headers: list[str], below: list[str], delimiter: str
+) -> tuple[list[str], float | None]:
+    """Complete a header of X, Y, Z, X, Y, Z from the rows around it, and find the frame rate.
+
+    Vicon's Nexus writes the rate above the header and the units below it. OptiTrack's Motive states
+    the unit in its first line.
+    """
+    text = ''.join(above)
+    headers = numbered_headers(headers, split_line(''.join(above[-1:]), delimiter))
+    stated = re.search(r'Length Units\W(\w+)', text)
+    if unit := stated[1] if stated else next((x for x in below if x in ('mm', 'm')), None):
+        headers = [f'{x} ({unit})' if x.endswith((' X', ' Y', ' Z')) else x for x in headers]
+    rate = re.search(r'Trajectories\W+(\d+(\.\d+)?)\W', text)
+    return headers, float(rate[1]) if rate else None
 
 
 def with_seconds(stored: Columns) -> Columns:

@@ -165,7 +165,7 @@ def test_counters_and_pixel_positions_are_no_channels():
     table = pd.DataFrame(rng.normal(size=(12 * 20, 4)), columns=[*'xyz', 'doppler'])
     table = table.assign(frame=table.index // 20, snr=rng.integers(5, 30, len(table)))
     counters = {'DetObj#': table.index % 20, 'Nr': table.index % 20 + 1, 'line_number': table.index}
-    table = table.assign(**counters, ROW=table.index % 4)
+    table = table.assign(**counters, ROW=table.index % 4, tid=table.index % 3)
     # As if weak points had been dropped afterwards, and the others sorted.
     table = table[table.snr > 8].sort_values(['frame', 'x'])
     Path('my data').mkdir()

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
 
@@ -32,8 +31,9 @@ def numbered_headers(headers: list[str], above: list[str]) -> list[str]:
     The row ``above`` has a marker's name or a word such as ``Rotation``, over the first of its
     columns or over each of them.
     """
-    padded = above + [''] * len(headers)
-    titles = list(accumulate(padded, lambda last, title: title or last))
+    titles = above + [''] * len(headers)
+    for place in range(1, len(titles)):
+        titles[place] = titles[place] or titles[place - 1]
     pairs, seen = list(zip(titles, headers, strict=False)), Counter[tuple[str, str]]()
     totals, first, numbered = Counter(pairs), list(map(plain_name, headers)).index('x'), []
     for title, header in pairs[first:]:

@@ -1,6 +1,6 @@
 # Motion PointNet on MSR-Action3D, from scratch, as in the authors' code.
 # On several GPUs, add sync_bn='torch', as the authors do.
-_base_ = ['../_base_/datasets/msr_unit_ball.py', '../_base_/default_runtime.py']
+_base_ = ['../_base_/datasets/msr.py', '../_base_/default_runtime.py']
 
 model = dict(
     type='Classifier',
@@ -30,3 +30,27 @@ param_scheduler = [
     dict(type='LinearLR', start_factor=1e-5, end=5, convert_to_iter_based=True),
     dict(type='CosineAnnealingLR', begin=5, eta_min=0, convert_to_iter_based=True),
 ]
+
+# Motion PointNet's code uses every window of 16 frames, scaled to fit the unit ball.
+train_dataloader = dict(
+    batch_size=128,
+    dataset=dict(
+        pipeline=[
+            dict(type='WindowFrames', num_frames=16, short_videos='drop'),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
+            dict(type='NormalizePoints', unit=None, center=True),
+            dict(type='RandomScale', low=0.9, high=1.1),
+            dict(type='PackClip'),
+        ],
+    ),
+)
+test_dataloader = dict(
+    dataset=dict(
+        pipeline=[
+            dict(type='WindowFrames', num_frames=16, short_videos='stretch'),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
+            dict(type='NormalizePoints', unit=None, center=True),
+            dict(type='PackClip'),
+        ],
+    ),
+)

@@ -1,6 +1,6 @@
 # PSTNet on MSR-Action3D, as in the authors' code.
 _base_ = [
-    '../_base_/datasets/msr_16frames.py',
+    '../_base_/datasets/msr.py',
     '../_base_/schedules/sgd_steps.py',
     '../_base_/default_runtime.py',
 ]
@@ -25,3 +25,27 @@ model = dict(
     head=dict(type='LinearHead', num_classes=20, frame_pooling='mean'),
 )
 train_cfg = dict(max_epochs=35)
+
+# PSTNet's code uses every window of 16 frames. All 297 test videos are long enough.
+train_dataloader = dict(
+    batch_size=16,
+    dataset=dict(
+        pipeline=[
+            dict(type='WindowFrames', num_frames=16, short_videos='drop'),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
+            dict(type='NormalizePoints', unit=300, center=False),
+            dict(type='RandomScale', low=0.9, high=1.1),
+            dict(type='PackClip'),
+        ],
+    ),
+)
+test_dataloader = dict(
+    dataset=dict(
+        pipeline=[
+            dict(type='WindowFrames', num_frames=16, short_videos='stretch'),
+            dict(type='SamplePoints', num_points=2048, systematic=False),
+            dict(type='NormalizePoints', unit=300, center=False),
+            dict(type='PackClip'),
+        ],
+    ),
+)

@@ -12,7 +12,5 @@ def run(args: argparse.Namespace) -> None:
     from fourdet.apis import convert_checkpoint
 
     model = convert_checkpoint(args.source, args.destination)
-    print(
-        f'Wrote {args.destination}: {model["backbone"]["type"]} with {model["head"]["type"]}, '
-        f'{model["head"]["num_classes"]} classes.'
-    )
+    parts = ', '.join(model[part]['type'] for part in ('embedder', 'backbone', 'head'))
+    print(f'Wrote {args.destination}: {parts}, with {model["head"]["num_classes"]} classes.')

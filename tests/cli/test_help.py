@@ -70,6 +70,8 @@ def test_every_argument_is_explained():
 def test_a_value_may_start_with_a_minus_sign():
     flags = {'--bounds': '-900,900,-.5,1,0,3', '--axes': '-y,-z,x'}
     parse = cli.build_parser().parse_args
-    apart = parse(['init', 'data', *(word for pair in flags.items() for word in pair)])
-    assert apart == parse(['init', 'data', *map('='.join, flags.items())])
+    apart = parse(
+        ['init', 'data', '--out=my.py', *(word for pair in flags.items() for word in pair)]
+    )
+    assert apart == parse(['init', 'data', '--out=my.py', *map('='.join, flags.items())])
     assert list(apart.axes) == ['-y', '-z', 'x']

@@ -13,7 +13,7 @@ from mmengine.hooks import Hook
 from torch import Tensor
 
 from fourdet.errors import FourdetError
-from fourdet.models.layers import Transformer
+from fourdet.models.layers import Mamba, Transformer
 from fourdet.registry import HOOKS
 
 from .. import machine
@@ -173,8 +173,8 @@ class PreflightHook(Hook):
         return seconds, sum(saved.values())
 
 
-def _stacks(runner: 'Runner') -> list[Transformer]:
-    return [m for m in runner.model.modules() if isinstance(m, Transformer) and m.blocks]
+def _stacks(runner: 'Runner') -> list[Transformer | Mamba]:
+    return [m for m in runner.model.modules() if isinstance(m, Transformer | Mamba) and m.blocks]
 
 
 def _largest_of_ranks(value: int) -> int:

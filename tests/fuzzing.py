@@ -26,8 +26,8 @@ import fourdet
 from fourdet.datasets.catalog import list_recordings
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
+from fourdet.io.decoding import reading
 from fourdet.io.formats.ros import cloud_columns
-from fourdet.io.limits import reading
 from fourdet.io.listing import read_list
 from tests import recordings as write
 from tests.io import writers

@@ -12,8 +12,8 @@ from matplotlib.colors import to_rgb
 from fourdet import __version__
 from fourdet.io.atomic import atomic_path
 from fourdet.io.columns import RGB
+from fourdet.io.decoding import library
 from fourdet.io.label_maps import LabelMap
-from fourdet.io.libraries import library
 from fourdet.io.outputs import check_output
 from fourdet.io.paging import release_pages
 from fourdet.io.sidecars import FRAME_FOLDERS

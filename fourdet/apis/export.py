@@ -20,7 +20,7 @@ from fourdet import __version__
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.io.atomic import atomic_path
-from fourdet.io.limits import check_limit
+from fourdet.io.decoding import check_limit
 from fourdet.io.outputs import check_output
 from fourdet.io.sources import reading
 from fourdet.models import ClipModel

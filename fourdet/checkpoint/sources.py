@@ -15,8 +15,8 @@ from mmengine.logging import print_log
 from fourdet.errors import FourdetError
 from fourdet.io.atomic import atomic_path
 from fourdet.io.cache import cache_root
+from fourdet.io.decoding import check_limit, decoding
 from fourdet.io.download import fetch
-from fourdet.io.limits import check_limit, decoding
 from fourdet.io.progress import Notice
 from fourdet.io.sources import reading
 

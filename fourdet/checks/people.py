@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from fourdet.io.spelling import spelling_key
+from fourdet.io.listing import spelling_key
 
 PERSON_WORDS = (
     'subject', 'subj', 'sub', 'sbj', 'person', 'participant', 'user', 'performer', 'actor',

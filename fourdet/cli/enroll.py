@@ -88,7 +88,7 @@ def _checked_out(args: argparse.Namespace) -> Path:
 def _examples(args: argparse.Namespace, source: Any) -> list[Any]:
     from fourdet.datasets.catalog import list_recordings
     from fourdet.datasets.negatives import list_unlabelled
-    from fourdet.io.spelling import clean_name
+    from fourdet.io.listing import clean_name
     from fourdet.scaffold.survey import find_manifest
 
     if args.name is None:

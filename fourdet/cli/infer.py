@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
 def _check_points_dir(inferencer: Any, inputs: list[str], out: Path, kind: str) -> None:
     """Check that the labelled points can be written, before any time is spent on predicting."""
     from fourdet.analysis.labelled_scans import drive_name, scans_folder
-    from fourdet.io.libraries import MissingLibraryError, library
+    from fourdet.io.decoding import MissingLibraryError, library
     from fourdet.io.outputs import check_output, check_output_folder
 
     if not inferencer.predictor.task.labels_points or inferencer.scene:

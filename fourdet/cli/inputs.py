@@ -111,8 +111,8 @@ def _quick_imports() -> Iterator[None]:
 @_quick_imports()
 def inferencer_and_inputs(args: argparse.Namespace) -> tuple[Any, list[str]]:
     """Load the model, and list the recordings that the arguments name."""
-    from fourdet.io.discovery import find_recordings, lists_recordings
     from fourdet.io.outputs import check_output_folder
+    from fourdet.io.sources import find_recordings, lists_recordings
     from fourdet.runtime import Inferencer
 
     reader, options = reader_settings_from(args), scene_from(args) | {'insist': args.insist}

@@ -21,8 +21,8 @@ from mmengine.logging import print_log
 from fourdet.errors import FourdetError
 from fourdet.io import FrameCache, Video
 from fourdet.io.cache import DamagedEntryError, read_index, write_index
+from fourdet.io.decoding import MissingLibraryError
 from fourdet.io.freshness import Confirmations
-from fourdet.io.libraries import MissingLibraryError
 from fourdet.io.progress import Notice, progress_bar
 
 from .info import VideoInfo

@@ -10,10 +10,16 @@ from itertools import combinations
 from pathlib import Path, PurePosixPath
 
 from fourdet.errors import FourdetError
-from fourdet.io.discovery import files_of, find_recordings, lists_recordings, why_left_out
-from fourdet.io.sources import SUFFIXES, Source, reading
-from fourdet.io.spelling import clean_name, without_invisible
-from fourdet.io.unread import Unread, describe_unread, unread_files
+from fourdet.io.listing import Unread, clean_name, describe_unread, unread_files, without_invisible
+from fourdet.io.sources import (
+    SUFFIXES,
+    Source,
+    files_of,
+    find_recordings,
+    lists_recordings,
+    reading,
+    why_left_out,
+)
 from fourdet.spec.segment import Segment
 
 from .manifest import SPLIT_NAMES, Manifest, ManifestRow, read_manifest

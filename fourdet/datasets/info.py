@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fourdet.errors import FourdetError
-from fourdet.io.spelling import spelling_key
+from fourdet.io.listing import spelling_key
 
 
 @dataclass(frozen=True, slots=True)

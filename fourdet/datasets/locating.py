@@ -9,9 +9,8 @@ from mmengine.logging import print_log
 
 from fourdet.errors import FourdetError
 from fourdet.io.archives import RAR_OR_7Z, ZIP_OR_TAR, is_archive, unpacked, unpacking_command
-from fourdet.io.listing import find_first, visible_entries
+from fourdet.io.listing import describe_unread, find_first, unread_files, visible_entries
 from fourdet.io.progress import Notice
-from fourdet.io.unread import describe_unread, unread_files
 
 from .info import VideoInfo
 from .origins import ORIGINS, default_folder

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fourdet.io.columns import TIME_UNIT, as_seconds
-from fourdet.io.limits import check_limit
+from fourdet.io.decoding import check_limit
+from fourdet.io.listing import clean_name, spelling_key, without_invisible
 from fourdet.io.manifest import (
     TEXT_COLUMNS,
     Cell,
@@ -20,7 +21,6 @@ from fourdet.io.manifest import (
     is_from_boris,
     text_column_names,
 )
-from fourdet.io.spelling import clean_name, spelling_key, without_invisible
 from fourdet.spec.segment import Segment
 
 from .boris import boris_rows

@@ -14,9 +14,8 @@ import numpy as np
 from fourdet.checks.people import group_key
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, Video
-from fourdet.io.discovery import find_recordings, lists_recordings
-from fourdet.io.sources import Source
-from fourdet.io.spelling import spelling_key
+from fourdet.io.listing import spelling_key
+from fourdet.io.sources import Source, find_recordings, lists_recordings
 from fourdet.labels import NO_ACTION
 from fourdet.runtime.streaming.cuts import stream_cuts
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fourdet.io import read_movie
 from fourdet.io.benchmarks import NVGESTURE_FRAMES, largest_component, nvgesture_points, pixels_of
-from fourdet.io.libraries import library
+from fourdet.io.decoding import library
 from fourdet.io.listing import find_first, read_list
 from fourdet.registry import DATASETS
 

@@ -8,7 +8,7 @@ from typing import Any
 from mmengine.logging import print_log
 
 from fourdet.errors import FourdetError
-from fourdet.io.spelling import clean_name, spelling_key
+from fourdet.io.listing import clean_name, spelling_key
 
 from .catalog import Entry
 from .info import VideoInfo, find_groups

@@ -22,8 +22,8 @@ from .columns import (
     name_columns,
     stated_times,
 )
+from .decoding import check_limit
 from .layouts import frames_of, organised_scan, require_fit
-from .limits import check_limit
 from .listing import natural_key
 from .paging import mapped_file, release_pages
 from .rows import headers_for, in_order_of_names, split_rows

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .decoding import library, reading
 from .depth import Intrinsics, depth_to_points
 from .formats.hdf5 import h5_array
 from .formats.npy import read_npy, read_npz_frames
 from .formats.png import read_depth_image
-from .libraries import library
-from .limits import reading
 from .reader import Recording, RecordingReader
 
 HAND_FRAMES, HAND_FPS, NTU_FPS = 32, 30.0, 30.0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .libraries import library
+from .decoding import library
 from .settings import settle
 
 _MISSING = ('', 'na', 'n/a', '#n/a', 'null', 'none', 'nan', '-nan', '-nan(ind)')

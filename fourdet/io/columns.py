@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .decoding import check_limit
 from .depth import Lens
-from .limits import check_limit
 from .settings import METRES, PER_SECOND, ReaderSettings, flag, settle
 
 Columns = dict[str, np.ndarray]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .columns import plain_name
-from .spelling import clean_name
+from .listing import clean_name
 
 TEXT_COLUMNS = {
     'path': r'(file|folder|recording|video|sequence)s?(_?(name|path))?|paths',

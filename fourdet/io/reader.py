@@ -13,13 +13,13 @@ from fourdet.labels import IGNORE_LABEL
 from .arrays import memory_frames
 from .clock import frame_seconds, rising
 from .columns import UNNAMED, XYZ, Columns, Frame, FrameBlock, column_name
+from .decoding import check_limit, reading
 from .invalid import placeholders
-from .limits import check_limit, reading
 from .paging import Spool
+from .poses import Poses, move_to_world, origin_for
 from .settings import ReaderSettings
 from .sources import Source
 from .video import Video, thinned_rows
-from .world import Poses, move_to_world, origin_for
 
 _LARGEST_VALUE = np.finfo(np.float32).max / 4
 _ROWS_AT_ONCE = 50_000

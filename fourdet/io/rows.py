@@ -16,7 +16,7 @@ from .columns import (
     stated_times,
     unit_by_size,
 )
-from .limits import check_limit
+from .decoding import check_limit
 from .settings import PER_SECOND, ReaderSettings, settle
 from .skeletons import with_a_row_per_joint
 

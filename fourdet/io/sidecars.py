@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from .columns import SMALLEST_UNIX_TIME
-from .limits import check_limit, reading
+from .decoding import check_limit, reading
 from .listing import NUMBER, visible_entries
 from .tables import open_text
 

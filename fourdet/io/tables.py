@@ -12,8 +12,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from .cells import NumberFormat, ambiguous_number, first_decimal_mark, is_missing, is_number
-from .libraries import library
-from .limits import check_limit
+from .decoding import check_limit, library
 
 _DELIMITERS = (';', '\t', ',', '|', ' ')
 _LINES_ABOVE_TABLE, _HEAD_LINES, _MANY_COLUMNS = 50, 100, 16

@@ -12,7 +12,7 @@ from fourdet.checks.model_fit import match_channels
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, Video
 from fourdet.io.benchmarks import BenchmarkReader
-from fourdet.io.limits import check_limit
+from fourdet.io.decoding import check_limit
 from fourdet.io.sources import reading
 from fourdet.spec.model import ModelSpec
 from fourdet.transforms import ClipData, FrameSampler

@@ -17,9 +17,8 @@ from fourdet.datasets.labelling import labelling_of
 from fourdet.datasets.manifest import SPLIT_NAMES
 from fourdet.datasets.pieces import recording_of
 from fourdet.io import Video
+from fourdet.io.listing import describe_unread, spelling_key
 from fourdet.io.paging import spread_rows
-from fourdet.io.spelling import spelling_key
-from fourdet.io.unread import describe_unread
 from fourdet.runtime.tasks import Task
 
 _NAMED = 5

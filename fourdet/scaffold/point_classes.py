@@ -16,9 +16,9 @@ from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
 from fourdet.io.columns import plain_name
 from fourdet.io.label_maps import LabelMap
+from fourdet.io.listing import clean_name, spelling_key, without_invisible
 from fourdet.io.paging import in_blocks
 from fourdet.io.sources import reading
-from fourdet.io.spelling import clean_name, spelling_key, without_invisible
 from fourdet.io.tables import find_row, open_text, split_line
 from fourdet.labels import IGNORE_LABEL
 

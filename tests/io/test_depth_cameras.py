@@ -8,7 +8,7 @@ from PIL import Image
 
 from fourdet.errors import FourdetError
 from fourdet.io import Intrinsics, RecordingReader, depth_to_points
-from fourdet.io.discovery import find_recordings
+from fourdet.io.sources import find_recordings
 from tests.io import writers
 from tests.io.writers import files_left_out, room
 

@@ -11,8 +11,8 @@ import pytest
 
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, depth_to_points, paging
-from fourdet.io.discovery import find_recordings
 from fourdet.io.formats.ros import cloud_columns
+from fourdet.io.sources import find_recordings
 from tests import recordings as write
 from tests.io import writers
 from tests.recordings import CAMERA, assert_frames, sample_depths, sample_frames

@@ -6,8 +6,8 @@ import pytest
 
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
-from fourdet.io.discovery import find_recordings
-from fourdet.io.unread import describe_unread, unread_files
+from fourdet.io.listing import describe_unread, unread_files
+from fourdet.io.sources import find_recordings
 from tests import recordings as write
 from tests.io.writers import files_left_out
 from tests.recordings import assert_frames

@@ -18,7 +18,7 @@ def test_arrays_need_only_numpy_and_scipy():
     code = f"""
 import sys
 sys.modules.update(dict.fromkeys({(*LIBRARIES, 'PIL', 'av', 'pyarrow', 'rosbags', 'torch')}))
-import fourdet.io.discovery
+import fourdet.io.sources
 print(len(fourdet.io.RecordingReader().read([[[1, 2, 3]], [[4, 5, 6]]]).video))
 """
     assert subprocess.check_output([sys.executable, '-c', code], cwd=ROOT, text=True) == '2\n'

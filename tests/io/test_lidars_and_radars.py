@@ -9,7 +9,7 @@ import pytest
 
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
-from fourdet.io.discovery import find_recordings
+from fourdet.io.sources import find_recordings
 from tests import recordings as write
 from tests.io import writers
 from tests.io.writers import ti_packet

@@ -9,7 +9,7 @@ from pypcd4 import PointCloud
 
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader, depth_to_points
-from fourdet.io.discovery import find_recordings
+from fourdet.io.sources import find_recordings
 from tests import recordings as write
 from tests.recordings import (
     CAMERA,

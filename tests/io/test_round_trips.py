@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fourdet.io import RecordingReader, depth_to_points
-from fourdet.io.discovery import find_recordings
+from fourdet.io.sources import find_recordings
 from tests import recordings as write
 from tests.io import writers
 from tests.recordings import CAMERA, assert_frames

@@ -13,8 +13,8 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from fourdet.io.discovery import files_of, why_left_out
-from fourdet.io.unread import unread_files
+from fourdet.io.listing import unread_files
+from fourdet.io.sources import files_of, why_left_out
 from tests.recordings import CAMERA, CLOUD, FIELDS, serialize_cloud
 
 STORES = {True: get_typestore(Stores.ROS1_NOETIC), False: get_typestore(Stores.ROS2_HUMBLE)}

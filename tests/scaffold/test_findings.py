@@ -9,7 +9,7 @@ import pytest
 from fourdet.cli import main
 from fourdet.datasets.catalog import Selection
 from fourdet.engine import load_config
-from fourdet.io.unread import unread_files
+from fourdet.io.listing import unread_files
 from fourdet.registry import DATASETS
 from fourdet.scaffold.findings import likely_typos
 from fourdet.scaffold.survey import survey

@@ -19,7 +19,7 @@ from fourdet.checks.profile import DataProfile
 from fourdet.datasets.catalog import Entry
 from fourdet.errors import FourdetError
 from fourdet.io import Video
-from fourdet.io.spelling import spelling_key
+from fourdet.io.listing import spelling_key
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
 from fourdet.spec.calibration import OutdatedCalibration

@@ -3,9 +3,9 @@
 To add a format, write a function ``frames(path, settings)`` and list it in :data:`FORMATS`. The
 function should:
 
-- import its library with :func:`~fourdet.io.libraries.library`, so that only its users need it;
-- check sizes with :func:`~fourdet.io.limits.check_limit` before it loads anything large;
-- call the library inside :func:`~fourdet.io.limits.decoding`, which reports damaged files;
+- import its library with :func:`~fourdet.io.decoding.library`, so that only its users need it;
+- check sizes with :func:`~fourdet.io.decoding.check_limit` before it loads anything large;
+- call the library inside :func:`~fourdet.io.decoding.decoding`, which reports damaged files;
 - yield a :class:`~fourdet.io.columns.Frame` for each frame. For a table with a row per point it can
   yield :func:`~fourdet.io.rows.split_rows`, and for named arrays return
   :func:`~fourdet.io.arrays.array_frames`.

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..columns import FrameBlock, column_name
-from ..libraries import library
-from ..limits import check_limit, decoding
+from ..decoding import check_limit, decoding, library
 from ..rows import split_rows
 from ..settings import ReaderSettings
 from .table import with_seconds

@@ -13,8 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple
 
-from ..libraries import library
-from ..limits import check_limit, decoding
+from ..decoding import check_limit, decoding, library
 from ..listing import visible_entries
 
 # An MCAP file names its profile at byte 17, as a length followed by the name.

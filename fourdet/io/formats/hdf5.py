@@ -8,8 +8,7 @@ import numpy as np
 
 from ..arrays import array_frames
 from ..columns import Frame, FrameBlock, Stored
-from ..libraries import library
-from ..limits import check_limit, decoding
+from ..decoding import check_limit, decoding, library
 from ..paging import spool_each
 from ..settings import ReaderSettings
 

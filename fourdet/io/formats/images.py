@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..columns import Frame, from_depth
+from ..decoding import check_complete, check_limit, decoding, library
 from ..depth import roughness
-from ..libraries import library
-from ..limits import check_complete, check_limit, decoding
 from ..settings import ReaderSettings
 
 _NO_DEPTHS = 'it is not a depth image, which must have one channel of 16 or 32 bits'

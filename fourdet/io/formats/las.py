@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..columns import RGB, XYZ, Frame, column_name
-from ..libraries import library
-from ..limits import check_complete, check_limit, decoding
+from ..decoding import check_complete, check_limit, decoding, library
 from ..settings import ReaderSettings
 
 # The other standard fields describe the flight and the scanner, not the points.

@@ -10,7 +10,7 @@ import scipy
 
 from ..arrays import array_frames
 from ..columns import Frame, FrameBlock, Stored
-from ..limits import check_limit, decoding
+from ..decoding import check_limit, decoding
 from ..settings import ReaderSettings
 from .hdf5 import is_hdf5, read_h5
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..columns import Frame, choose_lens, from_depth, in_one_unit
+from ..decoding import check_complete, check_limit, decoding, library
 from ..depth import Intrinsics, Lens
-from ..libraries import library
-from ..limits import check_complete, check_limit, decoding
 from ..settings import ReaderSettings
 
 _KIND = 'Matroska movie'

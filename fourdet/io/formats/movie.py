@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..columns import Frame, from_depth
-from ..libraries import library
-from ..limits import check_complete, check_limit
+from ..decoding import check_complete, check_limit, library
 from ..settings import ReaderSettings
 
 # FFmpeg's code for 16-bit little-endian grey.

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import array_frames
 from ..columns import Frame, FrameBlock, Stored
-from ..limits import check_complete, check_limit, decoding
+from ..decoding import check_complete, check_limit, decoding
 from ..paging import spool_each
 from ..settings import ReaderSettings
 from .pickled import unpickle_frames

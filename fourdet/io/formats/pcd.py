@@ -9,8 +9,7 @@ from typing import IO
 import numpy as np
 
 from ..columns import Frame, from_records
-from ..libraries import library
-from ..limits import check_complete, check_limit, decoding
+from ..decoding import check_complete, check_limit, decoding, library
 from ..settings import ReaderSettings
 
 _PACKED_COLOURS = ('rgb', 'rgba')

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..limits import decoding
+from ..decoding import decoding
 
 
 class _Record:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..columns import Frame, from_records
-from ..libraries import library
-from ..limits import check_limit, decoding
+from ..decoding import check_limit, decoding, library
 from ..settings import ReaderSettings
 
 _LONGEST_HEADER = 2**16

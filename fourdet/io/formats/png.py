@@ -9,8 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from ..columns import Frame, from_depth
-from ..libraries import library
-from ..limits import check_limit, decoding
+from ..decoding import check_limit, decoding, library
 from ..settings import ReaderSettings
 
 # What Pillow calls one channel of 16 bits. Before version 10.3 it was 'I'.

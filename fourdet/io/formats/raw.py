@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..columns import XYZ, Frame, from_depth, from_matrix
-from ..limits import check_limit
+from ..decoding import check_limit
 from ..settings import ReaderSettings, flag, settle
 from . import raw_depth
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from ..columns import Frame, choose_lens, from_depth, no_points
+from ..decoding import check_limit, decoding
 from ..depth import Intrinsics, Lens, roughness
-from ..limits import check_limit, decoding
 from ..settings import ReaderSettings
 from ..sidecars import metadata_beside
 from ..tables import head_of

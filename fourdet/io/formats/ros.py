@@ -20,8 +20,8 @@ from ..columns import (
     in_one_unit,
     no_points,
 )
+from ..decoding import check_complete, check_limit, decoding
 from ..depth import Intrinsics, Lens
-from ..limits import check_complete, check_limit, decoding
 from ..settings import ReaderSettings
 from .bags import Bag, open_bag
 from .png import decode_png

@@ -8,8 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from ..columns import Columns, FrameBlock, from_headed, in_one_unit, no_points
-from ..libraries import library
-from ..limits import decoding
+from ..decoding import decoding, library
 from ..rows import split_rows
 from ..settings import ReaderSettings
 from ..tables import Table, open_text, split_line

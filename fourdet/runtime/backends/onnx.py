@@ -9,7 +9,7 @@ import numpy as np
 
 from fourdet.checks.model_fit import require_finite
 from fourdet.errors import FourdetError
-from fourdet.io.limits import decoding
+from fourdet.io.decoding import decoding
 from fourdet.io.sources import reading
 from fourdet.spec.model import ONNX_KEY, ModelSpec
 from fourdet.spec.upgrade import hidden_onnx_output, json_spec_of_early_onnx

@@ -11,9 +11,9 @@ from fourdet.io import Recording, RecordingReader
 from fourdet.io.arrays import memory_frames
 from fourdet.io.columns import Columns, in_one_unit
 from fourdet.io.formats.ros import cloud_columns
+from fourdet.io.poses import origin_for
 from fourdet.io.reader import FramePreparer
 from fourdet.io.sources import reading
-from fourdet.io.world import origin_for
 
 from .buffer import Frame
 from .clock import StreamClock

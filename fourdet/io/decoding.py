@@ -1,4 +1,4 @@
-"""Refuses files that are too large or damaged, with an error that names the file.
+"""What every decoder needs: its library, imported on first use, and errors for bad or huge files.
 
 Code that reads a file raises ``ValueError`` with a clause about that file, such as ``'it has no
 column x'``. :func:`reading` then puts the file's name in front of it.
@@ -7,9 +7,40 @@ column x'``. :func:`reading` then puts the file's name in front of it.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from importlib import import_module
+from typing import Any, Literal
 
 from fourdet.errors import FourdetError
+
+# What to pip install for each module, where that differs from its name.
+_PACKAGES = {
+    'PIL': 'pillow',
+    'av': "'fourdet[matroska]'",
+    'cv2': 'opencv-python-headless',
+    'dateutil': 'python-dateutil',
+    'laspy': "'fourdet[las]'",
+    'lazrs': "'fourdet[las]'",
+    'mcap': "'fourdet[ros]'",
+    'pyarrow': "'fourdet[parquet]'",
+    'rosbags': "'fourdet[ros]'",
+}
+
+
+class MissingLibraryError(ValueError):
+    """A file's format needs a library that is not installed."""
+
+
+def library(name: str) -> Any:
+    """Import the module ``name``, or raise an error that says what to install."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        top = name.partition('.')[0]
+        raise MissingLibraryError(
+            f'its format needs the library {top} ({error}). Run: pip install '
+            f'{_PACKAGES.get(top, top)}'
+        ) from error
+
 
 _LIMITS = {
     'POINTS': (20_000_000, 'points in one frame'),

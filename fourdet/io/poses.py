@@ -1,4 +1,4 @@
-"""World coordinates: reads a moving sensor's poses, applies them, and recentres map coordinates."""
+"""Reads a moving sensor's poses, applies them, and recentres map coordinates."""
 
 import re
 from dataclasses import replace
@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from . import sidecars
+from ..io import sidecars
 from .cells import NumberFormat
 from .columns import plain_name
-from .limits import reading
+from .decoding import reading
 from .paging import release_pages
 from .settings import ReaderSettings, settle
 from .tables import Table, find_numbers, find_row, head_of, split_line

@@ -58,6 +58,8 @@ def exported(request, tmp_path_factory):
     if 'depth' in cfg.model.backbone:  # More blocks would only repeat the same nodes.
         cfg.model.backbone.depth = 1
     is_lidar = cfg.model.embedder.type == 'ScanEmbedder'
+    if is_lidar:  # And so would more levels.
+        cfg.model.embedder.update(widths=[16, 32], depths=[1, 1])
     meta = {'dataset_meta': {'channels': ['intensity']}} if is_lidar else {}
     checkpoint = save_untrained(cfg, folder / 'model.pth', **meta)
     points = 64 if is_lidar else 48

@@ -51,12 +51,12 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 def test_the_pages_plugin_gives_only_json_lines_on_stdout(monkeypatch, capsys):
     (plugin,) = re.findall(r'# my_sensor.py\n(.*?)```', (ROOT / 'docs/live.md').read_text(), re.S)
-    Path('my_sensor.py').write_text(plugin + 'print("a banner")')
+    Path('loud_sensor.py').write_text(plugin + 'print("a banner")')
     monkeypatch.setattr('sys.path', list(sys.path))
     monkeypatch.setattr('fourdet.runtime.live.source.SOURCES', dict(SOURCES))
     monkeypatch.setattr('fourdet.runtime.StreamingRecognizer', lambda *_, **__: Recognizer())
     options = ['--source-options', 'fps=200', '--seconds', '0.1', '--max-lag', str(PATIENCE)]
-    assert main(['live', 'a.onnx', 'noise:7', '--import', 'my_sensor', *options]) == 0
+    assert main(['live', 'a.onnx', 'noise:7', '--import', 'loud_sensor', *options]) == 0
     out, err = capsys.readouterr()
     (event,) = map(json.loads, out.splitlines())
     assert event['pred_scores'] == [1, 1]

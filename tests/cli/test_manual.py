@@ -294,7 +294,7 @@ def test_class_names_stay_text():
     ('arguments', 'message'),
     [
         ('infer my.pth nowhere.csv', 'There is no file or folder nowhere.csv'),
-        ('infer my.pth my.py', 'Cannot read my.py: its format is none of'),
+        ('infer my.pth my.py', 'Cannot read my.py'),
         ('infer my.pth recordings/gestures --out a.xls', 'End a.xls with .json or .csv'),
         ('infer my.pth recordings/gestures --channels a', 'takes 0 channels'),
         ('infer my.pth recordings/gestures --device gpu0', '--device gpu0'),

@@ -253,33 +253,33 @@ Models:
   In Collection: Uni4D+
   Config: configs/uni4d_plus/p4t-tiny_radar_pretrain-labelled.py
   Metadata:
-    Training Minutes: 4.2
+    Training Minutes: 2.7
     Training Resources: AMD EPYC
     Seeds: 3
-    Measured With: fourdet 0.1.0
+    Measured With: fourdet 0.2.0
   Results:
   - Task: Few-Shot Gesture Recognition
     Dataset: mTransSee
     Metrics:
-      1 a class: 82.9
-      5 a class: 87.2
-      20 a class: 87.2
+      1 a class: 81.5
+      5 a class: 87.0
+      20 a class: 87.1
       Token cosine: 0.1
 - Name: uni4d_plus/p4t-tiny_radar_pretrain
   In Collection: Uni4D+
   Config: configs/uni4d_plus/p4t-tiny_radar_pretrain.py
   Metadata:
-    Training Minutes: 4.7
+    Training Minutes: 2.6
     Training Resources: AMD EPYC
     Seeds: 3
-    Measured With: fourdet 0.1.0
+    Measured With: fourdet 0.2.0
   Results:
   - Task: Few-Shot Gesture Recognition
     Dataset: mTransSee
     Metrics:
-      1 a class: 72.2
-      5 a class: 85.1
-      20 a class: 87.5
+      1 a class: 71.6
+      5 a class: 84.8
+      20 a class: 87.7
       Token cosine: 0.1
 - Name: p4transformer/p4t-tiny_msr
   In Collection: P4Transformer

@@ -140,7 +140,10 @@ def export_onnx(
                 verbose=False,
             )
         with _stage('2/3 Simplifying the graph'), _quiet():
-            onnxscript.optimizer.optimize(program.model, output_size_limit=_LARGEST_FOLDED)
+            # Each pass is slow, and runtimes simplify the graph again when they load it.
+            onnxscript.optimizer.optimize(
+                program.model, num_iterations=1, output_size_limit=_LARGEST_FOLDED
+            )
     except RuntimeError as error:
         cause = str(error.__cause__ or error).partition('\n')[0]
         raise FourdetError(f'The model of {checkpoint} cannot be exported: {cause}') from error

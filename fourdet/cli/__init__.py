@@ -5,6 +5,7 @@ import torch and other large libraries only inside ``run``.
 """
 
 import argparse
+import os
 import re
 import signal
 import sys
@@ -134,6 +135,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words:
         parser.exit(2, parser.format_help())
     args = parser.parse_args(words)
+    if argv is None and args.command in ('infer', 'embed') and not args.imports:
+        # Importing MMEngine compiles optimisers with TorchScript, which takes a tenth of a short
+        # prediction's time. Only a plugin or a calling program could need TorchScript here.
+        os.environ.setdefault('PYTORCH_JIT', '0')
     try:
         _check_outputs(args)
         _COMMANDS[args.command].run(args)

@@ -1,4 +1,7 @@
 # The tables of `fourdet reproduce`. docs/tools.md describes this file.
+_base_ = ['comparison.py']
+
+
 def stage(config, options=(), train=True):
     return dict(config=config, options=dict(options), train=train)
 

@@ -1,6 +1,6 @@
 """Measures a classifier's accuracy on corrupted test clips."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +43,7 @@ _BAD_CUTS = {
     'floor': _Corruption(transforms.AddFloor, (0.05, 0.1, 0.2), 'share of points moved', True),
     'crop': _Corruption(transforms.CropSide, (0.05, 0.15, 0.3), 'share of points lost', True),
 }
+_KNOWN = _CORRUPTIONS | _BAD_CUTS
 
 
 class _DrawnPerVideo(transforms.Step):
@@ -74,34 +75,51 @@ def measure_robustness(
         Rows of ``corruption``, ``strength``, ``unit``, ``top1`` and the scored ``split``. The first
         row is ``'clean'``. It also has any ``leaks/`` metrics, which apply to all rows.
     """
-    known = _CORRUPTIONS | _BAD_CUTS
-    if unknown := sorted(set(corruptions or ()) - known.keys()):
-        raise FourdetError(f'There is no corruption {unknown[0]!r}. Choose from {list(known)}.')
+    if unknown := sorted(set(corruptions or ()) - _KNOWN.keys()):
+        raise FourdetError(f'There is no corruption {unknown[0]!r}. Choose from {list(_KNOWN)}.')
     require_keys(cfg, 'test_dataloader')
     cfg = cfg.copy()
     cfg.resume, cfg.load_from = False, str(require_file(checkpoint))
     runner = Runner.from_cfg(cfg)
     clean = runner.test()
-    if 'accuracy/top1' not in clean:
-        raise FourdetError(
-            'Measuring robustness needs a classifier that reports accuracy/top1, but this config '
-            f'reports {list(clean)}.'
-        )
-    rows = [{'corruption': 'clean', 'strength': 0, 'unit': '', 'top1': clean['accuracy/top1']}]
-    rows[0] |= leaks_in(clean)
-    dataset = runner.test_dataloader.dataset
+    first = {'corruption': 'clean', 'strength': 0, 'unit': '', 'top1': _top1(clean)}
+    split = split_name(runner.test_dataloader.dataset)
+    cases = [(name, x) for name in corruptions or _CORRUPTIONS for x in _KNOWN[name].strengths]
+    rows = [first | leaks_in(clean), *scores_when_corrupted(runner, cases)]
+    return [{**row, 'split': split} for row in rows]
+
+
+def strongest_corruptions() -> list[tuple[str, float]]:
+    """The name and the highest strength of each corruption that runs by default."""
+    return [(name, max(corruption.strengths)) for name, corruption in _CORRUPTIONS.items()]
+
+
+def scores_when_corrupted(
+    runner: Runner, cases: Sequence[tuple[str, float]]
+) -> list[dict[str, Any]]:
+    """Repeat a runner's test with each corruption, given by its name and its strength."""
+    clean_loader, rows = runner.test_dataloader, []
     steps = first_dataset(runner.cfg.test_dataloader)['pipeline']  # With the checkpoint's values.
-    if console := runner.find_hook(ConsoleHook):  # The remaining scores appear in the final table.
+    if console := runner.find_hook(ConsoleHook):  # These scores appear in the final table.
         runner.hooks.remove(console)
-    cases = [(name, each) for name in corruptions or _CORRUPTIONS for each in known[name][1]]
     for name, strength in with_progress(cases, 'Corrupting'):
-        transform, _, unit, before_centering = known[name]
+        transform, _, unit, before_centering = _KNOWN[name]
         place = transforms.Pipeline.describe(steps).before_normalizing if before_centering else -1
         runner.logger.info(f'Corruption: {name}, {strength} ({unit})')
-        corruption = _DrawnPerVideo(transform(strength))
-        corrupted = dataset.for_evaluation([*steps[:place], corruption, *steps[place:]])
-        loader = for_evaluation({**cfg.test_dataloader, 'dataset': corrupted})
+        pipeline = [*steps[:place], _DrawnPerVideo(transform(strength)), *steps[place:]]
+        corrupted = clean_loader.dataset.for_evaluation(pipeline)
+        loader = for_evaluation({**runner.cfg.test_dataloader, 'dataset': corrupted})
         runner.test_loop.dataloader = runner.build_dataloader(loader, seed=runner.seed)
-        top1 = runner.test_loop.run()['accuracy/top1']
+        top1 = _top1(runner.test_loop.run())
         rows.append({'corruption': name, 'strength': strength, 'unit': unit, 'top1': top1})
-    return [{**row, 'split': split_name(dataset)} for row in rows]
+    runner.test_loop.dataloader = clean_loader
+    return rows
+
+
+def _top1(metrics: Mapping[str, Any]) -> float:
+    if 'accuracy/top1' not in metrics:
+        raise FourdetError(
+            'Measuring robustness needs a classifier that reports accuracy/top1, but this config '
+            f'reports {list(metrics)}.'
+        )
+    return metrics['accuracy/top1']

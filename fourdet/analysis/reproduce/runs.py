@@ -3,8 +3,9 @@
 import datetime
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from fourdet.errors import FourdetError
 from fourdet.evaluation.splits import split_name
 from fourdet.io.atomic import atomic_path
 
+from .extras import EXTRAS, EveryEpochTestHook, numbers_in
 from .provenance import FINGERPRINTS
 from .tables import Record, Results, Stage
 from .trainings import resuming_runner, run_folder
@@ -45,6 +47,12 @@ class _Stopwatch(Hook):
         is_serial = torch.get_num_threads() == 1 and not runner.train_dataloader.num_workers
         self._clock = time.process_time if is_serial and get_device() == 'cpu' else time.monotonic
         self._start = self._clock() - (self.seconds if runner.iter else 0.0)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        start = self._clock()
+        yield
+        self._start += self._clock() - start
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         with atomic_path(self._path) as temporary:
@@ -78,6 +86,8 @@ class Reproduction:
         if not stage.train:
             say(self._title(stage, seed), 'Testing')
         metrics = runner.test()
+        for extra in stage.extras:
+            metrics |= EXTRAS[extra](runner)
         self.results.add(
             {
                 'config': stage.config,
@@ -94,9 +104,7 @@ class Reproduction:
                 'torch': torch.__version__,
                 'minutes': round(_Stopwatch(Path(cfg.work_dir, 'seconds')).seconds / 60, 3),
                 'split': split_name(runner.test_dataloader.dataset),
-                'metrics': {
-                    k: round(float(v), 6) for k, v in metrics.items() if isinstance(v, Real)
-                },
+                'metrics': numbers_in(metrics),
             }
         )
 
@@ -137,7 +145,9 @@ class Reproduction:
             folder.clear()
             finished.unlink()
         runner = resuming_runner(cfg)
-        runner.register_hook(_Stopwatch(Path(cfg.work_dir, 'seconds')))
+        runner.register_hook(stopwatch := _Stopwatch(Path(cfg.work_dir, 'seconds')))
+        if 'best_epoch' in stage.extras:
+            runner.register_hook(EveryEpochTestHook(stopwatch.paused))
         runner.train()
         if folder.latest() is None:
             raise FourdetError(

@@ -18,13 +18,16 @@ from fourdet.errors import FourdetError
 from fourdet.io.outputs import as_json
 
 from ..result_table import Cell, Mean, ResultTable
+from .extras import EXTRAS
 from .provenance import settings_digest
 
 SHIPPED_TABLES = CONFIG_ROOT / 'tables.py'
 Record = dict[str, Any]
 """One finished run, as it is stored on a line of the results file."""
 STALE_MARK = '†'
-_PERCENTAGES = ('accuracy/', 'action_seg/', 'diagnostics/', 'probe/', 'semantic_seg/')
+_ONE_DECIMAL = (
+    'accuracy/', 'action_seg/', 'cost/', 'diagnostics/', 'probe/', 'robustness/', 'semantic_seg/',
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Stage:
         previous: The stage before this one in its row.
         split: ``'val'`` scores the config's validation data, and ``'test'`` its test split. With
             None, ``validation.groups`` are scored if the config has them, as in ``fourdet test``.
+        extras: What to measure besides the config's metrics: any of ``'cost'``, ``'robustness'``
+            and ``'best_epoch'``.
     """
 
     config: str
@@ -45,6 +50,11 @@ class Stage:
     train: bool = True
     previous: 'Stage | None' = None
     split: str | None = None
+    extras: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.extras, str) or not set(self.extras) <= EXTRAS.keys():
+            raise FourdetError(f'extras must be a list from {list(EXTRAS)}, not {self.extras!r}.')
 
     def load(self) -> Config:
         cfg = load_config(self.config, self.options)
@@ -59,7 +69,8 @@ class Stage:
     @cached_property
     def digest(self) -> str:
         """A hash of the settings, so that tables can share a run and an edited config is rerun."""
-        return settings_digest(self.load(), self.train, self.previous and self.previous.digest)
+        before = self.previous and self.previous.digest
+        return settings_digest(self.load(), self.train, before, *sorted(self.extras))
 
 
 def _score_validation_data(cfg: Config, name: str) -> None:
@@ -203,4 +214,6 @@ def mean_cell(values: Sequence[float], metric: str) -> Mean:
     """Make a cell that shows a metric's values with as many digits as suit it."""
     if metric.endswith('cosine'):
         return Mean(values, '.2f')
-    return Mean(values, '.1f' if metric.startswith(_PERCENTAGES) else '.4g')
+    if metric == 'cost/parameters':  # All seeds have the same number.
+        return Mean(values[:1], ',.0f')
+    return Mean(values, '.1f' if metric.startswith(_ONE_DECIMAL) else '.4g')

@@ -46,6 +46,7 @@ tables = dict(
             'Parameters': 'cost/parameters',
             'Latency, ms': 'cost/latency_ms',
         },
+        plot=['Latency, ms', 'Top-1'],
     ),
     protocols=dict(
         rows=on_msr,

@@ -2,7 +2,7 @@
 
 A table of configs/tables.py goes between the lines ``<!-- table: NAME -->`` and ``<!-- end -->``.
 ``<!-- table: NAME OTHER, only: FOLDER -->`` joins tables that have the same columns, and keeps the
-rows whose last recipe is in that folder of configs/.
+rows whose last recipe is in that folder of configs/. A table's plot goes to docs/images/NAME.png.
 """
 
 import dataclasses
@@ -103,3 +103,5 @@ def generated_files() -> dict[Path, str]:
 if __name__ == '__main__':
     for path, text in generated_files().items():
         path.write_text(text, 'utf-8')
+    for name, table in read_tables().items():
+        Results(ROOT / 'docs/results.jsonl').draw(table, ROOT / f'docs/images/{name}.png')

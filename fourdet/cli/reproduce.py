@@ -92,3 +92,5 @@ def run(args: argparse.Namespace) -> None:
             'measure it again, run this command without --show.'
         )
     save_tables(filled, args)
+    if results.draw(table, plot := Path(args.work_dir, f'{args.table}.png')):
+        print(f'Wrote {plot}')

@@ -1,4 +1,4 @@
-"""Line charts of training logs, of robustness, and of a stream's misses against false alarms."""
+"""Charts of training logs, of robustness, of scores against cost, and of a stream's errors."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -74,6 +74,36 @@ def plot_robustness(rows: Sequence[Mapping[str, Any]], path: str | Path) -> None
             axes.plot(strengths, [row['top1'] for row in (clean, *own)], marker='o')
             axes.set(title=name, xlabel=own[0]['unit'], ylim=(0, 103))
         figure.supylabel('video accuracy (%)')
+
+
+class Measured(NamedTuple):
+    """A model's cost, and the mean and the standard deviation of its score."""
+
+    cost: float
+    score: float
+    deviation: float = 0.0
+
+
+def plot_costs(
+    panels: Mapping[str, Mapping[str, Measured]], cost: str, score: str, path: str | Path
+) -> None:
+    """Draw each model's score against its cost, with one chart for each panel.
+
+    Args:
+        panels: For each chart's title, the models by their names.
+        cost, score: The labels of the axes.
+        path: The file to write, ending in ``.png``, ``.svg`` or ``.pdf``.
+    """
+    names = dict.fromkeys(name for models in panels.values() for name in models)
+    colors = {name: class_color(number) for number, name in enumerate(names)}
+    legend, width = list(colors.items()), 4.4 * len(panels)
+    with chart(path, width, 3.2 + legend_height(legend, width), '') as figure:
+        for place, (title, models) in enumerate(panels.items(), 1):
+            axes = figure.add_subplot(1, len(panels), place, title=title, xlabel=cost, ylabel=score)
+            for name, model in models.items():
+                axes.errorbar(*model, fmt='o', color=colors[name], capsize=3)
+            axes.grid(alpha=0.3)
+        add_legend(figure, legend)
 
 
 def plot_trade_off(

@@ -1,15 +1,20 @@
 import json
 import statistics
 import sys
+import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from mmengine.config import Config
+from mmengine.evaluator import Evaluator
 
+from fourdet.analysis.reproduce import tables as tables_module
 from fourdet.analysis.reproduce.provenance import code_fingerprint, data_fingerprint
 from fourdet.analysis.reproduce.tables import Results, Stage, read_tables
+from fourdet.apis import init_model
 from fourdet.cli import main
 from fourdet.engine import Runner
 from fourdet.engine.hooks import CheckpointHook
@@ -95,6 +100,66 @@ def test_a_stopped_run_goes_on_to_the_same_weights(recipes, tmp_path, monkeypatc
     reproduce(stopped, rows)
     assert epochs == [0, 1, 1] and 10 <= records(stopped)[0]['minutes'] < 15
     torch.testing.assert_close(last_weights(stopped), last_weights(whole), rtol=0, atol=0)
+
+
+def test_extras_are_measured_without_changing_the_training(recipes, tmp_path, monkeypatch):
+    plain, more = tmp_path / 'plain', tmp_path / 'more'
+    plain.mkdir(), more.mkdir()
+    reproduce(plain, {'Row': recipes[1]})
+    # The first epoch gets a score that no other reaches, and each test seems to take an hour.
+    evaluate, clock, calls = Evaluator.evaluate, time.process_time, []
+
+    def lucky_first(evaluator, size):
+        calls.append(size)
+        return evaluate(evaluator, size) | ({'accuracy/top1': 101} if len(calls) == 1 else {})
+
+    monkeypatch.setattr(Evaluator, 'evaluate', lucky_first)
+    for name in 'process_time', 'monotonic':
+        monkeypatch.setattr(time, name, lambda: clock() + 3600 * len(calls))
+    extras = ['best_epoch', 'cost', 'robustness']
+    reproduce(more, {'Row': {'config': recipes[1], 'extras': extras}})
+
+    torch.testing.assert_close(last_weights(more), last_weights(plain), rtol=0, atol=0)
+    (before,), (run,) = records(plain), records(more)
+    scores = run['metrics']
+    assert scores['accuracy/top1'] == before['metrics']['accuracy/top1']
+    assert scores['accuracy/top1@best_epoch'] == 101 and run['minutes'] < 60
+    model = init_model(next(more.glob('*/seed_0-*/epoch_2.pth')))
+    assert scores['cost/parameters'] == sum(weight.numel() for weight in model.parameters())
+    assert scores['cost/latency_ms'] > 0
+    mean = scores.pop('robustness/mean')
+    corrupted = [score for key, score in scores.items() if key.startswith('robustness/')]
+    assert len(corrupted) == 7 and mean == pytest.approx(statistics.mean(corrupted))
+
+
+def test_an_unknown_extra_is_named():
+    with pytest.raises(FourdetError, match='speed'):
+        Stage('p4transformer/p4t-tiny_msr', extras=['speed'])
+
+
+def test_compared_models_get_the_same_clips_and_epochs():
+    rows = read_tables()['comparison'].rows
+    settings = defaultdict(list)
+    for label, (stage,) in rows.items():
+        cfg = stage.load()
+        train = cfg.train_dataloader
+        shared = train.batch_size, train.dataset, cfg.test_dataloader, cfg.train_cfg
+        settings[label.partition(':')[0]].append(shared)
+        assert cfg.model.head.num_classes == {'MSRAction3D': 20, 'SHREC17': 28}[train.dataset.type]
+    assert [len(own) for own in settings.values()] == [7, 7]
+    assert all(each == own[0] for own in settings.values() for each in own)
+
+
+def test_a_plot_has_a_chart_for_each_dataset(tmp_path, monkeypatch):
+    table, results, drawn = read_tables()['comparison'], Results(tmp_path / 'results.jsonl'), []
+    assert not results.draw(table, tmp_path / 'plot.png')
+    for label, seed, score in ('MSR-Action3D: PPTr', 0, 80), ('MSR-Action3D: PPTr', 1, 90):
+        run = {'digest': table.rows[label][0].digest, 'seed': seed, 'minutes': 5}
+        results.add(run | {'metrics': {'accuracy/top1': score, 'cost/latency_ms': 4 + seed}})
+    assert results.draw(table, tmp_path / 'plot.png') and (tmp_path / 'plot.png').exists()
+    monkeypatch.setattr(tables_module, 'plot_costs', lambda panels, *_: drawn.append(panels))
+    results.draw(table, tmp_path / 'plot.png')
+    assert drawn == [{'MSR-Action3D': {'PPTr': (4.5, 85, pytest.approx(50**0.5))}}]
 
 
 def test_deleted_weights_are_trained_again_for_a_later_stage(recipes, tmp_path):

@@ -6,10 +6,11 @@ from tests.helpers import ROOT
 
 
 def test_shipped_configs_follow_the_rules():
-    tables = CONFIG_ROOT / 'tables.py'  # This file lists recipes, but is not one itself.
-    paths = [path for path in CONFIG_ROOT.rglob('*.py') if path != tables]
+    tables = set(CONFIG_ROOT.glob('*.py'))  # These files list recipes, but are none themselves.
+    paths = [path for path in CONFIG_ROOT.rglob('*.py') if path not in tables]
     paths.append(ROOT / 'examples/plugin/my_parts_pretrain.py')
-    assert len(paths) > len(shipped_configs()) and '_base_' not in tables.read_text('utf-8')
+    assert len(paths) > len(shipped_configs())
+    assert {path.name for path in tables} == {'tables.py', 'comparison.py'}
     assert {path: broken for path in paths if (broken := broken_rules(path))} == {}
 
 

@@ -16,6 +16,7 @@ from fourdet.config.recipes import CONFIG_ROOT
 from fourdet.engine import load_config
 from fourdet.errors import FourdetError
 from fourdet.io.outputs import as_json
+from fourdet.visualization.curves import Measured, plot_costs
 
 from ..result_table import Cell, Mean, ResultTable
 from .extras import EXTRAS
@@ -90,13 +91,18 @@ def _score_validation_data(cfg: Config, name: str) -> None:
 
 @dataclass(frozen=True)
 class Table:
-    """A table of results: the stages of each row by its label, and each column's metric."""
+    """A table of results: the stages of each row by its label, and each column's metric.
+
+    Attributes:
+        plot: The headings of two columns, a cost and a score, to draw against each other.
+    """
 
     rows: Mapping[str, Sequence[Stage]]
     columns: Mapping[str, str]
     seeds: Sequence[int] = (0, 1, 2)
     task: str = ''
     dataset: str = ''
+    plot: Sequence[str] = ()
 
 
 def read_tables(path: str | Path = SHIPPED_TABLES) -> dict[str, Table]:
@@ -114,6 +120,8 @@ def _table(rows: Mapping[str, Any], columns: Mapping[str, str], **rest: Any) -> 
     seeds = rest.get('seeds', Table.seeds)
     if not (isinstance(seeds, list | tuple) and seeds and all(isinstance(s, int) for s in seeds)):
         raise ValueError(f'seeds must be a list such as [0, 1, 2], not {seeds!r}')
+    if (plot := rest.get('plot')) and (len(plot) != 2 or not set(plot) <= columns.keys()):
+        raise ValueError(f'plot must name two of the columns {list(columns)}, not {plot!r}')
     chains: dict[str, list[Stage]] = {}
     for label, row in rows.items():
         if not row:
@@ -208,6 +216,22 @@ class Results:
                 label += f' {STALE_MARK}'
             rows.append([label, *cells, len(seeds), minutes])
         return ResultTable(['', *table.columns, 'Seeds', 'Minutes'], rows)
+
+    def draw(self, table: Table, path: Path) -> bool:
+        """Draw the table's ``plot``, and return whether there was anything to draw.
+
+        Rows with labels such as ``'MSR-Action3D: PPTr'`` get a chart for each text before a colon.
+        """
+        panels: dict[str, dict[str, Measured]] = {}
+        for label, row in table.rows.items() if table.plot else ():
+            costs, scores = (self.scores(row, table.columns[x], table.seeds) for x in table.plot)
+            if costs and scores:
+                title, _, name = label.rpartition(': ')
+                point = Measured(Mean(costs).numbers[0], *Mean(scores).numbers)
+                panels.setdefault(title, {})[name] = point
+        if panels:
+            plot_costs(panels, table.plot[0], table.plot[1], path)
+        return bool(panels)
 
 
 def mean_cell(values: Sequence[float], metric: str) -> Mean:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from fourdet.checkpoint.format import read_checkpoint, write_derived
@@ -25,7 +24,7 @@ from fourdet.runtime.subjects import unthinned
 from fourdet.spec.calibration import Calibration
 from fourdet.spec.segment import Segment, end_of_frame
 
-from .enrollment.known import sample_to_store
+from .enrollment.known import with_calibration_features
 from .progress import with_progress
 
 # As in training, a shorter stretch between two pauses does not count as an action.
@@ -79,12 +78,11 @@ def write_calibrated(
     """
     stored = read_checkpoint(source)
     sources = [x for x in stored.spec.sources if x.use != THRESHOLD]
-    known = sample_to_store(torch.stack(list(features))) if features else stored.spec.known_features
     stored.spec = dataclasses.replace(
         stored.spec,
         calibration=calibration,
         learned_from=[*sources, chosen_on] if chosen_on else sources,
-        known_features=known,
+        known_features=with_calibration_features(stored.spec, features),
     )
     write_derived(stored, out, source, 'calibrate')
 

@@ -78,10 +78,13 @@ def action_positions(dataset: Videos) -> list[int]:
     return [place for place, info in enumerate(dataset.videos) if _is_action(info.label, dataset)]
 
 
-def action_durations(dataset: Videos) -> Durations | None:
-    """Measure how long the dataset's actions take. Return None if its videos are not actions."""
-    chosen = np.random.default_rng(0).permutation(action_positions(dataset))[:_MEASURED_VIDEOS]
-    times = (dataset.load_video(position).timestamps for position in chosen.tolist())
+def action_durations(*datasets: Videos) -> Durations | None:
+    """Measure how long the datasets' actions take. Return None if their videos are not actions."""
+    actions = [(dataset, place) for dataset in datasets for place in action_positions(dataset)]
+    chosen = np.random.default_rng(0).permutation(len(actions))[:_MEASURED_VIDEOS]
+    times = (
+        dataset.load_video(place).timestamps for dataset, place in (actions[x] for x in chosen)
+    )
     seconds = [np.ptp(own) + typical_step(own) for own in times if np.ptp(own) > 0]
     return Durations.of(seconds) if seconds else None
 

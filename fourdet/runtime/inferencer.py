@@ -21,7 +21,7 @@ from .screening import (
     read_within_bounds,
     with_scale,
 )
-from .streaming.recorded import find_events, is_long, screen_recording
+from .streaming.recorded import find_events, screen_recording
 from .subjects import SceneOption, SceneStage, of_subject, unthinned
 from .tasks.base import time_span
 
@@ -140,8 +140,7 @@ class Inferencer:
         """Yield an answer for each subject or, without the scene stage, a single answer."""
         for subject, notes, recording in self._screened(name, whole):
             answer = {} if 'refused' in notes else predictor.task.answer(recording, predictor)
-            if answer and is_long(recording, predictor):
-                answer.pop('unknown', None)
+            if answer and predictor.is_long(recording.video):
                 answer['segments'], left_out = find_events(recording, predictor, self.insist)
                 notes = _with_notes(self._notes(name, left_out), notes)
             yield notes | (of_subject(subject, answer) if subject else answer)

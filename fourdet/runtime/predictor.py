@@ -93,6 +93,15 @@ class Predictor:
             return spec
         return dataclasses.replace(spec, classes=list(classes))
 
+    def is_long(self, video: Video) -> bool:
+        """Whether a classifier's input may hold several actions, and so is searched for events."""
+        if not self.task.rates_windows:
+            return False
+        if self.reader.split_gap is not None and not self.rates_completeness:
+            return False  # Such a model classifies each piece between the reader's gaps instead.
+        has_pieces = len(self.reader.pieces(video)) > 1
+        return has_pieces or bool(np.ptp(video.timestamps) > self.spec.longest_action)
+
     def with_batch_size(self, batch_size: int) -> 'Predictor':
         """Return a copy that runs ``batch_size`` clips through the model at once."""
         if batch_size < 1:

@@ -65,8 +65,8 @@ class ModelSpec:
         durations: How long a classifier's actions took in training, if that is known.
         familiar: Where a classifier's classes lie, so that a stream can say ``'unknown'``.
         calibration: The threshold for streaming, if ``fourdet calibrate`` has chosen one.
-        known_features: A ``[n, C]`` tensor with features of known actions, which ``fourdet
-            calibrate`` keeps for ``fourdet enroll``.
+        known_features: A ``[n, C]`` tensor with features of known motions, which training and
+            calibration keep for ``fourdet enroll``.
         learned_from: Fingerprints of the data that the model was trained on, if they are known.
         format_version: It stays at 1 for an old checkpoint whose plugin has not been imported,
             because the plugin's arguments cannot be filled in without it.

@@ -1,10 +1,12 @@
 """A classifier finds its actions in continuous motion. All recordings are synthetic."""
 
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from fourdet.checkpoint import read_checkpoint
 from fourdet.cli import main
 from fourdet.datasets import Recordings
 from fourdet.engine import load_config
@@ -105,6 +107,45 @@ def test_a_stream_in_another_unit_gives_the_same_events(model):
     )
     # The first action shows the unit.
     assert [x['pred_class'] for x in millimetres][-4:] == [x['pred_class'] for x in metres][1:]
+
+
+def test_enrolment_needs_no_recordings_of_the_known_classes(model, tmp_path):
+    assert len(read_checkpoint(model).spec.known_features) >= 50
+    for seed in range(5):
+        frames, ((_, start, _),) = reaches(['middle'], seed=20 + seed)
+        write(tmp_path / f'{seed}.npz', frames[round(start * FPS) :])
+    out = str(tmp_path / 'three.pth')
+    assert main(['enroll', str(model), str(tmp_path), '--name', 'middle', '--out', out]) == 0
+    names = ['left', 'middle', 'right', 'middle', 'right', 'left']
+    frames, truth = reaches(names, seed=9)
+    found = events(StreamingRecognizer(out), frames)
+    assert names_at(found, truth) == [[name] for name in names]
+
+
+def test_an_interrupted_measurement_is_completed_by_resuming(model, tmp_path, monkeypatch, capsys):
+    """The second dataset of this mixture has the only reaches to the right."""
+    cfg = load_config(model.parents[1] / 'reaches.py')
+    parts = []
+    for name in 'left', 'right':
+        rows = (model.parents[1] / 'data/manifest.csv').read_text().splitlines()
+        manifest = tmp_path / f'{name}.csv'
+        manifest.write_text('\n'.join([rows[0], *(row for row in rows if f',{name},' in row)]))
+        parts.append({**cfg.train_dataloader.dataset, 'manifest': str(manifest)})
+    cfg.train_dataloader.dataset = {'type': 'ConcatDataset', 'datasets': parts}
+    cfg.merge_from_dict({'train_cfg.max_epochs': 1, 'train_dataloader.sampler.steps_per_epoch': 2})
+    cfg.dump(config := str(tmp_path / 'mixed.py'))
+    command = ['train', config, '--work-dir', str(tmp_path / 'run')]
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            'fourdet.engine.hooks.familiar._complete', Mock(side_effect=KeyboardInterrupt)
+        )
+        with pytest.raises(SystemExit):
+            main(command)
+    assert '--resume' in ''.join(capsys.readouterr())
+    assert read_checkpoint(tmp_path / 'run/epoch_1.pth').spec.familiar is None
+    assert main([*command, '--resume']) == 0
+    familiar = read_checkpoint(tmp_path / 'run/epoch_1.pth').spec.familiar
+    assert familiar.covers('left') and familiar.covers('right')
 
 
 def test_one_action_is_classified_whole(model):

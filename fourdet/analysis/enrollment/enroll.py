@@ -22,6 +22,7 @@ from fourdet.io import Video
 from fourdet.io.listing import spelling_key
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
+from fourdet.runtime.last_layer import last_layer, last_layer_inputs, sample_to_store
 from fourdet.spec.calibration import OutdatedCalibration
 from fourdet.spec.model import ModelSpec
 
@@ -29,7 +30,7 @@ from ..classifiers import predicts_class
 from ..seen_recordings import RecordingPrints
 from . import examples
 from .fit import Lesson, discriminant_row, fit_rows, stand_ins, with_ones
-from .known import sample_to_store, stored_features
+from .known import stored_features
 
 _FEWEST_EXAMPLES = 2
 # Each class's examples are augmented to this many clips. Any one set of clips is limited to the
@@ -96,7 +97,7 @@ def enroll(
 
     def features_of(some: Sequence[Video]) -> Tensor:
         chosen = rng.permutation(len(some))[:_MOST_OTHERS]
-        return examples.last_layer_inputs((some[place] for place in chosen), predictor)
+        return last_layer_inputs((some[place] for place in chosen), predictor)
 
     def varied(some: Sequence[Video], change: Any) -> Tensor:
         count = max(_CLIPS_PER_CLASS, len(some))
@@ -118,12 +119,12 @@ def enroll(
     kept = features_of([video for x in keep for _, video in examples.read_actions(x, stream)])
     shown = {name: varied(some, as_if_repeated) for name, some in videos.items()}
     scrambled, all_shown = varied(everything, examples.scrambled), torch.cat(list(shown.values()))
-    from_calibration = stored_features(spec, old.shape[1] - 1, path)
+    remembered = stored_features(spec, old.shape[1] - 1, path)
     to_fit = list(videos)
-    if len(from_calibration) + len(kept) >= _FEWEST_FOR_DISCRIMINANT:
+    if len(remembered) + len(kept) >= _FEWEST_FOR_DISCRIMINANT:
         for name in classes[len(known) :]:
             rest = [features for other, features in shown.items() if other != name]
-            others = torch.cat([from_calibration, kept, idle, *rest])
+            others = torch.cat([remembered, kept, idle, *rest])
             new[classes.index(name)] = discriminant_row(old, shown[name], others)
             to_fit.remove(name)
     if to_fit:
@@ -142,8 +143,8 @@ def enroll(
             else as_before(idle, _WEIGHT_OF_RECORDED),
         ]
         new = fit_rows(new, list(map(classes.index, to_fit)), lessons)
-    if len(from_calibration):  # A class that is enrolled later must differ from these examples too.
-        sample = sample_to_store(torch.cat([from_calibration, all_shown]))
+    if len(remembered):  # A class that is enrolled later must differ from these examples too.
+        sample = sample_to_store(torch.cat([remembered, all_shown]))
         spec = replace(spec, known_features=sample)
     learned = RecordingPrints(stream.inferencer).as_source([*entries, *keep, *negatives], LABELS)
     spec = replace(spec, learned_from=[*spec.sources, learned])
@@ -180,12 +181,7 @@ def _last_layer(stream: StreamingRecognizer) -> Tensor:
         raise FourdetError(f'Enrolment needs a classifier, but the task of {path} is {task.name}.')
     if inferencer.scene:
         raise FourdetError(f'{path} was trained with --scene, which enrolment does not support.')
-    layer = getattr(inferencer.model.head, 'logits', None)
-    if not isinstance(layer, torch.nn.Linear) or layer.bias is None:
-        raise FourdetError(
-            f'Enrolment needs the head of {path} to end in a linear layer that is named logits and '
-            'has a bias.'
-        )
+    layer = last_layer(inferencer.predictor)
     if len(inferencer.spec.classes) != layer.out_features:
         raise FourdetError(
             f'Enrolment needs a name for each of the {layer.out_features} classes of {path}, but '

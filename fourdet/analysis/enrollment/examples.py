@@ -1,12 +1,9 @@
 """Reads and augments the videos for enrolment, and computes their features."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from fourdet.datasets.catalog import Entry
 from fourdet.datasets.pieces import window_spans
@@ -16,7 +13,7 @@ from fourdet.io.columns import column_name
 from fourdet.io.sources import reading
 from fourdet.runtime import StreamingRecognizer
 from fourdet.runtime.predictor import Predictor
-from fourdet.runtime.screening import rows_without_strays, screen
+from fourdet.runtime.screening import screen
 from fourdet.runtime.streaming.motion import is_detections
 from fourdet.runtime.streaming.recorded import stream_cuts
 
@@ -27,7 +24,6 @@ _MOST_TRIMMED = 0.15
 _STRENGTHS = 'intensity', 'snr'
 # A radar's examples lose up to this share of their points, if this many points remain.
 _MOST_FADED, _FEWEST_ECHOES = 0.9, 20
-_BATCH = 32
 
 
 def read_actions(entry: Entry, stream: StreamingRecognizer) -> Iterator[tuple[str, Video]]:
@@ -100,20 +96,3 @@ def scrambled(video: Video, rng: np.random.Generator) -> Video:
     turned = dataclasses.replace(video, points=points)
     frames = [turned[frame] for frame in rng.permutation(len(video))]
     return Video.from_frames(frames, timestamps=video.timestamps)
-
-
-def last_layer_inputs(videos: Iterable[Video], predictor: Predictor) -> Tensor:
-    """Compute the ``[videos, C]`` inputs of the head's last layer, for each video's middle clip."""
-    layer = predictor.backend.model.head.logits
-    features = [torch.empty(0, layer.in_features)]
-    cleaned = (video.keep_rows(rows_without_strays(video, predictor)) for video in videos)
-    clips = (inputs for video in cleaned for inputs, _ in predictor.clips(video, most=1))
-    with layer.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0].cpu())):
-        while some := list(islice(clips, _BATCH)):
-            predictor.backend.predict({key: np.stack([x[key] for x in some]) for key in some[0]})
-    if any(part.ndim != 2 for part in features):
-        raise FourdetError(
-            f'Enrolment needs the head of {predictor.backend.path} to classify one feature vector '
-            'for each clip.'
-        )
-    return torch.cat(features).double()

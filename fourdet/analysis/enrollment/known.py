@@ -1,7 +1,7 @@
-"""Collects and stores features of known motions during calibration, for a later enrolment."""
+"""The features of known motions that a checkpoint stores, as counterexamples for enrolment."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +11,12 @@ from torch import Tensor
 from fourdet.errors import FourdetError
 from fourdet.runtime import Inferencer
 from fourdet.runtime.backends import Batch
+from fourdet.runtime.last_layer import MOST_STORED, last_layer, sample_to_store
 from fourdet.spec.model import ModelSpec
 
 from ..classifiers import predicts_class
 
-_MOST_STORED = 600
+_SHARE_FROM_CALIBRATION = 1 / 3
 
 
 @contextmanager
@@ -25,9 +26,10 @@ def noting_features(inferencer: Inferencer) -> Iterator[list[Tensor]]:
     The list stays empty if the model does not support enrolment.
     """
     features: list[Tensor] = []
-    head = getattr(inferencer.predictor.backend.model, 'head', None)
-    layer = getattr(head, 'logits', None)
-    if not predicts_class(inferencer.predictor.task) or not isinstance(layer, torch.nn.Linear):
+    layer = None
+    with suppress(FourdetError):
+        layer = last_layer(inferencer.predictor)
+    if layer is None or not predicts_class(inferencer.predictor.task):
         yield features
         return
     backend = inferencer.predictor.backend
@@ -45,14 +47,20 @@ def noting_features(inferencer: Inferencer) -> Iterator[list[Tensor]]:
         del backend.predict
 
 
-def sample_to_store(features: Tensor) -> Tensor:
-    """Evenly spaced rows of ``[n, C]`` features, in half precision."""
-    rows = torch.linspace(0, len(features) - 1, min(len(features), _MOST_STORED))
-    return features[rows.round().long()].half()
+def with_calibration_features(spec: ModelSpec, streamed: Sequence[Tensor]) -> Tensor | None:
+    """Add a sample of the streamed motions' ``[C]`` features to those that a checkpoint stores."""
+    if not streamed:
+        return spec.known_features
+    features = torch.stack(list(streamed))
+    if spec.known_features is None:
+        return sample_to_store(features)
+    # The stored ones come from many people, and protect the known classes better than a few do.
+    added = sample_to_store(features, int(_SHARE_FROM_CALIBRATION * MOST_STORED))
+    return sample_to_store(torch.cat([spec.known_features, added]))
 
 
 def stored_features(spec: ModelSpec, width: int, path: str | Path) -> Tensor:
-    """Return a checkpoint's ``[n, width]`` stored features. Only a calibrated one has any."""
+    """Return a checkpoint's ``[n, width]`` features of known motions. There may be none."""
     features = torch.empty(0, width) if spec.known_features is None else spec.known_features
     fits = isinstance(features, Tensor) and features.shape[1:] == (width,)
     if not (fits and features.isfinite().all()):

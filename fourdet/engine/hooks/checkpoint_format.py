@@ -61,8 +61,7 @@ class CheckpointFormatHook(Hook):
         _choose_reader(dataset_meta or {}, tested)
         if self._profile is None:
             self._profile = profile_of(runner.train_dataloader.dataset, tested)
-            if parts := video_datasets(runner.train_dataloader.dataset):
-                self._durations = action_durations(parts[0])
+            self._durations = action_durations(*video_datasets(runner.train_dataloader.dataset))
         model, classes = runner.cfg.get('model'), (dataset_meta or {}).get('classes')
         described = describe_model(model, tested.get('pipeline'), classes, runner.bare_model)
         leak_check = runner.find_hook(LeakCheckHook)

@@ -76,10 +76,8 @@ class ActionPolicy(Policy):
     def take(self, frame: Frame) -> Answer:
         now = frame.time
         self._timeline.add(frame)
-        if (stretch := self._motion.stretch) and (
-            now - stretch.end > self.delay
-            or (not self._searches and now - stretch.start > self.settings.max_seconds)
-        ):
+        longest = np.inf if self._searches else self.settings.max_seconds
+        if self._motion.has_ended(now, self.delay, longest):
             self._end_stretch()
         if self._motion.stretch and len(self.frames) == self.frames.maxlen:
             self.log.counts['dropped_frames'] += 1

@@ -104,6 +104,12 @@ class MotionDetector:
         elif moved and self.stretch and now - self.stretch.last_moved <= LAG:
             self.stretch.end = now
 
+    def has_ended(self, now: float, pause: float, max_seconds: float) -> bool:
+        """Whether the stretch in progress has been followed by a pause, or has grown too long."""
+        if self.stretch is None:
+            return False
+        return now - self.stretch.end > pause or now - self.stretch.start > max_seconds
+
     def is_enough(self, start: float, end: float) -> bool:
         """Whether the motion between these times is more than noise."""
         if not self.min_motion:
@@ -177,9 +183,7 @@ def stretches_of_motion(
         detector.forget_before(np.inf)
 
     for frame in frames:
-        if (open_ := detector.stretch) and (
-            frame.time - open_.end > pause or frame.time - open_.start > max_seconds
-        ):
+        if detector.has_ended(frame.time, pause, max_seconds):
             yield from finished()
         detector.add(frame)
     yield from finished()

@@ -28,17 +28,6 @@ class _SilentLog(StreamLog):
         return text
 
 
-def is_long(recording: Recording, predictor: Predictor) -> bool:
-    """Whether a classifier's input may hold several actions, so that it is searched for events."""
-    reader, video = predictor.reader, recording.video
-    if not predictor.task.rates_windows:
-        return False
-    if reader.split_gap is not None and not predictor.rates_completeness:
-        return False  # Such a model classifies each piece between the reader's gaps instead.
-    has_pieces = len(reader.pieces(video)) > 1
-    return has_pieces or bool(np.ptp(video.timestamps) > predictor.spec.longest_action)
-
-
 def screen_recording(recording: Recording, predictor: Predictor) -> Screening:
     """Compare a recording with the training data. A continuous one is judged by its first events.
 
@@ -47,7 +36,7 @@ def screen_recording(recording: Recording, predictor: Predictor) -> Screening:
     """
     video = recording.video
     whole = screen_and_convert(video, predictor)
-    if not (whole.found and is_long(recording, predictor)):
+    if not (whole.found and predictor.is_long(video)):
         return whole
     if len(predictor.reader.pieces(video)) > 1:
         return whole  # Its pieces were compared one by one.

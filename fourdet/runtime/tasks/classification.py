@@ -38,8 +38,11 @@ class Classification(Task):
     stream_policy, rates_windows = 'actions', True
 
     def answer(self, recording: Recording, predictor: 'Predictor') -> dict[str, Any]:
-        overall, pieces = self.classify(recording.video, predictor)
-        if self._is_unknown(recording.video, overall['pred_class'], predictor):
+        video = recording.video
+        overall, pieces = self.classify(video, predictor)
+        if not predictor.is_long(video) and self._is_unknown(
+            video, overall['pred_class'], predictor
+        ):
             overall['unknown'] = True
         if predictor.reader.split_gap is not None:
             overall['segments'] = [
@@ -70,7 +73,7 @@ class Classification(Task):
         return {
             'pred_class': UNKNOWN,
             'pred_label': IGNORE_LABEL,
-            'pred_score': float(1 - scores[[name == NO_ACTION for name in classes]].sum()),
+            'pred_score': float(1 - _idleness(scores, classes)),
             'nearest_class': rejected['pred_class'],
         }
 
@@ -83,9 +86,9 @@ class Classification(Task):
     def rate_windows(self, windows: Sequence[Video], predictor: 'Predictor') -> list[WindowRating]:
         scores, completeness = predictor.rate(windows)
         estimates = [None] * len(windows) if completeness is None else completeness.tolist()
-        guesses = (best_class(own, predictor.spec.classes) for own in scores)
-        idle = [label for label, name in enumerate(predictor.spec.classes) if name == NO_ACTION]
-        return list(map(WindowRating, guesses, estimates, scores[:, idle].sum(axis=1).tolist()))
+        classes = predictor.spec.classes
+        guesses = (best_class(own, classes) for own in scores)
+        return list(map(WindowRating, guesses, estimates, _idleness(scores, classes).tolist()))
 
     def classify(
         self, video: Video, predictor: 'Predictor', most_clips: int | None = None
@@ -125,3 +128,8 @@ class Classification(Task):
     def rows(self, answer: dict[str, Any]) -> Iterator[dict[str, Any]]:
         nothing = {'pred_class': NO_ACTION, 'pred_label': IGNORE_LABEL}
         return map(segment_row, answer.get('segments', [answer]) or [nothing])
+
+
+def _idleness(scores: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+    """Return the probability of ``'no action'`` from ``[..., classes]`` probabilities, or 0."""
+    return scores[..., [label for label, x in enumerate(classes) if x == NO_ACTION]].sum(axis=-1)

@@ -147,10 +147,13 @@ def export_onnx(
                 verbose=False,
             )
         with _stage('2/3 Simplifying the graph'), _quiet():
-            # Each pass is slow, and runtimes simplify the graph again when they load it.
-            onnxscript.optimizer.optimize(
-                program.model, num_iterations=1, output_size_limit=_LARGEST_FOLDED
+            # Leave out the optimiser's pattern rewriting, which would take a third of the export's
+            # time to remove few nodes. Runtimes do it anyway when they load the graph.
+            onnxscript.optimizer.inline(program.model)
+            onnxscript.optimizer.fold_constants(
+                program.model, onnx_shape_inference=True, output_size_limit=_LARGEST_FOLDED
             )
+            onnxscript.optimizer.optimize(program.model, num_iterations=0)
     except RuntimeError as error:
         cause = str(error.__cause__ or error).partition('\n')[0]
         raise FourdetError(f'The model of {checkpoint} cannot be exported: {cause}') from error

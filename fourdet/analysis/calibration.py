@@ -36,7 +36,8 @@ _CHANCE_REFUSALS, _CHANCE_SHARE = 2, 0.2
 def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> EventTally:
     """Stream each recording, and match the model's events with the true actions.
 
-    Every event in a recording that is labelled ``'no action'`` is a false alarm.
+    Every event in a recording that is labelled ``'no action'`` is a false alarm, and so is one
+    between the intervals of a manifest.
 
     Raises:
         FourdetError: If the stream refuses a recording. It would give no events, which could be
@@ -54,7 +55,9 @@ def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> E
         _require_fitting_bounds(entry, recording, recognizer)
         with reading(entry.path):
             actions = list(actions_in(recording, entry, reader, classes))
-        seconds = 0.0 if actions else clock.seconds(recording.video)
+        # Between the pieces of a take, a radar is silent. That would pass for a lack of alarms.
+        has_idle_time = entry.segments or not actions
+        seconds = clock.seconds(recording.video, actions) if has_idle_time else 0.0
         checks: list[Answer] = []
         answers = list(recognizer.replay(recording, checks))
         _require_answers(entry, checks)

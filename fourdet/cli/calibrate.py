@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar='PATH',
         help='recordings in which no action happens, or folders of them. False alarms are counted '
-        'on these',
+        'on these, and between the intervals of a manifest',
     )
     parser.add_argument(
         '--false-alarms',
@@ -204,10 +204,11 @@ def _entries(args: argparse.Namespace, source: Any) -> list[Any]:
     has_actions = list(map(_has_actions, entries))
     if not any(has_actions):
         raise FourdetError(f'{root} has no recording of an action in the {args.split} split.')
-    if not idle and all(has_actions) and (args.plot or not args.score_only):
+    has_idle_time = idle or not all(has_actions) or any(x.segments for x in entries)
+    if not has_idle_time and (args.plot or not args.score_only):
         raise FourdetError(
-            'False alarms are counted on recordings in which no action happens. Give some with '
-            '--negatives.'
+            'False alarms are counted where no action happens. Give such recordings with '
+            '--negatives, or a manifest with the start and the end of each action.'
         )
     return [*entries, *idle.values()]
 
@@ -282,6 +283,8 @@ def _write_curve(
 
     if args.report:
         write_json({'chosen': chosen, 'curve': curve, **leaks}, args.report)
+    if args.plot and not curve[0]['hours']:
+        raise FourdetError('--plot needs time in which no action happens. Give --negatives.')
     if args.plot:
         plot_trade_off(curve, chosen, args.false_alarms, args.plot)
 
@@ -308,6 +311,7 @@ def _require_enough_negatives(hours: float, wanted: float) -> None:
     if hours < (needed := most_expected(0) / wanted):
         lowest = f', or give --false-alarms {math.ceil(most_expected(0) / hours)}' if hours else ''
         raise FourdetError(
-            f'{hours:.3g} hours of negatives are too few to confirm a rate of {wanted:g} false '
-            f'alarms an hour, even if none occurs. Give {needed:.3g} hours of --negatives{lowest}.'
+            f'{hours:.3g} idle hours are too few to confirm a rate of {wanted:g} false '
+            f'alarms an hour, even if none occurs. Give --negatives for a total of {needed:.3g} '
+            f'hours{lowest}.'
         )

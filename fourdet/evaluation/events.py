@@ -28,8 +28,8 @@ class EventTally:
       that it overlaps most.
     - a double: the same, but an event with a higher score has already found that action.
     - a wrong label: it overlaps only actions with other labels.
-    - unmatched: it lies between the actions of a recording.
-    - a false alarm: its recording has no actions at all.
+    - a false alarm: it overlaps no action, in time that is known to be idle.
+    - unmatched: it overlaps no action, in a recording whose idle time is not measured.
     """
 
     def __init__(self) -> None:
@@ -41,30 +41,30 @@ class EventTally:
         self,
         events: Sequence[Segment],
         actions: Sequence[Segment],
-        seconds: float,
+        idle_seconds: float,
         given_at: Sequence[float | None] | None = None,
     ) -> None:
         """Count the events of one recording.
 
         Args:
             events, actions: What the stream reported, and what really happened.
-            seconds: The length of the recording.
+            idle_seconds: The recording's time outside its actions, or 0 if that is not known.
             given_at: The time at which the stream reported each event. It is None for an event
                 that was reported only because the recording ended.
         """
         self.actions += len(actions)
+        self.hours += idle_seconds / 3600
         if not actions:
-            self.hours += seconds / 3600
             self._scores['false_alarms'] += [event.score for event in events]
             return
         labels, starts, ends = np.array([(x.label, x.start, x.end) for x in actions]).T
-        found = set()
+        found, between = set(), 'false_alarms' if idle_seconds else 'unmatched'
         timed = zip(events, given_at or [None] * len(events), strict=True)
         for event, time in sorted(timed, key=lambda pair: -pair[0].score):
             overlaps = np.minimum(ends, event.end) - np.maximum(starts, event.start)
             alike = np.flatnonzero((overlaps > _ROUNDING) & (labels == event.label))
             if not len(alike):
-                outcome = 'wrong_labels' if overlaps.max() > _ROUNDING else 'unmatched'
+                outcome = 'wrong_labels' if overlaps.max() > _ROUNDING else between
             elif (place := alike[overlaps[alike].argmax()]) in found:
                 outcome = 'doubles'
             else:
@@ -128,8 +128,11 @@ class IdleClock:
         self._fps = fps
         self._changes: set[tuple[int, int]] = set()
 
-    def seconds(self, video: Video) -> float:
-        """Return the time that this recording adds. A gap or a clock jump counts as one frame."""
+    def seconds(self, video: Video, actions: Sequence[Segment] = ()) -> float:
+        """Return the time that this recording adds, apart from the frames of these actions.
+
+        A gap or a clock jump counts as one frame.
+        """
         steps = np.diff(video.timestamps)
         usual = typical_step(video.timestamps)
         usual = usual if 0 < usual <= _LONGEST_STEP / self._fps else 1 / self._fps
@@ -140,4 +143,7 @@ class IdleClock:
             if change[0] != change[1] and change in self._changes:
                 steps[place] = 0
             self._changes.add(change)
-        return float(steps.sum()) + usual
+        steps = np.append(steps, usual)
+        for action in actions:
+            steps[action.frames] = 0
+        return float(steps.sum())

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 import torch
@@ -17,6 +18,7 @@ from tests.runtime.test_stream_faults import gestures
 
 pytestmark = pytest.mark.filterwarnings('ignore:In the stream')
 IDLE = gestures(6, seed=1)
+BETWEEN_SECONDS = (len(gestures(8)) - 8 * 12) / 10  # Those outside the manifest's intervals.
 
 
 @pytest.fixture(scope='module')
@@ -42,7 +44,7 @@ def calibrate(folder, *more, model='model.pth', data='val'):
 @pytest.fixture(scope='module')
 def report(folder):
     outputs = ['--out', folder / 'tuned.pth', '--report', folder / 'a.json']
-    more = ['--plot', folder / 'a.png', '--false-alarms', 600, '--pause', 0.45]
+    more = ['--plot', folder / 'a.png', '--false-alarms', 320, '--pause', 0.45]
     assert calibrate(folder, *outputs, *more) == 0
     return json.loads((folder / 'a.json').read_text())
 
@@ -50,7 +52,7 @@ def report(folder):
 def test_the_figures_are_those_of_the_stream(folder, report):
     every, chosen = report['curve'][0], report['chosen']
     assert (every['found'], every['wrong_labels'], every['false_alarms']) == (7, 1, 6)
-    assert every['hours'] == pytest.approx(21.2 / 3600)
+    assert every['hours'] == pytest.approx((21.2 + BETWEEN_SECONDS) / 3600)
     assert every['median_delay'] == pytest.approx(0.5)
     tuned = StreamingRecognizer(folder / 'tuned.pth')
     assert (tuned.min_score, tuned.pause) == (chosen['min_score'], 0.45)
@@ -91,9 +93,20 @@ def test_the_threshold_stays_above_a_given_one(folder, report, tmp_path):
 
 
 def test_too_few_negatives_store_no_threshold(folder, report, tmp_path, capsys):
-    assert calibrate(folder, '--false-alarms', 500, '--out', tmp_path / 'a.pth') == 1
-    assert '--false-alarms 509' in capsys.readouterr().err and not (tmp_path / 'a.pth').exists()
-    assert report['chosen']['most_per_hour'] <= 600
+    assert calibrate(folder, '--false-alarms', 270, '--out', tmp_path / 'a.pth') == 1
+    assert '--false-alarms 276' in capsys.readouterr().err and not (tmp_path / 'a.pth').exists()
+    assert report['chosen']['most_per_hour'] <= 320
+
+
+def test_the_time_between_intervals_serves_as_negatives(folder, tmp_path):
+    """The last gesture has no interval here, so its event is a false alarm."""
+    shutil.copytree(folder / 'val', data := tmp_path / 'val')
+    (data / 'labels.csv').write_text((data / 'labels.csv').read_text().rpartition('\n')[0])
+    more = ['--false-alarms', 9999, '--report', tmp_path / 'a.json', '--out', tmp_path / 'a.pth']
+    assert main(list(map(str, ['calibrate', folder / 'model.pth', data, *more]))) == 0
+    every = json.loads((tmp_path / 'a.json').read_text())['curve'][0]
+    assert (every['false_alarms'], every['unmatched']) == (1, 0)
+    assert every['hours'] == pytest.approx((BETWEEN_SECONDS + 1.2) / 3600)
 
 
 def test_a_copy_of_a_negative_adds_no_time(folder, report, tmp_path):
@@ -137,12 +150,12 @@ def test_mistakes_are_named(folder, tmp_path, capsys):
     write_recording(tmp_path / 'jump/take.csv', IDLE[20:30])
     assert calibrate(folder, data=tmp_path) == 1
     assert re.search(r"take\.csv.*'jump'", capsys.readouterr().err)
-    assert main(['calibrate', str(folder / 'model.pth'), str(folder / 'val')]) == 1
+    assert main(['calibrate', str(folder / 'model.pth'), str(tmp_path)]) == 1
     assert '--negatives' in capsys.readouterr().err
     assert calibrate(folder, '--split', 'test') == 1
     assert '--score-only' in capsys.readouterr().err
     assert (
-        calibrate(folder, '--pause', 0.01, '--false-alarms', 600, '--out', tmp_path / 'a.pth') == 1
+        calibrate(folder, '--pause', 0.01, '--false-alarms', 320, '--out', tmp_path / 'a.pth') == 1
     )
     assert 'init --negatives' in capsys.readouterr().err and not (tmp_path / 'a.pth').exists()
 

@@ -19,7 +19,7 @@ def tally():
         segment(0, 5.5, 6.5, 0.2),  # Between two actions.
         segment(1, 7.0, 10.2, 0.5),  # Two merged, of which it names the second.
     ]
-    tally.add(events, actions, 12, given_at=[2.1, 2.5, 5.8, 7.3, None])
+    tally.add(events, actions, 0, given_at=[2.1, 2.5, 5.8, 7.3, None])
     tally.add([segment(1, 0, 1, score) for score in (0.1, 0.4, 0.7)], [], 1800)
     return tally
 
@@ -43,8 +43,15 @@ def test_the_threshold_finds_most_within_the_rate(tally, rate, threshold):
 
 def test_an_event_that_ends_where_an_action_starts_does_not_find_it():
     tally = EventTally()
-    tally.add([segment(0, 0, 0.3)], [segment(0, 0.7 - 0.4, 1)], 1)
+    tally.add([segment(0, 0, 0.3)], [segment(0, 0.7 - 0.4, 1)], 0)
     assert (tally.at(0)['found'], tally.at(0)['unmatched']) == (0, 1)
+
+
+def test_an_event_in_measured_idle_time_is_a_false_alarm():
+    tally = EventTally()
+    tally.add([segment(0, 1, 2), segment(0, 5, 6)], [segment(0, 1, 2)], 900)
+    row = tally.at(0)
+    assert (row['found'], row['unmatched'], row['false_alarms_per_hour']) == (1, 0, 4)
 
 
 def test_half_an_hour_cannot_show_a_low_rate(tally):

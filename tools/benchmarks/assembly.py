@@ -58,7 +58,7 @@ def score(model: Path, path: Path, reaches: pd.DataFrame) -> dict:
             Segment(x.start, x.end, label=classes.index(x.label))
             for x in reaches[is_taught].itertuples()
         ],
-        seconds=0,
+        idle_seconds=0,
         given_at=[event['given_at'] for event in named],
     )
     counts = tally.at(0)

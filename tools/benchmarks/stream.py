@@ -80,7 +80,7 @@ def measure(dataset, recognizer: StreamingRecognizer, kind: str) -> str:
     scored = [
         Segment(x['start'], x['end'], label=x['pred_label'], score=x['pred_score']) for x in events
     ]
-    tally.add(scored, truth, 60 * minutes)
+    tally.add(scored, truth, 0)
     found, in_idle = (tally.at(0)[outcome] for outcome in ('found', 'unmatched'))
     return (
         f'{kind}: {found} of {len(truth)} actions found ({found / len(truth):.1%}) in '

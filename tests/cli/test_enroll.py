@@ -8,12 +8,13 @@ import pytest
 import torch
 
 from fourdet.analysis.calibration import write_calibrated
-from fourdet.analysis.enrollment.examples import faded, strength_column
+from fourdet.analysis.enrollment.examples import faded, read_others, strength_column
 from fourdet.analysis.enrollment.fit import discriminant_row, with_ones
 from fourdet.apis import Inferencer, StreamingRecognizer
 from fourdet.apis.checkpoints import publish_checkpoint
 from fourdet.checkpoint import read_contents
 from fourdet.cli import main
+from fourdet.datasets.catalog import Entry
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.spec.calibration import Calibration
@@ -130,6 +131,14 @@ def test_a_stream_finds_a_new_class_that_the_completeness_head_rejects(tmp_path)
     assert main(['enroll', str(model), 'examples', '--keep', 'others', '--out', out]) == 0
     frames = [EMPTY] * 20 + action(20, heat=-2) + [EMPTY] * 20 + hot(21) + [EMPTY] * 20
     assert {event['pred_class'] for event in events(StreamingRecognizer(out), frames)} == {'wave'}
+
+
+def test_a_long_recording_to_keep_is_cut_into_windows(tmp_path):
+    frames = [frame for seed in range(20) for frame in action(seed, heat=-2)]
+    write_recording(path := tmp_path / 'log.csv', frames)
+    stream = StreamingRecognizer('model.pth')
+    windows = list(read_others(Entry('log', path, (path,)), stream, seconds=1.2))
+    assert len(windows) == 20 and {len(window) for window in windows} == {12}
 
 
 def test_a_radars_examples_lose_their_weakest_echoes():

@@ -35,7 +35,8 @@ from .known import stored_features
 _FEWEST_EXAMPLES = 2
 # Each class's examples are augmented to this many clips. Any one set of clips is limited to the
 # second number.
-_CLIPS_PER_CLASS, _MOST_OTHERS = 60, 400
+_CLIPS_PER_CLASS, _MOST_OTHERS = 160, 400
+_STORED_PER_CLASS = 60
 # Weights in the loss, where the examples weigh 1. Recordings from --keep and --negatives get the
 # first. The stand-ins get the second if they alone protect the old classes, and otherwise 1.
 _WEIGHT_OF_RECORDED, _WEIGHT_OF_LONE_STAND_INS = 2.0, 4.0
@@ -116,7 +117,7 @@ def enroll(
 
     seconds = float(np.median([np.ptp(video.timestamps) for video in everything])) or 1.0
     idle = features_of([v for x in negatives for v in examples.read_idle(x, stream, seconds)])
-    kept = features_of([video for x in keep for _, video in examples.read_actions(x, stream)])
+    kept = features_of([v for x in keep for v in examples.read_others(x, stream, seconds)])
     shown = {name: varied(some, as_if_repeated) for name, some in videos.items()}
     scrambled, all_shown = varied(everything, examples.scrambled), torch.cat(list(shown.values()))
     remembered = stored_features(spec, old.shape[1] - 1, path)
@@ -144,8 +145,8 @@ def enroll(
         ]
         new = fit_rows(new, list(map(classes.index, to_fit)), lessons)
     if len(remembered):  # A class that is enrolled later must differ from these examples too.
-        sample = sample_to_store(torch.cat([remembered, all_shown]))
-        spec = replace(spec, known_features=sample)
+        added = [sample_to_store(features, _STORED_PER_CLASS) for features in shown.values()]
+        spec = replace(spec, known_features=sample_to_store(torch.cat([remembered, *added])))
     learned = RecordingPrints(stream.inferencer).as_source([*entries, *keep, *negatives], LABELS)
     spec = replace(spec, learned_from=[*spec.sources, learned])
     # The source's training state no longer fits the weights, so it is left out.

@@ -23,7 +23,7 @@ from ..calibration import actions_in
 _MOST_TRIMMED = 0.15
 _STRENGTHS = 'intensity', 'snr'
 # A radar's examples lose up to this share of their points, if this many points remain.
-_MOST_FADED, _FEWEST_ECHOES = 0.9, 20
+_MOST_FADED, _FEWEST_ECHOES = 0.97, 20
 
 
 def read_actions(entry: Entry, stream: StreamingRecognizer) -> Iterator[tuple[str, Video]]:
@@ -37,6 +37,14 @@ def read_actions(entry: Entry, stream: StreamingRecognizer) -> Iterator[tuple[st
             filled = np.flatnonzero(np.diff(video.ends, prepend=0))
             if len(filled) > 1:  # A stream leaves out the empty frames around an action too.
                 yield names[action.label], video.cut(filled[0], filled[-1] + 1)
+
+
+def read_others(entry: Entry, stream: StreamingRecognizer, seconds: float) -> Iterator[Video]:
+    """Yield the actions of a recording that need not be labelled. A long one gives windows."""
+    for _, video in read_actions(entry, stream):
+        is_long = stream.inferencer.predictor.is_long(video)
+        spans = window_spans(video.timestamps, seconds, None) if is_long else [(0, len(video))]
+        yield from (piece for span in spans if len((piece := video.cut(*span)).points))
 
 
 def read_idle(entry: Entry, stream: StreamingRecognizer, seconds: float) -> Iterator[Video]:

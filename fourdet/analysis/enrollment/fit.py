@@ -13,10 +13,12 @@ _DECAYS, _LEARNED = (1e-3, 1e-4, 1e-5), 0.8
 _STAND_INS_PER_CLASS, _STAND_IN_MARGIN = 16, 4.0
 # This share of the mean variance is added to the diagonal of a discriminant's covariance.
 _SHRINKAGE = 0.5
+# The covariance of the examples is added to that of the other motions with this weight.
+_WEIGHT_OF_EXAMPLES = 2.0
 # Think of the line from the mean of the other motions (0) to the mean of the examples (1). A new
 # class is predicted beyond _BORDER on that line, and its logit grows by _RISE from 0 to 1. The
 # border is below 0.5 because the line is fitted to a few examples, and later ones fall short of 1.
-_BORDER, _RISE = 0.3, 25.0
+_BORDER, _RISE = 0.36, 25.0
 
 
 class Lesson(NamedTuple):
@@ -52,7 +54,8 @@ def discriminant_row(layer: Tensor, examples: Tensor, others: Tensor) -> Tensor:
     """Compute a new class's ``[C + 1]`` row by linear discriminant analysis.
 
     The covariance comes from the other motions, because a few examples cannot show how features
-    vary with the person or the distance (Hariharan, Malik and Ramanan, 2012).
+    vary between people (Hariharan, Malik and Ramanan, 2012). That of the augmented examples is
+    added, so that the row also ignores how they were cut, and how weak their echoes are.
 
     Args:
         layer: ``[classes, C + 1]`` weights and biases, whose logits the row competes with.
@@ -60,6 +63,7 @@ def discriminant_row(layer: Tensor, examples: Tensor, others: Tensor) -> Tensor:
     """
     covariance, center = torch.cov(others.T), others.mean(dim=0)
     covariance.diagonal().add_(_SHRINKAGE * covariance.diagonal().mean().clamp(min=1e-12))
+    covariance += _WEIGHT_OF_EXAMPLES * torch.cov(examples.T, correction=0)
     way = examples.mean(dim=0) - center
     direction = torch.linalg.solve(covariance, way)
     level, rival = ((with_ones(x) @ layer.T).logsumexp(dim=1).median() for x in (others, examples))

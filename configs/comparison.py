@@ -1,5 +1,5 @@
 # The comparison of the seven models, which tables.py includes. docs/results.md shows its results.
-# Every model keeps the layers and the learning rate of its `-tiny` recipe. All get the same clips,
+# Every model keeps the settings of its `-tiny` recipe. All get the same clips,
 # and 30 epochs of as many steps as fit into five minutes on one core of an AMD EPYC with AVX2.
 from mmengine.config import Config
 
@@ -9,9 +9,9 @@ models = {
     'PST-Transformer': ('pst_transformer/pst-tiny_msr', 133, 167),
     'PPTr': ('pptr/pptr-tiny_msr', 118, 165),
     'GATS': ('gats/gats-tiny_msr', 103, 140),
-    'PSTNet': ('pstnet/pstnet-tiny_msr', 95, 128),
+    'PSTNet': ('pstnet/pstnet-tiny_msr', 93, 126),
     'Motion PointNet': ('motion_pointnet/motion-pointnet-tiny_msr', 92, 137),
-    'Mamba4D': ('mamba4d/mamba4d-tiny_msr', 76, 110),
+    'Mamba4D': ('mamba4d/mamba4d-tiny_msr', 70, 101),
 }
 
 

@@ -22,4 +22,5 @@ model = dict(
         loss=dict(type='CrossEntropyLoss', label_smoothing=0.1),
     ),
 )
-train_cfg = dict(max_epochs=70)
+train_dataloader = dict(sampler=dict(steps_per_epoch=92))
+train_cfg = dict(max_epochs=30)

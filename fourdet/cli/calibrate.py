@@ -190,8 +190,9 @@ def _check_outputs(args: argparse.Namespace) -> None:
 
 def _entries(args: argparse.Namespace, source: Any) -> list[Any]:
     """List the labelled recordings, followed by the negatives."""
-    from fourdet.datasets.catalog import Selection, list_recordings
+    from fourdet.datasets.catalog import list_recordings
     from fourdet.datasets.negatives import list_unlabelled
+    from fourdet.datasets.selection import Selection
     from fourdet.scaffold.survey import find_manifest
 
     idle = {entry.path.resolve(): entry for entry in list_unlabelled(args.negatives, source)}

@@ -19,11 +19,12 @@ from fourdet.runtime.subjects import SceneOption, scene_settings, unthinned
 from fourdet.runtime.tasks import find_task
 from fourdet.spec.segment import Segment
 
-from .catalog import Entry, Selection, list_recordings
+from .catalog import Entry, list_recordings
 from .info import VideoInfo
 from .labelling import VideoLabels, labelling_of
 from .negatives import Negatives, read_negative
 from .pieces import PieceDataset, as_segments, as_written, check_windows, window_spans
+from .selection import Selection
 from .splits import Splits
 from .subjects import SubjectCutter
 

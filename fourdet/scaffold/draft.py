@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fourdet.datasets import Recordings
-from fourdet.datasets.catalog import Selection, relative_pattern
 from fourdet.datasets.info import recording_of
+from fourdet.datasets.selection import Selection, relative_pattern
 from fourdet.errors import FourdetError
 from fourdet.runtime.tasks import Task, find_task
 

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fourdet.datasets import Recordings
-from fourdet.datasets.catalog import NO_LABEL, Catalog, Selection, matches, name_within
+from fourdet.datasets.catalog import NO_LABEL, Catalog, name_within
 from fourdet.datasets.info import recording_of
 from fourdet.datasets.labelling import labelling_of
 from fourdet.datasets.manifest import SPLIT_NAMES
+from fourdet.datasets.selection import Selection, matches
 from fourdet.io import Video
 from fourdet.io.listing import describe_unread, spelling_key
 from fourdet.io.paging import spread_rows

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from fourdet.checks.people import person_in
-from fourdet.datasets.catalog import Catalog, Selection, list_recordings
+from fourdet.datasets.catalog import Catalog, list_recordings
 from fourdet.datasets.labelling import LABELLINGS, VideoLabels, labelling_of
+from fourdet.datasets.selection import Selection
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
 from fourdet.io.columns import XYZ, column_name

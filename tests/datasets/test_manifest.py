@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from fourdet.datasets.catalog import Selection, list_recordings
+from fourdet.datasets.catalog import list_recordings
 from fourdet.datasets.manifest import read_manifest
+from fourdet.datasets.selection import Selection
 from fourdet.io.manifest import is_manifest
 from fourdet.io.sources import Source
 from fourdet.spec.segment import Segment

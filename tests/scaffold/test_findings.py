@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fourdet.cli import main
-from fourdet.datasets.catalog import Selection
+from fourdet.datasets.selection import Selection
 from fourdet.engine import load_config
 from fourdet.io.listing import unread_files
 from fourdet.registry import DATASETS

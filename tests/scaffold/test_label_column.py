@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fourdet.datasets.catalog import Selection, list_recordings
+from fourdet.datasets.catalog import list_recordings
 from fourdet.datasets.intervals import column_labels
+from fourdet.datasets.selection import Selection
 from fourdet.errors import FourdetError
 from fourdet.io import RecordingReader
 from fourdet.scaffold.survey import survey

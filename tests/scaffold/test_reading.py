@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fourdet.datasets.catalog import Selection
+from fourdet.datasets.selection import Selection
 from fourdet.io import RecordingReader
 from fourdet.runtime.tasks import find_task
 from fourdet.scaffold.survey import survey

@@ -34,6 +34,12 @@ for name, (recipe, msr_steps, shrec_steps) in models.items():
     on_msr[name] = five_minutes(recipe, 'msr_tiny_warped', 20, msr_steps, ['best_epoch'])
     on_shrec[name] = five_minutes(recipe, 'shrec28_tiny', 28, shrec_steps, [])
 
+# These recipes train exactly as in the comparison, so they only need their own test of five clips.
+own_tests = {}
+for name in 'PSTNet', 'Motion PointNet', 'Mamba4D':
+    recipe = models[name][0]
+    own_tests[f'`{recipe}`'] = [on_msr[name], dict(config=recipe, train=False)]
+
 tables = dict(
     comparison=dict(
         rows={
@@ -55,5 +61,9 @@ tables = dict(
             'Last epoch, 287': 'accuracy/top1_published',
             'Best epoch, 287': 'accuracy/top1_published@best_epoch',
         },
+    ),
+    baselines=dict(
+        rows=own_tests,
+        columns={'All 297': 'accuracy/top1', 'The published 287': 'accuracy/top1_published'},
     ),
 )

@@ -150,6 +150,13 @@ def test_compared_models_get_the_same_clips_and_epochs():
     assert all(each == own[0] for own in settings.values() for each in own)
 
 
+def test_recipes_that_borrow_the_comparisons_weights_train_in_the_same_way():
+    for trained, tested in read_tables()['baselines'].rows.values():
+        ours, own = trained.load(), tested.load()
+        for key in 'model', 'train_dataloader', 'train_cfg', 'optim_wrapper', 'param_scheduler':
+            assert ours[key] == own[key]
+
+
 def test_a_plot_has_a_chart_for_each_dataset(tmp_path, monkeypatch):
     table, results, drawn = read_tables()['comparison'], Results(tmp_path / 'results.jsonl'), []
     assert not results.draw(table, tmp_path / 'plot.png')

@@ -150,6 +150,14 @@ def test_tables_and_model_index_are_those_of_the_results_file():
 
 
 def test_the_readmes_headline_scores_are_in_the_generated_tables():
-    scores = re.findall(r'` (\| [\d.]+(?: ± [\d.]+)?)', (ROOT / 'README.md').read_text('utf-8'))
-    tables = ''.join(path.read_text('utf-8') for path in ROOT.glob('configs/*/README.md'))
-    assert scores and all(f'{score} |' in tables for score in scores)
+    readme, results = (
+        (ROOT / name).read_text('utf-8') for name in ('README.md', 'docs/results.md')
+    )
+    rows = re.findall(r'^\| \[(.+)\]\(configs/\S+ \|(.*?)\|(.*?\|.*?)\|', readme, re.MULTILINE)
+    assert len(rows) == 7
+    for model, on_shrec, on_msr in rows:
+        assert f"| SHREC'17: {model} |{on_shrec}|" in results
+        assert re.search(rf'^\| {model} \|.*?\|{re.escape(on_msr)}\|', results, re.MULTILINE)
+    on_uni4d = re.search(r'scores (\S+) after fine-tuning and\s(.+?) with a linear probe', readme)
+    pages = ''.join(path.read_text('utf-8') for path in ROOT.glob('configs/*/README.md'))
+    assert all(f'| {score} |' in pages for score in on_uni4d.groups())

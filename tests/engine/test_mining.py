@@ -27,6 +27,7 @@ def short_config(work_dir, *flags):
     cfg.custom_hooks = [dict(type='FalseAlarmMiningHook', begin=1, interval=5, share=0.5)]
     cfg.train_cfg.max_epochs, cfg.train_dataloader.sampler.steps_per_epoch = 4, 1
     cfg.default_hooks.checkpoint.max_keep_ckpts = -1
+    cfg.default_hooks.familiar_actions = None  # It predicts for clips that have no label.
     return cfg
 
 

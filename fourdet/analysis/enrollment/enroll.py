@@ -17,12 +17,12 @@ from fourdet.checkpoint.load import model_of
 from fourdet.checks.learned import LABELS
 from fourdet.checks.profile import DataProfile
 from fourdet.datasets.catalog import Entry
+from fourdet.engine.last_layer import last_layer, last_layer_inputs, sample_to_store
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.io.listing import spelling_key
 from fourdet.labels import NO_ACTION
 from fourdet.runtime import StreamingRecognizer
-from fourdet.runtime.last_layer import last_layer, last_layer_inputs, sample_to_store
 from fourdet.spec.calibration import OutdatedCalibration
 from fourdet.spec.model import ModelSpec
 

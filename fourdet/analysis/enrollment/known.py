@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fourdet.engine.last_layer import MOST_STORED, last_layer, sample_to_store
 from fourdet.errors import FourdetError
 from fourdet.runtime import Inferencer
 from fourdet.runtime.backends import Batch
-from fourdet.runtime.last_layer import MOST_STORED, last_layer, sample_to_store
 from fourdet.spec.model import ModelSpec
 
 from ..classifiers import predicts_class

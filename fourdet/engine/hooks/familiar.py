@@ -32,10 +32,11 @@ from fourdet.io.atomic import atomic_path
 from fourdet.registry import HOOKS
 from fourdet.runtime import Predictor
 from fourdet.runtime.backends.torch import TorchBackend
-from fourdet.runtime.last_layer import MOST_STORED, last_layer_inputs, sample_to_store
 from fourdet.runtime.streaming.buffer import Frame
 from fourdet.runtime.streaming.motion import LAG, stretches_of_motion
 from fourdet.runtime.streaming.policy import StreamSettings
+
+from ..last_layer import MOST_STORED, last_layer_inputs, sample_to_store
 
 if TYPE_CHECKING:
     from ..runner import Runner

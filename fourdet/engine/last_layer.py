@@ -9,9 +9,8 @@ from torch import Tensor
 
 from fourdet.errors import FourdetError
 from fourdet.io import Video
-
-from .predictor import Predictor
-from .screening import rows_without_strays
+from fourdet.runtime.predictor import Predictor
+from fourdet.runtime.screening import rows_without_strays
 
 MOST_STORED = 600
 """A checkpoint stores the features of at most this many known motions."""

@@ -1,6 +1,6 @@
 # The comparison of the seven models, which tables.py includes. docs/results.md shows its results.
-# Every model keeps the settings of its `-tiny` recipe. All get the same clips,
-# and 30 epochs of as many steps as fit into five minutes on one core of an AMD EPYC with AVX2.
+# Every model keeps the settings of its `-tiny` recipe. All get the same clips, and 30 epochs of as
+# many steps as fit into five minutes on one core of an AMD EPYC with AVX2.
 from mmengine.config import Config
 
 # The recipe, and the steps in an epoch on MSR-Action3D and on SHREC'17.

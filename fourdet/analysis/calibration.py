@@ -55,7 +55,7 @@ def tally_events(recognizer: StreamingRecognizer, entries: Sequence[Entry]) -> E
         _require_fitting_bounds(entry, recording, recognizer)
         with reading(entry.path):
             actions = list(actions_in(recording, entry, reader, classes))
-        # Between the pieces of a take, a radar is silent. That would pass for a lack of alarms.
+        # A radar is silent between the pieces of a take, so that time cannot give false alarms.
         has_idle_time = entry.segments or not actions
         seconds = clock.seconds(recording.video, actions) if has_idle_time else 0.0
         checks: list[Answer] = []

@@ -40,9 +40,8 @@ class Classification(Task):
     def answer(self, recording: Recording, predictor: 'Predictor') -> dict[str, Any]:
         video = recording.video
         overall, pieces = self.classify(video, predictor)
-        if not predictor.is_long(video) and self._is_unknown(
-            video, overall['pred_class'], predictor
-        ):
+        is_one_action = not predictor.is_long(video)
+        if is_one_action and self._is_unknown(video, overall['pred_class'], predictor):
             overall['unknown'] = True
         if predictor.reader.split_gap is not None:
             overall['segments'] = [

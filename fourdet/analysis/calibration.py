@@ -85,7 +85,7 @@ def write_calibrated(
         stored.spec,
         calibration=calibration,
         learned_from=[*sources, chosen_on] if chosen_on else sources,
-        known_features=with_calibration_features(stored.spec, features),
+        known_features=with_calibration_features(stored.spec, features, source),
     )
     write_derived(stored, out, source, 'calibrate')
 

@@ -166,6 +166,9 @@ def test_damaged_features_are_named(tmp_path, capsys):
     torch.save(stored, tmp_path / 'a.pth')
     assert main(['enroll', str(tmp_path / 'a.pth'), 'examples', '--out', 'x.pth']) == 1
     assert re.search(r'a\.pth.*known_features', capsys.readouterr().err)
+    with pytest.raises(FourdetError, match=r'a\.pth.*known_features'):
+        calibration = Calibration(0.6, 0.01, 0.45, 2, 1, 3.0)
+        write_calibrated(tmp_path / 'a.pth', calibration, tmp_path / 'c.pth', [torch.zeros(8)])
 
 
 def test_a_known_class_is_adapted(capsys):

@@ -47,16 +47,18 @@ def noting_features(inferencer: Inferencer) -> Iterator[list[Tensor]]:
         del backend.predict
 
 
-def with_calibration_features(spec: ModelSpec, streamed: Sequence[Tensor]) -> Tensor | None:
+def with_calibration_features(
+    spec: ModelSpec, streamed: Sequence[Tensor], path: str | Path
+) -> Tensor | None:
     """Add a sample of the streamed motions' ``[C]`` features to those that a checkpoint stores."""
     if not streamed:
         return spec.known_features
     features = torch.stack(list(streamed))
-    if spec.known_features is None:
+    if not len(stored := stored_features(spec, features.shape[1], path)):
         return sample_to_store(features)
     # The stored ones come from many people, and protect the known classes better than a few do.
     added = sample_to_store(features, int(_SHARE_FROM_CALIBRATION * MOST_STORED))
-    return sample_to_store(torch.cat([spec.known_features, added]))
+    return sample_to_store(torch.cat([stored, added]))
 
 
 def stored_features(spec: ModelSpec, width: int, path: str | Path) -> Tensor:

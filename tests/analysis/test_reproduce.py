@@ -16,7 +16,7 @@ from fourdet.analysis.reproduce.provenance import code_fingerprint, data_fingerp
 from fourdet.analysis.reproduce.tables import Results, Stage, read_tables
 from fourdet.apis import init_model
 from fourdet.cli import main
-from fourdet.engine import Runner
+from fourdet.engine import Runner, load_config
 from fourdet.engine.hooks import CheckpointHook
 from fourdet.errors import FourdetError
 from fourdet.registry import HEADS
@@ -130,6 +130,25 @@ def test_extras_are_measured_without_changing_the_training(recipes, tmp_path, mo
     mean = scores.pop('robustness/mean')
     corrupted = [score for key, score in scores.items() if key.startswith('robustness/')]
     assert len(corrupted) == 7 and mean == pytest.approx(statistics.mean(corrupted))
+
+
+def test_each_epoch_is_scored_as_the_final_test_is(tmp_path):
+    # The average stays at the first step's weights, so it scores unlike the trained weights.
+    recipe = config_file(
+        PRETRAIN,
+        tmp_path,
+        default_hooks__preflight=None,
+        test_dataloader__dataset__groups=[8, 9],
+        test_evaluator__query_groups=[9],
+        custom_hooks=[*load_config(PRETRAIN).custom_hooks, {'type': 'EMAHook', 'momentum': 1e-9}],
+        optim_wrapper__optimizer__lr=0.05,
+    )
+    reproduce(tmp_path, {'Row': {'config': recipe, 'extras': ['best_epoch']}})
+    (run,), (path,) = records(tmp_path), tmp_path.glob('*/seed_0-*/test_scores_by_epoch.json')
+    first, last = json.loads(path.read_text())
+    final = {key: score for key, score in run['metrics'].items() if '@' not in key}
+    assert last == pytest.approx(final, rel=1e-3)
+    assert first['probe/linear'] == last['probe/linear']
 
 
 def test_an_unknown_extra_is_named():

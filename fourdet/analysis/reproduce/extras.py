@@ -34,14 +34,10 @@ class EveryEpochTestHook(Hook):
     def __init__(self, untimed: Callable[[], AbstractContextManager]) -> None:
         self._untimed = untimed
 
-    @torch.no_grad()
     def after_train_epoch(self, runner: Runner) -> None:
         with self._untimed(), torch.random.fork_rng():
-            loader, evaluator = runner.test_dataloader, runner.test_evaluator
-            runner.model.eval()
-            for batch in loader:
-                evaluator.process(runner.model.test_step(batch), batch)
-            scores = numbers_in(evaluator.evaluate(len(loader.dataset)))
+            # The loop calls the hooks that swap in averaged weights and leave out leaked videos.
+            scores = numbers_in(runner.test_loop.run())
             earlier = _epoch_scores(runner)[: runner.epoch]  # A resumed run may repeat an epoch.
             with atomic_path(Path(runner.work_dir, _EPOCH_SCORES)) as temporary:
                 temporary.write_text(json.dumps([*earlier, scores]))

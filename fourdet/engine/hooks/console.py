@@ -115,7 +115,7 @@ class ConsoleHook(Hook):
                 say(short_path(best), 'Best')
 
     def before_test(self, runner: 'Runner') -> None:
-        if not _is_shown(runner):
+        if self._training or not _is_shown(runner):
             return
         if not self.brief:
             say(_describe_data(runner.test_dataloader.dataset), 'Data')
@@ -132,10 +132,12 @@ class ConsoleHook(Hook):
     def after_test_iter(
         self, runner: 'Runner', batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
-        if self._meter is not None:
+        if self._meter is not None and not self._training:
             self._meter.update(batch_idx + 1, 'Epoch(test)')
 
     def after_test_epoch(self, runner: 'Runner', metrics: Any = None) -> None:
+        if self._training:  # A test between epochs goes only to the log.
+            return
         self.close()
         if _is_shown(runner):
             say(scores(metrics) or 'no metric', 'Score')

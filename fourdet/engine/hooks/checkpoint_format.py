@@ -8,6 +8,7 @@ from mmengine.hooks import Hook
 from fourdet.checkpoint import Checkpoint, TrainingState, describe_model, to_builtins
 from fourdet.checks.profile import PROFILED_VIDEOS, DataProfile
 from fourdet.config.datasets import first_dataset, type_name
+from fourdet.datasets import VideoDataset
 from fourdet.datasets.unaligned import action_durations
 from fourdet.datasets.wrappers import groups_of, video_datasets
 from fourdet.registry import HOOKS
@@ -60,8 +61,9 @@ class CheckpointFormatHook(Hook):
         dataset_meta = to_builtins(given.dataset_meta)
         _choose_reader(dataset_meta or {}, tested)
         if self._profile is None:
-            self._profile = profile_of(runner.train_dataloader.dataset, tested)
-            self._durations = action_durations(*video_datasets(runner.train_dataloader.dataset))
+            training = runner.train_dataloader.dataset
+            self._profile = profile_of(training, tested)
+            self._durations = action_durations(*datasets_like(training, tested))
         model, classes = runner.cfg.get('model'), (dataset_meta or {}).get('classes')
         described = describe_model(model, tested.get('pipeline'), classes, runner.bare_model)
         leak_check = runner.find_hook(LeakCheckHook)
@@ -91,6 +93,22 @@ def _training_state(runner: Any, given: TrainingState) -> TrainingState:
     )
 
 
+def datasets_like(mixture: Any, tested: dict[str, Any]) -> list[VideoDataset]:
+    """Return the datasets of a mixture that show what the model will be used on.
+
+    These are the datasets of the test set's kind, or else of the first one's kind. Only they are
+    sure to suit the test pipeline, which inference uses.
+
+    Args:
+        mixture: A dataset, with or without wrappers.
+        tested: The config of the test dataset.
+    """
+    parts = video_datasets(mixture)
+    kinds = [(part.name, part.metainfo.get('channels')) for part in parts]
+    wanted = min(kinds, key=lambda kind: kind[0] != type_name(tested), default=None)
+    return [part for part, kind in zip(parts, kinds, strict=True) if kind == wanted]
+
+
 def profile_of(dataset: Any, tested: dict[str, Any]) -> dict[str, Any]:
     """Profile the training data. In a mixture, use the kind of dataset that is also tested.
 
@@ -98,9 +116,7 @@ def profile_of(dataset: Any, tested: dict[str, Any]) -> dict[str, Any]:
         dataset: The training dataset. Without a ``sample_videos`` method, its profile is empty.
         tested: The config of the test dataset.
     """
-    parts = video_datasets(dataset)
-    if parts:
-        dataset = next((part for part in parts if part.name == type_name(tested)), parts[0])
+    dataset = next(iter(datasets_like(dataset, tested)), dataset)
     if not hasattr(dataset, 'sample_videos'):
         return {}
     any_place = Pipeline.describe(tested.get('pipeline')).normalizes_subject

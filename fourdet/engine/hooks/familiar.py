@@ -22,10 +22,10 @@ from fourdet.checks.familiar import (
     place_matters,
     place_of,
 )
+from fourdet.config.datasets import first_dataset
 from fourdet.datasets import VideoDataset
 from fourdet.datasets.info import independent_sources
 from fourdet.datasets.unaligned import UnalignedWindows, action_positions
-from fourdet.datasets.wrappers import video_datasets
 from fourdet.errors import FourdetError
 from fourdet.io import Video
 from fourdet.io.atomic import atomic_path
@@ -37,6 +37,7 @@ from fourdet.runtime.streaming.motion import LAG, stretches_of_motion
 from fourdet.runtime.streaming.policy import StreamSettings
 
 from ..last_layer import MOST_STORED, last_layer_inputs, sample_to_store
+from .checkpoint_format import datasets_like
 
 if TYPE_CHECKING:
     from ..runner import Runner
@@ -72,13 +73,15 @@ class FamiliarActionsHook(Hook):
     def after_train(self, runner: 'Runner') -> None:
         if runner.rank or getattr(runner.bare_model, 'completeness_head', None) is None:
             return
-        folder, training = runner.run_folder, _of_one_kind(runner.train_dataloader.dataset)
-        if not (training and folder.latest() and runner.cfg.get('test_dataloader')):
+        folder, tested = runner.run_folder, first_dataset(runner.cfg.get('test_dataloader'))
+        training = datasets_like(runner.train_dataloader.dataset, tested)
+        if not (training and folder.latest() and tested):
             return
-        validation = runner.cfg.get('val_dataloader') and runner.val_dataloader.dataset
+        held_out = runner.cfg.get('val_dataloader') and runner.val_dataloader.dataset
+        validation = datasets_like(held_out, tested)
         best = [path for path in folder.checkpoints() if path not in folder.resumable()]
         try:
-            familiar = _complete([folder.latest(), *best], training, _of_one_kind(validation))
+            familiar = _complete([folder.latest(), *best], training, validation)
         except KeyboardInterrupt:
             runner.logger.warning(
                 'Training has finished, but its checkpoint cannot report unknown motion yet. '
@@ -89,13 +92,6 @@ class FamiliarActionsHook(Hook):
             runner.logger.info(
                 "There are too few videos to hold some out, so a stream will never say 'unknown'."
             )
-
-
-def _of_one_kind(mixture: Any) -> list[VideoDataset]:
-    """Return the datasets that are like the first, since one test pipeline must suit them all."""
-    parts = video_datasets(mixture)
-    kinds = [(part.name, part.metainfo.get('channels')) for part in parts]
-    return [part for part, kind in zip(parts, kinds, strict=True) if kind == kinds[0]]
 
 
 def _complete(

@@ -1,5 +1,6 @@
 """Builds the parts of a run from its config: loaders, loops, hooks, optimiser and schedulers."""
 
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -43,6 +44,8 @@ _OWN_HOOKS = {
     'familiar_actions': {'type': 'FamiliarActionsHook'},
     'console': {'type': 'ConsoleHook'},
 }
+# MMEngine's own pattern would log the training accuracy of only the latest batch.
+_AVERAGED_IN_LOG = 'loss|time|grad_norm|^(clip|frame|point)_accuracy$'
 _STARTED: Counter[str] = Counter()
 SomeHook = TypeVar('SomeHook')
 
@@ -85,6 +88,11 @@ class RunBuilder(mmengine.runner.Runner):
         logger = super().build_logger(*args, **kwargs)
         route_log(logger, self.verbose)
         return logger
+
+    def build_log_processor(self, log_processor: Any) -> Any:
+        if isinstance(log_processor, dict) and log_processor.get('type') in (None, 'LogProcessor'):
+            log_processor = {'mean_pattern': _AVERAGED_IN_LOG, **log_processor}
+        return super().build_log_processor(log_processor)
 
     def _fit_loaders_to_rank(self) -> None:
         train, val, test = self._train_dataloader, self._val_dataloader, self._test_dataloader
@@ -151,7 +159,9 @@ class RunBuilder(mmengine.runner.Runner):
                 'broadcast_buffers': False,
                 'find_unused_parameters': self.cfg.get('find_unused_parameters', False),
             }
-        return super().wrap_model(model_wrapper_cfg, model)
+        with warnings.catch_warnings():  # MMEngine passes this argument, so users cannot avoid it.
+            warnings.filterwarnings('ignore', '`broadcast_buffers` is deprecated', FutureWarning)
+            return super().wrap_model(model_wrapper_cfg, model)
 
     def register_default_hooks(self, hooks: dict | None = None) -> None:
         hooks = {**_OWN_HOOKS, **(hooks or {})}

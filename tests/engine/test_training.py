@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -227,6 +228,13 @@ def test_diverged_run_stops_before_its_checkpoint(tmp_path, defer, by_epoch):
     with pytest.raises(FourdetError, match='loss_geometry.*synthetic_a'):
         train(cfg)
     assert not list(tmp_path.glob('*.pth'))
+
+
+def test_the_logged_accuracy_is_a_mean_over_steps(tmp_path):
+    runner = train(quick_config(FINETUNE, tmp_path, default_hooks__logger__interval=4))
+    steps = runner.message_hub.get_scalar('train/clip_accuracy').data[0]
+    logged = re.findall(r'clip_accuracy: ([\d.]+)', log_of(runner))
+    assert float(logged[-1]) == pytest.approx(steps.mean(), abs=1e-3) != steps[-1]
 
 
 def test_deferred_losses_all_reach_the_log(tmp_path):

@@ -195,7 +195,7 @@ def _training_summary(runner: 'Runner', trial: PreflightHook | None) -> dict[str
     precision = str(getattr(runner.optim_wrapper, 'cast_dtype', torch.float32))
     summary['Device'] = f'{_describe_device(runner)}, {precision.removeprefix("torch.")}'
 
-    steps = f'{runner.max_iters // runner.accumulation:,} steps'
+    steps = _count(runner.max_iters // runner.accumulation, 'step')
     if loader.batch_size:
         steps += f' of {loader.batch_size * runner.world_size * runner.accumulation:,} clips'
     if isinstance(runner.train_loop, EpochBasedTrainLoop):
